@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.18)
+project(schedwatch VERSION 0.1.0 LANGUAGES C
+	DESCRIPTION "Live alerts on vCPU preemption and context-switch spikes, from LTTng")
+
+option(SCHEDWATCH_WERROR "Treat warnings as errors" OFF)
+option(SCHEDWATCH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(BUILD_TESTING "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+	set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include(GNUInstallDirs)
+
+add_compile_definitions(_GNU_SOURCE SCHEDWATCH_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla
+	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wno-overlength-strings)
+if(SCHEDWATCH_WERROR)
+	add_compile_options(-Werror)
+endif()
+if(SCHEDWATCH_SANITIZE)
+	add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g -O1)
+	add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
+pkg_check_modules(LIVE_LIBS REQUIRED IMPORTED_TARGET babeltrace2 lttng-ctl)
+pkg_check_modules(PROGRAM_LIBS REQUIRED IMPORTED_TARGET
+	jansson inih libdw libelf ncursesw libmicrohttpd libcurl libsystemd)
+find_library(LIBEV ev REQUIRED)
+
+# One library per folder; each may use only those above it.
+function(add_layer name folder)
+	file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+	list(FILTER sources EXCLUDE REGEX "/src/main\\.c$")
+	add_library(${name} STATIC ${sources})
+	target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+	target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+add_layer(providers providers PkgConfig::GLIB m)
+add_layer(live live providers PkgConfig::LIVE_LIBS ${LIBEV})
+add_layer(program src live PkgConfig::PROGRAM_LIBS Threads::Threads)
+
+add_executable(schedwatch src/main.c)
+target_link_libraries(schedwatch PRIVATE program)
+
+if(BUILD_TESTING)
+	enable_testing()
+	add_subdirectory(tests)
+endif()

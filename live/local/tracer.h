@@ -1,0 +1,56 @@
+/* Sets up tracing of this machine, and keeps it up. liblttng-ctl runs in a child process. */
+#ifndef LIVE_LOCAL_TRACER_H
+#define LIVE_LOCAL_TRACER_H
+
+#include "live/reader.h"
+
+struct tracer_options {
+	char session[SESSION_NAME_SIZE];
+	/* EVENT_BIT() of each kind to trace. A domain with none of them is left alone. */
+	uint32_t event_kinds;
+	struct call_events calls;
+	uint32_t live_timer_us;
+	uint64_t disk_limit; /* bytes that the session may take on the relay */
+	/*
+	 * Where to stream. With `remote`, tracing starts at once. Otherwise this is a loopback
+	 * relay, which is started if nothing listens there, and tracing waits for
+	 * tracer_viewer_attached().
+	 */
+	bool remote;
+	struct relay_address control;
+	uint16_t data_port;
+	uint16_t live_port;
+};
+
+/* Called from the loop, never from a tracer_*() function. None may close the tracer. */
+struct tracer_sink {
+	/* The session exists, or exists again, under this host name on the relay. */
+	void (*ready)(void *context, const char *host);
+	/* Each failed attempt, or the loss of a daemon. The tracer tries again within 5 s. */
+	void (*failed)(void *context, const struct failure *failure);
+	void (*noted)(void *context, bool warning, const char *message);
+	void *context;
+};
+
+struct tracer;
+
+struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *options,
+			   const struct tracer_sink *sink);
+
+/* Starts tracing or, if it already runs, regenerates the statedump for the new viewer. */
+void tracer_viewer_attached(struct tracer *tracer);
+
+/* Regenerates the statedump, though not so often that doing so causes more loss. */
+void tracer_events_lost(struct tracer *tracer);
+
+/* Traces these kinds from now on. */
+void tracer_set_event_kinds(struct tracer *tracer, uint32_t event_kinds);
+
+/* Removes the session and whatever else the tracer made. Waits 0.7 s at most. Accepts NULL. */
+void tracer_close(struct tracer *tracer);
+
+/* A program that opens a tracer calls tracer_child_main() when argv[1] is TRACER_CHILD. */
+#define TRACER_CHILD "--child=tracer"
+int tracer_child_main(int argc, char **argv);
+
+#endif

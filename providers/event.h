@@ -1,0 +1,150 @@
+/* The one event type that every reader produces and every provider consumes. */
+#ifndef PROVIDERS_EVENT_H
+#define PROVIDERS_EVENT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
+
+/* Readers keep times in [0, TIME_LIMIT), so sums and differences of two cannot overflow. */
+#define TIME_LIMIT (INT64_C(1) << 62)
+/* The value of a CPU, thread, process or vCPU number that the trace does not give. */
+#define ID_UNKNOWN (-1)
+
+/* A thread's name, padded with zeroes. A name of all 16 bytes has no terminator. */
+struct comm {
+	char text[16];
+};
+
+/* A span of the batch's text, which is followed there by a zero byte. Empty when zeroed. */
+struct event_text {
+	uint32_t offset;
+	uint32_t length;
+};
+
+enum event_kind {
+	EVENT_TIME, /* nothing else happened up to this time */
+	EVENT_LOSS,
+	EVENT_SWITCH,
+	EVENT_WAKING,
+	EVENT_WAKEUP,
+	EVENT_WAKEUP_NEW,
+	EVENT_MIGRATE,
+	EVENT_FORK,
+	EVENT_EXEC,
+	EVENT_EXIT,
+	EVENT_FREE,
+	EVENT_THREAD_DUMP,
+	EVENT_KVM_ENTRY,
+	EVENT_KVM_EXIT,
+	EVENT_KVM_OTHER, /* any other event that only a vCPU thread emits */
+	EVENT_CALL_ENTRY,
+	EVENT_CALL_EXIT,
+	EVENT_OBJECT_LOAD,
+	EVENT_OBJECT_BUILD_ID,
+	EVENT_OBJECT_DEBUG_LINK,
+	EVENT_OBJECT_UNLOAD,
+	EVENT_KIND_COUNT,
+};
+
+#define EVENT_BIT(kind) (UINT32_C(1) << (kind))
+
+/* Why a thread left its CPU, whichever way the kernel and the tracer encoded that. */
+enum switch_reason {
+	SWITCH_RUNNABLE,
+	SWITCH_BLOCKED,
+	SWITCH_EXITED,
+};
+
+enum loss_cause {
+	LOSS_EVENTS,  /* the tracer's buffers were full */
+	LOSS_PACKETS, /* the tracer or the relay overwrote whole packets */
+	LOSS_DAMAGE,  /* a packet could not be decoded */
+	LOSS_STALL,   /* one stream fell silent, and the others went on without it */
+};
+
+/* Who emitted a user-space event: its vpid, vtid and pid_ns contexts. */
+struct event_origin {
+	int32_t pid;
+	int32_t tid;
+	uint32_t pid_namespace; /* 0 if not traced */
+};
+
+/* Numbers are as the trace gave them: providers check their range. */
+struct event {
+	int64_t time; /* ns since the epoch */
+	int32_t cpu;
+	enum event_kind kind;
+	union {
+		/* Events may be missing anywhere from `time` to `until`, on `cpu` or, if unknown,
+		 * all. */
+		struct {
+			int64_t until;
+			uint64_t
+				count; /* events for LOSS_EVENTS, otherwise packets; 0 if unknown */
+			enum loss_cause cause;
+			bool user_space;
+		} loss;
+		struct {
+			struct comm prev_comm;
+			struct comm next_comm;
+			int32_t prev_tid;
+			int32_t next_tid;
+			int32_t prev_pid; /* from the pid context, if traced */
+			enum switch_reason reason;
+		} sched_switch;
+		/* Wake-ups, migration, fork (the child), exit, free and the statedump. */
+		struct {
+			struct comm comm;
+			int32_t tid;
+			int32_t pid;	    /* fork and the statedump */
+			int32_t target_cpu; /* wake-ups and migration */
+		} task;
+		struct {
+			struct event_text filename;
+			int32_t tid;
+			int32_t old_tid;
+		} exec;
+		/* EVENT_KVM_EXIT. The other KVM events carry nothing that can be trusted. */
+		struct {
+			uint32_t reason;
+			uint32_t isa;
+			int32_t vcpu_id;
+		} kvm_exit;
+		/* A function is an address or a name. A fast exit has neither. */
+		struct {
+			struct event_origin origin;
+			bool fast; /* exits of this kind of entry do not say what they leave */
+			uint64_t address;
+			struct event_text name;
+		} call;
+		/* A program or shared library in a process, identified by its base address. */
+		struct {
+			struct event_origin origin;
+			bool position_independent;
+			uint64_t base;
+			uint64_t size;		/* EVENT_OBJECT_LOAD */
+			struct event_text data; /* the path, the raw build id, or the link's name */
+		} object;
+	};
+};
+
+_Static_assert(sizeof(struct event) == 64, "an event is one cache line");
+
+/* Events in time order. Everything here is the reader's, and lasts for one call. */
+struct event_batch {
+	const struct event *events;
+	size_t count;
+	const char *text;
+	uint64_t trace_events; /* the trace's own events that this batch covers, used or not */
+};
+
+static inline const char *event_text_of(const struct event_batch *batch, struct event_text text)
+{
+	return text.length ? batch->text + text.offset : "";
+}
+
+#endif

@@ -1,0 +1,43 @@
+/* Command lines: one table per command gives its parsing and its --help. */
+#ifndef SRC_UTIL_CLI_H
+#define SRC_UTIL_CLI_H
+
+#include "live/failure.h"
+
+#include <glib.h>
+
+enum exit_status {
+	STATUS_OK = 0,
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+	STATUS_ALERTED = 3,
+};
+
+struct cli_option {
+	const char *name;     /* without the dashes; NULL ends a table */
+	const char *argument; /* its name in --help; NULL for a switch */
+	const char *help;
+	char letter; /* 0 if it has no short form */
+};
+
+struct cli_command {
+	const char *name;
+	const char *operands; /* as in the usage line */
+	const char *description;
+	const char *examples;
+	const struct cli_option *options;
+	/* Takes options[index]. `value` points into argv, and is NULL for a switch. */
+	bool (*take)(void *context, size_t index, const char *value, struct failure *failure);
+};
+
+/*
+ * Parses argv, whose first word is the command's name, and returns the operands as a
+ * NULL-terminated part of it. Exits after --help, and with STATUS_USAGE on a bad option.
+ */
+const char *const *cli_parse(const struct cli_command *command, int argc, char **argv,
+			     void *context);
+
+/* Logs the message and returns `status`. */
+int cli_fail(enum exit_status status, const struct failure *failure);
+
+#endif

@@ -1,0 +1,47 @@
+#include "src/util/log.h"
+
+#include "src/util/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static struct {
+	enum log_level level;
+	void (*write_line)(void *context, const char *line, size_t length);
+	void *context;
+} state = { .level = LEVEL_INFO };
+
+void log_set_level(enum log_level level)
+{
+	state.level = level;
+}
+
+void log_divert(void (*write_line)(void *context, const char *line, size_t length), void *context)
+{
+	state.write_line = write_line;
+	state.context = context;
+}
+
+void log_at(enum log_level level, const char *format, ...)
+{
+	static const char *const prefixes[] = { "error: ", "warning: ", "", "" };
+	va_list arguments;
+
+	if (level > state.level)
+		return;
+	va_start(arguments, format);
+
+	char *message = g_strdup_vprintf(format, arguments);
+	GString *line = g_string_new("schedwatch: ");
+
+	va_end(arguments);
+	g_string_append(line, prefixes[level]);
+	text_append_printable(line, message);
+	g_string_append_c(line, '\n');
+	if (state.write_line)
+		state.write_line(state.context, line->str, line->len);
+	else
+		fputs(line->str, stderr);
+	g_string_free(line, TRUE);
+	g_free(message);
+}

@@ -1,0 +1,26 @@
+/* Text from traces and from people. */
+#ifndef SRC_UTIL_TEXT_H
+#define SRC_UTIL_TEXT_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Appends `text` with control and formatting characters and bad UTF-8 spelt as \xNN. */
+void text_append_printable(GString *out, const char *text);
+
+/* The same as a new string, for g_free(). */
+char *text_printable(const char *text);
+
+/* Finds the candidate that a mistyped word is nearest to. Set `word` and zero the rest. */
+struct nearest {
+	const char *word;
+	const char *best;
+	size_t distance;
+};
+
+void nearest_consider(struct nearest *nearest, const char *candidate);
+
+/* Whether the best candidate is near enough to be what was meant. */
+bool nearest_is_close(const struct nearest *nearest);
+
+#endif
