@@ -1,0 +1,389 @@
+#include "live/binding.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* One part of an event, and where a trace may have it. A list ends with a nameless entry. */
+struct wanted {
+	const char *name;
+	enum field_store store;
+	uint8_t offset;
+	enum {
+		REQUIRED,
+		OPTIONAL,
+		FROM_CONTEXT
+	} source;
+	const char *other_name; /* perf's, or an older tracer's; always in the payload */
+};
+
+#define AT(member) offsetof(struct event, member)
+
+static const struct wanted switch_fields[] = {
+	{ "prev_comm", STORE_COMM, AT(sched_switch.prev_comm), OPTIONAL, NULL },
+	{ "next_comm", STORE_COMM, AT(sched_switch.next_comm), OPTIONAL, NULL },
+	{ "prev_tid", STORE_32, AT(sched_switch.prev_tid), REQUIRED, "prev_pid" },
+	{ "next_tid", STORE_32, AT(sched_switch.next_tid), REQUIRED, "next_pid" },
+	{ "prev_state", STORE_STATE, AT(sched_switch.reason), REQUIRED, NULL },
+	{ "pid", STORE_32, AT(sched_switch.prev_pid), FROM_CONTEXT, "perf_pid" },
+	{ 0 },
+};
+
+static const struct wanted task_fields[] = {
+	{ "comm", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
+	{ "tid", STORE_32, AT(task.tid), REQUIRED, "pid" },
+	{ "target_cpu", STORE_32, AT(task.target_cpu), OPTIONAL, "dest_cpu" },
+	{ 0 },
+};
+
+static const struct wanted fork_fields[] = {
+	{ "child_comm", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
+	{ "child_tid", STORE_32, AT(task.tid), REQUIRED, NULL },
+	{ "child_pid", STORE_32, AT(task.pid), OPTIONAL, NULL },
+	{ 0 },
+};
+
+static const struct wanted perf_fork_fields[] = {
+	{ "child_comm", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
+	{ "child_pid", STORE_32, AT(task.tid), REQUIRED, NULL },
+	{ 0 },
+};
+
+static const struct wanted dump_fields[] = {
+	{ "name", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
+	{ "tid", STORE_32, AT(task.tid), REQUIRED, NULL },
+	{ "pid", STORE_32, AT(task.pid), OPTIONAL, NULL },
+	{ 0 },
+};
+
+static const struct wanted exec_fields[] = {
+	{ "filename", STORE_TEXT, AT(exec.filename), OPTIONAL, NULL },
+	{ "tid", STORE_32, AT(exec.tid), REQUIRED, "pid" },
+	{ "old_tid", STORE_32, AT(exec.old_tid), OPTIONAL, "old_pid" },
+	{ 0 },
+};
+
+static const struct wanted kvm_exit_fields[] = {
+	{ "exit_reason", STORE_32, AT(kvm_exit.reason), OPTIONAL, NULL },
+	{ "isa", STORE_32, AT(kvm_exit.isa), OPTIONAL, NULL },
+	{ "vcpu_id", STORE_32, AT(kvm_exit.vcpu_id), OPTIONAL, NULL },
+	{ 0 },
+};
+
+static const struct wanted call_fields[] = {
+	{ "addr", STORE_64, AT(call.address), REQUIRED, NULL },
+	{ 0 },
+};
+
+static const struct wanted load_fields[] = {
+	{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
+	{ "memsz", STORE_64, AT(object.size), OPTIONAL, NULL },
+	{ "path", STORE_TEXT, AT(object.data), REQUIRED, "sopath" },
+	{ "is_pic", STORE_FLAG, AT(object.position_independent), OPTIONAL, NULL },
+	{ 0 },
+};
+
+static const struct wanted build_id_fields[] = {
+	{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
+	{ "build_id", STORE_BYTES, AT(object.data), REQUIRED, NULL },
+	{ 0 },
+};
+
+static const struct wanted debug_link_fields[] = {
+	{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
+	{ "filename", STORE_TEXT, AT(object.data), REQUIRED, NULL },
+	{ 0 },
+};
+
+static const struct wanted unload_fields[] = {
+	{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
+	{ 0 },
+};
+
+static const struct wanted no_fields[] = { { 0 } };
+
+static const struct wanted cpu_fields[] = {
+	{ "perf_cpu", STORE_32, AT(cpu), OPTIONAL, NULL },
+	{ 0 },
+};
+
+_Static_assert(AT(call.origin) == AT(object.origin), "one list serves both");
+static const struct wanted origin_fields[] = {
+	{ "vpid", STORE_32, AT(call.origin.pid), FROM_CONTEXT, NULL },
+	{ "vtid", STORE_32, AT(call.origin.tid), FROM_CONTEXT, NULL },
+	{ "pid_ns", STORE_32, AT(call.origin.pid_namespace), FROM_CONTEXT, NULL },
+	{ 0 },
+};
+
+static const struct known_class {
+	const char *name;
+	enum event_kind kind;
+	const struct wanted *fields;
+} known_classes[] = {
+	{ "sched_switch", EVENT_SWITCH, switch_fields },
+	{ "sched_waking", EVENT_WAKING, task_fields },
+	{ "sched_wakeup", EVENT_WAKEUP, task_fields },
+	{ "sched_wakeup_new", EVENT_WAKEUP_NEW, task_fields },
+	{ "sched_migrate_task", EVENT_MIGRATE, task_fields },
+	{ "sched_process_fork", EVENT_FORK, fork_fields },
+	{ "sched_process_fork", EVENT_FORK, perf_fork_fields },
+	{ "sched_process_exec", EVENT_EXEC, exec_fields },
+	{ "sched_process_exit", EVENT_EXIT, task_fields },
+	{ "sched_process_free", EVENT_FREE, task_fields },
+	{ "lttng_statedump_process_state", EVENT_THREAD_DUMP, dump_fields },
+	{ "kvm_x86_entry", EVENT_KVM_ENTRY, no_fields },
+	{ "kvm_entry", EVENT_KVM_ENTRY, no_fields },
+	{ "kvm_x86_exit", EVENT_KVM_EXIT, kvm_exit_fields },
+	{ "kvm_exit", EVENT_KVM_EXIT, kvm_exit_fields },
+	{ "kvm_userspace_exit", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_vcpu_wakeup", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_halt_poll_ns", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_mmio", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_fpu", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_x86_pio", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_x86_cpuid", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_x86_hypercall", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_x86_page_fault", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_x86_inj_virq", EVENT_KVM_OTHER, no_fields },
+	{ "kvm_x86_emulate_insn", EVENT_KVM_OTHER, no_fields },
+	{ "lttng_ust_cyg_profile:func_entry", EVENT_CALL_ENTRY, call_fields },
+	{ "lttng_ust_cyg_profile:func_exit", EVENT_CALL_EXIT, call_fields },
+	{ "lttng_ust_cyg_profile_fast:func_entry", EVENT_CALL_ENTRY, call_fields },
+	{ "lttng_ust_cyg_profile_fast:func_exit", EVENT_CALL_EXIT, no_fields },
+	{ "lttng_ust_statedump:bin_info", EVENT_OBJECT_LOAD, load_fields },
+	{ "lttng_ust_statedump:soinfo", EVENT_OBJECT_LOAD, load_fields },
+	{ "lttng_ust_statedump:build_id", EVENT_OBJECT_BUILD_ID, build_id_fields },
+	{ "lttng_ust_statedump:debug_link", EVENT_OBJECT_DEBUG_LINK, debug_link_fields },
+	{ "lttng_ust_lib:load", EVENT_OBJECT_LOAD, load_fields },
+	{ "lttng_ust_lib:build_id", EVENT_OBJECT_BUILD_ID, build_id_fields },
+	{ "lttng_ust_lib:debug_link", EVENT_OBJECT_DEBUG_LINK, debug_link_fields },
+	{ "lttng_ust_lib:unload", EVENT_OBJECT_UNLOAD, unload_fields },
+};
+
+/* A release that cannot be read is taken to be recent. */
+static bool kernel_is_before(const char *release, long major, long minor)
+{
+	char *end = NULL;
+	const long its_major = release ? strtol(release, &end, 10) : 0;
+
+	if (its_major <= 0 || *end != '.')
+		return false;
+	return its_major != major ? its_major < major : strtol(end + 1, NULL, 10) < minor;
+}
+
+static bool tracer_reports_states(const struct trace_environment *environment)
+{
+	const int64_t patchlevel = environment->tracer_patchlevel;
+
+	if (environment->tracer_major != 2 || !g_strcmp0(environment->tracer_name, "perf"))
+		return true;
+	switch (environment->tracer_minor) {
+	case 9:
+		return patchlevel >= 15;
+	case 10:
+		return patchlevel >= 12;
+	case 11:
+		/* Its previews, which do not, also say 2.11.0. They wrote no creation time. */
+		return patchlevel > 0 || environment->trace_creation_datetime;
+	default:
+		return environment->tracer_minor > 11;
+	}
+}
+
+void binder_init(struct binder *binder, const struct trace_environment *environment,
+		 const struct call_events *calls)
+{
+	*binder = (struct binder){
+		.calls = calls,
+		.user_space = !g_strcmp0(environment->domain, "ust"),
+	};
+	if (kernel_is_before(environment->kernel_release, 3, 9))
+		binder->encoding = STATES_RAW_OLDEST;
+	else if (kernel_is_before(environment->kernel_release, 4, 14))
+		binder->encoding = STATES_RAW_3_9;
+	else if (!tracer_reports_states(environment))
+		binder->encoding = STATES_RAW_4_14;
+}
+
+static bool is_named(const struct class_view *view, const char *name)
+{
+	return *name && !strcmp(view->name, name);
+}
+
+static bool names_function(const struct binder *binder, const struct class_view *view)
+{
+	const enum field_shape shape =
+		view->shape_of(view->context, SCOPE_PAYLOAD, binder->calls->field);
+
+	return shape == SHAPE_INTEGER || shape == SHAPE_TEXT;
+}
+
+bool binder_survey(struct binder *binder, const struct class_view *view)
+{
+	if (binder->bare_exits || !is_named(view, binder->calls->exit) ||
+	    names_function(binder, view))
+		return false;
+	binder->bare_exits = true;
+	return true;
+}
+
+static void start_binding(struct binding *binding, const struct binder *binder,
+			  enum event_kind kind)
+{
+	struct event *blank = &binding->blank;
+
+	memset(binding, 0, sizeof(*binding));
+	binding->encoding = binder->encoding;
+	blank->kind = kind;
+	blank->cpu = ID_UNKNOWN;
+	if (kind == EVENT_SWITCH)
+		blank->sched_switch.prev_pid = ID_UNKNOWN;
+	else if (kind == EVENT_EXEC)
+		blank->exec.old_tid = ID_UNKNOWN;
+	else if (kind <= EVENT_THREAD_DUMP)
+		blank->task.pid = blank->task.target_cpu = ID_UNKNOWN;
+	else if (kind == EVENT_KVM_EXIT)
+		blank->kvm_exit.vcpu_id = ID_UNKNOWN;
+	else if (kind >= EVENT_CALL_ENTRY)
+		blank->call.origin.pid = blank->call.origin.tid = ID_UNKNOWN;
+	if (kind == EVENT_OBJECT_LOAD)
+		blank->object.position_independent = true;
+}
+
+static bool bind_field(struct binding *binding, const struct class_view *view,
+		       struct bound_field field)
+{
+	const enum field_shape shape = field.store == STORE_BYTES  ? SHAPE_BYTES
+				       : field.store >= STORE_COMM ? SHAPE_TEXT
+								   : SHAPE_INTEGER;
+
+	if (!field.name || view->shape_of(view->context, field.scope, field.name) != shape)
+		return false;
+	g_assert(binding->field_count < BINDING_FIELD_LIMIT);
+	binding->fields[binding->field_count++] = field;
+	return true;
+}
+
+static bool bind_fields(struct binding *binding, const struct class_view *view,
+			const struct wanted *list)
+{
+	for (const struct wanted *wanted = list; wanted->name; wanted++) {
+		const struct bound_field usual = { wanted->name,
+						   wanted->source == FROM_CONTEXT ? SCOPE_CONTEXT
+										  : SCOPE_PAYLOAD,
+						   wanted->store, wanted->offset };
+		const struct bound_field other = { wanted->other_name, SCOPE_PAYLOAD, wanted->store,
+						   wanted->offset };
+
+		if (!bind_field(binding, view, usual) && !bind_field(binding, view, other) &&
+		    wanted->source == REQUIRED)
+			return false;
+	}
+	return true;
+}
+
+static bool bind_users_call(const struct binder *binder, const struct class_view *view,
+			    struct binding *binding)
+{
+	const bool entry = is_named(view, binder->calls->entry);
+	const struct wanted fields[] = {
+		{ binder->calls->field, STORE_64, AT(call.address), OPTIONAL, NULL },
+		{ binder->calls->field, STORE_TEXT, AT(call.name), OPTIONAL, NULL },
+		{ 0 },
+	};
+
+	if (entry ? !names_function(binder, view) : !is_named(view, binder->calls->exit))
+		return false;
+	start_binding(binding, binder, entry ? EVENT_CALL_ENTRY : EVENT_CALL_EXIT);
+	binding->blank.call.fast = binder->bare_exits;
+	return bind_fields(binding, view, fields);
+}
+
+static bool bind_known_class(const struct binder *binder, const struct class_view *view,
+			     struct binding *binding)
+{
+	const char *name = view->name;
+
+	/* perf puts the subsystem first. */
+	if (g_str_has_prefix(name, "sched:") || g_str_has_prefix(name, "kvm:"))
+		name = strchr(name, ':') + 1;
+	for (size_t i = 0; i < G_N_ELEMENTS(known_classes); i++) {
+		if (strcmp(name, known_classes[i].name) != 0)
+			continue;
+		start_binding(binding, binder, known_classes[i].kind);
+		if (g_str_has_prefix(name, "lttng_ust_cyg_profile_fast:"))
+			binding->blank.call.fast = true;
+		if (bind_fields(binding, view, known_classes[i].fields))
+			return true;
+	}
+	return false;
+}
+
+bool binder_bind(const struct binder *binder, const struct class_view *view,
+		 struct binding *binding)
+{
+	if (!bind_users_call(binder, view, binding) && !bind_known_class(binder, view, binding))
+		return false;
+	if (binding->blank.kind >= EVENT_CALL_ENTRY)
+		bind_fields(binding, view, origin_fields);
+	return bind_fields(binding, view, cpu_fields);
+}
+
+/*
+ * A preempted thread has 0, or a marker just above the kernel's last state bit. Only three values
+ * mean different things in different encodings.
+ */
+enum switch_reason binding_switch_reason(enum state_encoding encoding, uint64_t state)
+{
+	switch (state) {
+	case 0:
+	case 256:
+	case 1024:
+	case 2048:
+	case 4096:
+		return SWITCH_RUNNABLE;
+	case 16:
+	case 32:
+		return SWITCH_EXITED;
+	case 64:
+		return encoding >= STATES_RAW_3_9 ? SWITCH_EXITED : SWITCH_BLOCKED;
+	case 128:
+		return encoding == STATES_RAW_4_14 ? SWITCH_EXITED : SWITCH_BLOCKED;
+	case 512:
+		return encoding == STATES_RAW_OLDEST ? SWITCH_RUNNABLE : SWITCH_BLOCKED;
+	default:
+		return SWITCH_BLOCKED;
+	}
+}
+
+void binding_store_integer(const struct binding *binding, const struct bound_field *field,
+			   struct event *event, uint64_t value)
+{
+	char *target = (char *) event + field->offset;
+	const uint32_t narrow = (uint32_t) value;
+
+	if (field->store == STORE_32)
+		memcpy(target, &narrow, sizeof(narrow));
+	else if (field->store == STORE_64)
+		memcpy(target, &value, sizeof(value));
+	else if (field->store == STORE_FLAG)
+		*(bool *) target = value != 0;
+	else
+		event->sched_switch.reason = binding_switch_reason(binding->encoding, value);
+}
+
+void binding_store_comm(const struct bound_field *field, struct event *event, const char *text,
+			size_t length)
+{
+	struct comm comm = { 0 };
+
+	memcpy(comm.text, text, strnlen(text, MIN(length, sizeof(comm.text))));
+	memcpy((char *) event + field->offset, &comm, sizeof(comm));
+}
+
+void binding_store_text(const struct bound_field *field, struct event *event,
+			struct event_text text)
+{
+	if (!text.length)
+		text.offset = 0;
+	memcpy((char *) event + field->offset, &text, sizeof(text));
+}

@@ -1,0 +1,109 @@
+/*
+ * Which trace events and fields become which parts of a struct event, for every reader.
+ *
+ * Per trace: binder_init(), then binder_survey() on each event class, then binder_bind() on each.
+ * Per event: copy the binding's blank, set its time and the packet's CPU, and store each field.
+ */
+#ifndef LIVE_BINDING_H
+#define LIVE_BINDING_H
+
+#include "live/reader.h"
+
+#define BINDING_FIELD_LIMIT 8
+/* Readers cut a longer text or byte string to this length. */
+#define BINDING_TEXT_LIMIT 4096
+
+/* Entries of a trace's environment: NULL or 0 where it has none. */
+struct trace_environment {
+	const char *domain;
+	const char *tracer_name;
+	const char *kernel_release; /* perf calls it `release` */
+	const char *trace_creation_datetime;
+	int64_t tracer_major, tracer_minor, tracer_patchlevel;
+};
+
+/* What the numbers in sched_switch's prev_state mean. */
+enum state_encoding {
+	STATES_REPORTED, /* as in /proc, from Linux 4.14 */
+	STATES_RAW_4_14, /* the kernel's own bits, from older tracers */
+	STATES_RAW_3_9,
+	STATES_RAW_OLDEST,
+};
+
+struct binder {
+	const struct call_events *calls; /* borrowed */
+	bool user_space;
+	bool bare_exits; /* the user's exit event does not name its function */
+	enum state_encoding encoding;
+};
+
+enum field_scope {
+	SCOPE_PAYLOAD,
+	SCOPE_CONTEXT, /* the context common to a stream's events */
+};
+
+enum field_shape {
+	SHAPE_NONE,    /* absent, or none of these */
+	SHAPE_INTEGER, /* an enumeration too */
+	SHAPE_TEXT,    /* a string, or an array or sequence of characters */
+	SHAPE_BYTES,   /* an array or sequence of other 8-bit integers */
+};
+
+/* A reader's view of one event class. */
+struct class_view {
+	const char *name;
+	/* Of a top-level field, whose name is given without CTF's leading underscore. */
+	enum field_shape (*shape_of)(const void *context, enum field_scope scope, const char *name);
+	const void *context;
+};
+
+enum field_store {
+	/* With binding_store_integer(). */
+	STORE_32,
+	STORE_64,
+	STORE_FLAG,
+	STORE_STATE,
+	/* With binding_store_comm(). */
+	STORE_COMM,
+	/* The reader adds these to the batch's text, then calls binding_store_text(). */
+	STORE_TEXT, /* up to the first zero byte */
+	STORE_BYTES,
+};
+
+struct bound_field {
+	const char *name; /* static, or part of the binder's `calls` */
+	enum field_scope scope;
+	enum field_store store;
+	uint8_t offset; /* in struct event */
+};
+
+struct binding {
+	struct event blank; /* the kind, and the values of whatever the class lacks */
+	enum state_encoding encoding;
+	size_t field_count;
+	struct bound_field fields[BINDING_FIELD_LIMIT];
+};
+
+void binder_init(struct binder *binder, const struct trace_environment *environment,
+		 const struct call_events *calls);
+
+/* Learns what one class means for others. If true, earlier bindings must be made again. */
+bool binder_survey(struct binder *binder, const struct class_view *view);
+
+/* False if events of this class are of no use. */
+bool binder_bind(const struct binder *binder, const struct class_view *view,
+		 struct binding *binding);
+
+enum switch_reason binding_switch_reason(enum state_encoding encoding, uint64_t state);
+
+/* A signed `value` is passed sign-extended. */
+void binding_store_integer(const struct binding *binding, const struct bound_field *field,
+			   struct event *event, uint64_t value);
+/* Takes up to 16 of the `length` bytes, and none from a zero byte on. */
+void binding_store_comm(const struct bound_field *field, struct event *event, const char *text,
+			size_t length);
+/* An empty text is stored as zeroes. */
+void binding_store_text(const struct bound_field *field, struct event *event,
+			struct event_text text);
+
+#endif
