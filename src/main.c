@@ -1,3 +1,4 @@
+#include "live/local/tracer.h"
 #include "src/commands/commands.h"
 #include "src/util/cli.h"
 #include "src/util/log.h"
@@ -38,6 +39,8 @@ int main(int argc, char **argv)
 		print_usage(stderr);
 		return STATUS_USAGE;
 	}
+	if (!strcmp(argv[1], TRACER_CHILD))
+		return tracer_child_main(argc, argv);
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
 		print_usage(stdout);
 		return STATUS_OK;

@@ -10,7 +10,12 @@ struct tracer_options {
 	uint32_t event_kinds;
 	struct call_events calls;
 	uint32_t live_timer_us;
-	uint64_t disk_limit; /* bytes that the session may take on the relay */
+	/*
+	 * Bytes that the session may take on the relay; 0 for 1 GiB. The user-space half is taken
+	 * once for each user who runs traced programs.
+	 */
+	uint64_t disk_limit;
+	uint32_t time_limit_ms; /* a daemon that is mute for this long has hung; 0 for 30 s */
 	/*
 	 * Where to stream. With `remote`, tracing starts at once. Otherwise this is a loopback
 	 * relay, which is started if nothing listens there, and tracing waits for
@@ -19,7 +24,7 @@ struct tracer_options {
 	bool remote;
 	struct relay_address control;
 	uint16_t data_port;
-	uint16_t live_port;
+	uint16_t live_port; /* with `remote` it may be closed to this host, or 0 if unknown */
 };
 
 /* Called from the loop, never from a tracer_*() function. None may close the tracer. */
@@ -34,8 +39,15 @@ struct tracer_sink {
 
 struct tracer;
 
+/*
+ * `loop` is libev's default loop. The session's lock and a private relay's files are kept in
+ * /var/cache/schedwatch or, if not root, in .cache/schedwatch under $LTTNG_HOME or $HOME.
+ */
 struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *options,
 			   const struct tracer_sink *sink);
+
+/* Whether the latest failure is one that only the operator can mend, such as a missing module. */
+bool tracer_needs_operator(const struct tracer *tracer);
 
 /* Starts tracing or, if it already runs, regenerates the statedump for the new viewer. */
 void tracer_viewer_attached(struct tracer *tracer);
@@ -48,6 +60,9 @@ void tracer_set_event_kinds(struct tracer *tracer, uint32_t event_kinds);
 
 /* Removes the session and whatever else the tracer made. Waits 0.7 s at most. Accepts NULL. */
 void tracer_close(struct tracer *tracer);
+
+/* One domain's events for these kinds, as `lttng enable-event` takes them. For g_free(). */
+char *tracer_event_names(uint32_t event_kinds, bool user_space);
 
 /* A program that opens a tracer calls tracer_child_main() when argv[1] is TRACER_CHILD. */
 #define TRACER_CHILD "--child=tracer"

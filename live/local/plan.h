@@ -1,0 +1,31 @@
+/* What a session is to hold: its events and the sizes of its buffers. Nothing here does I/O. */
+#ifndef LIVE_LOCAL_PLAN_H
+#define LIVE_LOCAL_PLAN_H
+
+#include "live/local/tracer.h"
+
+#include <glib.h>
+
+struct channel_plan {
+	uint64_t subbuffer_size;
+	uint64_t subbuffer_count;
+	uint64_t file_size; /* on the relay, where each CPU's stream is a ring of files */
+	uint64_t file_count;
+};
+
+bool plan_has_domain(uint32_t event_kinds, bool user_space);
+
+/* The number of domains, which is also the number of sessions that the relay lists. */
+unsigned int plan_domain_count(uint32_t event_kinds);
+
+/* One domain's event names, borrowed and ended by NULL. `calls` may be NULL. g_free() the list. */
+const char **plan_events(uint32_t event_kinds, const struct call_events *calls, bool user_space);
+
+/* Clears the kinds that a kernel with these tracepoints lacks, and adds any that stand in. */
+uint32_t plan_fit_kernel(uint32_t wanted_kinds, const char *const *tracepoints);
+
+/* Fails if the disk limit is too small for this many CPUs. */
+bool plan_channel(struct channel_plan *plan, const struct tracer_options *options, bool user_space,
+		  uint32_t cpus, struct failure *failure);
+
+#endif

@@ -1,0 +1,17 @@
+/*
+ * An idle connection to a relay's control port. LTTng does not tell a traced host that its relay
+ * has gone; this connection does, by closing, and needs no port that tracing does not.
+ */
+#ifndef LIVE_LOCAL_RELAY_LINK_H
+#define LIVE_LOCAL_RELAY_LINK_H
+
+#include "live/url.h"
+
+/*
+ * Connects, and checks that a relay answers. Blocks, for 3 s at most in each step but the name
+ * lookup. Returns a descriptor that turns readable when the relay is lost, or -1 with `*absent`
+ * telling whether nothing listens there.
+ */
+int relay_link_open(const struct relay_address *control, bool *absent, struct failure *failure);
+
+#endif

@@ -1,0 +1,84 @@
+#include "live/local/plan.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define SWITCH EVENT_BIT(EVENT_SWITCH)
+#define WAKING EVENT_BIT(EVENT_WAKING)
+#define WAKEUP EVENT_BIT(EVENT_WAKEUP)
+#define UNLOAD EVENT_BIT(EVENT_OBJECT_UNLOAD)
+
+static void assert_names(uint32_t kinds, bool user_space, const char *expected)
+{
+	char *names = tracer_event_names(kinds, user_space);
+
+	assert_string_equal(names, expected);
+	g_free(names);
+}
+
+static void names_each_domains_events(void **state)
+{
+	(void) state;
+	assert_names(SWITCH | WAKING | WAKEUP | UNLOAD, false, "sched_switch,sched_wakeup");
+	assert_names(SWITCH | WAKING | WAKEUP | UNLOAD, true, "lttng_ust_lib:unload");
+	assert_names(WAKING, false, "sched_waking");
+	assert_names(EVENT_BIT(EVENT_TIME) | EVENT_BIT(EVENT_LOSS), false, "");
+	for (int kind = EVENT_SWITCH; kind < EVENT_KIND_COUNT; kind++) {
+		const char **names = plan_events(EVENT_BIT(kind), NULL, kind >= EVENT_CALL_ENTRY);
+
+		assert_non_null(names[0]);
+		assert_int_equal(plan_domain_count(EVENT_BIT(kind)), 1);
+		g_free(names);
+	}
+}
+
+static void fits_the_kinds_to_the_kernel(void **state)
+{
+	const char *const tracepoints[] = { "sched_switch", "sched_waking", NULL };
+	const uint32_t wanted = SWITCH | WAKEUP | EVENT_BIT(EVENT_KVM_EXIT) | UNLOAD;
+
+	(void) state;
+	assert_int_equal(plan_fit_kernel(wanted, tracepoints), SWITCH | WAKING | UNLOAD);
+	assert_int_equal(plan_fit_kernel(SWITCH, tracepoints), SWITCH);
+}
+
+static void keeps_within_the_disk_limit_or_refuses(void **state)
+{
+	struct tracer_options options = { .event_kinds = SWITCH | UNLOAD };
+	struct channel_plan plan;
+	struct failure failure;
+
+	(void) state;
+	for (uint32_t cpus = 1; cpus <= 2048; cpus += 7) {
+		for (uint64_t mebibytes = 1; mebibytes < 20000; mebibytes *= 3) {
+			options.disk_limit = mebibytes << 20;
+
+			const bool fits = plan_channel(&plan, &options, cpus % 2, cpus, &failure);
+
+			assert_int_equal(fits, mebibytes * 2 >= cpus);
+			if (!fits)
+				continue;
+			assert_in_range(2 * plan.file_size * plan.file_count * cpus, 1,
+					options.disk_limit);
+			assert_in_range(plan.subbuffer_size, 65536, plan.file_size);
+			assert_int_equal(plan.subbuffer_size & (plan.subbuffer_size - 1), 0);
+		}
+	}
+	options.disk_limit = 1 << 20;
+	assert_false(plan_channel(&plan, &options, false, 256, &failure));
+	assert_non_null(strstr(failure.message, "128MiB"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(names_each_domains_events),
+		cmocka_unit_test(fits_the_kinds_to_the_kernel),
+		cmocka_unit_test(keeps_within_the_disk_limit_or_refuses),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
