@@ -1,0 +1,55 @@
+"""expected.py TRACE NOTES_PREFIX: prints a recording's expected.json.
+
+Nothing here comes from schedwatch: babeltrace2 counts the events, the kernel accounts for the
+vCPUs, and the scenario names the alerts.
+"""
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+SWITCH = re.compile(rb' sched_switch: \{ cpu_id = (\d+) \}')
+
+
+def rows(path: str) -> list[list[str]]:
+    return [line.split() for line in Path(path).read_text().splitlines()]
+
+
+def count_events(trace: Path) -> dict[str, Any]:
+    switches = [0] * len(list(trace.glob('kernel/ch_*')))
+    events = 0
+    with subprocess.Popen(['babeltrace2', trace], stdout=subprocess.PIPE) as reader:
+        for line in reader.stdout or ():
+            events += 1
+            if match := SWITCH.search(line):
+                switches[int(match[1])] += 1
+    if reader.returncode or not events:
+        sys.exit(f'babeltrace2 cannot read {trace}; record it again')
+    return {'events': events, 'switches_per_cpu': switches}
+
+
+def accounting(before: list[str], after: list[str]) -> dict[str, Any]:
+    identity = [after[0], *map(int, after[1:4])]
+    growth = [int(new) - int(old) for old, new in zip(before[4:], after[4:])]
+    return dict(zip(['vm', 'vm_pid', 'vcpu', 'tid', 'run_ns', 'steal_ns', 'slices'],
+                    identity + growth))
+
+
+def alerts(path: Path) -> Any:
+    entries = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    return None if entries == [None] else entries
+
+
+def main(trace: str, prefix: str) -> None:
+    print(json.dumps({
+        **count_events(Path(trace)),
+        'marks': {mark: float(time) for time, mark in rows(f'{prefix}.notes')},
+        'kernel_accounting': list(map(accounting, rows(f'{prefix}.before'), rows(f'{prefix}.after'))),
+        'alerts': alerts(Path(f'{prefix}.alerts')),
+    }, indent=1))
+
+
+if __name__ == '__main__':
+    main(*sys.argv[1:])

@@ -1,0 +1,119 @@
+# shellcheck shell=dash
+# More words, for the trials that run schedwatch inside the emulated host.
+cp /built/schedwatch /bb/
+runs=0
+
+# Prints into the results whether COMMAND... succeeds.
+expect() {
+	local claim="$1" verdict=ok
+	shift
+	"$@" || verdict=FAILED
+	echo "$verdict ${scenario:?}: $claim" | tee -a "$OUT.results"
+}
+
+# eventually COMMAND...: tries for a minute.
+eventually() {
+	local deadline=$(($(date +%s) + 60))
+	until "$@"; do
+		[ "$(date +%s)" -lt $deadline ] || return 1
+		sleep 0.5
+	done
+}
+
+not() {
+	! "$@"
+}
+
+# Starts `schedwatch watch --local OPTION...` as $watcher, with its output in $records and $log.
+watch_local() {
+	runs=$((runs + 1))
+	records=$OUT.$runs.records log=$OUT.$runs.log
+	mkfifo /tmp/records.$runs
+	stamp </tmp/records.$runs >"$records" &
+	stamper=$!
+	schedwatch watch --local "$@" >/tmp/records.$runs 2>"$log" &
+	watcher=$!
+}
+
+# stop_watcher SIGNAL: succeeds if it exits with 0.
+stop_watcher() {
+	local status=0
+	kill -s "$1" "$watcher"
+	wait "$watcher" || status=$?
+	wait "$stamper"
+	return $status
+}
+
+# own_daemon PROGRAM: the pid of the one that the watcher started.
+own_daemon() {
+	pgrep -P "$watcher" "$1"
+}
+
+# has_session NAME [STATE]
+has_session() {
+	lttng --no-sessiond list 2>/dev/null | grep -q ") $1 \[${2:-}"
+}
+
+is_tracing() {
+	has_session schedwatch active
+}
+
+has_event() {
+	lttng --no-sessiond list schedwatch | grep -q " $1 .*\[enabled\]"
+}
+
+# The times that the watcher has raised the alert about web and backup.
+count_neighbour() {
+	grep '"rule":"vcpu_preemption"' "$records" | grep '"state":"firing"' | grep '"vm":"web"' |
+		grep -c '"culprits":\[{[^}]*"comm":"backup"'
+}
+
+more_neighbours_than() {
+	[ "$(count_neighbour)" -gt "$1" ]
+}
+
+web_is_calm() {
+	! grep '"rule":"vcpu_preemption"' "$records" | grep '"vm":"web"' | tail -n 1 |
+		grep -q '"state":"firing"'
+}
+
+# Sets backup on web's CPU until the watcher says so, then waits for the all-clear.
+reports_neighbour() {
+	local before backup status=0
+	eventually is_tracing && eventually web_is_calm || return 1
+	before=$(count_neighbour)
+	taskset -c 1 load backup spin 100 &
+	backup=$!
+	eventually more_neighbours_than "$before" || status=1
+	kill $backup
+	eventually web_is_calm && return $status
+}
+
+# runs_only PID...: no other LTTng or schedwatch process runs, but for these and their offspring.
+runs_only() {
+	local pid
+	for pid in $(pgrep '^(/usr/.*/)?(lttng|schedwatch)'); do
+		until echo " $* " | grep -q " $pid "; do
+			[ "$pid" -gt 1 ] || return 1
+			pid=$(awk '/^PPid/ { print $2 }' "/proc/$pid/status" 2>/dev/null) || continue 2
+		done
+	done
+}
+
+leaves_no_files() {
+	[ -z "$(ls -A /var/cache/schedwatch)" ]
+}
+
+# check_says STATUS PATTERN: runs `schedwatch check`.
+check_says() {
+	local status=0
+	schedwatch check >/tmp/check 2>&1 || status=$?
+	cat /tmp/check >>"$OUT.check"
+	[ $status = "$1" ] && grep -q "$2" /tmp/check
+}
+
+# uninstall MODULE
+uninstall() {
+	rm /lib/modules/*/extra/"$1".ko
+	sed -i "/\/$1.ko:/d" /lib/modules/*/modules.dep
+}
