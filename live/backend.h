@@ -10,7 +10,11 @@
 /* The first member of each backend's own state. */
 struct backend {
 	const struct backend_operations *operations;
+	bool unsupported; /* it ended on a format that the other backend may be able to read */
 };
+
+/* A native backend gives the loop back after this many microseconds, and one more batch. */
+#define NATIVE_TURN_US 2000
 
 /* Each is the reader_*() function of the same name. One that does not apply may be NULL. */
 struct backend_operations {

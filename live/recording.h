@@ -19,4 +19,7 @@ struct recording {
  */
 GPtrArray *recording_find(const char *const *roots, struct failure *failure);
 
+/* A copy of its directories, for the caller to g_ptr_array_unref(). */
+GPtrArray *recording_copy_directories(const struct recording *recording);
+
 #endif

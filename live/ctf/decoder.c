@@ -1,0 +1,126 @@
+#include "live/ctf/decoder.h"
+
+/* How long a packet that does not give its end may last. */
+#define UNFINISHED_SPAN (3600 * NS_PER_S)
+
+void decoder_start(struct decoder *decoder, const struct trace *trace, const struct packet *packet)
+{
+	const int64_t offset = trace->metadata.clock_offset;
+	const int64_t latest =
+		packet->end + (packet->unfinished ? UNFINISHED_SPAN : (int64_t) trace->lateness);
+
+	*decoder = (struct decoder){
+		.class = packet->class,
+		.cpu = packet->cpu,
+		.clock_offset = offset,
+		.position = packet->class->header_bits,
+		.content_end = packet->content_bits,
+		.clock = (uint64_t) (packet->begin - offset),
+		.clock_limit = (uint64_t) (MIN(latest, TIME_LIMIT - 1) - offset),
+	};
+}
+
+/* Decodes up to the first event that is not flat, not whole or not right. */
+static void decode_flat_events(struct decoder *decoder, const struct window *window,
+			       struct run *run)
+{
+	/* Local copies, which the stores to events cannot be taken to change. */
+	const struct decoder start = *decoder;
+	const struct flat_header header = start.class->flat_header;
+	void *const *classes = start.class->events->pdata;
+	const uint64_t id_count = MIN(header.id_count, start.class->events->len);
+	const uint8_t *end =
+		window->bytes + MIN(window->length, start.content_end / 8 - window->offset);
+	const uint8_t *at = window->bytes + (start.position / 8 - window->offset);
+	struct event *event = run->events + run->count;
+	const struct event *full = run->events + run->capacity;
+	uint64_t clock = start.clock, unused = 0;
+
+	while (event < full && end - at >= 8) {
+		const uint64_t word = load_le64(at);
+		const uint64_t id = word & header.id_mask;
+		const uint64_t time =
+			clock_advance(clock, word >> header.time_shift, header.time_mask);
+		const struct event_class *class = id < id_count ? classes[id] : NULL;
+
+		if (!class || time > start.clock_limit ||
+		    (uint64_t) header.size + class->flat.size > (uint64_t) (end - at))
+			break;
+
+		const uint8_t *fields = at + header.size;
+
+		at = fields + class->flat.size;
+		clock = time;
+		if (!class->used) {
+			unused++;
+			continue;
+		}
+		*event = class->binding.blank;
+		event->time = (int64_t) time + start.clock_offset;
+		event->cpu = start.cpu;
+		flat_event_store(&class->flat, &class->binding, fields, event++);
+	}
+	decoder->position = (window->offset + (uint64_t) (at - window->bytes)) * 8;
+	decoder->clock = clock;
+	run->count = (size_t) (event - run->events);
+	run->unused += unused;
+}
+
+/* Decodes one event of any form. The decoder moves on only if that succeeds. */
+static enum walk_status decode_any_event(struct decoder *decoder, const struct window *window,
+					 struct run *run)
+{
+	const GPtrArray *classes = decoder->class->events;
+	struct walk walk; /* the slots are many, and each is written before it is read */
+
+	walk.window = *window;
+	walk.position = decoder->position;
+	walk.content_end = decoder->content_end;
+	walk.clock = decoder->clock;
+	walk.slots[SLOT_EVENT_ID] = 0;
+
+	enum walk_status status = walk_plan(&walk, decoder->class->event_header);
+
+	if (status != WALK_DONE)
+		return status;
+
+	const uint64_t id = walk.slots[SLOT_EVENT_ID];
+	const struct event_class *class = id < classes->len ? classes->pdata[id] : NULL;
+
+	if (!class || walk.clock < decoder->clock || walk.clock > decoder->clock_limit)
+		return WALK_DAMAGED;
+	walk.binding = &class->binding;
+	walk.text = run->text;
+	walk.event = &run->events[run->count];
+	*walk.event = class->binding.blank;
+	walk.event->time = (int64_t) walk.clock + decoder->clock_offset;
+	walk.event->cpu = decoder->cpu;
+	status = walk_plan(&walk, class->plan);
+	if (status != WALK_DONE)
+		return status;
+	if (walk.position == decoder->position)
+		return WALK_DAMAGED;
+	decoder->position = walk.position;
+	decoder->clock = walk.clock;
+	run->count += class->used;
+	run->unused += !class->used;
+	return WALK_DONE;
+}
+
+enum decode_status decoder_run(struct decoder *decoder, const struct window *window,
+			       struct run *run)
+{
+	for (;;) {
+		if (decoder->position % 8 == 0)
+			decode_flat_events(decoder, window, run);
+		if (decoder->position == decoder->content_end)
+			return DECODE_PACKET_END;
+		if (run->count == run->capacity || run->text->len >= RUN_TEXT_LIMIT)
+			return DECODE_RUN_FULL;
+
+		const enum walk_status status = decode_any_event(decoder, window, run);
+
+		if (status != WALK_DONE)
+			return status == WALK_SHORT ? DECODE_SHORT : DECODE_DAMAGED;
+	}
+}

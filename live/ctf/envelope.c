@@ -1,0 +1,176 @@
+#include "live/ctf/envelope.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAGIC 0x75d11d57
+#define SIGNATURE "/* CTF 1"
+#define CTF_2_SEPARATOR 0x1e
+
+/* Offsets in a packet's header. */
+enum {
+	CONTENT_BITS = 24,
+	PACKET_BITS = 28,
+	SCHEMES = 32,
+	MAJOR = 35,
+	HEADER_SIZE = 37
+};
+
+static uint32_t load_32(const uint8_t *bytes, bool swapped)
+{
+	uint32_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return swapped ? GUINT32_SWAP_LE_BE(value) : value;
+}
+
+static bool has_magic(const uint8_t *bytes)
+{
+	return load_32(bytes, false) == MAGIC || load_32(bytes, true) == MAGIC;
+}
+
+static enum metadata_status damaged(struct failure *failure, const char *cause)
+{
+	failure_set(failure, "%s", cause);
+	return METADATA_DAMAGED;
+}
+
+static enum metadata_status unwrap_packets(GByteArray *pending, GString *text,
+					   struct failure *failure)
+{
+	guint done = 0;
+
+	while (pending->len - done >= HEADER_SIZE) {
+		const uint8_t *packet = pending->data + done;
+		const bool swapped = load_32(packet, false) != MAGIC;
+		const uint32_t content = load_32(packet + CONTENT_BITS, swapped) / 8;
+		const uint32_t size = load_32(packet + PACKET_BITS, swapped) / 8;
+
+		if (!has_magic(packet) || content < HEADER_SIZE || content > size ||
+		    packet[SCHEMES] || packet[SCHEMES + 1])
+			return damaged(failure, "one of its packets has a bad header");
+		if (packet[MAJOR] == 2)
+			return METADATA_CTF_2;
+		if (size > pending->len - done)
+			break;
+		g_string_append_len(text, (const char *) packet + HEADER_SIZE,
+				    content - HEADER_SIZE);
+		done += size;
+	}
+	g_byte_array_remove_range(pending, 0, done);
+	return pending->len ? METADATA_INCOMPLETE : METADATA_OK;
+}
+
+enum metadata_status envelope_unwrap(struct envelope *envelope, const uint8_t *bytes, size_t length,
+				     GString *text, struct failure *failure)
+{
+	if (length > METADATA_SIZE_LIMIT - envelope->total)
+		return damaged(failure, "it is larger than the limit of 32 MiB");
+	envelope->total += length;
+	if (!envelope->pending)
+		envelope->pending = g_byte_array_new();
+
+	GByteArray *pending = g_byte_array_append(envelope->pending, bytes, (guint) length);
+	enum metadata_status status = METADATA_OK;
+
+	if (envelope->form == ENVELOPE_UNKNOWN) {
+		if (pending->len < strlen(SIGNATURE))
+			return METADATA_INCOMPLETE;
+		if (pending->data[0] == CTF_2_SEPARATOR && memchr(pending->data, '{', 8))
+			return METADATA_CTF_2;
+		if (has_magic(pending->data))
+			envelope->form = ENVELOPE_PACKETS;
+		else if (!memcmp(pending->data, SIGNATURE, strlen(SIGNATURE)))
+			envelope->form = ENVELOPE_PLAIN;
+		else
+			return damaged(failure, "it does not begin as CTF does");
+	}
+	if (envelope->form == ENVELOPE_PACKETS)
+		status = unwrap_packets(pending, text, failure);
+	else
+		g_string_append_len(text, (const char *) pending->data, pending->len);
+	if (status == METADATA_OK)
+		envelope_clear(envelope);
+	return status;
+}
+
+void envelope_clear(struct envelope *envelope)
+{
+	g_clear_pointer(&envelope->pending, g_byte_array_unref);
+}
+
+/* Reads one byte past the limit at most, which is enough for the limit to be noticed. */
+static GBytes *read_whole(int file)
+{
+	struct stat status;
+
+	if (fstat(file, &status))
+		return NULL;
+
+	const size_t size = MIN((size_t) status.st_size, METADATA_SIZE_LIMIT + 1);
+	g_autofree uint8_t *bytes = g_malloc(size + 1);
+	const ssize_t length = read(file, bytes, size);
+
+	return length < 0 ? NULL : g_bytes_new_take(g_steal_pointer(&bytes), (size_t) length);
+}
+
+GBytes *envelope_load(const char *directory, struct failure *failure)
+{
+	g_autofree char *path = g_build_filename(directory, "metadata", NULL);
+	const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	GBytes *bytes = file < 0 ? NULL : read_whole(file);
+
+	if (!bytes)
+		failure_set(failure, "cannot read %s: %s; check the path and its permissions", path,
+			    g_strerror(errno));
+	if (file >= 0)
+		close(file);
+	return bytes;
+}
+
+enum metadata_status envelope_read(const char *directory, GString *text, struct failure *failure)
+{
+	g_autoptr(GBytes) bytes = envelope_load(directory, failure);
+	struct envelope envelope = { 0 };
+
+	if (!bytes)
+		return METADATA_DAMAGED;
+
+	const size_t size = g_bytes_get_size(bytes);
+	const enum metadata_status status =
+		size ? envelope_unwrap(&envelope, g_bytes_get_data(bytes, NULL), size, text,
+				       failure)
+		     : damaged(failure, "the file is empty");
+
+	envelope_clear(&envelope);
+	metadata_explain(status, directory, failure);
+	return status;
+}
+
+void metadata_explain(enum metadata_status status, const char *origin, struct failure *failure)
+{
+	switch (status) {
+	case METADATA_OK:
+		break;
+	case METADATA_UNSUPPORTED:
+		failure_set(failure, "the native reader cannot read %s: %s", origin,
+			    failure->message);
+		break;
+	case METADATA_CTF_2:
+		failure_set(failure,
+			    "%s is in CTF 2, which schedwatch cannot read; "
+			    "trace with 'lttng create --trace-format=ctf-1.8'",
+			    origin);
+		break;
+	case METADATA_INCOMPLETE:
+	case METADATA_DAMAGED:
+		failure_set(failure,
+			    "the metadata of %s is damaged: %s; copy or record the trace again",
+			    origin,
+			    status == METADATA_DAMAGED ? failure->message : "it is truncated");
+		break;
+	}
+}

@@ -1,0 +1,98 @@
+#include "live/ctf/flat.h"
+
+static guint pick_count(const struct step *block)
+{
+	return block->picks ? block->picks->len : 0;
+}
+
+static const struct pick *pick_at(const struct step *block, guint index)
+{
+	return &g_array_index(block->picks, struct pick, index);
+}
+
+static bool is_plain(const struct type *type)
+{
+	return !type->big_endian && !type->is_signed;
+}
+
+/* Whether a block holds the event's id and nothing else, and the id is `variant`'s tag. */
+static bool is_tagging_id(const struct step *block, const struct step *variant)
+{
+	return block->align <= 8 && pick_count(block) == 2 &&
+	       pick_at(block, 0)->kind == PICK_SLOT && pick_at(block, 0)->slot == SLOT_EVENT_ID &&
+	       is_plain(pick_at(block, 0)->type) && pick_at(block, 0)->type->bits == block->bits &&
+	       pick_at(block, 1)->slot == variant->slot;
+}
+
+static bool is_lone_time(const struct step *block)
+{
+	return !block->next && block->align <= 8 && pick_count(block) == 1 &&
+	       pick_at(block, 0)->kind == PICK_CLOCK && is_plain(pick_at(block, 0)->type) &&
+	       pick_at(block, 0)->type->bits == block->bits;
+}
+
+void flat_header_init(struct flat_header *flat, const struct step *plan)
+{
+	const struct step *variant = plan->next;
+
+	*flat = (struct flat_header){ 0 };
+	if (!variant || variant->kind != STEP_VARIANT || variant->next || !variant->choices->len ||
+	    !is_tagging_id(plan, variant))
+		return;
+
+	const struct choice *first = &g_array_index(variant->choices, struct choice, 0);
+	const uint64_t shift = align_up(plan->bits, first->body->align);
+	const uint64_t bits = shift + first->body->bits;
+
+	if (first->low == 0 && is_lone_time(first->body) && bits <= 64 && bits % 8 == 0)
+		*flat = (struct flat_header){
+			.id_count = first->high + 1,
+			.id_mask = bit_mask(plan->bits),
+			.time_mask = bit_mask(first->body->bits),
+			.time_shift = (uint32_t) shift,
+			.size = (uint32_t) bits / 8,
+		};
+}
+
+static bool add_copy(struct flat_event *flat, const struct pick *pick)
+{
+	const struct flat_copy copy = { (uint16_t) (pick->offset / 8), pick->field->offset };
+	const uint64_t bits = pick->type->bits;
+
+	/* Words are copied as they are, which takes a little-endian host. */
+	if (pick->offset % 8 || pick->type->big_endian || G_BYTE_ORDER != G_LITTLE_ENDIAN)
+		return false;
+	switch (pick->field->store) {
+	case STORE_32:
+		flat->words[flat->word_count++] = copy;
+		return bits >= 32;
+	case STORE_64:
+		flat->words[flat->word_count++] = copy;
+		flat->words[flat->word_count++] =
+			(struct flat_copy){ (uint16_t) (copy.from + 4), (uint16_t) (copy.to + 4) };
+		return bits == 64;
+	case STORE_STATE:
+		flat->state_from = copy.from;
+		flat->state_size = (uint8_t) (bits / 8);
+		return bits == 32 || bits == 64;
+	case STORE_COMM:
+		flat->comms[flat->comm_count++] = copy;
+		return bits >= 8 * sizeof(struct comm);
+	default:
+		return false;
+	}
+}
+
+void flat_event_init(struct flat_event *flat, const struct step *plan,
+		     const struct binding *binding)
+{
+	*flat = (struct flat_event){ .size = NOT_FLAT };
+	if (plan->next || plan->align > 8 || plan->bits % 8 || plan->bits / 8 > UINT16_MAX)
+		return;
+	for (guint i = 0; i < pick_count(plan); i++)
+		if (!add_copy(flat, pick_at(plan, i)))
+			return;
+	for (uint64_t state = 0; flat->state_size && state < FLAT_STATE_COUNT; state++)
+		flat->reasons[state] = (uint8_t) binding_switch_reason(binding->encoding, state);
+	flat->size = (uint32_t) (plan->bits / 8);
+}

@@ -1,0 +1,81 @@
+/*
+ * The fast path. Nearly every event has a short header and a fixed size, and its plan comes down
+ * to copying a few words from known byte offsets.
+ */
+#ifndef LIVE_CTF_FLAT_H
+#define LIVE_CTF_FLAT_H
+
+#include "live/ctf/bits.h"
+#include "live/ctf/plan.h"
+
+#define NOT_FLAT UINT32_MAX
+/* Every prev_state that current kernels report is below this. */
+#define FLAT_STATE_COUNT 257
+
+/* The short form of an event header: an id, then the low bits of the time, in one load. */
+struct flat_header {
+	uint64_t id_count; /* ids from here on use another form; 0 if there is no short one */
+	uint64_t id_mask, time_mask;
+	uint32_t time_shift;
+	uint32_t size; /* bytes */
+};
+
+struct flat_copy {
+	uint16_t from; /* bytes after the header */
+	uint16_t to;   /* bytes into struct event */
+};
+
+struct flat_event {
+	uint32_t size; /* bytes after the header, or NOT_FLAT */
+	uint8_t word_count, comm_count;
+	uint8_t state_size; /* 0, 4 or 8 */
+	uint16_t state_from;
+	struct flat_copy comms[2];
+	struct flat_copy words[2 * BINDING_FIELD_LIMIT];
+	uint8_t reasons[FLAT_STATE_COUNT]; /* enum switch_reason, by prev_state */
+};
+
+void flat_header_init(struct flat_header *flat, const struct step *plan);
+void flat_event_init(struct flat_event *flat, const struct step *plan,
+		     const struct binding *binding);
+
+/* Bit 7 of the first zero byte is the lowest bit set; none is set if there is no such byte. */
+static inline uint64_t mark_zero_byte(uint64_t word)
+{
+	return (word - UINT64_C(0x0101010101010101)) & ~word & UINT64_C(0x8080808080808080);
+}
+
+/* Copies 16 bytes, with zeroes from the first zero on. It has no branch to mispredict. */
+static inline void flat_copy_comm(char *target, const uint8_t *source)
+{
+	const uint64_t low = load_le64(source), high = load_le64(source + 8);
+	const uint64_t low_mark = mark_zero_byte(low), high_mark = mark_zero_byte(high);
+	const uint64_t first = GUINT64_TO_LE(low & (low_mark ^ (low_mark - 1)));
+	const uint64_t second =
+		GUINT64_TO_LE(high & (high_mark ^ (high_mark - 1)) & -(uint64_t) !low_mark);
+
+	memcpy(target, &first, sizeof(first));
+	memcpy(target + 8, &second, sizeof(second));
+}
+
+/* Stores the bound fields of the `flat->size` bytes at `source`. */
+static inline void flat_event_store(const struct flat_event *flat, const struct binding *binding,
+				    const uint8_t *source, struct event *restrict event)
+{
+	char *target = (char *) event;
+
+	for (size_t i = 0; i < flat->comm_count; i++)
+		flat_copy_comm(target + flat->comms[i].to, source + flat->comms[i].from);
+	for (size_t i = 0; i < flat->word_count; i++)
+		memcpy(target + flat->words[i].to, source + flat->words[i].from, 4);
+	if (flat->state_size) {
+		const uint64_t state = flat->state_size == 8 ? load_le64(source + flat->state_from)
+							     : load_le32(source + flat->state_from);
+
+		event->sched_switch.reason =
+			state < FLAT_STATE_COUNT ? (enum switch_reason) flat->reasons[state]
+						 : binding_switch_reason(binding->encoding, state);
+	}
+}
+
+#endif

@@ -1,0 +1,24 @@
+/* Which trace a directory holds, from any tracer and whatever its types are. */
+#ifndef LIVE_CTF_IDENTITY_H
+#define LIVE_CTF_IDENTITY_H
+
+#include "live/url.h"
+
+#include <stddef.h>
+
+/* What is not declared, or cannot be read, is empty. */
+struct identity {
+	uint8_t uuid[16];
+	char host[HOST_NAME_SIZE];
+	char name[SESSION_NAME_SIZE];
+	char created[32];
+	char domain[16];
+	size_t length; /* of the metadata's text */
+};
+
+void identity_read(const char *directory, struct identity *identity);
+
+/* Whether both have a uuid, and the same. */
+bool identity_same_trace(const struct identity *a, const struct identity *b);
+
+#endif

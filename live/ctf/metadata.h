@@ -1,0 +1,45 @@
+/* What a trace's metadata declares. It is parsed piece by piece, as a live session adds to it. */
+#ifndef LIVE_CTF_METADATA_H
+#define LIVE_CTF_METADATA_H
+
+#include "live/binding.h"
+#include "live/ctf/envelope.h"
+#include "live/ctf/type.h"
+
+/* Each type here is a structure, or NULL if it is not declared. */
+
+struct stream_declaration {
+	uint64_t id;
+	const struct type *packet_context, *event_header, *event_context;
+};
+
+struct event_declaration {
+	const char *name;
+	uint64_t id, stream_id;
+	const struct type *context, *fields;
+};
+
+struct metadata {
+	GStringChunk *strings;
+	struct type_table types;
+	GString *unparsed; /* append text here */
+
+	bool has_trace, has_environment, has_clock;
+	const struct type *packet_header;
+	uint8_t uuid[16];
+	struct trace_environment environment;
+	int64_t clock_offset; /* ns from the epoch to the clock's zero */
+	GArray *streams;      /* struct stream_declaration */
+	GArray *events;	      /* struct event_declaration */
+};
+
+void metadata_init(struct metadata *metadata);
+void metadata_clear(struct metadata *metadata);
+
+/* Takes in the whole statements of `unparsed`. After a failure it must not be called again. */
+enum metadata_status metadata_parse(struct metadata *metadata, struct failure *failure);
+
+/* Reads 32 hexadecimal digits, with any dashes. Anything else gives zeroes. */
+void uuid_from_text(const char *text, uint8_t uuid[16]);
+
+#endif

@@ -1,0 +1,273 @@
+#include "live/ctf/plan.h"
+
+#include <string.h>
+
+/* Named types can nest into exponentially many fields. A kernel with every event needs 2%. */
+#define WORK_LIMIT ((size_t) 1 << 21)
+
+/* An integer that a later sequence or variant may refer to. */
+struct landmark {
+	const struct member *member;
+	struct step *block;
+	uint64_t offset;
+};
+
+struct compiler {
+	struct planner *planner;
+	GArray *landmarks; /* those in scope, the nearest last */
+	unsigned slot_count;
+	bool in_header;
+	struct step *last; /* of the list being built */
+};
+
+static void compile_type(struct compiler *compiler, const struct type *type,
+			 const struct bound_field *field);
+
+static void step_free(void *pointer)
+{
+	struct step *step = pointer;
+
+	g_clear_pointer(&step->picks, g_array_unref);
+	g_clear_pointer(&step->choices, g_array_unref);
+	g_free(step);
+}
+
+void planner_init(struct planner *planner)
+{
+	*planner = (struct planner){ .steps = g_ptr_array_new_with_free_func(step_free) };
+}
+
+void planner_clear(struct planner *planner)
+{
+	g_ptr_array_unref(planner->steps);
+}
+
+bool planner_spend(struct planner *planner, size_t amount)
+{
+	planner->work += amount;
+	if (planner->work > WORK_LIMIT)
+		planner->refusal = "its events have too many fields";
+	return !planner->refusal;
+}
+
+static struct step *add_step(struct compiler *compiler, enum step_kind kind, uint32_t align)
+{
+	struct step *step = g_new(struct step, 1);
+
+	*step = (struct step){ .kind = kind, .align = align };
+	g_ptr_array_add(compiler->planner->steps, step);
+	planner_spend(compiler->planner, 2);
+	if (compiler->last)
+		compiler->last->next = step;
+	return compiler->last = step;
+}
+
+/* Adds room to the last block if the padding before it is known. Returns its offset there. */
+static uint64_t reserve(struct compiler *compiler, uint32_t align, uint64_t bits)
+{
+	struct step *block = compiler->last;
+
+	if (block->kind != STEP_BLOCK || (block->bits && align > block->align))
+		block = add_step(compiler, STEP_BLOCK, align);
+	block->align = MAX(block->align, align);
+	block->bits = align_up(block->bits, align) + bits;
+	return block->bits - bits;
+}
+
+static void add_pick(struct compiler *compiler, struct step *block, struct pick pick)
+{
+	if (pick.type->big_endian && (pick.type->bits % 8 || pick.type->align % 8))
+		compiler->planner->refusal = "it has a big-endian bit field";
+	if (!block->picks)
+		block->picks = g_array_new(FALSE, FALSE, sizeof(pick));
+	g_array_append_val(block->picks, pick);
+}
+
+/* Has the integer called `name` saved in a slot for `step`. Returns its type, or NULL. */
+static const struct type *refer(struct compiler *compiler, struct step *step, const char *name)
+{
+	for (guint i = compiler->landmarks->len; i-- && planner_spend(compiler->planner, 1);) {
+		const struct landmark *mark =
+			&g_array_index(compiler->landmarks, struct landmark, i);
+
+		if (strcmp(mark->member->name, name) != 0)
+			continue;
+		if (compiler->slot_count == SLOT_LIMIT)
+			break;
+		step->slot = compiler->slot_count++;
+		add_pick(compiler, mark->block,
+			 (struct pick){ PICK_SLOT, step->slot, mark->offset, mark->member->type,
+					NULL });
+		return mark->member->type;
+	}
+	compiler->planner->refusal = "a length or a tag in it is not a nearby integer";
+	return NULL;
+}
+
+static void compile_member(struct compiler *compiler, const struct member *member,
+			   const struct bound_field *field)
+{
+	const struct type *type = member->type;
+
+	compile_type(compiler, type, field);
+	if (type->kind != TYPE_INTEGER || compiler->planner->refusal)
+		return;
+
+	const struct landmark mark = { member, compiler->last, compiler->last->bits - type->bits };
+
+	g_array_append_val(compiler->landmarks, mark);
+	if (compiler->in_header && !strcmp(member->name, "id"))
+		add_pick(compiler, mark.block,
+			 (struct pick){ PICK_SLOT, SLOT_EVENT_ID, mark.offset, type, NULL });
+}
+
+static const struct bound_field *field_for(const struct binding *binding, enum field_scope scope,
+					   const struct type *structure,
+					   const struct member *member)
+{
+	for (size_t i = 0; binding && i < binding->field_count; i++) {
+		const struct bound_field *field = &binding->fields[i];
+
+		if (field->scope == scope && !strcmp(name_unescaped(member->name), field->name) &&
+		    type_find(structure, field->name) == member)
+			return field;
+	}
+	return NULL;
+}
+
+static void compile_structure(struct compiler *compiler, const struct type *type,
+			      const struct binding *binding, enum field_scope scope)
+{
+	const guint outer_landmarks = compiler->landmarks->len;
+
+	if (!type)
+		return;
+	reserve(compiler, type->align, 0);
+	for (guint i = 0; i < type->members->len && !compiler->planner->refusal; i++)
+		compile_member(compiler, type_member(type, i),
+			       field_for(binding, scope, type, type_member(type, i)));
+	g_array_set_size(compiler->landmarks, outer_landmarks);
+}
+
+/* A list of its own, for a loop's element or a variant's option. */
+static const struct step *compile_body(struct compiler *compiler, const struct type *type)
+{
+	struct step *outer = g_steal_pointer(&compiler->last);
+	const struct step *body = add_step(compiler, STEP_BLOCK, 1);
+
+	compile_type(compiler, type, NULL);
+	compiler->last = outer;
+	return body;
+}
+
+static void compile_variant(struct compiler *compiler, const struct type *type)
+{
+	struct step *step = add_step(compiler, STEP_VARIANT, 1);
+	const struct type *tag = refer(compiler, step, type->reference);
+
+	step->choices = g_array_new(FALSE, FALSE, sizeof(struct choice));
+	if (!tag || !tag->labels) {
+		compiler->planner->refusal = "the tag of a variant in it is not an enumeration";
+		return;
+	}
+	for (guint i = 0; i < tag->labels->len; i++) {
+		const struct label *label = &g_array_index(tag->labels, struct label, i);
+		const struct member *option = type_find(type, name_unescaped(label->name));
+
+		if (!planner_spend(compiler->planner, 1 + type->members->len / 8))
+			return;
+		if (!option)
+			continue;
+
+		const struct choice choice = { label->low, label->high,
+					       compile_body(compiler, option->type) };
+
+		g_array_append_val(step->choices, choice);
+	}
+}
+
+static void compile_list(struct compiler *compiler, const struct type *type,
+			 const struct bound_field *field)
+{
+	const enum step_kind kind = type->kind == TYPE_ARRAY ? STEP_REPEAT
+				    : type->element->fixed   ? STEP_SEQUENCE
+							     : STEP_LOOP;
+	struct step *step = add_step(compiler, kind, type->align);
+
+	step->count = type->length;
+	step->bits = type->element->bits;
+	step->field = field;
+	if (kind != STEP_REPEAT)
+		refer(compiler, step, type->reference);
+	if (kind != STEP_SEQUENCE)
+		step->body = compile_body(compiler, type->element);
+}
+
+static void compile_type(struct compiler *compiler, const struct type *type,
+			 const struct bound_field *field)
+{
+	if (type->has_clock && (!compiler->in_header || type->element))
+		compiler->planner->refusal = "it has a timestamp outside an event's header";
+	if (!planner_spend(compiler->planner, 1))
+		return;
+	if (type->kind == TYPE_STRUCT && (!type->fixed || compiler->in_header)) {
+		compile_structure(compiler, type, NULL, SCOPE_PAYLOAD);
+	} else if (type->fixed) {
+		const uint64_t offset = reserve(compiler, type->align, type->bits);
+
+		if (field || type->has_clock)
+			add_pick(compiler, compiler->last,
+				 (struct pick){ field ? PICK_FIELD : PICK_CLOCK, 0, offset, type,
+						field });
+	} else if (type->kind == TYPE_STRING) {
+		add_step(compiler, STEP_STRING, type->align)->field = field;
+	} else if (type->kind == TYPE_VARIANT) {
+		compile_variant(compiler, type);
+	} else {
+		compile_list(compiler, type, field);
+	}
+}
+
+static const struct step *compile(struct planner *planner, const struct event_layout *layout,
+				  const struct binding *binding, bool in_header)
+{
+	g_autoptr(GArray) landmarks = g_array_new(FALSE, FALSE, sizeof(struct landmark));
+	struct compiler compiler = { planner, landmarks, SLOT_EVENT_ID + 1, in_header, NULL };
+	const struct step *first = add_step(&compiler, STEP_BLOCK, 1);
+
+	compile_structure(&compiler, layout->common_context, binding, SCOPE_CONTEXT);
+	compile_structure(&compiler, layout->own_context, NULL, SCOPE_CONTEXT);
+	compile_structure(&compiler, layout->payload, binding, SCOPE_PAYLOAD);
+	return first;
+}
+
+const struct step *plan_header(struct planner *planner, const struct type *header)
+{
+	return compile(planner, &(struct event_layout){ .payload = header }, NULL, true);
+}
+
+const struct step *plan_event(struct planner *planner, const struct event_layout *layout,
+			      const struct binding *binding)
+{
+	return compile(planner, layout, binding, false);
+}
+
+enum field_shape layout_shape_of(const void *layout, enum field_scope scope, const char *name)
+{
+	const struct event_layout *scopes = layout;
+	const struct member *member =
+		type_find(scope == SCOPE_PAYLOAD ? scopes->payload : scopes->common_context, name);
+
+	if (!member)
+		return SHAPE_NONE;
+	if (member->type->kind == TYPE_INTEGER)
+		return SHAPE_INTEGER;
+	if (member->type->kind == TYPE_STRING)
+		return SHAPE_TEXT;
+
+	const struct type *element = member->type->element;
+
+	if (!element || element->kind != TYPE_INTEGER || element->bits != 8 || element->align != 8)
+		return SHAPE_NONE;
+	return element->is_character ? SHAPE_TEXT : SHAPE_BYTES;
+}

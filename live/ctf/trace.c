@@ -1,0 +1,229 @@
+#include "live/ctf/trace.h"
+
+static void stream_class_free(void *pointer)
+{
+	struct stream_class *class = pointer;
+
+	g_ptr_array_unref(class->events);
+	g_free(class);
+}
+
+struct trace *trace_new(const struct call_events *calls)
+{
+	struct trace *trace = g_new0(struct trace, 1);
+
+	metadata_init(&trace->metadata);
+	planner_init(&trace->planner);
+	trace->calls = *calls;
+	trace->streams = g_ptr_array_new_with_free_func(stream_class_free);
+	trace->waiting_events = g_array_new(FALSE, FALSE, sizeof(guint));
+	return trace;
+}
+
+void trace_free(struct trace *trace)
+{
+	if (!trace)
+		return;
+	g_array_unref(trace->waiting_events);
+	g_ptr_array_unref(trace->streams);
+	planner_clear(&trace->planner);
+	metadata_clear(&trace->metadata);
+	envelope_clear(&trace->envelope);
+	g_free(trace);
+}
+
+struct stream_class *trace_stream_class(const struct trace *trace, uint64_t id)
+{
+	for (guint i = 0; i < trace->streams->len; i++) {
+		struct stream_class *class = trace->streams->pdata[i];
+
+		if (class->declaration.id == id)
+			return class;
+	}
+	return NULL;
+}
+
+void trace_name_channel(struct trace *trace, const char *stream_name, int32_t cpu)
+{
+	g_autofree char *infix = g_strdup_printf("_%d_", cpu);
+	const char *end = g_strrstr(stream_name, infix);
+
+	if (!end)
+		end = strrchr(stream_name, '_');
+	if (end && !*trace->info.channel)
+		g_strlcpy(trace->info.channel, stream_name,
+			  MIN((size_t) (end - stream_name) + 1, sizeof(trace->info.channel)));
+}
+
+static bool is_small_and_fixed(const struct type *structure)
+{
+	return structure && structure->fixed && structure->bits / 8 <= PACKET_HEADER_LIMIT;
+}
+
+/* `structure` begins at bit `start` of the packet. */
+static struct place locate(struct trace *trace, const struct type *structure, uint64_t start,
+			   const char *name)
+{
+	for (guint i = 0; i < structure->members->len; i++) {
+		const struct member *member = type_member(structure, i);
+
+		start = align_up(start, member->type->align);
+		if (!strcmp(member->name, name)) {
+			if (member->type->kind != TYPE_INTEGER || member->type->big_endian)
+				trace->planner.refusal = "its packets have an unusual header";
+			return (struct place){ (uint32_t) start, (uint32_t) member->type->bits };
+		}
+		start += member->type->bits;
+	}
+	return (struct place){ 0 };
+}
+
+static bool locate_packet_fields(struct trace *trace, struct stream_class *class)
+{
+	const struct type *header = trace->metadata.packet_header;
+	const struct type *context = class->declaration.packet_context;
+
+	if (!is_small_and_fixed(header) || !is_small_and_fixed(context))
+		return false;
+
+	const uint64_t start = align_up(header->bits, context->align);
+
+	trace->magic = locate(trace, header, 0, "magic");
+	trace->stream_id = locate(trace, header, 0, "stream_id");
+	trace->instance = locate(trace, header, 0, "stream_instance_id");
+	class->begin = locate(trace, context, start, "timestamp_begin");
+	class->end = locate(trace, context, start, "timestamp_end");
+	class->content_size = locate(trace, context, start, "content_size");
+	class->packet_size = locate(trace, context, start, "packet_size");
+	class->sequence = locate(trace, context, start, "packet_seq_num");
+	class->discarded = locate(trace, context, start, "events_discarded");
+	class->cpu = locate(trace, context, start, "cpu_id");
+	class->header_bits = start + context->bits;
+	return trace->magic.offset == 0 && trace->magic.bits == 32 && class->begin.bits == 64 &&
+	       class->end.bits == 64 && class->content_size.bits && class->packet_size.bits &&
+	       class->header_bits <= PACKET_HEADER_LIMIT * 8;
+}
+
+static void learn_environment(struct trace *trace)
+{
+	const struct trace_environment *environment = &trace->metadata.environment;
+
+	binder_init(&trace->binder, environment, &trace->calls);
+	trace->info.user_space = trace->binder.user_space;
+	memcpy(trace->info.uuid, trace->metadata.uuid, sizeof(trace->info.uuid));
+	/* Until 2.11, a tracer could close a packet while its last event was being written. */
+	if (environment->tracer_minor < 11 || !environment->trace_creation_datetime)
+		trace->lateness = 10 * NS_PER_MS;
+}
+
+static void compile_stream(struct trace *trace, const struct stream_declaration *declaration)
+{
+	const struct type *header = declaration->event_header;
+	struct stream_class *class = g_new0(struct stream_class, 1);
+
+	if (!trace->streams->len)
+		learn_environment(trace);
+	if (trace_stream_class(trace, declaration->id) || trace->streams->len == STREAM_CLASS_LIMIT)
+		trace->planner.refusal = "it declares a stream twice, or too many";
+	class->declaration = *declaration;
+	class->events = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(trace->streams, class);
+	if (!locate_packet_fields(trace, class))
+		trace->planner.refusal = "its packets have an unusual header";
+	if (!header || !header->has_clock)
+		trace->planner.refusal = "its events have no timestamps";
+	class->event_header = plan_header(&trace->planner, header);
+	if (!trace->planner.refusal)
+		flat_header_init(&class->flat_header, class->event_header);
+}
+
+/* Has every event compiled again. */
+static void forget_events(struct trace *trace)
+{
+	for (guint i = 0; i < trace->streams->len; i++)
+		g_ptr_array_set_size(((struct stream_class *) trace->streams->pdata[i])->events, 0);
+	g_array_set_size(trace->waiting_events, 0);
+	trace->seen_events = 0;
+}
+
+/* False if this class changes the meaning of earlier ones. */
+static bool compile_event(struct trace *trace, struct stream_class *stream,
+			  const struct event_declaration *declaration)
+{
+	const struct event_layout layout = { stream->declaration.event_context,
+					     declaration->context, declaration->fields };
+	const struct class_view view = { declaration->name, layout_shape_of, &layout };
+	const uint64_t id = declaration->id;
+
+	if (binder_survey(&trace->binder, &view))
+		return false;
+	if (id >= EVENT_ID_LIMIT || (id < stream->events->len && stream->events->pdata[id])) {
+		trace->planner.refusal = "an event's id is repeated or too large";
+		return true;
+	}
+	if (id >= stream->events->len) {
+		planner_spend(&trace->planner, id - stream->events->len);
+		g_ptr_array_set_size(stream->events, (gint) id + 1);
+	}
+
+	struct event_class *class = g_new0(struct event_class, 1);
+
+	stream->events->pdata[id] = class;
+	planner_spend(&trace->planner, 16);
+	class->used = binder_bind(&trace->binder, &view, &class->binding);
+	class->plan = plan_event(&trace->planner, &layout, class->used ? &class->binding : NULL);
+	if (!trace->planner.refusal)
+		flat_event_init(&class->flat, class->plan, &class->binding);
+	if (class->used)
+		trace->info.event_kinds |= EVENT_BIT(class->binding.blank.kind);
+	return true;
+}
+
+/* lttng-ust may declare an event before its stream. False if it has to be done over. */
+static bool compile_events(struct trace *trace)
+{
+	GArray *waiting = trace->waiting_events;
+	guint kept = 0;
+
+	for (; trace->seen_events < trace->metadata.events->len; trace->seen_events++)
+		g_array_append_val(waiting, trace->seen_events);
+	for (guint i = 0; i < waiting->len && planner_spend(&trace->planner, 1); i++) {
+		const guint index = g_array_index(waiting, guint, i);
+		const struct event_declaration *event =
+			&g_array_index(trace->metadata.events, struct event_declaration, index);
+		struct stream_class *stream = trace_stream_class(trace, event->stream_id);
+
+		if (!stream)
+			g_array_index(waiting, guint, kept++) = index;
+		else if (!compile_event(trace, stream, event))
+			return false;
+	}
+	g_array_set_size(waiting, kept);
+	return true;
+}
+
+enum metadata_status trace_add_metadata(struct trace *trace, const uint8_t *bytes, size_t length,
+					struct failure *failure)
+{
+	struct metadata *metadata = &trace->metadata;
+	const enum metadata_status wrapping =
+		envelope_unwrap(&trace->envelope, bytes, length, metadata->unparsed, failure);
+
+	if (wrapping > METADATA_INCOMPLETE)
+		return wrapping;
+
+	const enum metadata_status syntax = metadata_parse(metadata, failure);
+
+	if (syntax > METADATA_INCOMPLETE)
+		return syntax;
+	while (trace->streams->len < metadata->streams->len && !trace->planner.refusal)
+		compile_stream(trace, &g_array_index(metadata->streams, struct stream_declaration,
+						     trace->streams->len));
+	while (!compile_events(trace))
+		forget_events(trace);
+	if (trace->planner.refusal) {
+		failure_set(failure, "%s", trace->planner.refusal);
+		return METADATA_UNSUPPORTED;
+	}
+	return metadata->has_trace ? MAX(wrapping, syntax) : METADATA_INCOMPLETE;
+}

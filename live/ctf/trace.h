@@ -1,0 +1,64 @@
+/* A trace's metadata, compiled for decoding. */
+#ifndef LIVE_CTF_TRACE_H
+#define LIVE_CTF_TRACE_H
+
+#include "live/ctf/flat.h"
+#include "live/ctf/metadata.h"
+
+#define STREAM_CLASS_LIMIT 1024
+#define EVENT_ID_LIMIT (1 << 18)
+#define PACKET_HEADER_LIMIT 512 /* bytes, the packet's context included */
+
+/* An integer in a packet's header or context, in bits. Zeroed if there is none. */
+struct place {
+	uint32_t offset, bits;
+};
+
+struct event_class {
+	const struct step *plan;
+	bool used; /* it has a binding */
+	struct flat_event flat;
+	struct binding binding;
+};
+
+struct stream_class {
+	struct stream_declaration declaration;
+	struct place begin, end, content_size, packet_size, sequence, discarded, cpu;
+	uint64_t header_bits; /* where a packet's first event is */
+	const struct step *event_header;
+	struct flat_header flat_header;
+	GPtrArray *events; /* struct event_class, or NULL, by id */
+};
+
+struct trace {
+	struct envelope envelope;
+	struct metadata metadata;
+	struct planner planner;
+	struct call_events calls;
+	struct binder binder;
+	GArray *waiting_events; /* guint: declarations that are not compiled yet */
+	guint seen_events;
+
+	struct place magic, stream_id, instance;
+	GPtrArray *streams; /* struct stream_class; they never move or go */
+	uint64_t lateness;  /* ns by which an event may pass its packet's end */
+	struct trace_info info;
+};
+
+struct trace *trace_new(const struct call_events *calls);
+void trace_free(struct trace *trace);
+
+/*
+ * Takes the next bytes of metadata. On anything worse than METADATA_INCOMPLETE, `failure` has a
+ * cause for metadata_explain(), and the trace is only fit to be freed.
+ */
+enum metadata_status trace_add_metadata(struct trace *trace, const uint8_t *bytes, size_t length,
+					struct failure *failure);
+
+/* NULL if it is not declared. */
+struct stream_class *trace_stream_class(const struct trace *trace, uint64_t id);
+
+/* Takes the channel's name from a stream's, CHANNEL_CPU or CHANNEL_CPU_FILE, unless it has one. */
+void trace_name_channel(struct trace *trace, const char *stream_name, int32_t cpu);
+
+#endif

@@ -1,0 +1,132 @@
+/* The native backend for live sessions: a session, a connection and the loop's clock. */
+#include "live/backend.h"
+#include "live/native/session.h"
+#include "live/viewer/connection.h"
+
+/* A frozen relay that thaws within this many seconds has cost nothing. */
+#define PATIENCE 30.0
+
+struct live {
+	struct backend backend;
+	struct ev_loop *loop;
+	struct connection *connection; /* NULL once it has ended */
+	struct session *session;
+	ev_timer wake;
+	int64_t replies_at; /* when the replies being taken arrived, or 0 */
+};
+
+static int64_t monotonic_now(void)
+{
+	return g_get_monotonic_time() * 1000;
+}
+
+static void end(struct live *self, enum reader_end how, const struct failure *failure)
+{
+	const struct failure copy = *failure;
+
+	ev_timer_stop(self->loop, &self->wake);
+	g_clear_pointer(&self->connection, connection_close);
+	self->backend.unsupported = self->session->metadata_status == METADATA_UNSUPPORTED;
+	self->session->sink.ended(self->session->sink.context, how,
+				  how == READER_FINISHED ? NULL : &copy);
+}
+
+static void take_turn(void *context)
+{
+	struct live *self = context;
+	const int64_t start = monotonic_now();
+	int64_t now = start, wake;
+
+	self->replies_at = 0;
+	while ((wake = session_step(self->session, now)) == now) {
+		now = monotonic_now();
+		if (now - start > NATIVE_TURN_US * 1000)
+			break;
+	}
+	if (self->session->over) {
+		end(self, self->session->end, &self->session->failure);
+		return;
+	}
+	connection_flush(self->connection);
+	ev_timer_stop(self->loop, &self->wake);
+	if (wake == INT64_MAX)
+		return;
+	/* libev counts from the start of its iteration, and a timer that is early would spin. */
+	ev_now_update(self->loop);
+	ev_timer_set(&self->wake, (double) (wake - now) / (double) NS_PER_S, 0);
+	ev_timer_start(self->loop, &self->wake);
+}
+
+static void on_wake(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void) loop;
+	(void) events;
+	take_turn(timer->data);
+}
+
+static void on_replied(void *context, const struct viewer_request *request,
+		       const struct viewer_reply *reply)
+{
+	struct live *self = context;
+
+	if (!self->replies_at)
+		self->replies_at = monotonic_now();
+	session_take_reply(self->session, request, reply, self->replies_at);
+}
+
+static void on_failed(void *context, const struct failure *failure)
+{
+	end(context, READER_BROKEN, failure);
+}
+
+static void send_request(void *context, const struct viewer_request *request)
+{
+	const struct live *self = context;
+
+	connection_send(self->connection, request);
+}
+
+static bool live_add_domain(struct backend *backend, const struct relay_session *domain)
+{
+	const struct live *self = (const struct live *) backend;
+
+	if (!self->connection || !session_attach(self->session, domain, true))
+		return false;
+	connection_flush(self->connection);
+	return true;
+}
+
+static void live_close(struct backend *backend)
+{
+	struct live *self = (struct live *) backend;
+
+	ev_timer_stop(self->loop, &self->wake);
+	connection_close(self->connection);
+	session_free(self->session);
+	g_free(self);
+}
+
+struct backend *native_open_live(struct ev_loop *loop, const struct relay_address *relay,
+				 const struct relay_session *domains, size_t domain_count,
+				 const struct reader_options *options,
+				 const struct reader_sink *sink)
+{
+	static const struct backend_operations operations = {
+		.add_domain = live_add_domain,
+		.close = live_close,
+	};
+	struct live *self = g_new0(struct live, 1);
+	const struct connection_sink replies = { on_replied, take_turn, on_failed, self };
+	g_autofree char *title = url_format(relay, domain_count ? domains->host : NULL,
+					    domain_count ? domains->name : NULL);
+
+	self->backend.operations = &operations;
+	self->loop = loop;
+	self->connection = connection_open(loop, relay, PATIENCE, &replies);
+	self->session = session_new(title, &options->calls, sink, send_request, self);
+	for (size_t i = 0; i < domain_count; i++)
+		session_attach(self->session, &domains[i], options->from_start);
+	ev_init(&self->wake, on_wake);
+	self->wake.data = self;
+	return &self->backend;
+}
