@@ -1,4 +1,5 @@
 #include "live/local/tracer.h"
+#include "live/reader.h"
 #include "src/commands/commands.h"
 #include "src/util/cli.h"
 #include "src/util/log.h"
@@ -41,6 +42,8 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(argv[1], TRACER_CHILD))
 		return tracer_child_main(argc, argv);
+	if (!strcmp(argv[1], READER_CHILD))
+		return reader_child_main(argc, argv);
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
 		print_usage(stdout);
 		return STATUS_OK;

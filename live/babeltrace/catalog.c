@@ -1,0 +1,290 @@
+#include "live/babeltrace/catalog.h"
+
+#include "live/binding.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A binding, and where its fields are in their structures. */
+struct plan {
+	struct binding binding;
+	uint64_t members[BINDING_FIELD_LIMIT];
+};
+
+struct catalog {
+	const bt_trace *trace; /* a reference, which keeps the classes alive too */
+	struct outbox *outbox;
+	struct binder binder;
+	struct trace_info info;
+	bool described;
+	guint class_count;
+	GHashTable *plans; /* const bt_event_class * to struct plan; useful classes only */
+};
+
+static const char *environment_text(const bt_trace *trace, const char *name)
+{
+	const bt_value *value = bt_trace_borrow_environment_entry_value_by_name_const(trace, name);
+
+	return value && bt_value_is_string(value) ? bt_value_string_get(value) : NULL;
+}
+
+static int64_t environment_number(const bt_trace *trace, const char *name)
+{
+	const bt_value *value = bt_trace_borrow_environment_entry_value_by_name_const(trace, name);
+
+	return value && bt_value_is_signed_integer(value) ? bt_value_integer_signed_get(value) : 0;
+}
+
+/* A recorded stream is named after its file, CHANNEL_CPU[_PART]. A live one has only a number. */
+static void name_channel(struct trace_info *info, const bt_stream *stream)
+{
+	const char *path = bt_stream_get_name(stream);
+	const char *slash = path ? strrchr(path, '/') : NULL;
+
+	if (!slash)
+		return;
+
+	g_autofree char *infix = g_strdup_printf("_%" PRIu64 "_", bt_stream_get_id(stream));
+	const char *end = g_strrstr(slash, infix);
+
+	if (!end)
+		end = strrchr(slash, '_');
+	if (end)
+		g_strlcpy(info->channel, slash + 1,
+			  MIN((size_t) (end - slash), sizeof(info->channel)));
+}
+
+struct catalog *catalog_new(const bt_stream *stream, const struct call_events *calls,
+			    struct outbox *outbox)
+{
+	const bt_trace *trace = bt_stream_borrow_trace_const(stream);
+	const char *release = environment_text(trace, "kernel_release");
+	const struct trace_environment environment = {
+		.domain = environment_text(trace, "domain"),
+		.tracer_name = environment_text(trace, "tracer_name"),
+		.kernel_release = release ? release : environment_text(trace, "release"),
+		.trace_creation_datetime = environment_text(trace, "trace_creation_datetime"),
+		.tracer_major = environment_number(trace, "tracer_major"),
+		.tracer_minor = environment_number(trace, "tracer_minor"),
+		.tracer_patchlevel = environment_number(trace, "tracer_patchlevel"),
+	};
+	struct catalog *catalog = g_new0(struct catalog, 1);
+
+	bt_trace_get_ref(trace);
+	catalog->trace = trace;
+	catalog->outbox = outbox;
+	catalog->plans = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	binder_init(&catalog->binder, &environment, calls);
+	catalog->info.user_space = catalog->binder.user_space;
+	if (bt_trace_get_uuid(trace))
+		memcpy(catalog->info.uuid, bt_trace_get_uuid(trace), sizeof(catalog->info.uuid));
+	name_channel(&catalog->info, stream);
+	return catalog;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	if (!catalog)
+		return;
+	g_hash_table_unref(catalog->plans);
+	bt_trace_put_ref(catalog->trace);
+	g_free(catalog);
+}
+
+bool catalog_is_user_space(const struct catalog *catalog)
+{
+	return catalog->info.user_space;
+}
+
+/* Returns the member's class and sets `index`, or returns NULL. */
+static const bt_field_class *find_member(const bt_event_class *class, enum field_scope scope,
+					 const char *name, uint64_t *index)
+{
+	const bt_field_class *structure =
+		scope == SCOPE_PAYLOAD
+			? bt_event_class_borrow_payload_field_class_const(class)
+			: bt_stream_class_borrow_event_common_context_field_class_const(
+				  bt_event_class_borrow_stream_class_const(class));
+	const uint64_t count = structure ? bt_field_class_structure_get_member_count(structure) : 0;
+
+	for (*index = 0; *index < count; ++*index) {
+		const bt_field_class_structure_member *member =
+			bt_field_class_structure_borrow_member_by_index_const(structure, *index);
+
+		if (!strcmp(bt_field_class_structure_member_get_name(member), name))
+			return bt_field_class_structure_member_borrow_field_class_const(member);
+	}
+	return NULL;
+}
+
+static bool is_a(const bt_field_class *class, bt_field_class_type type)
+{
+	return class && bt_field_class_type_is(bt_field_class_get_type(class), type);
+}
+
+static enum field_shape shape_of(const void *class, enum field_scope scope, const char *name)
+{
+	uint64_t index;
+	const bt_field_class *field = find_member(class, scope, name, &index);
+
+	if (is_a(field, BT_FIELD_CLASS_TYPE_INTEGER))
+		return SHAPE_INTEGER;
+	/* The ctf plugin has made strings of arrays of characters. */
+	if (is_a(field, BT_FIELD_CLASS_TYPE_STRING))
+		return SHAPE_TEXT;
+	if (!is_a(field, BT_FIELD_CLASS_TYPE_ARRAY))
+		return SHAPE_NONE;
+	field = bt_field_class_array_borrow_element_field_class_const(field);
+	if (is_a(field, BT_FIELD_CLASS_TYPE_INTEGER) &&
+	    bt_field_class_integer_get_field_value_range(field) == 8)
+		return SHAPE_BYTES;
+	return SHAPE_NONE;
+}
+
+static struct class_view view_of(const bt_event_class *class)
+{
+	const char *name = bt_event_class_get_name(class);
+
+	return (struct class_view){ name ? name : "", shape_of, class };
+}
+
+static void bind_class(struct catalog *catalog, const bt_event_class *class)
+{
+	const struct class_view view = view_of(class);
+	struct plan plan = { 0 };
+
+	if (!binder_bind(&catalog->binder, &view, &plan.binding))
+		return;
+	for (size_t i = 0; i < plan.binding.field_count; i++)
+		find_member(class, plan.binding.fields[i].scope, plan.binding.fields[i].name,
+			    &plan.members[i]);
+	catalog->info.event_kinds |= EVENT_BIT(plan.binding.blank.kind);
+	g_hash_table_insert(catalog->plans, (void *) class, g_memdup2(&plan, sizeof(plan)));
+}
+
+/* Counts the trace's event classes, and appends them to `classes` unless that is NULL. */
+static guint list_classes(const struct catalog *catalog, GPtrArray *classes)
+{
+	const bt_trace_class *trace = bt_trace_borrow_class_const(catalog->trace);
+	guint total = 0;
+
+	for (uint64_t i = 0; i < bt_trace_class_get_stream_class_count(trace); i++) {
+		const bt_stream_class *stream =
+			bt_trace_class_borrow_stream_class_by_index_const(trace, i);
+		const uint64_t count = bt_stream_class_get_event_class_count(stream);
+
+		for (uint64_t j = 0; classes && j < count; j++)
+			g_ptr_array_add(classes,
+					(void *) bt_stream_class_borrow_event_class_by_index_const(
+						stream, j));
+		total += (guint) count;
+	}
+	return total;
+}
+
+void catalog_refresh(struct catalog *catalog)
+{
+	if (catalog->described && list_classes(catalog, NULL) == catalog->class_count)
+		return;
+
+	g_autoptr(GPtrArray) classes = g_ptr_array_new();
+	const uint32_t kinds_before = catalog->info.event_kinds;
+
+	catalog->class_count = list_classes(catalog, classes);
+	for (guint i = 0; i < classes->len; i++) {
+		const struct class_view view = view_of(classes->pdata[i]);
+
+		binder_survey(&catalog->binder, &view);
+	}
+	for (guint i = 0; i < classes->len; i++)
+		bind_class(catalog, classes->pdata[i]);
+	if (!catalog->described || catalog->info.event_kinds != kinds_before)
+		outbox_describe(catalog->outbox, &catalog->info);
+	catalog->described = true;
+}
+
+static uint64_t integer_of(const bt_field *field)
+{
+	if (bt_field_class_type_is(bt_field_get_class_type(field),
+				   BT_FIELD_CLASS_TYPE_SIGNED_INTEGER))
+		return (uint64_t) bt_field_integer_signed_get_value(field);
+	return bt_field_integer_unsigned_get_value(field);
+}
+
+/* Only the length tells that a string is empty: its value is then an earlier event's. */
+static const char *text_of(const bt_field *field, size_t *length)
+{
+	*length = MIN(bt_field_string_get_length(field), BINDING_TEXT_LIMIT);
+	return *length ? bt_field_string_get_value(field) : "";
+}
+
+static struct event_text add_bytes(struct outbox *outbox, const bt_field *array)
+{
+	const size_t length = MIN(bt_field_array_get_length(array), BINDING_TEXT_LIMIT);
+	uint8_t bytes[BINDING_TEXT_LIMIT];
+
+	for (size_t i = 0; i < length; i++)
+		bytes[i] = (uint8_t) integer_of(
+			bt_field_array_borrow_element_field_by_index_const(array, i));
+	return outbox_add_text(outbox, bytes, length);
+}
+
+static void store(struct outbox *outbox, const struct binding *binding,
+		  const struct bound_field *bound, const bt_field *field, struct event *event)
+{
+	const char *text;
+	size_t length;
+
+	switch (bound->store) {
+	case STORE_COMM:
+		text = text_of(field, &length);
+		binding_store_comm(bound, event, text, length);
+		break;
+	case STORE_TEXT:
+		text = text_of(field, &length);
+		binding_store_text(bound, event, outbox_add_text(outbox, text, length));
+		break;
+	case STORE_BYTES:
+		binding_store_text(bound, event, add_bytes(outbox, field));
+		break;
+	default:
+		binding_store_integer(binding, bound, event, integer_of(field));
+	}
+}
+
+void catalog_translate(const struct catalog *catalog, const bt_event *source, int32_t cpu)
+{
+	const struct plan *plan =
+		g_hash_table_lookup(catalog->plans, bt_event_borrow_class_const(source));
+
+	if (!plan)
+		return;
+
+	const bt_field *scopes[] = {
+		[SCOPE_PAYLOAD] = bt_event_borrow_payload_field_const(source),
+		[SCOPE_CONTEXT] = bt_event_borrow_common_context_field_const(source),
+	};
+	struct event *event = outbox_add(catalog->outbox, &plan->binding.blank);
+
+	event->cpu = cpu;
+	for (size_t i = 0; i < plan->binding.field_count; i++) {
+		const struct bound_field *bound = &plan->binding.fields[i];
+
+		store(catalog->outbox, &plan->binding, bound,
+		      bt_field_structure_borrow_member_field_by_index_const(scopes[bound->scope],
+									    plan->members[i]),
+		      event);
+	}
+}
+
+int32_t catalog_packet_cpu(const bt_packet *packet)
+{
+	const bt_field *context = bt_packet_borrow_context_field_const(packet);
+	const bt_field *cpu =
+		context ? bt_field_structure_borrow_member_field_by_name_const(context, "cpu_id")
+			: NULL;
+
+	if (!cpu || !is_a(bt_field_borrow_class_const(cpu), BT_FIELD_CLASS_TYPE_INTEGER))
+		return ID_UNKNOWN;
+	return (int32_t) integer_of(cpu);
+}

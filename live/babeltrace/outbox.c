@@ -1,0 +1,161 @@
+#include "live/babeltrace/outbox.h"
+
+#include "live/binding.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Time and progress move on at least this often in a trace whose events are of no use. */
+#define TRACE_EVENTS_PER_BATCH 16384
+
+struct outbox {
+	int fd;
+	int64_t newest;
+	bool has_news;
+	struct frame_header header; /* of the batch that is gathering */
+	size_t text_size;
+	char text[FRAME_TEXT_LIMIT];
+	union frame_body body;
+};
+
+struct outbox *outbox_new(int fd)
+{
+	struct outbox *outbox = g_new0(struct outbox, 1);
+
+	outbox->fd = fd;
+	outbox->header.type = FRAME_BATCH;
+	return outbox;
+}
+
+static void write_all(int fd, const char *data, size_t size)
+{
+	while (size) {
+		const ssize_t count = write(fd, data, size);
+
+		if (count < 0 && errno == EINTR)
+			continue;
+		if (count < 0)
+			_exit(1);
+		data += count;
+		size -= (size_t) count;
+	}
+}
+
+static void send_frame(const struct outbox *outbox, const struct frame_header *header,
+		       const void *body)
+{
+	write_all(outbox->fd, (const char *) header, sizeof(*header));
+	write_all(outbox->fd, body, header->size);
+}
+
+void outbox_flush(struct outbox *outbox)
+{
+	struct frame_header *header = &outbox->header;
+
+	if (!outbox->has_news)
+		return;
+	outbox->body.events[header->event_count++] =
+		(struct event){ .time = outbox->newest, .cpu = ID_UNKNOWN, .kind = EVENT_TIME };
+
+	const size_t event_bytes = header->event_count * sizeof(struct event);
+
+	memcpy(outbox->body.bytes + event_bytes, outbox->text, outbox->text_size);
+	header->size = (uint32_t) (event_bytes + outbox->text_size);
+	send_frame(outbox, header, &outbox->body);
+	header->event_count = 0;
+	header->trace_events = 0;
+	outbox->text_size = 0;
+	outbox->has_news = false;
+}
+
+void outbox_advance(struct outbox *outbox, int64_t time)
+{
+	if (time > outbox->newest) {
+		outbox->newest = time;
+		outbox->has_news = true;
+	}
+}
+
+static bool is_full(const struct outbox *outbox)
+{
+	return outbox->header.event_count == FRAME_EVENT_LIMIT - 1 ||
+	       outbox->text_size + BINDING_TEXT_LIMIT >= FRAME_TEXT_LIMIT ||
+	       outbox->header.trace_events > TRACE_EVENTS_PER_BATCH;
+}
+
+void outbox_count(struct outbox *outbox, int64_t time)
+{
+	if (is_full(outbox))
+		outbox_flush(outbox);
+	outbox_advance(outbox, time);
+	outbox->header.trace_events++;
+	outbox->has_news = true;
+}
+
+struct event *outbox_add(struct outbox *outbox, const struct event *blank)
+{
+	if (is_full(outbox))
+		outbox_flush(outbox);
+
+	struct event *event = &outbox->body.events[outbox->header.event_count++];
+
+	*event = *blank;
+	event->time = outbox->newest;
+	outbox->has_news = true;
+	return event;
+}
+
+struct event_text outbox_add_text(struct outbox *outbox, const void *text, size_t length)
+{
+	const struct event_text span = { (uint32_t) outbox->text_size, (uint32_t) length };
+
+	g_assert(span.offset + length < FRAME_TEXT_LIMIT);
+	memcpy(outbox->text + span.offset, text, length);
+	outbox->text[span.offset + length] = 0;
+	outbox->text_size += length + 1;
+	return span;
+}
+
+void outbox_set_progress(struct outbox *outbox, double progress)
+{
+	outbox->header.progress = (float) CLAMP(progress, outbox->header.progress, 1);
+}
+
+static void send_notice(struct outbox *outbox, enum frame_type type, const void *body, size_t size)
+{
+	outbox_flush(outbox);
+	send_frame(outbox, &(struct frame_header){ .type = type, .size = (uint32_t) size }, body);
+}
+
+void outbox_signal(struct outbox *outbox, enum frame_type type)
+{
+	send_notice(outbox, type, NULL, 0);
+}
+
+void outbox_describe(struct outbox *outbox, const struct trace_info *trace)
+{
+	send_notice(outbox, FRAME_DESCRIBED, trace, sizeof(*trace));
+}
+
+void outbox_finish(struct outbox *outbox)
+{
+	const struct frame_ending ending = { .end = READER_FINISHED };
+
+	send_notice(outbox, FRAME_ENDED, &ending, sizeof(ending));
+	_exit(0);
+}
+
+void outbox_fail(struct outbox *outbox, enum reader_end end, const char *format, ...)
+{
+	struct frame_ending ending = { .end = end };
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(ending.failure.message, sizeof(ending.failure.message), format, arguments);
+	va_end(arguments);
+	send_notice(outbox, FRAME_ENDED, &ending, sizeof(ending));
+	_exit(0);
+}

@@ -1,0 +1,38 @@
+/* The child's end of the pipe. It blocks, and ends the process if the parent has gone. */
+#ifndef LIVE_BABELTRACE_OUTBOX_H
+#define LIVE_BABELTRACE_OUTBOX_H
+
+#include "live/babeltrace/frame.h"
+
+struct outbox;
+
+/* It lasts as long as the process. */
+struct outbox *outbox_new(int fd);
+
+/* Says that all is known up to `time`. Earlier times are ignored. */
+void outbox_advance(struct outbox *outbox, int64_t time);
+
+/* Counts one of the trace's own events, and advances to it. */
+void outbox_count(struct outbox *outbox, int64_t time);
+
+/* Adds a copy of `blank` at the newest time, to be filled in before anything else is added. */
+struct event *outbox_add(struct outbox *outbox, const struct event *blank);
+
+/* The one text of the event just added: at most BINDING_TEXT_LIMIT bytes. */
+struct event_text outbox_add_text(struct outbox *outbox, const void *text, size_t length);
+
+void outbox_set_progress(struct outbox *outbox, double progress);
+
+/* Sends what has gathered, if anything, as a batch that ends with EVENT_TIME. */
+void outbox_flush(struct outbox *outbox);
+
+/* These flush first. */
+void outbox_signal(struct outbox *outbox, enum frame_type type);
+void outbox_describe(struct outbox *outbox, const struct trace_info *trace);
+
+/* These flush, and exit without freeing: even freeing a graph waits for a frozen relay. */
+_Noreturn void outbox_finish(struct outbox *outbox);
+_Noreturn void outbox_fail(struct outbox *outbox, enum reader_end end, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+#endif

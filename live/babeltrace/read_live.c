@@ -1,0 +1,202 @@
+/*
+ * Reads a live session through src.ctf.lttng-live.
+ *
+ * Left to end by itself, that source drops whatever a lagging viewer has not read. Told to go on,
+ * it never ends, and moves on to the next session of the same name. So it is told to go on, and
+ * the relay's list says when the session is over, and also when the viewer is attached.
+ */
+#include "live/babeltrace/graph.h"
+#include "live/babeltrace/translator.h"
+
+#include <string.h>
+
+/* The relay cannot wake a viewer. It is polled this often for each live timer, within bounds. */
+#define POLLS_PER_TIMER 4
+#define SHORTEST_POLL_US 2000
+#define LONGEST_POLL_US 250000
+/* How long events may gather while more keep coming. */
+#define FLUSH_US 20000
+/* After this much silence, ask whether the session was closed without its streams ending. */
+#define SILENCE_US 2000000
+
+struct viewer {
+	const struct job *job;
+	struct outbox *outbox;
+	struct translator *translator;
+
+	struct ev_loop *loop;	 /* runs only while an answer is awaited */
+	struct listing *listing; /* NULL while messages are flowing */
+	bool answered;
+
+	bool polled;   /* the source has been run, so it has tried to attach */
+	bool attached; /* and the parent has been told */
+	bool began;    /* it has given a message */
+	bool closed;   /* the relay lists the session no more */
+	unsigned idle_polls;
+	int64_t heard_at, flushed_at; /* monotonic, in µs */
+};
+
+static _Noreturn void fail(const struct viewer *viewer)
+{
+	const struct graph_error error = graph_take_error();
+	struct outbox *outbox = viewer->outbox;
+
+	if (strstr(error.stack, "already a viewer"))
+		outbox_fail(outbox, READER_BUSY,
+			    "it already has a viewer, and a relay allows only one; stop the other");
+	/* It was closed just before the attach. */
+	if (!viewer->attached && g_str_has_suffix(error.cause, "is unknown"))
+		outbox_finish(outbox);
+	if (strstr(error.stack, "Not a live session"))
+		outbox_fail(outbox, READER_REFUSED,
+			    "it is not a live session; create it with 'lttng create --live'");
+	if (strstr(error.stack, "closed connection") || strstr(error.stack, "Connection failed") ||
+	    strstr(error.stack, "from Relay") || strstr(error.stack, "to Relay"))
+		outbox_fail(
+			outbox, READER_BROKEN,
+			"the connection to the relay was lost; check that lttng-relayd is running");
+	if (strstr(error.stack, "timestamp is less than"))
+		outbox_fail(
+			outbox, READER_BROKEN,
+			"its time went backwards, which libbabeltrace2 cannot follow; the native "
+			"reader can (--reader native)");
+	outbox_fail(outbox, READER_BROKEN, "libbabeltrace2 says \"%s\"; %s", error.cause,
+		    "unless the relay's log tells otherwise, " DAMAGE_REMEDY);
+}
+
+static void note_attached(struct viewer *viewer)
+{
+	if (!viewer->attached)
+		outbox_signal(viewer->outbox, FRAME_ATTACHED);
+	viewer->attached = true;
+}
+
+static void on_listed(void *context, const struct relay_session *sessions, size_t count)
+{
+	struct viewer *viewer = context;
+	const struct relay_session *wanted = &viewer->job->session;
+	size_t domains = 0, viewed = 0;
+
+	for (const struct relay_session *session = sessions; count--; session++) {
+		if (session->id <= wanted->id && !strcmp(session->host, wanted->host) &&
+		    !strcmp(session->name, wanted->name)) {
+			domains++;
+			viewed += session->viewers > 0;
+		}
+	}
+	viewer->answered = true;
+	viewer->closed = !domains;
+	/* Had the viewer been another, the poll would have failed. */
+	if (viewer->polled && domains && viewed == domains)
+		note_attached(viewer);
+}
+
+static void on_listing_failed(void *context, const struct failure *failure)
+{
+	const struct viewer *viewer = context;
+
+	outbox_fail(viewer->outbox, READER_BROKEN, "%s", failure->message);
+}
+
+static void consult_relay(struct viewer *viewer)
+{
+	const struct listing_sink sink = { on_listed, on_listing_failed, viewer };
+
+	outbox_flush(viewer->outbox);
+	ev_now_update(viewer->loop);
+	if (!viewer->listing)
+		viewer->listing = listing_open(viewer->loop, &viewer->job->relay,
+					       SHORTEST_POLL_US / 2e6, &sink);
+	for (viewer->answered = false; !viewer->answered;)
+		ev_run(viewer->loop, EVRUN_ONCE);
+	viewer->heard_at = g_get_monotonic_time();
+}
+
+static void take_messages(struct viewer *viewer, bt_message_array_const messages, uint64_t count)
+{
+	note_attached(viewer);
+	listing_close(g_steal_pointer(&viewer->listing));
+	for (uint64_t i = 0; i < count; i++)
+		translator_take(viewer->translator, messages[i],
+				translator_time(viewer->translator, messages[i]));
+	viewer->began = true;
+	viewer->heard_at = g_get_monotonic_time();
+	if (viewer->idle_polls)
+		viewer->flushed_at = viewer->heard_at;
+	viewer->idle_polls = 0;
+	if (viewer->heard_at - viewer->flushed_at >= FLUSH_US) {
+		outbox_flush(viewer->outbox);
+		viewer->flushed_at = viewer->heard_at;
+	}
+}
+
+static void rest(struct viewer *viewer)
+{
+	const uint32_t period = viewer->job->session.live_timer_us / POLLS_PER_TIMER;
+
+	if (viewer->attached && viewer->idle_polls++ % POLLS_PER_TIMER == 0)
+		outbox_signal(viewer->outbox, FRAME_CAUGHT_UP);
+	g_usleep(CLAMP(period, SHORTEST_POLL_US, LONGEST_POLL_US));
+}
+
+/* False if the source had nothing for now. */
+static bool poll_source(struct viewer *viewer, bt_message_iterator *iterator)
+{
+	bt_message_array_const messages;
+	uint64_t count;
+	const bt_message_iterator_next_status status =
+		bt_message_iterator_next(iterator, &messages, &count);
+
+	if (status < 0)
+		fail(viewer);
+	viewer->polled = true;
+	if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_OK)
+		take_messages(viewer, messages, count);
+	return status == BT_MESSAGE_ITERATOR_NEXT_STATUS_OK;
+}
+
+static void follow(void *context, bt_message_iterator *const *iterators, size_t count)
+{
+	struct viewer *viewer = context;
+
+	g_assert(count == 1);
+	for (;;) {
+		const bool streamless = !translator_open_streams(viewer->translator);
+
+		if (viewer->polled && !viewer->closed &&
+		    (streamless || g_get_monotonic_time() - viewer->heard_at > SILENCE_US))
+			consult_relay(viewer);
+		if (viewer->closed && viewer->began && streamless)
+			return;
+		if (poll_source(viewer, *iterators))
+			continue;
+		/* A closed session gets no more data, so nothing for now is nothing for good. */
+		if (viewer->closed)
+			return;
+		rest(viewer);
+	}
+}
+
+void job_read_live(const struct job *job, struct outbox *outbox)
+{
+	g_autofree char *url = url_format(&job->relay, job->session.host, job->session.name);
+	struct graph *graph = graph_new("lttng-live", outbox);
+	bt_value *parameters = graph_parameters_new();
+	struct viewer viewer = {
+		.job = job,
+		.outbox = outbox,
+		.translator = translator_new(job, outbox),
+		.loop = ev_loop_new(EVFLAG_AUTO),
+	};
+
+	if (strchr(job->relay.name, ':'))
+		outbox_fail(outbox, READER_REFUSED,
+			    "libbabeltrace2 has no IPv6; use an IPv4 address, or --reader native");
+	consult_relay(&viewer);
+	if (viewer.closed)
+		return;
+	graph_parameters_add_input(parameters, url);
+	bt_value_map_insert_string_entry(parameters, "session-not-found-action", "continue");
+	if (!graph_add_source(graph, parameters) || !graph_run(graph, follow, &viewer))
+		fail(&viewer);
+}

@@ -1,0 +1,261 @@
+#include "live/babeltrace/translator.h"
+
+#include "live/babeltrace/catalog.h"
+
+struct stream {
+	struct catalog *catalog; /* shared by the streams of a trace */
+	int32_t cpu;
+	int64_t first_loss_until; /* a loss that waits for the first packet's CPU, or UNTIMED */
+};
+
+struct translator {
+	const struct call_events *calls;
+	struct outbox *outbox;
+	bool live;
+	GHashTable *catalogs; /* const bt_trace * to struct catalog */
+	GHashTable *streams;  /* const bt_stream * to struct stream */
+};
+
+struct translator *translator_new(const struct job *job, struct outbox *outbox)
+{
+	struct translator *translator = g_new(struct translator, 1);
+
+	*translator = (struct translator){
+		.calls = &job->calls,
+		.outbox = outbox,
+		.live = !job->directories,
+		.catalogs = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify) catalog_free),
+		.streams = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+	};
+	return translator;
+}
+
+size_t translator_open_streams(const struct translator *translator)
+{
+	return g_hash_table_size(translator->streams);
+}
+
+/* UNTIMED if there is no snapshot, or it is out of range. */
+static int64_t time_of(const bt_clock_snapshot *snapshot)
+{
+	int64_t time;
+
+	if (!snapshot)
+		return UNTIMED;
+	if (bt_clock_snapshot_get_ns_from_origin(snapshot, &time) !=
+	    BT_CLOCK_SNAPSHOT_GET_NS_FROM_ORIGIN_STATUS_OK) {
+		bt_current_thread_clear_error();
+		return UNTIMED;
+	}
+	return time >= 0 && time < TIME_LIMIT ? time : UNTIMED;
+}
+
+static const bt_stream_class *class_of(const bt_packet *packet)
+{
+	return bt_stream_borrow_class_const(bt_packet_borrow_stream_const(packet));
+}
+
+/* A loss as libbabeltrace2 tells it. */
+struct loss {
+	const bt_stream *stream;
+	enum loss_cause cause;
+	const bt_clock_snapshot *begin, *end; /* NULL if packets have no times */
+	bool counted;
+	uint64_t count;
+};
+
+static struct loss lost_events(const bt_message *message)
+{
+	struct loss loss = { .stream = bt_message_discarded_events_borrow_stream_const(message),
+			     .cause = LOSS_EVENTS };
+
+	loss.counted = bt_message_discarded_events_get_count(message, &loss.count) ==
+		       BT_PROPERTY_AVAILABILITY_AVAILABLE;
+	/* The difference of a 32-bit counter that has wrapped. */
+	if (loss.count > INT64_MAX)
+		loss.count = (uint32_t) loss.count;
+	if (bt_stream_class_discarded_events_have_default_clock_snapshots(
+		    bt_stream_borrow_class_const(loss.stream))) {
+		loss.begin =
+			bt_message_discarded_events_borrow_beginning_default_clock_snapshot_const(
+				message);
+		loss.end = bt_message_discarded_events_borrow_end_default_clock_snapshot_const(
+			message);
+	}
+	return loss;
+}
+
+static struct loss lost_packets(const bt_message *message)
+{
+	struct loss loss = { .stream = bt_message_discarded_packets_borrow_stream_const(message),
+			     .cause = LOSS_PACKETS,
+			     .counted = true };
+
+	bt_message_discarded_packets_get_count(message, &loss.count);
+	if (loss.count > INT64_MAX)
+		loss.count = 0;
+	if (bt_stream_class_discarded_packets_have_default_clock_snapshots(
+		    bt_stream_borrow_class_const(loss.stream))) {
+		loss.begin =
+			bt_message_discarded_packets_borrow_beginning_default_clock_snapshot_const(
+				message);
+		loss.end = bt_message_discarded_packets_borrow_end_default_clock_snapshot_const(
+			message);
+	}
+	return loss;
+}
+
+static const bt_clock_snapshot *snapshot_of(const struct translator *translator,
+					    const bt_message *message)
+{
+	switch (bt_message_get_type(message)) {
+	case BT_MESSAGE_TYPE_EVENT:
+		return bt_message_event_borrow_default_clock_snapshot_const(message);
+	case BT_MESSAGE_TYPE_MESSAGE_ITERATOR_INACTIVITY:
+		return bt_message_message_iterator_inactivity_borrow_clock_snapshot_const(message);
+	case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
+		return lost_events(message).begin;
+	case BT_MESSAGE_TYPE_DISCARDED_PACKETS:
+		return lost_packets(message).begin;
+	case BT_MESSAGE_TYPE_PACKET_BEGINNING:
+		if (!bt_stream_class_packets_have_beginning_default_clock_snapshot(
+			    class_of(bt_message_packet_beginning_borrow_packet_const(message))))
+			return NULL;
+		return bt_message_packet_beginning_borrow_default_clock_snapshot_const(message);
+	case BT_MESSAGE_TYPE_PACKET_END:
+		/* Old tracers end a packet after the next one's first events. */
+		if (!translator->live ||
+		    !bt_stream_class_packets_have_end_default_clock_snapshot(
+			    class_of(bt_message_packet_end_borrow_packet_const(message))))
+			return NULL;
+		return bt_message_packet_end_borrow_default_clock_snapshot_const(message);
+	default:
+		return NULL;
+	}
+}
+
+int64_t translator_time(const struct translator *translator, const bt_message *message)
+{
+	return time_of(snapshot_of(translator, message));
+}
+
+static void begin_stream(struct translator *translator, const bt_stream *source)
+{
+	const bt_trace *trace = bt_stream_borrow_trace_const(source);
+	struct stream stream = { g_hash_table_lookup(translator->catalogs, trace), ID_UNKNOWN,
+				 UNTIMED };
+
+	if (!bt_stream_class_borrow_default_clock_class_const(bt_stream_borrow_class_const(source)))
+		outbox_fail(translator->outbox, READER_REFUSED,
+			    "its events have no times; record it with LTTng or perf");
+	if (!stream.catalog) {
+		stream.catalog = catalog_new(source, translator->calls, translator->outbox);
+		g_hash_table_insert(translator->catalogs, (void *) trace, stream.catalog);
+	}
+	catalog_refresh(stream.catalog);
+	g_hash_table_insert(translator->streams, (void *) source,
+			    g_memdup2(&stream, sizeof(stream)));
+}
+
+static gboolean is_of_trace(void *source, void *stream, void *trace)
+{
+	(void) stream;
+	return bt_stream_borrow_trace_const(source) == trace;
+}
+
+/* With per-process buffers, traces come and go for as long as the session lasts. */
+static void end_stream(struct translator *translator, const bt_stream *source)
+{
+	void *trace = (void *) bt_stream_borrow_trace_const(source);
+
+	g_hash_table_remove(translator->streams, source);
+	if (!g_hash_table_find(translator->streams, is_of_trace, trace))
+		g_hash_table_remove(translator->catalogs, trace);
+}
+
+static void add_loss(struct translator *translator, const struct stream *stream,
+		     const struct loss *loss, int64_t from, int64_t until)
+{
+	const struct event blank = { .cpu = stream->cpu, .kind = EVENT_LOSS };
+
+	outbox_advance(translator->outbox, from);
+
+	struct event *event = outbox_add(translator->outbox, &blank);
+
+	event->loss.until = MAX(until, event->time);
+	event->loss.count = loss->count;
+	event->loss.cause = loss->cause;
+	event->loss.user_space = catalog_is_user_space(stream->catalog);
+}
+
+/*
+ * Only a stream's first packet brings a loss with no count: the tracer's counter was not zero.
+ * For a viewer, that is what was lost before it came.
+ */
+static void take_loss(struct translator *translator, struct loss loss)
+{
+	struct stream *stream = g_hash_table_lookup(translator->streams, loss.stream);
+
+	if (loss.counted)
+		add_loss(translator, stream, &loss, time_of(loss.begin), time_of(loss.end));
+	else if (!translator->live)
+		stream->first_loss_until = time_of(loss.end);
+}
+
+static void begin_packet(struct translator *translator, const bt_packet *packet, int64_t time)
+{
+	struct stream *stream =
+		g_hash_table_lookup(translator->streams, bt_packet_borrow_stream_const(packet));
+
+	stream->cpu = catalog_packet_cpu(packet);
+	if (stream->first_loss_until != UNTIMED)
+		add_loss(translator, stream, &(struct loss){ .cause = LOSS_EVENTS }, time,
+			 stream->first_loss_until);
+	stream->first_loss_until = UNTIMED;
+}
+
+static void take_event(struct translator *translator, const bt_event *event, int64_t time)
+{
+	const struct stream *stream =
+		g_hash_table_lookup(translator->streams, bt_event_borrow_stream_const(event));
+
+	if (time == UNTIMED)
+		outbox_fail(translator->outbox, READER_BROKEN,
+			    "an event's time is out of range; " DAMAGE_REMEDY);
+	/* Metadata can grow between any two reads from the relay. */
+	if (translator->live)
+		catalog_refresh(stream->catalog);
+	outbox_count(translator->outbox, time);
+	catalog_translate(stream->catalog, event, stream->cpu);
+}
+
+void translator_take(struct translator *translator, const bt_message *message, int64_t time)
+{
+	switch (bt_message_get_type(message)) {
+	case BT_MESSAGE_TYPE_EVENT:
+		take_event(translator, bt_message_event_borrow_event_const(message), time);
+		break;
+	case BT_MESSAGE_TYPE_PACKET_BEGINNING:
+		begin_packet(translator, bt_message_packet_beginning_borrow_packet_const(message),
+			     time);
+		break;
+	case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
+		take_loss(translator, lost_events(message));
+		break;
+	case BT_MESSAGE_TYPE_DISCARDED_PACKETS:
+		take_loss(translator, lost_packets(message));
+		break;
+	case BT_MESSAGE_TYPE_STREAM_BEGINNING:
+		begin_stream(translator, bt_message_stream_beginning_borrow_stream_const(message));
+		break;
+	case BT_MESSAGE_TYPE_STREAM_END:
+		end_stream(translator, bt_message_stream_end_borrow_stream_const(message));
+		break;
+	default:
+		break;
+	}
+	/* A recording ends with its last event. A session has got as far as anything says. */
+	if (translator->live)
+		outbox_advance(translator->outbox, time);
+	bt_message_put_ref(message);
+}
