@@ -1,0 +1,111 @@
+#include "live/replay/channel.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* How long a relay may take over each step once the replay has been told to stop. */
+#define STOPPING_PATIENCE_MS 700
+
+bool channel_fail(const struct channel *channel, const char *problem, struct failure *failure)
+{
+	return failure_set(failure,
+			   "cannot feed the relay at %s, port %u: %s; check that lttng-relayd is "
+			   "running there with that as its %s port",
+			   channel->address.name, channel->address.port, problem, channel->role);
+}
+
+/* False, with errno set, if the socket is not ready in time. */
+static bool await(const struct channel *channel, short events)
+{
+	struct pollfd fds[] = { { channel->fd, events, 0 }, { channel->stop_fd, POLLIN, 0 } };
+	int ready = (int) TEMP_FAILURE_RETRY(poll(fds, 2, channel->patience_s * 1000));
+
+	if (ready > 0 && !fds[0].revents)
+		ready = (int) TEMP_FAILURE_RETRY(poll(fds, 1, STOPPING_PATIENCE_MS));
+	if (!ready)
+		errno = ETIMEDOUT;
+	return ready > 0;
+}
+
+/* Returns 0 or an errno. */
+static int connect_to(struct channel *channel, const struct addrinfo *address)
+{
+	const int on = 1;
+	int error = 0;
+	socklen_t size = sizeof(error);
+
+	channel->fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (channel->fd < 0 || setsockopt(channel->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) ||
+	    (connect(channel->fd, address->ai_addr, address->ai_addrlen) && errno != EINPROGRESS) ||
+	    !await(channel, POLLOUT) ||
+	    getsockopt(channel->fd, SOL_SOCKET, SO_ERROR, &error, &size))
+		error = errno;
+	if (error)
+		channel_close(channel);
+	return error;
+}
+
+bool channel_connect(struct channel *channel, struct failure *failure)
+{
+	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
+	struct addrinfo *addresses;
+	char port[8];
+
+	snprintf(port, sizeof(port), "%u", channel->address.port);
+
+	int error = getaddrinfo(channel->address.name, port, &hints, &addresses);
+
+	if (error)
+		return failure_set(failure, "cannot find the relay %s: %s; check its name",
+				   channel->address.name, gai_strerror(error));
+	for (const struct addrinfo *at = addresses; at && channel->fd < 0; at = at->ai_next)
+		error = connect_to(channel, at);
+	freeaddrinfo(addresses);
+	return !error || channel_fail(channel, strerror(error), failure);
+}
+
+bool channel_send(const struct channel *channel, const void *data, size_t size,
+		  struct failure *failure)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t count =
+			send(channel->fd, (const char *) data + done, size - done, MSG_NOSIGNAL);
+
+		if (count >= 0)
+			done += (size_t) count;
+		else if (errno != EAGAIN || !await(channel, POLLOUT))
+			return channel_fail(channel, strerror(errno), failure);
+	}
+	return true;
+}
+
+bool channel_receive(const struct channel *channel, void *data, size_t size,
+		     struct failure *failure)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t count = recv(channel->fd, (char *) data + done, size - done, 0);
+
+		if (count > 0)
+			done += (size_t) count;
+		else if (count == 0)
+			return channel_fail(channel, "it hung up", failure);
+		else if (errno != EAGAIN || !await(channel, POLLIN))
+			return channel_fail(channel, strerror(errno), failure);
+	}
+	return true;
+}
+
+void channel_close(struct channel *channel)
+{
+	if (channel->fd >= 0)
+		close(channel->fd);
+	channel->fd = -1;
+}

@@ -1,0 +1,368 @@
+#include "live/replay/feed.h"
+
+#include "live/replay/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PROTOCOL_MAJOR 2
+#define PROTOCOL_MINOR 13
+#define OLDEST_MINOR 11
+#define LTTNG_OK 10
+#define CHUNK_NO_OPERATION 1
+#define REPLY_PATH_LIMIT 4096
+
+#define GREETING_PATIENCE_S 5
+#define PATIENCE_S 30
+#define PENDING_POLL_US 2000
+
+enum command {
+	ADD_STREAM = 1,
+	CREATE_SESSION = 2,
+	VERSION = 5,
+	SEND_METADATA = 6,
+	CLOSE_STREAM = 7,
+	DATA_PENDING = 8,
+	SEND_INDEX = 13,
+	STREAMS_SENT = 16,
+	ROTATE_STREAMS = 18,
+	CREATE_CHUNK = 19,
+	CLOSE_CHUNK = 20,
+};
+
+struct feed_stream {
+	uint64_t handle;
+	bool is_metadata;
+	uint64_t class_id;
+	uint64_t sent;		/* packets; the relay numbers them from 0 */
+	uint64_t next_sequence; /* the tracer's own numbering */
+};
+
+struct feed {
+	struct channel control, data;
+	GPtrArray *streams;  /* struct feed_stream */
+	GByteArray *message; /* what put() has gathered */
+	bool failed;
+	struct failure failure;
+};
+
+/* Numbers are big-endian, of `size` bytes, and unaligned. */
+static void put(struct feed *feed, size_t size, uint64_t value)
+{
+	const uint64_t big = GUINT64_TO_BE(value);
+
+	g_byte_array_append(feed->message, (const guint8 *) &big + sizeof(big) - size,
+			    (guint) size);
+}
+
+static void put_string(struct feed *feed, const char *text)
+{
+	g_byte_array_append(feed->message, (const guint8 *) text, (guint) strlen(text) + 1);
+}
+
+static void send_bytes(struct feed *feed, const struct channel *channel, const void *data,
+		       size_t size)
+{
+	feed->failed = feed->failed || !channel_send(channel, data, size, &feed->failure);
+}
+
+static void send_message(struct feed *feed, const struct channel *channel)
+{
+	send_bytes(feed, channel, feed->message->data, feed->message->len);
+	g_byte_array_set_size(feed->message, 0);
+}
+
+static void send_command(struct feed *feed, enum command command)
+{
+	const struct {
+		uint64_t circuit, size;
+		uint32_t command, version;
+	} header = { 0, GUINT64_TO_BE(feed->message->len), GUINT32_TO_BE(command), 0 };
+
+	g_byte_array_prepend(feed->message, (const guint8 *) &header, sizeof(header));
+	send_message(feed, &feed->control);
+}
+
+static void receive_bytes(struct feed *feed, void *data, size_t size)
+{
+	feed->failed = feed->failed || !channel_receive(&feed->control, data, size, &feed->failure);
+}
+
+/* Returns 0 after a failure. */
+static uint64_t get(struct feed *feed, size_t size)
+{
+	uint64_t big = 0;
+
+	receive_bytes(feed, (char *) &big + sizeof(big) - size, size);
+	return feed->failed ? 0 : GUINT64_FROM_BE(big);
+}
+
+static void require(struct feed *feed, bool condition, const char *problem)
+{
+	if (!feed->failed && !condition)
+		feed->failed = !channel_fail(&feed->control, problem, &feed->failure);
+}
+
+static void get_status(struct feed *feed, const char *request)
+{
+	const uint64_t code = get(feed, 4);
+
+	if (!feed->failed && code != LTTNG_OK)
+		feed->failed =
+			!failure_set(&feed->failure,
+				     "the relay refused to %s (LTTng error %u); see its log, "
+				     "and check that it can write to its output directory",
+				     request, (unsigned) code);
+}
+
+static void skip_path(struct feed *feed)
+{
+	const uint64_t length = get(feed, 4);
+	char path[REPLY_PATH_LIMIT];
+
+	require(feed, length <= sizeof(path), "its answer makes no sense");
+	receive_bytes(feed, path, length);
+}
+
+static void call(struct feed *feed, enum command command, const char *request)
+{
+	send_command(feed, command);
+	get_status(feed, request);
+}
+
+struct feed *feed_connect(const struct relay_address *control, uint16_t data_port, int stop_fd)
+{
+	struct feed *feed = g_new0(struct feed, 1);
+
+	feed->control = (struct channel){ *control, "control", stop_fd, GREETING_PATIENCE_S, -1 };
+	feed->data = (struct channel){ *control, "data", stop_fd, GREETING_PATIENCE_S, -1 };
+	feed->data.address.port = data_port;
+	feed->streams = g_ptr_array_new_with_free_func(g_free);
+	feed->message = g_byte_array_new();
+	feed->failed = !channel_connect(&feed->control, &feed->failure);
+
+	put(feed, 4, PROTOCOL_MAJOR);
+	put(feed, 4, PROTOCOL_MINOR);
+	send_command(feed, VERSION);
+	require(feed, get(feed, 4) == PROTOCOL_MAJOR, "it does not answer like a relay");
+	require(feed, get(feed, 4) >= OLDEST_MINOR, "replay needs version 2.11 or later");
+
+	feed->failed = feed->failed || !channel_connect(&feed->data, &feed->failure);
+	feed->control.patience_s = feed->data.patience_s = PATIENCE_S;
+	return feed;
+}
+
+uint64_t feed_create_session(struct feed *feed, const char *host, const char *name,
+			     uint32_t live_timer_us)
+{
+	const uint64_t now = (uint64_t) time(NULL);
+
+	put(feed, 4, strlen(name) + 1);
+	put(feed, 4, strlen(host) + 1);
+	put(feed, 4, 1); /* the length of the base path */
+	put(feed, 4, live_timer_us);
+	put(feed, 1, false); /* a snapshot */
+	put(feed, 1, false); /* the name ends with the creation time */
+	for (int i = 0; i < 4; i++)
+		put(feed, 4, g_random_int()); /* the session daemon's UUID */
+	put(feed, 8, 0);		      /* and its id for the session */
+	put(feed, 8, now);
+	put(feed, 1, false); /* there is a current chunk */
+	put(feed, 8, 0);
+	put_string(feed, name);
+	put_string(feed, host);
+	put_string(feed, "");
+	send_command(feed, CREATE_SESSION);
+
+	const uint64_t id = get(feed, 8);
+
+	get_status(feed, "create the session");
+	skip_path(feed);
+
+	put(feed, 8, 0); /* the chunk's id */
+	put(feed, 8, now);
+	put(feed, 4, 0); /* the length of its name */
+	call(feed, CREATE_CHUNK, "create the session's directory");
+	return id;
+}
+
+static struct feed_stream *add_stream(struct feed *feed, const char *path, const char *name)
+{
+	struct feed_stream *stream = g_new0(struct feed_stream, 1);
+
+	put(feed, 4, strlen(name) + 1);
+	put(feed, 4, strlen(path) + 1);
+	put(feed, 8, 0); /* no limit on the size of trace files */
+	put(feed, 8, 0); /* or on their number */
+	put(feed, 8, 0); /* the chunk's id */
+	put_string(feed, name);
+	put_string(feed, path);
+	send_command(feed, ADD_STREAM);
+	stream->handle = get(feed, 8);
+	get_status(feed, "add a stream");
+	g_ptr_array_add(feed->streams, stream);
+	return stream;
+}
+
+void feed_add_trace(struct feed *feed, const struct tape_trace *trace)
+{
+	struct feed_stream *stream = add_stream(feed, trace->name, "metadata");
+
+	/* All in one message, so that no viewer gets half a declaration. It has no answer. */
+	stream->is_metadata = true;
+	put(feed, 8, stream->handle);
+	put(feed, 4, 0); /* padding */
+	g_byte_array_append(feed->message, g_bytes_get_data(trace->metadata, NULL),
+			    (guint) g_bytes_get_size(trace->metadata));
+	send_command(feed, SEND_METADATA);
+}
+
+struct feed_stream *feed_add_stream(struct feed *feed, const struct tape_stream *stream)
+{
+	return add_stream(feed, stream->trace->name, stream->name);
+}
+
+void feed_publish(struct feed *feed)
+{
+	call(feed, STREAMS_SENT, "publish the streams");
+}
+
+static void send_content(struct feed *feed, const struct tape_packet *packet, uint64_t size)
+{
+	const int fd = open(packet->path, O_RDONLY | O_CLOEXEC);
+	char buffer[1 << 16];
+
+	for (uint64_t done = 0; done < size && !feed->failed;) {
+		const ssize_t count = fd < 0 ? -1
+					     : pread(fd, buffer, MIN(sizeof(buffer), size - done),
+						     (off_t) (packet->offset + done));
+
+		if (count <= 0) {
+			feed->failed = !failure_set(
+				&feed->failure, "cannot read %s: %s; check the recording",
+				packet->path, count ? strerror(errno) : "it has shrunk");
+			break;
+		}
+		send_bytes(feed, &feed->data, buffer, (size_t) count);
+		done += (uint64_t) count;
+	}
+	if (fd >= 0)
+		close(fd);
+}
+
+static void send_index(struct feed *feed, const struct feed_stream *stream,
+		       const struct tape_packet *packet, uint64_t sequence)
+{
+	const uint64_t fields[] = { stream->handle,	 stream->sent - 1,
+				    packet->size,	 packet->content_size,
+				    packet->begin,	 packet->end,
+				    packet->discarded,	 stream->class_id,
+				    packet->instance_id, sequence };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+		put(feed, 8, fields[i]);
+	call(feed, SEND_INDEX, "index a packet");
+}
+
+void feed_packet(struct feed *feed, struct feed_stream *stream, const struct tape_packet *packet)
+{
+	const uint64_t content = (packet->content_size + 7) / 8;
+	const uint64_t sequence = packet->sequence == TAPE_ABSENT ? stream->sent : packet->sequence;
+
+	put(feed, 8, 0); /* the circuit */
+	put(feed, 8, stream->handle);
+	put(feed, 8, stream->sent++);
+	put(feed, 4, content);
+	put(feed, 4, packet->size / 8 - content); /* padding, which the relay adds */
+	send_message(feed, &feed->data);
+	send_content(feed, packet, content);
+
+	stream->class_id = packet->class_id;
+	stream->next_sequence = sequence + 1;
+	send_index(feed, stream, packet, sequence);
+}
+
+void feed_beacon(struct feed *feed, const struct feed_stream *stream, uint64_t cycles)
+{
+	send_index(feed, stream, &(struct tape_packet){ .end = cycles }, 0);
+}
+
+bool feed_is_healthy(const struct feed *feed)
+{
+	return !feed->failed;
+}
+
+/* The two connections are not ordered: commands can overtake the packets that they are about. */
+static void await_packets(struct feed *feed, const struct feed_stream *stream)
+{
+	const int64_t deadline = g_get_monotonic_time() + PATIENCE_S * G_USEC_PER_SEC;
+
+	while (stream->sent && !feed->failed) {
+		put(feed, 8, stream->handle);
+		put(feed, 8, stream->sent - 1);
+		send_command(feed, DATA_PENDING);
+		if (get(feed, 4) != 1)
+			return;
+		if (g_get_monotonic_time() > deadline)
+			feed->failed = !channel_fail(&feed->data, "packets do not reach it",
+						     &feed->failure);
+		g_usleep(PENDING_POLL_US);
+	}
+}
+
+/* Unless streams leave their chunk first, closing them takes unread packets from the viewer. */
+static void leave_chunk(struct feed *feed)
+{
+	g_autoptr(GPtrArray) written = g_ptr_array_new();
+
+	for (guint i = 0; i < feed->streams->len; i++) {
+		struct feed_stream *stream = feed->streams->pdata[i];
+
+		await_packets(feed, stream);
+		if (stream->sent || stream->is_metadata)
+			g_ptr_array_add(written, stream);
+	}
+	put(feed, 4, written->len);
+	put(feed, 1, false); /* there is a new chunk */
+	put(feed, 8, 0);
+	for (guint i = 0; i < written->len; i++) {
+		const struct feed_stream *stream = written->pdata[i];
+
+		put(feed, 8, stream->handle);
+		put(feed, 8, stream->next_sequence);
+	}
+	call(feed, ROTATE_STREAMS, "finish the streams");
+}
+
+bool feed_close(struct feed *feed, struct failure *failure)
+{
+	leave_chunk(feed);
+	/* Backwards, so that metadata outlasts the streams that need it. */
+	for (guint i = feed->streams->len; i-- > 0;) {
+		const struct feed_stream *stream = feed->streams->pdata[i];
+
+		put(feed, 8, stream->handle);
+		put(feed, 8, stream->sent - 1);
+		call(feed, CLOSE_STREAM, "close a stream");
+	}
+	put(feed, 8, 0); /* the chunk's id */
+	put(feed, 8, (uint64_t) time(NULL));
+	put(feed, 1, true); /* there is a command to close it with */
+	put(feed, 4, CHUNK_NO_OPERATION);
+	call(feed, CLOSE_CHUNK, "close the session");
+	skip_path(feed);
+
+	const bool healthy = !feed->failed;
+
+	if (!healthy)
+		*failure = feed->failure;
+	channel_close(&feed->data);
+	channel_close(&feed->control);
+	g_ptr_array_unref(feed->streams);
+	g_byte_array_unref(feed->message);
+	g_free(feed);
+	return healthy;
+}

@@ -1,0 +1,279 @@
+#include "live/replay/replay.h"
+
+#include "live/listing.h"
+#include "live/replay/feed.h"
+#include "providers/event.h"
+
+#include <poll.h>
+#include <string.h>
+
+#define VIEWER_POLL_S 0.02
+
+/* A stream that is being played. */
+struct track {
+	const struct tape_stream *stream;
+	struct feed_stream *target;
+	guint next; /* the index of its next packet */
+};
+
+/* At `time`, the track's next packet is due. */
+struct cue {
+	int64_t time;
+	struct track *track;
+};
+
+struct player {
+	const struct replay_options *options;
+	struct feed *feed;
+	struct track *tracks;
+	guint track_count;
+	GArray *cues;		    /* struct cue, in order */
+	int64_t first, last;	    /* the trace time that the packets span */
+	int64_t started, next_tick; /* by real_time() */
+};
+
+static int64_t real_time(void)
+{
+	return g_get_monotonic_time() * 1000;
+}
+
+static void announce(const struct replay_options *options, enum replay_stage stage)
+{
+	if (options->reached)
+		options->reached(options->context, stage);
+}
+
+static const struct tape_packet *packet_at(const struct track *track, guint index)
+{
+	return &g_array_index(track->stream->packets, struct tape_packet, index);
+}
+
+/* A packet that a crash left open has no end. */
+static uint64_t packet_end(const struct tape_packet *packet)
+{
+	return packet->end >= packet->begin && packet->end <= INT64_MAX ? packet->end
+									: packet->begin;
+}
+
+static int compare_cues(const void *left, const void *right)
+{
+	const struct cue *a = left, *b = right;
+
+	return (a->time > b->time) - (a->time < b->time);
+}
+
+static void add_cues(struct player *player, struct track *track)
+{
+	const struct tape_trace *trace = track->stream->trace;
+
+	for (guint i = 0; i < track->stream->packets->len; i++) {
+		const int64_t begin = tape_time(trace, packet_at(track, i)->begin);
+		const int64_t end = tape_time(trace, packet_end(packet_at(track, i)));
+		const struct cue cue = { player->options->early ? begin : end, track };
+
+		player->first = MIN(player->first, begin);
+		player->last = MAX(player->last, end);
+		g_array_append_val(player->cues, cue);
+	}
+}
+
+static void offer(struct player *player, const struct tape *tape)
+{
+	for (guint i = 0; i < tape->traces->len; i++)
+		feed_add_trace(player->feed, tape->traces->pdata[i]);
+	for (guint i = 0; i < player->track_count; i++) {
+		struct track *track = &player->tracks[i];
+
+		track->stream = tape->streams->pdata[i];
+		track->target = feed_add_stream(player->feed, track->stream);
+		add_cues(player, track);
+	}
+	g_array_sort(player->cues, compare_cues);
+	feed_publish(player->feed);
+}
+
+struct vigil {
+	struct ev_loop *loop;
+	const struct replay_options *options;
+	uint64_t session_id;
+	struct failure *failure;
+	bool failed;
+};
+
+static void on_listing_failed(void *context, const struct failure *failure)
+{
+	struct vigil *vigil = context;
+
+	vigil->failed =
+		!failure_set(vigil->failure, "cannot wait for a viewer: %s", failure->message);
+	ev_break(vigil->loop, EVBREAK_ALL);
+}
+
+static void on_listed(void *context, const struct relay_session *sessions, size_t count)
+{
+	static const struct failure missing = {
+		"the live port does not list the session; give the same relay's with --live-port"
+	};
+	struct vigil *vigil = context;
+
+	for (size_t i = 0; i < count; i++) {
+		if (sessions[i].id != vigil->session_id ||
+		    strcmp(sessions[i].name, vigil->options->session) != 0)
+			continue;
+		if (sessions[i].viewers)
+			ev_break(vigil->loop, EVBREAK_ALL);
+		return;
+	}
+	on_listing_failed(vigil, &missing);
+}
+
+static void on_stop(struct ev_loop *loop, ev_io *io, int events)
+{
+	(void) io, (void) events;
+	ev_break(loop, EVBREAK_ALL);
+}
+
+/* Also returns true when told to stop. */
+static bool await_viewer(const struct replay_options *options, uint64_t session_id,
+			 struct failure *failure)
+{
+	struct vigil vigil = { ev_loop_new(EVFLAG_AUTO), options, session_id, failure, false };
+	const struct listing_sink sink = { on_listed, on_listing_failed, &vigil };
+	struct relay_address live = options->control;
+	ev_io stop;
+
+	live.port = options->live_port;
+	ev_io_init(&stop, on_stop, options->stop_fd, EV_READ);
+	if (options->stop_fd >= 0)
+		ev_io_start(vigil.loop, &stop);
+
+	struct listing *listing = listing_open(vigil.loop, &live, VIEWER_POLL_S, &sink);
+
+	ev_run(vigil.loop, 0);
+	listing_close(listing);
+	ev_loop_destroy(vigil.loop);
+	return !vigil.failed;
+}
+
+static bool follows_loss(const struct tape_packet *packet, const struct tape_packet *previous)
+{
+	return packet->discarded != previous->discarded ||
+	       (packet->sequence != TAPE_ABSENT && packet->sequence != previous->sequence + 1);
+}
+
+/* What the live timer does for a stream with nothing to send. A loss is not inactivity. */
+static void send_beacon(struct feed *feed, const struct track *track, int64_t time)
+{
+	if (!track->next)
+		return;
+
+	const struct tape_packet *previous = packet_at(track, track->next - 1);
+	uint64_t cycles = tape_cycles(track->stream->trace, time);
+
+	if (track->next < track->stream->packets->len) {
+		const struct tape_packet *next = packet_at(track, track->next);
+
+		cycles = follows_loss(next, previous) ? 0 : MIN(cycles, next->begin);
+	}
+	if (cycles > packet_end(previous))
+		feed_beacon(feed, track->target, cycles);
+}
+
+/* False if the replay should end. */
+static bool nap(const struct player *player, int64_t duration)
+{
+	struct pollfd stop = { player->options->stop_fd, POLLIN, 0 };
+	const struct timespec limit = { duration / NS_PER_S, duration % NS_PER_S };
+
+	return feed_is_healthy(player->feed) && ppoll(&stop, 1, &limit, NULL) <= 0;
+}
+
+/* Keeps the live timer going until `deadline`. No beacon passes the trace time `horizon`. */
+static bool idle_until(struct player *player, int64_t deadline, int64_t horizon)
+{
+	const double speed = player->options->speed;
+
+	for (;;) {
+		const int64_t now = real_time();
+
+		if (now >= player->next_tick) {
+			const double played = (double) (now - player->started) * speed;
+			const int64_t time =
+				speed > 0 && played < (double) (horizon - player->first)
+					? player->first + (int64_t) played
+					: horizon;
+
+			for (guint i = 0; i < player->track_count; i++)
+				send_beacon(player->feed, &player->tracks[i], time);
+			player->next_tick =
+				real_time() + player->options->live_timer_us * INT64_C(1000);
+		}
+		if (!nap(player, MAX(0, MIN(deadline, player->next_tick) - now)))
+			return false;
+		if (now >= deadline)
+			return true;
+	}
+}
+
+static int64_t deadline_of(const struct player *player, int64_t time)
+{
+	const double speed = player->options->speed;
+	const double delay = speed > 0 ? (double) (time - player->first) / speed : 0;
+
+	return player->started + (int64_t) MIN(delay, (double) TIME_LIMIT);
+}
+
+static void play(struct player *player)
+{
+	if (!nap(player, 0))
+		return;
+	announce(player->options, REPLAY_PLAYING);
+	player->started = player->next_tick = real_time();
+	for (guint i = 0; i < player->cues->len; i++) {
+		const struct cue *cue = &g_array_index(player->cues, struct cue, i);
+		struct track *track = cue->track;
+
+		if (!idle_until(player, deadline_of(player, cue->time), cue->time))
+			return;
+		feed_packet(player->feed, track->target, packet_at(track, track->next++));
+	}
+	if (feed_is_healthy(player->feed))
+		announce(player->options, REPLAY_PLAYED);
+	/* Past the end, time would bring alerts on waits that the recording merely cut short. */
+	idle_until(player, real_time() + MIN(player->options->hold_ns, TIME_LIMIT), player->last);
+}
+
+bool replay_run(const struct recording *recording, const struct replay_options *options,
+		struct failure *failure)
+{
+	struct tape *tape = tape_load(recording, failure);
+	struct failure later;
+
+	if (!tape)
+		return false;
+
+	struct player player = {
+		.options = options,
+		.feed = feed_connect(&options->control, options->data_port, options->stop_fd),
+		.tracks = g_new0(struct track, tape->streams->len),
+		.track_count = tape->streams->len,
+		.cues = g_array_new(FALSE, FALSE, sizeof(struct cue)),
+		.first = TIME_LIMIT,
+	};
+	const uint64_t id = feed_create_session(player.feed, options->host, options->session,
+						options->live_timer_us);
+	bool sound = true;
+
+	offer(&player, tape);
+	if (feed_is_healthy(player.feed)) {
+		announce(options, REPLAY_OFFERED);
+		sound = !options->wait || await_viewer(options, id, failure);
+	}
+	if (sound)
+		play(&player);
+	sound = feed_close(player.feed, sound ? failure : &later) && sound;
+	g_array_unref(player.cues);
+	g_free(player.tracks);
+	tape_free(tape);
+	return sound;
+}
