@@ -4,6 +4,7 @@ project(schedwatch VERSION 0.1.0 LANGUAGES C
 
 option(SCHEDWATCH_WERROR "Treat warnings as errors" OFF)
 option(SCHEDWATCH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SCHEDWATCH_FUZZ "Build the fuzzers, which need clang" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -48,6 +49,9 @@ add_layer(program src live PkgConfig::PROGRAM_LIBS Threads::Threads)
 add_executable(schedwatch src/main.c)
 target_link_libraries(schedwatch PRIVATE program)
 
+if(SCHEDWATCH_FUZZ)
+	add_subdirectory(tests/fuzz)
+endif()
 if(BUILD_TESTING)
 	enable_testing()
 	add_subdirectory(tests)

@@ -7,7 +7,7 @@ void decoder_start(struct decoder *decoder, const struct trace *trace, const str
 {
 	const int64_t offset = trace->metadata.clock_offset;
 	const int64_t latest =
-		packet->end + (packet->unfinished ? UNFINISHED_SPAN : (int64_t) trace->lateness);
+		packet->end + (packet->unfinished ? UNFINISHED_SPAN : trace->lateness);
 
 	*decoder = (struct decoder){
 		.class = packet->class,

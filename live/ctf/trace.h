@@ -41,7 +41,7 @@ struct trace {
 
 	struct place magic, stream_id, instance;
 	GPtrArray *streams; /* struct stream_class; they never move or go */
-	uint64_t lateness;  /* ns by which an event may pass its packet's end */
+	int64_t lateness;   /* ns by which an event may pass its packet's end */
 	struct trace_info info;
 };
 

@@ -148,6 +148,7 @@ static void take_metadata(struct session *self, struct relay_trace *trace,
 	}
 	trace->whole = status == METADATA_OK && trace->trace->streams->len;
 	if (trace->whole && (!trace->described || trace->described_kinds != info->event_kinds)) {
+		self->link.lanes_changed = true;
 		trace->described = true;
 		trace->described_kinds = info->event_kinds;
 		self->sink.described(self->sink.context, info);
@@ -209,10 +210,15 @@ void session_take_reply(struct session *self, const struct viewer_request *reque
 		take_attachment(self, request->owner, reply);
 }
 
+/* As for a recording, so that ties fall the same way. */
 static int compare_streams(const void *left, const void *right)
 {
 	const struct relay_stream *a = *(void *const *) left, *b = *(void *const *) right;
+	const int order = memcmp(a->stream.trace->info.uuid, b->stream.trace->info.uuid,
+				 sizeof(a->stream.trace->info.uuid));
 
+	if (order)
+		return order;
 	if (a->trace->id != b->trace->id)
 		return a->trace->id < b->trace->id ? -1 : 1;
 	return strverscmp(a->name, b->name);

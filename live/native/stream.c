@@ -108,7 +108,7 @@ static void report_losses(struct stream *stream, const struct packet *packet)
 	const uint64_t packets =
 		counted(previous->sequence, packet->sequence, packet->class->sequence);
 	/* The packets of old tracers overlap a little. */
-	const int64_t since = MIN(previous->end, packet->begin);
+	const int64_t since = MIN(previous->end, packet->begin + stream->trace->lateness);
 
 	if (events)
 		add_loss(stream, LOSS_EVENTS, events, since, packet->end);
@@ -123,7 +123,7 @@ bool stream_open_packet(struct stream *stream, const struct packet *packet,
 
 	if (packet_is_outlier(previous, packet, next) ||
 	    (previous && (packet->begin < previous->begin ||
-			  packet->begin + (int64_t) stream->trace->lateness < stream->time))) {
+			  packet->begin + stream->trace->lateness < stream->time))) {
 		stream_count_damage(stream);
 		return false;
 	}

@@ -1,0 +1,126 @@
+/*
+ * The input is a relay's replies, as records: a command, a delay in tenths of a second, a
+ * little-endian 16-bit length, and that many bytes, which are padded with zeroes as needed. Each
+ * request gets the next record of its command. When they run out the relay closes the session,
+ * which must then end.
+ */
+#include "live/native/session.h"
+#include "tests/fuzz/check.h"
+
+#define RECORD_HEADER 4
+#define REPLY_LIMIT 65536
+#define STEP_LIMIT 1000000
+
+struct relay {
+	const uint8_t *cursors[VIEWER_CREATE + 1], *end;
+	GQueue requests;
+	int64_t now;
+};
+
+static void queue_request(void *context, const struct viewer_request *request)
+{
+	struct relay *relay = context;
+	uint8_t bytes[VIEWER_REQUEST_SIZE];
+
+	viewer_encode(request, bytes);
+	g_queue_push_tail(&relay->requests, g_memdup2(request, sizeof(*request)));
+}
+
+static const uint8_t *next_record(struct relay *relay, enum viewer_command command, size_t *length)
+{
+	const uint8_t **cursor = &relay->cursors[command];
+
+	while (relay->end - *cursor >= RECORD_HEADER) {
+		const uint8_t *record = *cursor;
+
+		*length = MIN((size_t) (record[2] | record[3] << 8),
+			      (size_t) (relay->end - record - RECORD_HEADER));
+		*cursor += RECORD_HEADER + *length;
+		if (record[0] == command) {
+			relay->now += record[1] * (NS_PER_S / 10);
+			return record + RECORD_HEADER;
+		}
+	}
+	return NULL;
+}
+
+/* False if the connection would have been dropped. */
+static bool answer(struct relay *relay, struct session *session,
+		   const struct viewer_request *request)
+{
+	struct viewer_reply reply = { .status = INDEX_HANG_UP };
+	size_t length;
+	const uint8_t *record = next_record(relay, request->command, &length);
+	g_autofree uint8_t *bytes = NULL;
+
+	for (size_t size = 0, needed = 1; record && needed > size;) {
+		size = needed;
+		g_free(bytes);
+		bytes = memcpy(g_malloc0(size), record, MIN(size, length));
+		needed = viewer_parse(request, bytes, size, &reply);
+		if (!needed || needed > REPLY_LIMIT)
+			return false;
+	}
+	session_take_reply(session, request, &reply, relay->now);
+	return true;
+}
+
+static void run(struct relay *relay, struct session *session)
+{
+	for (size_t steps = 0; !session->over; steps++) {
+		g_autofree struct viewer_request *request = g_queue_pop_head(&relay->requests);
+
+		g_assert(steps < STEP_LIMIT);
+		if (request && !answer(relay, session, request))
+			return;
+
+		const int64_t wake = session_step(session, relay->now);
+
+		if (!relay->requests.length && !session->over) {
+			g_assert(wake != INT64_MAX);
+			relay->now = MAX(relay->now, wake);
+		}
+	}
+}
+
+static void parse_as_listing(const uint8_t *data, size_t size)
+{
+	struct viewer_reply reply;
+	struct relay_session session;
+	const size_t needed = viewer_parse(&(struct viewer_request){ .command = VIEWER_LIST }, data,
+					   size, &reply);
+
+	for (size_t i = 0; needed && needed <= size && i < reply.count; i++)
+		viewer_session_at(&reply, i, &session);
+}
+
+static void ignore(void *context)
+{
+	(void) context;
+}
+
+static void check_description(void *context, const struct trace_info *trace)
+{
+	(void) context;
+	g_assert(memchr(trace->channel, 0, sizeof(trace->channel)));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct relay relay = { .end = data + size, .now = NS_PER_S };
+	int64_t newest = 0;
+	const struct reader_sink sink = { ignore, check_description, check_batch, ignore,
+					  .context = &newest };
+	struct session *session = session_new("fuzz", &fuzz_calls, &sink, queue_request, &relay);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(relay.cursors); i++)
+		relay.cursors[i] = data;
+	for (uint64_t id = 1; id <= 2; id++)
+		session_attach(session, &(struct relay_session){ id, .live_timer_us = 100000 },
+			       false);
+	run(&relay, session);
+	g_queue_clear_full(&relay.requests, g_free);
+	session_free(session);
+	parse_as_listing(data, size);
+	return 0;
+}
