@@ -24,9 +24,15 @@ static void daemon_read_errors(struct daemon *daemon)
 
 	const char *error = strcasestr(text, "error");
 
-	if (error)
-		g_strlcpy(daemon->complaint, error,
-			  MIN(strcspn(error, "\n") + 1, sizeof(daemon->complaint)));
+	if (!error)
+		return;
+
+	/* Without its prefix, which may hold the time, the same trouble reads the same. */
+	const char *cause = strstr(error, ": ");
+
+	cause = cause ? cause + 2 : error;
+	g_strlcpy(daemon->complaint, cause,
+		  MIN(strcspn(cause, "\n") + 1, sizeof(daemon->complaint)));
 }
 
 static void on_errors(struct ev_loop *loop, ev_io *watcher, int events)

@@ -144,7 +144,7 @@ static void tracer_provide(struct tracer *tracer, const struct tracer_report *re
 		failure_set(&text, "started %s (pid %d), which will end when schedwatch does",
 			    role->own.program, role->own.pid);
 		tracer->sink.noted(tracer->sink.context, false, text.message);
-	} else if (provision == PROVISION_WAITING || provision == PROVISION_IMPOSSIBLE) {
+	} else if (provision == PROVISION_LOST || provision == PROVISION_IMPOSSIBLE) {
 		tracer_fail(tracer, provision == PROVISION_IMPOSSIBLE, &text);
 	}
 }

@@ -191,7 +191,7 @@ static bool keeper_carry_out_orders(struct keeper *keeper, struct failure *failu
 	}
 	if ((control->started ? keeper->dump_due : keeper->start_due) &&
 	    !control_start_or_dump(control, failure)) {
-		if (!control->started)
+		if (!control->started || control->fault != FAULT_PASSING)
 			return false;
 		/* A session without a statedump is better than none. */
 		report(REPORT_WARNING, FAULT_PASSING, failure->message);

@@ -25,11 +25,13 @@ static enum provision daemon_role_consider(struct daemon_role *role,
 	if (role->own.pid) {
 		if (now - role->started_at > INT64_C(1000) * options->time_limit_ms)
 			daemon_kill(&role->own);
-		return PROVISION_STARTING;
+		return PROVISION_WAITING;
 	}
-	if (role->foreign)
+	if (role->foreign) {
+		role->foreign = false;
 		role->not_before = now + RESTART_GRACE_US;
-	role->foreign = false;
+		return PROVISION_LOST;
+	}
 	if (now < role->not_before)
 		return PROVISION_WAITING;
 	role->started_at = now;

@@ -16,8 +16,8 @@ struct daemon_role {
 
 enum provision {
 	PROVISION_STARTED,
-	PROVISION_STARTING,   /* ours runs, and has time left to answer */
-	PROVISION_WAITING,    /* someone else's may be about to come back */
+	PROVISION_LOST,	      /* someone else's has gone, and gets a while to come back */
+	PROVISION_WAITING,    /* for that, or for ours to answer */
 	PROVISION_IMPOSSIBLE, /* `failure` says why */
 };
 
