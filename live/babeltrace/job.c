@@ -11,6 +11,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+/* Beyond what the child has mapped when it starts. A live stream takes 256 KiB. */
+#define MEMORY_LIMIT ((rlim_t) 2 << 30)
+
 /* Positions in argv. A recording's directories start at ARGUMENT_URL. */
 enum {
 	ARGUMENT_ENTRY = 2,
@@ -71,6 +74,22 @@ bool job_from_arguments(struct job *job, int argc, char **argv)
 	return true;
 }
 
+/* A damaged length makes libbabeltrace2 allocate a field for each of billions of elements. */
+static void limit_memory(void)
+{
+	g_autofree char *statm = NULL;
+	struct rlimit data;
+
+	if (getrlimit(RLIMIT_DATA, &data) ||
+	    !g_file_get_contents("/proc/self/statm", &statm, NULL, NULL))
+		return;
+
+	const rlim_t mapped = g_ascii_strtoull(statm, NULL, 10) * (rlim_t) getpagesize();
+
+	data.rlim_cur = MIN(data.rlim_cur, mapped + MEMORY_LIMIT);
+	setrlimit(RLIMIT_DATA, &data);
+}
+
 static void prepare_process(void)
 {
 	const struct rlimit no_core = { 0, 0 };
@@ -84,6 +103,7 @@ static void prepare_process(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
+	limit_memory();
 	bt_logging_set_global_level(BT_LOGGING_LEVEL_NONE);
 }
 

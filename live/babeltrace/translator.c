@@ -2,10 +2,19 @@
 
 #include "live/babeltrace/catalog.h"
 
+struct loss {
+	const bt_stream *stream;
+	enum loss_cause cause;
+	int64_t begin, end; /* UNTIMED if packets have no times */
+	uint64_t count;	    /* 0 if unknown */
+};
+
 struct stream {
 	struct catalog *catalog; /* shared by the streams of a trace */
 	int32_t cpu;
-	int64_t first_loss_until; /* a loss that waits for the first packet's CPU, or UNTIMED */
+	/* In a recording, the losses that wait for the packet that told of them. */
+	struct loss losses[2];
+	size_t loss_count;
 };
 
 struct translator {
@@ -55,77 +64,26 @@ static const bt_stream_class *class_of(const bt_packet *packet)
 	return bt_stream_borrow_class_const(bt_packet_borrow_stream_const(packet));
 }
 
-/* A loss as libbabeltrace2 tells it. */
-struct loss {
-	const bt_stream *stream;
-	enum loss_cause cause;
-	const bt_clock_snapshot *begin, *end; /* NULL if packets have no times */
-	bool counted;
-	uint64_t count;
-};
-
-static struct loss lost_events(const bt_message *message)
+static struct stream *find_stream(const struct translator *translator, const bt_stream *source)
 {
-	struct loss loss = { .stream = bt_message_discarded_events_borrow_stream_const(message),
-			     .cause = LOSS_EVENTS };
-
-	loss.counted = bt_message_discarded_events_get_count(message, &loss.count) ==
-		       BT_PROPERTY_AVAILABILITY_AVAILABLE;
-	/* The difference of a 32-bit counter that has wrapped. */
-	if (loss.count > INT64_MAX)
-		loss.count = (uint32_t) loss.count;
-	if (bt_stream_class_discarded_events_have_default_clock_snapshots(
-		    bt_stream_borrow_class_const(loss.stream))) {
-		loss.begin =
-			bt_message_discarded_events_borrow_beginning_default_clock_snapshot_const(
-				message);
-		loss.end = bt_message_discarded_events_borrow_end_default_clock_snapshot_const(
-			message);
-	}
-	return loss;
+	return g_hash_table_lookup(translator->streams, source);
 }
 
-static struct loss lost_packets(const bt_message *message)
-{
-	struct loss loss = { .stream = bt_message_discarded_packets_borrow_stream_const(message),
-			     .cause = LOSS_PACKETS,
-			     .counted = true };
-
-	bt_message_discarded_packets_get_count(message, &loss.count);
-	if (loss.count > INT64_MAX)
-		loss.count = 0;
-	if (bt_stream_class_discarded_packets_have_default_clock_snapshots(
-		    bt_stream_borrow_class_const(loss.stream))) {
-		loss.begin =
-			bt_message_discarded_packets_borrow_beginning_default_clock_snapshot_const(
-				message);
-		loss.end = bt_message_discarded_packets_borrow_end_default_clock_snapshot_const(
-			message);
-	}
-	return loss;
-}
-
-static const bt_clock_snapshot *snapshot_of(const struct translator *translator,
-					    const bt_message *message)
+/* The snapshot at which a message says how far its stream has come, or NULL. */
+static const bt_clock_snapshot *snapshot_of(const bt_message *message)
 {
 	switch (bt_message_get_type(message)) {
 	case BT_MESSAGE_TYPE_EVENT:
 		return bt_message_event_borrow_default_clock_snapshot_const(message);
 	case BT_MESSAGE_TYPE_MESSAGE_ITERATOR_INACTIVITY:
 		return bt_message_message_iterator_inactivity_borrow_clock_snapshot_const(message);
-	case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
-		return lost_events(message).begin;
-	case BT_MESSAGE_TYPE_DISCARDED_PACKETS:
-		return lost_packets(message).begin;
 	case BT_MESSAGE_TYPE_PACKET_BEGINNING:
 		if (!bt_stream_class_packets_have_beginning_default_clock_snapshot(
 			    class_of(bt_message_packet_beginning_borrow_packet_const(message))))
 			return NULL;
 		return bt_message_packet_beginning_borrow_default_clock_snapshot_const(message);
 	case BT_MESSAGE_TYPE_PACKET_END:
-		/* Old tracers end a packet after the next one's first events. */
-		if (!translator->live ||
-		    !bt_stream_class_packets_have_end_default_clock_snapshot(
+		if (!bt_stream_class_packets_have_end_default_clock_snapshot(
 			    class_of(bt_message_packet_end_borrow_packet_const(message))))
 			return NULL;
 		return bt_message_packet_end_borrow_default_clock_snapshot_const(message);
@@ -134,16 +92,74 @@ static const bt_clock_snapshot *snapshot_of(const struct translator *translator,
 	}
 }
 
+/* Old tracers end a packet after the next one's first events, so ends have no place in a merge. */
 int64_t translator_time(const struct translator *translator, const bt_message *message)
 {
-	return time_of(snapshot_of(translator, message));
+	const bt_message_type type = bt_message_get_type(message);
+
+	if (type == BT_MESSAGE_TYPE_PACKET_END && !translator->live)
+		return UNTIMED;
+
+	const int64_t time = time_of(snapshot_of(message));
+
+	if (type != BT_MESSAGE_TYPE_PACKET_BEGINNING || translator->live)
+		return time;
+
+	const struct stream *stream = find_stream(
+		translator, bt_packet_borrow_stream_const(
+				    bt_message_packet_beginning_borrow_packet_const(message)));
+
+	return stream->loss_count ? MIN(time, stream->losses[0].begin) : time;
+}
+
+static struct loss lost_events(const bt_message *message)
+{
+	struct loss loss = { bt_message_discarded_events_borrow_stream_const(message), LOSS_EVENTS,
+			     UNTIMED, UNTIMED, 0 };
+
+	if (bt_message_discarded_events_get_count(message, &loss.count) !=
+	    BT_PROPERTY_AVAILABILITY_AVAILABLE)
+		loss.count = 0;
+	/* The difference of a 32-bit counter that has wrapped. */
+	if (loss.count > INT64_MAX)
+		loss.count = (uint32_t) loss.count;
+	if (bt_stream_class_discarded_events_have_default_clock_snapshots(
+		    bt_stream_borrow_class_const(loss.stream))) {
+		loss.begin = time_of(
+			bt_message_discarded_events_borrow_beginning_default_clock_snapshot_const(
+				message));
+		loss.end =
+			time_of(bt_message_discarded_events_borrow_end_default_clock_snapshot_const(
+				message));
+	}
+	return loss;
+}
+
+static struct loss lost_packets(const bt_message *message)
+{
+	struct loss loss = { bt_message_discarded_packets_borrow_stream_const(message),
+			     LOSS_PACKETS, UNTIMED, UNTIMED, 0 };
+
+	bt_message_discarded_packets_get_count(message, &loss.count);
+	if (loss.count > INT64_MAX)
+		loss.count = 0;
+	if (bt_stream_class_discarded_packets_have_default_clock_snapshots(
+		    bt_stream_borrow_class_const(loss.stream))) {
+		loss.begin = time_of(
+			bt_message_discarded_packets_borrow_beginning_default_clock_snapshot_const(
+				message));
+		loss.end = time_of(
+			bt_message_discarded_packets_borrow_end_default_clock_snapshot_const(
+				message));
+	}
+	return loss;
 }
 
 static void begin_stream(struct translator *translator, const bt_stream *source)
 {
 	const bt_trace *trace = bt_stream_borrow_trace_const(source);
-	struct stream stream = { g_hash_table_lookup(translator->catalogs, trace), ID_UNKNOWN,
-				 UNTIMED };
+	struct stream stream = { .catalog = g_hash_table_lookup(translator->catalogs, trace),
+				 .cpu = ID_UNKNOWN };
 
 	if (!bt_stream_class_borrow_default_clock_class_const(bt_stream_borrow_class_const(source)))
 		outbox_fail(translator->outbox, READER_REFUSED,
@@ -174,7 +190,7 @@ static void end_stream(struct translator *translator, const bt_stream *source)
 }
 
 static void add_loss(struct translator *translator, const struct stream *stream,
-		     const struct loss *loss, int64_t from, int64_t until)
+		     const struct loss *loss, int64_t from)
 {
 	const struct event blank = { .cpu = stream->cpu, .kind = EVENT_LOSS };
 
@@ -182,42 +198,39 @@ static void add_loss(struct translator *translator, const struct stream *stream,
 
 	struct event *event = outbox_add(translator->outbox, &blank);
 
-	event->loss.until = MAX(until, event->time);
+	event->loss.until = MAX(loss->end, event->time);
 	event->loss.count = loss->count;
 	event->loss.cause = loss->cause;
 	event->loss.user_space = catalog_is_user_space(stream->catalog);
 }
 
 /*
- * Only a stream's first packet brings a loss with no count: the tracer's counter was not zero.
- * For a viewer, that is what was lost before it came.
+ * A stream's first packet brings a loss with no count if the tracer's counter is not zero. For a
+ * viewer, that is what was lost before it came.
  */
 static void take_loss(struct translator *translator, struct loss loss)
 {
-	struct stream *stream = g_hash_table_lookup(translator->streams, loss.stream);
+	struct stream *stream = find_stream(translator, loss.stream);
 
-	if (loss.counted)
-		add_loss(translator, stream, &loss, time_of(loss.begin), time_of(loss.end));
-	else if (!translator->live)
-		stream->first_loss_until = time_of(loss.end);
+	if (translator->live && (loss.count || loss.cause == LOSS_PACKETS))
+		add_loss(translator, stream, &loss, loss.begin);
+	else if (!translator->live && stream->loss_count < G_N_ELEMENTS(stream->losses))
+		stream->losses[stream->loss_count++] = loss;
 }
 
 static void begin_packet(struct translator *translator, const bt_packet *packet, int64_t time)
 {
-	struct stream *stream =
-		g_hash_table_lookup(translator->streams, bt_packet_borrow_stream_const(packet));
+	struct stream *stream = find_stream(translator, bt_packet_borrow_stream_const(packet));
 
 	stream->cpu = catalog_packet_cpu(packet);
-	if (stream->first_loss_until != UNTIMED)
-		add_loss(translator, stream, &(struct loss){ .cause = LOSS_EVENTS }, time,
-			 stream->first_loss_until);
-	stream->first_loss_until = UNTIMED;
+	for (size_t i = 0; i < stream->loss_count; i++)
+		add_loss(translator, stream, &stream->losses[i], time);
+	stream->loss_count = 0;
 }
 
 static void take_event(struct translator *translator, const bt_event *event, int64_t time)
 {
-	const struct stream *stream =
-		g_hash_table_lookup(translator->streams, bt_event_borrow_stream_const(event));
+	const struct stream *stream = find_stream(translator, bt_event_borrow_stream_const(event));
 
 	if (time == UNTIMED)
 		outbox_fail(translator->outbox, READER_BROKEN,
