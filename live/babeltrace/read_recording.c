@@ -32,8 +32,15 @@ struct reading {
 
 static _Noreturn void fail(const struct reading *reading, const char *remedy)
 {
-	outbox_fail(reading->outbox, READER_BROKEN, "libbabeltrace2 says \"%s\"; %s",
-		    graph_take_error().cause, remedy);
+	const char *cause = graph_take_error().cause;
+
+	/* The metadata parser logs its reasons, and leaves none in the error. */
+	if (g_str_has_prefix(cause, "cannot create trace for"))
+		outbox_fail(reading->outbox, READER_BROKEN,
+			    "libbabeltrace2 cannot parse the metadata, so the trace is damaged; "
+			    "copy or record it again");
+	outbox_fail(reading->outbox, READER_BROKEN, "libbabeltrace2 says \"%s\"; %s", cause,
+		    remedy);
 }
 
 static const bt_value *entry_of(const bt_value *map, const char *key)
@@ -231,7 +238,7 @@ void job_read_recording(const struct job *job, struct outbox *outbox)
 	gather_traces(&reading, job);
 	for (guint i = 0; i < reading.traces->len; i++) {
 		if (!graph_add_source(reading.graph, reading.traces->pdata[i]))
-			fail(&reading, "check that its files are readable, whole, and CTF 1.8");
+			fail(&reading, "if its files are readable, " DAMAGE_REMEDY);
 	}
 	if (!graph_run(reading.graph, merge, &reading))
 		fail(&reading, DAMAGE_REMEDY);
