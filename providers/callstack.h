@@ -1,0 +1,86 @@
+/* Each traced thread's call stack, from function entries and exits. */
+#ifndef PROVIDERS_CALLSTACK_H
+#define PROVIDERS_CALLSTACK_H
+
+#include "providers/provider.h"
+
+#include <glib.h>
+
+#define STACK_LIMIT 8192
+#define STACK_DEPTH_LIMIT 256
+#define FUNCTION_NAME_LIMIT 16384 /* distinct names in users' own events */
+#define FUNCTION_NAME_SIZE 256
+#define ENDED_CALL_LIMIT 4096 /* per tick */
+
+struct frame {
+	uint64_t function; /* an address or, if `named`, a key for callstacks_name() */
+	bool named;
+	int64_t entered;
+};
+
+/* One depth of a stack. Each has its own series, so an outer frame outlasts the window. */
+struct stack_level {
+	struct frame frame;
+	struct series calls;
+};
+
+struct callstack {
+	struct event_origin origin;  /* its identity */
+	struct event_origin process; /* the same, with the kernel's pid if it has no vpid */
+	struct thread *thread;	     /* the kernel's view of it, whose tid differs in a container */
+	int votes;		     /* for `thread` */
+	uint32_t depth;		     /* may exceed the limit: deeper frames are only counted */
+	GPtrArray *levels;
+	bool fast;
+	bool incomplete; /* outer frames may be missing */
+	int64_t changed_at;
+	int64_t abandoned_at; /* when its frames last ended without returning */
+	uint32_t abandoned_depth;
+	GList link;
+};
+
+struct ended_call {
+	struct event_origin origin;
+	uint32_t level;
+	struct frame frame;
+	int64_t returned;
+};
+
+struct callstacks {
+	GHashTable *by_origin;
+	GQueue by_change; /* least recently changed first, to within a tick */
+	GHashTable *name_keys;
+	GPtrArray *names;
+	/* Calls that returned in this tick and were longer than the threshold, which rules set. */
+	GArray *ended;
+	int64_t long_call;
+	uint64_t unmatched, unattributed, too_deep, evicted; /* events and stacks */
+};
+
+void callstacks_init(struct callstacks *stacks);
+void callstacks_forget_ended(struct callstacks *stacks);
+
+/* The thread has exited or exec'd: its frames are gone without having returned. */
+void callstack_abandon(struct host *host, struct thread *thread);
+void callstack_detach(struct thread *thread);
+
+struct callstack *callstacks_find(const struct callstacks *stacks,
+				  const struct event_origin *origin);
+
+/* By the kernel's tid, or else by the one that the thread itself sees. NULL if there is none. */
+const struct callstack *callstacks_find_tid(const struct host *host, int32_t tid);
+
+/* The frame that is open now at that level, or NULL. */
+const struct frame *callstack_frame(const struct callstack *stack, uint32_t level);
+
+/* Fills `frames`, outermost first, with the stack at `time`, and returns its depth. */
+size_t callstack_at(const struct callstack *stack, int64_t time,
+		    struct frame frames[STACK_DEPTH_LIMIT]);
+
+/* Decodes a span of `calls`; `entered` is the span's start. False if no call is open in it. */
+bool frame_of(const struct span *span, struct frame *frame);
+
+/* The name of a `named` frame, or NULL if it came after FUNCTION_NAME_LIMIT others. */
+const char *callstacks_name(const struct callstacks *stacks, const struct frame *frame);
+
+#endif

@@ -1,0 +1,224 @@
+#include "providers/history.h"
+
+#include <glib.h>
+
+#define SLAB_BLOCKS 255
+#define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
+/* A queued block, and its share of its series' index, which may be a quarter full. */
+#define SEALED_BYTES (sizeof(struct history_block) + 2 * sizeof(void *))
+
+struct history_slab {
+	struct history_block blocks[SLAB_BLOCKS];
+	struct history_slab *next;
+};
+
+static void give_back(struct history *history, struct history_block *block)
+{
+	block->next = history->free;
+	history->free = block;
+}
+
+static struct history_block *take_block(struct history *history)
+{
+	if (!history->free) {
+		struct history_slab *slab = g_new(struct history_slab, 1);
+
+		slab->next = history->slabs;
+		history->slabs = slab;
+		for (size_t i = SLAB_BLOCKS; i-- > 0;)
+			give_back(history, &slab->blocks[i]);
+	}
+
+	struct history_block *block = history->free;
+
+	history->free = block->next;
+	return block;
+}
+
+void history_release(struct history *history)
+{
+	while (history->slabs) {
+		struct history_slab *slab = history->slabs;
+
+		history->slabs = slab->next;
+		g_free(slab);
+	}
+}
+
+/* Blocks are numbered from the oldest. The open one, if any, is the last. */
+static uint32_t block_count(const struct series *series)
+{
+	return series->count + (series->open != NULL);
+}
+
+static struct history_block *block_at(const struct series *series, uint32_t index)
+{
+	if (index < series->count)
+		return series->sealed[(series->first + index) & (series->capacity - 1)];
+	return index == series->count ? series->open : NULL;
+}
+
+static void resize_index(struct series *series, uint32_t capacity)
+{
+	struct history_block **sealed = g_new(struct history_block *, capacity);
+
+	for (uint32_t i = 0; i < series->count; i++)
+		sealed[i] = block_at(series, i);
+	g_free(series->sealed);
+	series->sealed = sealed;
+	series->first = 0;
+	series->capacity = capacity;
+}
+
+static void drop_oldest(struct history *history)
+{
+	struct history_block *block = history->oldest;
+	struct series *series = block->owner;
+
+	history->oldest = block->next;
+	history->bytes -= SEALED_BYTES;
+	history->start = MAX(history->start, block->sealed_at);
+	give_back(history, block);
+	if (!series)
+		return;
+	series->first++;
+	series->count--;
+	if (series->capacity > 16 && series->count < series->capacity / 4)
+		resize_index(series, series->capacity / 2);
+}
+
+void history_trim(struct history *history, int64_t now)
+{
+	const struct history_limits *limits = &history->limits;
+
+	history->start = MAX(history->start, now - MAX(limits->span, limits->floor));
+	while (history->oldest && (history->oldest->sealed_at < history->start ||
+				   (history->bytes > limits->bytes &&
+				    history->oldest->sealed_at < now - limits->floor)))
+		drop_oldest(history);
+}
+
+void series_seal(struct history *history, struct series *series, int64_t now)
+{
+	struct history_block *block = series->open;
+
+	if (!block)
+		return;
+	if (series->count == series->capacity)
+		resize_index(series, MAX(2, 2 * series->capacity));
+	series->sealed[(series->first + series->count++) & (series->capacity - 1)] = block;
+	series->open = NULL;
+	block->sealed_at = now;
+	block->owner = series;
+	block->next = NULL;
+	if (history->oldest)
+		history->newest->next = block;
+	else
+		history->oldest = block;
+	history->newest = block;
+	history->bytes += SEALED_BYTES;
+}
+
+struct history_block *series_extend(struct history *history, struct series *series, int64_t time)
+{
+	series_seal(history, series, time);
+	series->open = take_block(history);
+	series->open->base = time;
+	series->open->used = 0;
+	return series->open;
+}
+
+void series_release(struct history *history, struct series *series)
+{
+	for (uint32_t i = 0; i < series->count; i++)
+		block_at(series, i)->owner = NULL;
+	if (series->open)
+		give_back(history, series->open);
+	g_free(series->sealed);
+	*series = (struct series){ 0 };
+}
+
+static int64_t entry_time(const struct history_block *block, size_t word)
+{
+	return block->base + (int64_t) (block->words[word] >> HISTORY_VALUE_BITS);
+}
+
+void series_amend(struct series *series, int64_t since, uint32_t value)
+{
+	for (uint32_t index = block_count(series); index-- > 0;) {
+		struct history_block *block = block_at(series, index);
+
+		for (size_t word = 0; word < block->used; word += 1 + series->payload_words)
+			if (entry_time(block, word) >= since)
+				block->words[word] = (block->words[word] & ~VALUE_MASK) | value;
+		if (block->base < since)
+			return;
+	}
+}
+
+/* The last block that begins by `time`, or else the first. */
+static uint32_t find_block(const struct series *series, int64_t time)
+{
+	uint32_t low = 0, high = block_count(series);
+
+	/* Rules ask about the last moments, so gallop back from the end before halving. */
+	for (uint32_t step = 1; step < high; step *= 2) {
+		if (block_at(series, high - step)->base <= time) {
+			low = high - step;
+			break;
+		}
+		high -= step;
+	}
+	while (high - low > 1) {
+		const uint32_t middle = low + (high - low) / 2;
+
+		if (block_at(series, middle)->base <= time)
+			low = middle;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to)
+{
+	const uint32_t index = find_block(series, from);
+	const struct history_block *block = block_at(series, index);
+	const size_t width = 1 + series->payload_words;
+	size_t word = 0;
+
+	while (block && word + width < block->used && entry_time(block, word + width) <= from)
+		word += width;
+	return (struct series_cursor){ series, block, index, word, from, to };
+}
+
+bool series_next(struct series_cursor *cursor, struct span *span)
+{
+	const struct history_block *block = cursor->block;
+
+	if (!block)
+		return false;
+
+	const int64_t time = entry_time(block, cursor->word);
+
+	if (time > cursor->to)
+		return false;
+	span->from = MAX(time, cursor->from);
+	span->value = (uint32_t) (block->words[cursor->word] & VALUE_MASK);
+	span->entered = time > cursor->from;
+	span->payload = &block->words[cursor->word + 1];
+	cursor->word += 1 + cursor->series->payload_words;
+	if (cursor->word == block->used) {
+		block = cursor->block = block_at(cursor->series, ++cursor->block_index);
+		cursor->word = 0;
+	}
+	span->to = block ? MIN(entry_time(block, cursor->word), cursor->to) : cursor->to;
+	return true;
+}
+
+bool series_at(const struct series *series, int64_t time, struct span *span)
+{
+	struct series_cursor cursor = series_seek(series, time, time);
+
+	return series_next(&cursor, span);
+}

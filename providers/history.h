@@ -1,0 +1,113 @@
+/*
+ * The history ring. Every provider records its changes in series, one for each thing it tracks.
+ * A series is a row of small blocks; full blocks of all series queue in one ring, and the oldest
+ * leave it first. The block being written never leaves, so state older than the window is kept.
+ */
+#ifndef PROVIDERS_HISTORY_H
+#define PROVIDERS_HISTORY_H
+
+#include "providers/event.h"
+
+#define HISTORY_BLOCK_WORDS 27
+/* An entry is one word: its time since the block's first, then its value. */
+#define HISTORY_VALUE_BITS 24
+#define HISTORY_OFFSET_LIMIT (INT64_C(1) << (64 - HISTORY_VALUE_BITS))
+
+struct history_limits {
+	int64_t span;  /* ns to keep */
+	size_t bytes;  /* of full blocks, and of what is charged */
+	int64_t floor; /* ns to keep whatever the other two say */
+};
+
+struct history_block {
+	int64_t base; /* the time of the first entry */
+	size_t used;  /* words */
+	uint64_t words[HISTORY_BLOCK_WORDS];
+	int64_t sealed_at;
+	struct series *owner;	    /* NULL once the series is gone */
+	struct history_block *next; /* in the ring, or among the free blocks */
+};
+
+struct history {
+	struct history_limits limits;
+	int64_t start; /* every series is complete from this time on */
+	size_t bytes;
+	struct history_block *oldest, *newest, *free;
+	struct history_slab *slabs;
+};
+
+/* Changes of one value, in time order. Valid when zeroed; must not move once written to. */
+struct series {
+	struct history_block *open;
+	struct history_block **sealed; /* a circular array, oldest at `first` */
+	uint32_t first, count, capacity;
+	uint32_t payload_words; /* after each entry */
+};
+
+/* A stretch of time over which a series held one value. */
+struct span {
+	int64_t from, to;
+	uint32_t value;
+	bool entered; /* the value was set within the range asked for, not before it */
+	const uint64_t *payload;
+};
+
+struct series_cursor {
+	const struct series *series;
+	const struct history_block *block; /* NULL at the end */
+	uint32_t block_index;
+	size_t word;
+	int64_t from, to;
+};
+
+/* Frees every block. Release the series first. */
+void history_release(struct history *history);
+
+/* Drops what the limits no longer allow at `now`. */
+void history_trim(struct history *history, int64_t now);
+
+/* Queues the open block, so that a series that has ended leaves the window like any other. */
+void series_seal(struct history *history, struct series *series, int64_t now);
+void series_release(struct history *history, struct series *series);
+
+struct history_block *series_extend(struct history *history, struct series *series, int64_t time);
+
+/*
+ * Sets the value from `time` on, which must not precede the last entry's. Returns room for the
+ * entry's payload; every entry of a series has the same number of words of it.
+ */
+static inline uint64_t *series_append_with(struct history *history, struct series *series,
+					   int64_t time, uint32_t value, uint32_t payload_words)
+{
+	struct history_block *block = series->open;
+
+	if (!block || block->used + payload_words >= HISTORY_BLOCK_WORDS ||
+	    time - block->base >= HISTORY_OFFSET_LIMIT) {
+		series->payload_words = payload_words;
+		block = series_extend(history, series, time);
+	}
+
+	uint64_t *entry = &block->words[block->used];
+
+	block->used += 1 + payload_words;
+	*entry = (uint64_t) (time - block->base) << HISTORY_VALUE_BITS | value;
+	return entry + 1;
+}
+
+static inline void series_append(struct history *history, struct series *series, int64_t time,
+				 uint32_t value)
+{
+	series_append_with(history, series, time, value, 0);
+}
+
+/* Corrects the value of every entry at or after `since`. */
+void series_amend(struct series *series, int64_t since, uint32_t value);
+
+/* The entry in force at `time`, by binary search. False if there is none yet. */
+bool series_at(const struct series *series, int64_t time, struct span *span);
+
+/* Walks the spans that cover (from, to], cut to it. Time before the first entry has none. */
+struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to);
+bool series_next(struct series_cursor *cursor, struct span *span);
+
+#endif

@@ -1,0 +1,32 @@
+/* Which programs and libraries each traced process has loaded, and where. */
+#ifndef PROVIDERS_OBJECTS_H
+#define PROVIDERS_OBJECTS_H
+
+#include "providers/object.h"
+#include "providers/provider.h"
+
+#include <glib.h>
+
+#define PROCESS_LIMIT 4096
+#define OBJECTS_PER_PROCESS_LIMIT 1024
+
+struct processes {
+	GHashTable *by_id;
+	GQueue by_use;	  /* least recently used first */
+	uint64_t evicted; /* processes and objects forgotten at the limits */
+};
+
+void processes_init(struct processes *processes);
+
+/* Who emitted a user-space event. What its contexts leave out comes from the kernel's trace. */
+struct event_origin origin_of(const struct step *step, struct event_origin traced);
+
+/* Keeps the process from being the next one evicted. */
+void processes_touch(struct processes *processes, const struct event_origin *origin);
+
+/* What was loaded at `address` in the origin's process at `time`, or NULL. */
+const struct object *objects_find(const struct processes *processes,
+				  const struct event_origin *origin, uint64_t address,
+				  int64_t time);
+
+#endif

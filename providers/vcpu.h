@@ -1,0 +1,99 @@
+/* vCPUs: which threads they are, where their time goes, and how much of it is stolen. */
+#ifndef PROVIDERS_VCPU_H
+#define PROVIDERS_VCPU_H
+
+#include "providers/blame.h"
+#include "providers/kvm.h"
+
+#include <glib.h>
+
+#define VCPU_LIMIT 16384
+#define DEPARTED_VCPU_LIMIT 1024
+#define EXIT_REASON_LIMIT 48
+#define WAIT_BUCKET_COUNT 9
+
+/* The upper bounds of all but the last bucket of `vcpu.waits`, in ns. */
+extern const int64_t vcpu_wait_bounds[WAIT_BUCKET_COUNT - 1];
+
+enum vcpu_mode {
+	VCPU_UNKNOWN,
+	VCPU_RUNNING, /* in the guest or the hypervisor: the trace has no KVM events to tell */
+	VCPU_GUEST,
+	VCPU_HYPERVISOR,
+	VCPU_PREEMPTED,
+	VCPU_WAITING, /* woken, and not yet on a CPU */
+	VCPU_HALTED,  /* asleep because the guest is idle */
+	VCPU_BLOCKED,
+	VCPU_MODE_COUNT,
+};
+
+/* Exits by kvm_exit_code(). Reasons beyond the limit are not counted. Valid when zeroed. */
+struct exit_counts {
+	size_t count;
+	uint16_t codes[EXIT_REASON_LIMIT];
+	uint64_t exits[EXIT_REASON_LIMIT];
+};
+
+struct vcpu_totals {
+	int64_t run_ns, steal_ns;
+	uint64_t slices;
+};
+
+/* A guest is a process: the vCPUs with one `pid`. */
+struct vcpu {
+	struct thread *thread; /* NULL once it has departed */
+	int32_t tid, pid, index;
+	bool proven; /* by a KVM event, not only by its name */
+	bool halted; /* its last exit was a HLT */
+	enum vcpu_mode mode;
+	int64_t since;
+	int64_t spent[VCPU_MODE_COUNT]; /* ns up to `since` */
+	struct series modes;
+	uint64_t waits[WAIT_BUCKET_COUNT]; /* ended waits, by length */
+	int64_t waits_ns;
+	/* Steal time as of the last tick. None of it is ever taken back. */
+	int64_t settled_until;
+	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
+	int64_t recent_steal[TICKS_PER_S];
+	int64_t last_second_steal;
+	int64_t blind_at; /* when its state was last unknown or in doubt */
+	int64_t found_at, departed_at;
+	struct vcpu_totals final; /* once departed */
+	struct exit_counts exits;
+	GList link, active_link; /* in vcpus.present or .departed; in .active if `data` is set */
+};
+
+struct vcpus {
+	GQueue present, departed; /* oldest first */
+	GQueue active;		  /* those that are waiting, or did in the last second */
+	uint64_t changes;	  /* moves whenever a vCPU is found, or its process is */
+	uint64_t refused;	  /* times a vCPU was not tracked because of VCPU_LIMIT */
+};
+
+/* The status provider's notices. */
+void vcpu_check_name(struct host *host, struct thread *thread);
+void vcpu_follow(struct host *host, struct vcpu *vcpu);
+void vcpu_disbelieve(struct host *host, struct vcpu *vcpu);
+void vcpu_detach(struct host *host, struct thread *thread);
+
+/* Whether `last_second_steal` is the whole truth, and not only a lower bound. */
+bool vcpu_is_certain(const struct host *host, const struct vcpu *vcpu);
+
+struct vcpu_totals vcpu_totals(const struct host *host, const struct vcpu *vcpu);
+
+/* ns in that mode up to now. An open wait counts only as far as it is settled. */
+int64_t vcpu_mode_total(const struct host *host, const struct vcpu *vcpu, enum vcpu_mode mode);
+
+enum vcpu_mode vcpu_mode_of(const struct span *span);
+
+/* Sets `ns` to the time in each mode over (from, to], and adds the exits in it. */
+void vcpu_split(const struct vcpu *vcpu, int64_t from, int64_t to, int64_t ns[VCPU_MODE_COUNT],
+		struct exit_counts *exits);
+
+/* As in records, metrics and timelines. */
+const char *vcpu_mode_name(enum vcpu_mode mode);
+
+/* The present vCPUs, and the departed if asked, by guest and index. Unref the array. */
+GPtrArray *vcpus_sorted(const struct vcpus *vcpus, bool with_departed);
+
+#endif
