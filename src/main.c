@@ -14,6 +14,8 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *purpose;
 } commands[] = {
+	{ "analyze", command_analyze, "Run the rules over recorded traces" },
+	{ "query", command_query, "Ask a watcher or a recording about the past" },
 	{ "sessions", command_sessions, "List what a relay offers, with the URLs to watch" },
 	{ "replay", command_replay, "Stream a recording into a relay, to try rules and hooks" },
 	{ NULL, NULL, NULL },

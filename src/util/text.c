@@ -68,3 +68,23 @@ bool nearest_is_close(const struct nearest *nearest)
 {
 	return nearest->best && nearest->distance <= MAX(2, strlen(nearest->word) / 2);
 }
+
+static char key_letter(char letter)
+{
+	return (char) (letter == '-' || letter == ' ' ? '_' : g_ascii_tolower(letter));
+}
+
+bool text_same_key(const char *a, const char *b)
+{
+	for (; key_letter(*a) == key_letter(*b); a++, b++)
+		if (!*a)
+			return true;
+	return false;
+}
+
+char *text_shell_word(const char *text)
+{
+	static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-.,:/=";
+
+	return *text && !text[strspn(text, plain)] ? g_strdup(text) : g_shell_quote(text);
+}

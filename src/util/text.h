@@ -11,6 +11,12 @@ void text_append_printable(GString *out, const char *text);
 /* The same as a new string, for g_free(). */
 char *text_printable(const char *text);
 
+/* Whether two names are the same but for letter case and '-', '_' or a space between words. */
+bool text_same_key(const char *a, const char *b);
+
+/* `text` as one word of a command to copy, quoted only if it has to be. For g_free(). */
+char *text_shell_word(const char *text);
+
 /* Finds the candidate that a mistyped word is nearest to. Set `word` and zero the rest. */
 struct nearest {
 	const char *word;

@@ -151,8 +151,10 @@ struct short_text units_duration(int64_t ns)
 	const double value = (double) ns;
 	struct short_text out;
 
-	if (ns < NS_PER_MS)
-		snprintf(out.text, sizeof(out.text), "%.3g ms", value / 1e6);
+	if (ns == 0)
+		g_strlcpy(out.text, "0 ms", sizeof(out.text));
+	else if (ns < NS_PER_MS)
+		snprintf(out.text, sizeof(out.text), "%.3f ms", value / 1e6);
 	else if (ns < 10 * NS_PER_MS)
 		snprintf(out.text, sizeof(out.text), "%.1f ms", value / 1e6);
 	else if (ns < NS_PER_S)

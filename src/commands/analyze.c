@@ -1,0 +1,59 @@
+#include "src/commands/commands.h"
+#include "src/playback.h"
+#include "src/util/log.h"
+
+static const struct cli_command command = {
+	.name = "analyze",
+	.operands = "DIR...",
+	.description = "Runs the rules over the recorded traces anywhere under each DIR.",
+	.examples = "  schedwatch analyze ~/lttng-traces/incident --summary\n"
+		    "  schedwatch analyze trace/ --set vcpu_stall.above=100ms --fail-on-alert\n"
+		    "  schedwatch analyze trace/ --vm-name 150=web --incident-dir incidents/\n",
+};
+
+/* One damaged recording fails the run, but does not keep the others from being read. */
+static void analyze_all(struct monitor *monitor, const GPtrArray *recordings)
+{
+	struct failure failure;
+
+	for (guint i = 0; i < recordings->len && !monitor->stopping; i++) {
+		const struct recording *recording = recordings->pdata[i];
+		struct session *session =
+			session_begin(monitor, recording->host, recording->session, NULL);
+
+		if (!playback_run(session, recording, 0, &failure))
+			monitor->status = (enum exit_status) cli_fail(STATUS_FAILED, &failure);
+		session_end(session);
+	}
+	if (monitor->signal) {
+		log_error("interrupted before the end of the trace, so the results are partial");
+		monitor->status = STATUS_FAILED;
+	}
+}
+
+int command_analyze(int argc, char **argv)
+{
+	const char *const *directories;
+	struct config_flags *flags =
+		config_flags_parse(&command, FOR_ANALYZE, argc, argv, NULL, &directories);
+	struct failure failure;
+	struct config *config = config_load(flags, &failure);
+	struct monitor monitor;
+
+	config_flags_free(flags);
+	if (config && !*directories) {
+		failure_set(&failure, "no trace was given; run 'schedwatch analyze DIR'");
+		g_clear_pointer(&config, config_free);
+	}
+	if (!config)
+		return cli_fail(STATUS_USAGE, &failure);
+
+	g_autoptr(GPtrArray) recordings = recording_find(directories, &failure);
+
+	if (!recordings)
+		config_free(config);
+	if (!recordings || !monitor_open(&monitor, MONITOR_RECORDED, config, &failure))
+		return cli_fail(STATUS_FAILED, &failure);
+	analyze_all(&monitor, recordings);
+	return monitor_close(&monitor);
+}

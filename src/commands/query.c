@@ -1,0 +1,163 @@
+#include "src/commands/commands.h"
+#include "src/playback.h"
+#include "src/query/question.h"
+#include "src/query/socket.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* A recording is held whole if it fits in this; otherwise up to the time that is asked about. */
+#define TRACE_HISTORY_MEMORY "1GiB"
+#define TRACE_HISTORY "10000d"
+
+static const struct cli_option options[] = {
+	{ "cpu", "N", "The CPU to ask about", 0 },
+	{ "tid", "N", "The thread to ask about", 0 },
+	{ "at", "TIME", "The moment; the newest by default", 0 },
+	{ "from", "TIME", "The range's start; the window's by default", 0 },
+	{ "to", "TIME", "The range's end; the newest by default", 0 },
+	{ "host", "GLOB", "Choose among several sessions", 0 },
+	{ "session", "GLOB", "Likewise", 0 },
+	{ "trace", "DIR", "Ask a recording, not a running watcher", 0 },
+	{ 0 },
+};
+
+/* Each option is a key of the request. */
+static bool take(void *context, size_t index, const char *value, struct failure *failure)
+{
+	const bool is_number = !strcmp(options[index].argument, "N");
+	int64_t number = 0;
+
+	if (is_number && !units_parse_integer(value, 0, INT32_MAX, &number, failure))
+		return false;
+	json_put(context, options[index].name,
+		 is_number ? json_integer(number) : json_string_nocheck(value));
+	return true;
+}
+
+static const struct cli_command command = {
+	.name = "query",
+	.operands = "QUESTION",
+	.description =
+		"Asks a running watcher, or a recording, about the past.\n\n"
+		"  running --cpu N [--at T]             the thread on a CPU\n"
+		"  thread --tid N [--at T]              a thread's status\n"
+		"  stack --tid N [--at T]               its call stack\n"
+		"  switches [--cpu N] [--from T --to T] context switches\n"
+		"  usage [--tid N] [--from T --to T]    time running and waiting, by thread\n"
+		"  vcpus [--from T --to T]              where each vCPU's time went, and who took "
+		"it\n"
+		"  alerts                               what is firing now\n\n"
+		"A time is 2026-12-25T11:42:02.5Z, 1798198922.5, or -5s before the newest.",
+	.examples = "  schedwatch query running --cpu 1 --at -5s\n"
+		    "  schedwatch query vcpus --from -10s\n"
+		    "  schedwatch query stack --tid 181 --at 1798199247.5 --trace trace/\n",
+	.options = options,
+	.take = take,
+};
+
+/* The request's last time if it is absolute, plus a second for names to settle; otherwise 0. */
+static int64_t wanted_until(const json_t *request)
+{
+	const char *text = json_get_text(request, "at", json_get_text(request, "to", "now"));
+	struct failure unused;
+	int64_t time = 0;
+
+	units_parse_time(text, 0, &time, &unused);
+	return time > 0 ? time + NS_PER_S : 0;
+}
+
+static bool read_sessions(struct monitor *monitor, const json_t *request, struct failure *failure)
+{
+	const char *const roots[] = { json_get_text(request, "trace", NULL), NULL };
+	const struct query choice = { .host_glob = json_get_text(request, "host", NULL),
+				      .session_glob = json_get_text(request, "session", NULL) };
+	g_autoptr(GPtrArray) recordings = recording_find(roots, failure);
+
+	for (guint i = 0; recordings && i < recordings->len; i++) {
+		const struct recording *recording = recordings->pdata[i];
+		struct session *session =
+			session_begin(monitor, recording->host, recording->session, NULL);
+
+		if (query_selects(&choice, recording->host, recording->session) &&
+		    !playback_run(session, recording, wanted_until(request), failure))
+			return false;
+	}
+	return recordings && (!monitor->signal || failure_set(failure, "interrupted"));
+}
+
+/* Takes `config` over. */
+static json_t *ask_recording(struct config *config, const json_t *request, struct failure *failure)
+{
+	struct monitor monitor;
+	json_t *answer = NULL;
+
+	if (!monitor_open(&monitor, MONITOR_SILENT, config, failure))
+		return NULL;
+	if (read_sessions(&monitor, request, failure))
+		answer = question_answer(&monitor, request);
+	while (monitor.sessions->len)
+		session_end(monitor.sessions->pdata[0]);
+	monitor_close(&monitor);
+	if (json_object_get(answer, "error")) {
+		failure_set(failure, "%s", json_get_text(answer, "error", ""));
+		g_clear_pointer(&answer, json_decref);
+	}
+	return answer;
+}
+
+static void print_answer(const struct question *question, const json_t *answer, bool as_json)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	g_autofree char *line = as_json ? json_line(answer) : NULL;
+
+	if (!line)
+		question->print(text, answer);
+	if (json_is_true(json_object_get(answer, "lossy")))
+		g_string_append(text, "Events were lost at that time, so this may not be all.\n");
+	fputs(line ? line : text->str, stdout);
+}
+
+static const struct question *check_request(json_t *request, const char *const *operands,
+					    struct failure *failure)
+{
+	if (!operands[0] || operands[1]) {
+		failure_set(failure, "ask one question; see 'schedwatch query --help'");
+		return NULL;
+	}
+	json_put(request, "question", json_text(operands[0]));
+	return question_check(request, failure);
+}
+
+int command_query(int argc, char **argv)
+{
+	g_autoptr(json_t) request = json_object();
+	const char *const *operands;
+	struct config_flags *flags =
+		config_flags_parse(&command, FOR_QUERY, argc, argv, request, &operands);
+	struct failure failure;
+	const struct question *question = check_request(request, operands, &failure);
+
+	config_flags_add(flags, "history", TRACE_HISTORY);
+	if (!config_flags_has(flags, "history-memory"))
+		config_flags_add(flags, "history-memory", TRACE_HISTORY_MEMORY);
+
+	struct config *config = question ? config_load(flags, &failure) : NULL;
+
+	config_flags_free(flags);
+	if (!config)
+		return cli_fail(STATUS_USAGE, &failure);
+
+	const bool as_json = config->format == FORMAT_JSON ||
+			     (config->format == FORMAT_AUTO && !isatty(STDOUT_FILENO));
+	g_autoptr(json_t) answer =
+		json_object_get(request, "trace")
+			? ask_recording(g_steal_pointer(&config), request, &failure)
+			: socket_ask(config->socket, request, &failure);
+
+	config_free(config);
+	if (!answer)
+		return cli_fail(STATUS_FAILED, &failure);
+	print_answer(question, answer, as_json);
+	return STATUS_OK;
+}

@@ -1,0 +1,122 @@
+/* The questions about one moment: running, thread, stack and alerts. */
+#include "src/alerts/record.h"
+#include "src/outputs/prose.h"
+#include "src/query/question.h"
+#include "src/util/table.h"
+
+#include <inttypes.h>
+
+static bool answer_running(const struct query *query, json_t *answer, struct failure *failure)
+{
+	const struct cpu *cpu = query_cpu(query, failure);
+
+	if (!cpu)
+		return false;
+
+	const struct tenure tenure = running_at(cpu, query->to);
+	const int32_t tid = tenure.known ? tenure.tid : ID_UNKNOWN;
+
+	json_put(answer, "cpu", json_integer(query->cpu));
+	json_put(answer, "tid", json_id(tid));
+	json_put(answer, "comm",
+		 json_comm(running_comm(query->session->host, query->cpu, tid, query->to)));
+	query_put_lossy(query, &cpu->losses, answer);
+	return true;
+}
+
+static void print_running(GString *out, const json_t *answer)
+{
+	question_print_row(out, answer, "at cpu tid comm");
+}
+
+const struct question running_question = {
+	"running", PARAMETER_CPU | PARAMETER_AT, PARAMETER_CPU, answer_running, print_running,
+};
+
+static bool answer_thread(const struct query *query, json_t *answer, struct failure *failure)
+{
+	static const char *const names[THREAD_STATE_COUNT] = {
+		"unknown", "running", "wait_cpu", "wait_cpu", "blocked", "wait_fork", "exited",
+	};
+	const struct host *host = query->session->host;
+	const struct thread *thread = thread_table_find(&host->threads, query->tid);
+	struct status status = thread ? status_at(thread, query->to) : (struct status){ 0 };
+
+	(void) failure;
+	if (thread && state_is_waiting(status.state) && query->to >= thread->since &&
+	    !status_wait_is_certain(host, thread))
+		status.state = THREAD_UNKNOWN;
+	json_put(answer, "tid", json_integer(query->tid));
+	json_put(answer, "pid", json_id(thread ? thread->pid : ID_UNKNOWN));
+	json_put(answer, "comm",
+		 thread ? json_comm(thread_comm_at(thread, query->to)) : json_null());
+	json_put(answer, "status", json_string(names[status.state]));
+	json_put(answer, "cpu", json_id(status.state == THREAD_RUNNING ? status.cpu : ID_UNKNOWN));
+	query_put_lossy(query, &host->losses.kernel, answer);
+	return true;
+}
+
+static void print_thread(GString *out, const json_t *answer)
+{
+	question_print_row(out, answer, "at tid pid comm status cpu");
+}
+
+const struct question thread_question = {
+	"thread", PARAMETER_TID | PARAMETER_AT, PARAMETER_TID, answer_thread, print_thread,
+};
+
+static bool answer_stack(const struct query *query, json_t *answer, struct failure *failure)
+{
+	const struct host *host = query->session->host;
+	const struct callstack *stack = callstacks_find_tid(host, query->tid);
+
+	if (!stack)
+		return failure_set(failure,
+				   "thread %" PRId32
+				   " has no traced calls in the window; check the "
+				   "id, and trace its program with lttng_ust_cyg_profile",
+				   query->tid);
+	json_put(answer, "tid", json_integer(query->tid));
+	json_put(answer, "frames", record_stack(query->session, stack, query->to));
+	json_put(answer, "incomplete", json_boolean(stack->incomplete));
+	query_put_lossy(query, &host->losses.user_space, answer);
+	return true;
+}
+
+static void print_stack(GString *out, const json_t *answer)
+{
+	table_append(out, "", json_object_get(answer, "frames"), "address function");
+	if (json_is_true(json_object_get(answer, "incomplete")))
+		g_string_append(out, "Outer frames may be missing: their entries were not seen.\n");
+}
+
+const struct question stack_question = {
+	"stack", PARAMETER_TID | PARAMETER_AT, PARAMETER_TID, answer_stack, print_stack,
+};
+
+static bool answer_alerts(const struct query *query, json_t *answer, struct failure *failure)
+{
+	json_t *alerts = json_array();
+
+	(void) failure;
+	for (guint i = 0; i < query->monitor->scopes->len; i++) {
+		const struct alerts *scope = query->monitor->scopes->pdata[i];
+
+		if (query_selects(query, scope->host_name, scope->session_name))
+			alerts_list_firing(scope, alerts);
+	}
+	json_put(answer, "alerts", alerts);
+	return true;
+}
+
+static void print_alerts(GString *out, const json_t *answer)
+{
+	const json_t *alerts = json_object_get(answer, "alerts");
+
+	for (size_t i = 0; i < json_array_size(alerts); i++)
+		prose_alert(out, json_array_get(alerts, i), false);
+	if (!json_array_size(alerts))
+		g_string_append(out, "No alert is firing.\n");
+}
+
+const struct question alerts_question = { "alerts", 0, 0, answer_alerts, print_alerts };

@@ -1,0 +1,13 @@
+/* JSON as aligned text, for people. */
+#ifndef SRC_UTIL_TABLE_H
+#define SRC_UTIL_TABLE_H
+
+#include "src/util/json.h"
+
+/*
+ * Appends an array of objects as a table with a heading, each line after `indent`. `columns` are
+ * keys, separated by spaces. Keys that end in _ns are shown as durations. Text is made printable.
+ */
+void table_append(GString *out, const char *indent, const json_t *rows, const char *columns);
+
+#endif
