@@ -2,6 +2,7 @@
 
 /* How long a packet that does not give its end may last. */
 #define UNFINISHED_SPAN (3600 * NS_PER_S)
+#define PREFETCH_DISTANCE 384
 
 void decoder_start(struct decoder *decoder, const struct trace *trace, const struct packet *packet)
 {
@@ -50,6 +51,7 @@ static void decode_flat_events(struct decoder *decoder, const struct window *win
 		const uint8_t *fields = at + header.size;
 
 		at = fields + class->flat.size;
+		__builtin_prefetch(at + PREFETCH_DISTANCE);
 		clock = time;
 		if (!class->used) {
 			unused++;

@@ -39,23 +39,23 @@ void flat_header_init(struct flat_header *flat, const struct step *plan);
 void flat_event_init(struct flat_event *flat, const struct step *plan,
 		     const struct binding *binding);
 
-/* Bit 7 of the first zero byte is the lowest bit set; none is set if there is no such byte. */
-static inline uint64_t mark_zero_byte(uint64_t word)
-{
-	return (word - UINT64_C(0x0101010101010101)) & ~word & UINT64_C(0x8080808080808080);
-}
+typedef uint8_t comm_bytes __attribute__((vector_size(sizeof(struct comm))));
+typedef uint64_t comm_halves __attribute__((vector_size(sizeof(struct comm))));
 
 /* Copies 16 bytes, with zeroes from the first zero on. It has no branch to mispredict. */
 static inline void flat_copy_comm(char *target, const uint8_t *source)
 {
-	const uint64_t low = load_le64(source), high = load_le64(source + 8);
-	const uint64_t low_mark = mark_zero_byte(low), high_mark = mark_zero_byte(high);
-	const uint64_t first = GUINT64_TO_LE(low & (low_mark ^ (low_mark - 1)));
-	const uint64_t second =
-		GUINT64_TO_LE(high & (high_mark ^ (high_mark - 1)) & -(uint64_t) !low_mark);
+	comm_bytes bytes;
 
-	memcpy(target, &first, sizeof(first));
-	memcpy(target + 8, &second, sizeof(second));
+	memcpy(&bytes, source, sizeof(bytes));
+
+	const comm_halves zeroes = (comm_halves) (bytes == 0);
+	/* In each half, all the bits below its first zero byte: the top one only if it has none. */
+	const comm_halves kept = (zeroes - 1) & ~zeroes;
+	const comm_halves unended = -(kept >> 63);
+
+	bytes &= (comm_bytes) (kept & (comm_halves){ UINT64_MAX, unended[0] });
+	memcpy(target, &bytes, sizeof(bytes));
 }
 
 /* Stores the bound fields of the `flat->size` bytes at `source`. */

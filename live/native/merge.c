@@ -22,6 +22,7 @@ void merge_clear(struct merge *merge)
 {
 	g_free(merge->lanes);
 	g_free(merge->tree);
+	g_free(merge->successors);
 	if (merge->text)
 		g_string_free(merge->text, TRUE);
 }
@@ -33,18 +34,23 @@ static uint64_t key_of(int64_t time, int64_t epoch, size_t index)
 	return MIN(elapsed, FAR_TIME) << INDEX_BITS | index;
 }
 
-static uint64_t lane_key(const struct merge *merge, size_t index)
+/* Returns the key of a lane's head, and notes the next. */
+static uint64_t load_lane(struct merge *merge, size_t index)
 {
 	if (index >= merge->lane_count || merge->lanes[index]->finished)
 		return NO_KEY;
-	return key_of(merge->lanes[index]->head->time, merge->epoch, index);
+
+	const struct event *head = merge->lanes[index]->head;
+
+	merge->successors[index] = key_of(head[1].time, merge->epoch, index);
+	return key_of(head->time, merge->epoch, index);
 }
 
 /* Plays every match below `node`, and returns the winner. */
 static uint64_t play(struct merge *merge, size_t node)
 {
 	if (node >= merge->leaves)
-		return lane_key(merge, node - merge->leaves);
+		return load_lane(merge, node - merge->leaves);
 
 	const uint64_t left = play(merge, 2 * node), right = play(merge, 2 * node + 1);
 
@@ -83,6 +89,7 @@ void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t coun
 	merge->lanes = g_memdup2(lanes, count * sizeof(*lanes));
 	merge->lane_count = count;
 	merge->tree = g_renew(uint64_t, merge->tree, merge->leaves);
+	merge->successors = g_renew(uint64_t, merge->successors, count);
 	if (!merge->text)
 		merge->text = g_string_new(NULL);
 	rebuild(merge);
@@ -92,7 +99,7 @@ void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t coun
 static void merge_plain_events(struct merge *merge)
 {
 	struct lane *const *lanes = merge->lanes;
-	uint64_t *tree = merge->tree;
+	uint64_t *tree = merge->tree, *successors = merge->successors;
 	const size_t leaves = merge->leaves;
 	const int64_t epoch = merge->epoch;
 	struct event *out = merge->events + merge->count;
@@ -106,8 +113,10 @@ static void merge_plain_events(struct merge *merge)
 		if (!(EVENT_BIT(event->kind) & PLAIN_KINDS))
 			break;
 		lanes[index]->head = event + 1;
-		__builtin_prefetch(event + 2);
-		key = replay(tree, leaves + index, key_of(event[1].time, epoch, index));
+		__builtin_prefetch(event + 3);
+		/* Finding the next winner waits for no event to be loaded. */
+		key = replay(tree, leaves + index, successors[index]);
+		successors[index] = key_of(event[2].time, epoch, index);
 		time = MAX(time, event->time);
 		*out = *event;
 		out++->time = time;
@@ -185,7 +194,7 @@ enum merge_status merge_run(struct merge *merge)
 			merge->blocker = lane;
 			return MERGE_STARVED;
 		}
-		merge->tree[0] = replay(merge->tree, merge->leaves + index, lane_key(merge, index));
+		merge->tree[0] = replay(merge->tree, merge->leaves + index, load_lane(merge, index));
 	}
 	return MERGE_MORE;
 }

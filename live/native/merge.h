@@ -15,7 +15,8 @@ enum lane_state {
 
 /*
  * The merge's view of a stream. The run is followed by an EVENT_TIME, the lane's promise that no
- * earlier event will follow. When the merge gets there, it asks for the next run.
+ * earlier event will follow. When the merge gets there, it asks for the next run. One more
+ * event after that must be readable.
  */
 struct lane {
 	const struct event *head;
@@ -29,6 +30,7 @@ struct merge {
 	struct lane **lanes; /* earlier ones win ties */
 	size_t lane_count;
 	uint64_t *tree; /* the winner, then the loser of each match */
+	uint64_t *successors; /* by lane: the key of what follows its head */
 	size_t leaves;
 	int64_t epoch; /* what the times in the tree are counted from */
 	int64_t time;  /* how far the merge has got */
