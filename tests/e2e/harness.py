@@ -214,8 +214,8 @@ class Process:
 
     def close(self):
         """Asks first, so that daemons tidy up and LeakSanitizer has its say."""
+        self.send_signal(signal.SIGCONT)    # first: during the exit, it would hang LeakSanitizer
         self.send_signal(signal.SIGTERM)
-        self.send_signal(signal.SIGCONT)
         try:
             self.popen.wait(5)
         except subprocess.TimeoutExpired:
