@@ -4,6 +4,9 @@
  * Left to end by itself, that source drops whatever a lagging viewer has not read. Told to go on,
  * it never ends, and moves on to the next session of the same name. So it is told to go on, and
  * the relay's list says when the session is over, and also when the viewer is attached.
+ *
+ * Version 2.0.4 overruns a buffer when metadata gains a sequence or a variant while a stream is
+ * open. Nothing here can prevent that. If it crashes, the next child starts with all the metadata.
  */
 #include "live/babeltrace/graph.h"
 #include "live/babeltrace/translator.h"

@@ -55,8 +55,11 @@ static void explain_crash(const struct supervisor *supervisor, struct failure *f
 	char status[96];
 
 	child_describe_status(supervisor->child.rstatus, status, sizeof(status));
-	failure_set(failure, "the process that runs libbabeltrace2 %s; %s", status,
-		    "unless it was killed, " DAMAGE_REMEDY);
+	failure_set(failure,
+		    "the process that runs libbabeltrace2 %s; unless it was killed, the trace is "
+		    "damaged "
+		    "or has hit a bug in that library: try --reader native",
+		    status);
 }
 
 static void on_report(struct ev_loop *loop, ev_timer *timer, int events)

@@ -109,7 +109,7 @@ int64_t translator_time(const struct translator *translator, const bt_message *m
 		translator, bt_packet_borrow_stream_const(
 				    bt_message_packet_beginning_borrow_packet_const(message)));
 
-	return stream->loss_count ? MIN(time, stream->losses[0].begin) : time;
+	return stream->loss_count ? stream->losses[0].begin : time;
 }
 
 static struct loss lost_events(const bt_message *message)

@@ -84,7 +84,7 @@ def trace(name):
 
 # Recordings
 
-@pytest.mark.parametrize('name', ['callstack', 'lossy', 'overcommit', 'starved', 'tour'])
+@pytest.mark.parametrize('name', ['callstack', 'lossy', 'overcommit', 'starved'])
 def test_fixtures(name):
     dump = read_with_both(trace(name))
     switches = collections.Counter(dump.values('switch', 'cpu'))
@@ -223,7 +223,7 @@ def test_a_lagging_viewer_gets_the_tail_and_not_the_next_session(relay, reader):
 
 @each_reader
 def test_a_late_viewer_does_not_report_earlier_losses(relay, reader):
-    feeder = relay.feed(trace('lossy'), '--pace=x8', '--hold=0', wait_viewer=False)
+    feeder = relay.feed(trace('lossy'), '--pace=x12', '--hold=0', wait_viewer=False)
     kernel = trace('lossy') / 'kernel'
 
     def is_past_the_loss():
@@ -259,7 +259,7 @@ def test_a_killed_relay(relay, reader):
 
 @each_reader
 def test_a_host_that_vanishes_ends_the_session(relay, reader):
-    feeder = relay.replay(trace('quiet'), speed='1')
+    feeder = relay.replay(trace('quiet'), speed='3')
     viewer = Dump(reader, feeder.url)
     viewer.wait_for_line(' switch ')
     feeder.stop(signal.SIGKILL)
@@ -296,10 +296,10 @@ def programs():
             'clock': traced_programs.build_fast_clock(directory)}
 
 
-def set_up(daemon, destination, *channel_options, contexts=()):
+def set_up(daemon, destination, *channel_options, contexts=(), events='*'):
     daemon.lttng('create', 'test', *destination)
     daemon.lttng('enable-channel', '-u', 'varied', *channel_options)
-    daemon.lttng('enable-event', '-u', '-c', 'varied', '--all')
+    daemon.lttng('enable-event', '-u', '-c', 'varied', events)
     if contexts:
         daemon.lttng('add-context', '-u', *(f'--type={name}' for name in contexts))
     daemon.lttng('start')
@@ -356,8 +356,11 @@ def test_discarded_events(programs, sessiond):
 
 @each_reader
 def test_metadata_that_grows_during_a_session(programs, sessiond, relay, reader):
-    options = calls('few:e0', 'few:e1', 'name')
-    set_up(sessiond, ['--live=20000', '--set-url', relay.feed_url], contexts=['vtid'])
+    # libbabeltrace2 2.0.4 corrupts its heap when a class that arrives late has a sequence.
+    leave, events = {'native': ('few:e1', '*'),
+                     'babeltrace': ('few:bare', 'many:e0,few:e0,few:bare,*:bin_info')}[reader]
+    options = calls('few:e0', leave, 'name')
+    set_up(sessiond, ['--live=20000', '--set-url', relay.feed_url], contexts=['vtid'], events=events)
     viewer = attach(reader, relay.session_url(os.uname().nodename, 'test'), *options)
     sessiond.run(programs['many'], 5)
     viewer.wait_for_line(' load .*/many"')

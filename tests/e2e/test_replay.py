@@ -85,7 +85,7 @@ def test_holding_the_session_open_does_not_move_time_past_the_end(relay):
 
 @pytest.mark.parametrize('number', [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_closes_the_session_in_order(relay, number):
-    replay = relay.replay(trace('quiet'), speed='1')
+    replay = relay.replay(trace('quiet'), speed='3')
     viewer = view(replay.url)
     viewer.wait_for_log(r'caught up at [1-9]')
     assert replay.stop(number) == 0
