@@ -32,7 +32,7 @@ static inline uint64_t bit_mask(uint64_t bits)
 static inline uint64_t load_bits(const uint8_t *bytes, uint64_t position, uint64_t bits)
 {
 	const uint8_t *next = bytes + position / 8;
-	uint64_t value = *next++ >> position % 8;
+	uint64_t value = (uint64_t) *next++ >> position % 8;
 
 	for (uint64_t loaded = 8 - position % 8; loaded < bits; loaded += 8)
 		value |= (uint64_t) *next++ << loaded;
