@@ -1,6 +1,7 @@
 #include "live/native/relay_stream.h"
 
 #define QUEUED_PACKET_LIMIT 64
+#define LOCKED_PERIODS 15
 /* Beacons and packets race a little. A time that is further out of order than this is wrong. */
 #define TOLERANCE ((uint64_t) NS_PER_S)
 /* A packet after a longer gap is left closed until it is due, in case the next one belies it. */
@@ -140,6 +141,8 @@ static bool take_time(struct relay_stream *self, uint64_t cycles, bool is_beacon
 	self->horizon = MAX(self->horizon, cycles);
 	self->horizon_is_beacon = is_beacon;
 	self->moved_at = self->link->now;
+	if (self->misses > 1)
+		self->locked_periods = self->misses <= STEPS_PER_PERIOD ? LOCKED_PERIODS : 0;
 	self->misses = 0;
 	return true;
 }
@@ -153,19 +156,28 @@ static void queue_packet(struct relay_stream *self, const struct viewer_index *i
 	packet->failed = !index->content_bits || index->content_bits > index->packet_bits ||
 			 index->packet_bits / 8 > PACKET_SIZE_LIMIT || index->begin > end ||
 			 !take_time(self, end, false);
-	g_queue_push_tail(&self->packets, packet);
+	/* A bad packet does not end a stall, whose loss covers it. */
+	if (packet->failed && self->stalled)
+		packet_free(packet);
+	else
+		g_queue_push_tail(&self->packets, packet);
 	self->had_packet = true;
 }
 
 /*
- * The tracer sends something once in each period. Looking a step early each time locks the polls
- * on to its phase, at about two for each period. A silent stream is polled as seldom.
+ * The tracer sends something once in each period. Looking a step early locks the polls on to its
+ * phase, at the price of one in vain. An idle stream that is locked on pays that only now and then.
  */
-static int64_t steps_to_wait(unsigned misses)
+static int64_t steps_to_wait(struct relay_stream *self)
 {
-	if (!misses)
+	const unsigned misses = self->misses++;
+
+	if (misses)
+		return misses < STEPS_PER_PERIOD ? 1 : STEPS_PER_PERIOD / 2;
+	if (!self->horizon_is_beacon || !self->locked_periods)
 		return STEPS_PER_PERIOD - 1;
-	return misses < STEPS_PER_PERIOD ? 1 : STEPS_PER_PERIOD / 2;
+	self->locked_periods--;
+	return STEPS_PER_PERIOD;
 }
 
 void relay_stream_take_index(struct relay_stream *self, const struct viewer_reply *reply)
@@ -183,7 +195,7 @@ void relay_stream_take_index(struct relay_stream *self, const struct viewer_repl
 		self->errors++;
 	self->due = !self->drained ? 0
 				   : steps_from(self->link->now, self->trace->domain->period,
-						steps_to_wait(self->misses++));
+						steps_to_wait(self));
 }
 
 void relay_stream_take_data(struct relay_stream *self, const struct viewer_request *request,

@@ -61,6 +61,7 @@ struct relay_stream {
 	bool ended;
 	int64_t due;
 	unsigned misses; /* polls since it last moved */
+	unsigned locked_periods; /* for which its phase is taken as known */
 	unsigned errors; /* in a row */
 
 	/* In cycles: the newest time that the relay gave, the one before, and the last, newest or

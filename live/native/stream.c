@@ -108,7 +108,7 @@ static void report_losses(struct stream *stream, const struct packet *packet)
 	const uint64_t packets =
 		counted(previous->sequence, packet->sequence, packet->class->sequence);
 	/* The packets of old tracers overlap a little. */
-	const int64_t since = MIN(previous->end, packet->begin + stream->trace->lateness);
+	const int64_t since = MIN(previous->end, packet->begin);
 
 	if (events)
 		add_loss(stream, LOSS_EVENTS, events, since, packet->end);
