@@ -2,8 +2,10 @@
 
 #include <string.h>
 
-/* Named types can nest into exponentially many fields. A kernel with every event needs 2%. */
+/* Named types can nest into exponentially many fields. */
 #define WORK_LIMIT ((size_t) 1 << 21)
+/* Bounds the time that one event can take. */
+#define PLAN_STEP_LIMIT 1024
 
 /* An integer that a later sequence or variant may refer to. */
 struct landmark {
@@ -18,6 +20,7 @@ struct compiler {
 	unsigned slot_count;
 	bool in_header;
 	struct step *last; /* of the list being built */
+	unsigned step_count;
 };
 
 static void compile_type(struct compiler *compiler, const struct type *type,
@@ -56,7 +59,7 @@ static struct step *add_step(struct compiler *compiler, enum step_kind kind, uin
 
 	*step = (struct step){ .kind = kind, .align = align };
 	g_ptr_array_add(compiler->planner->steps, step);
-	planner_spend(compiler->planner, 2);
+	planner_spend(compiler->planner, ++compiler->step_count > PLAN_STEP_LIMIT ? WORK_LIMIT : 2);
 	if (compiler->last)
 		compiler->last->next = step;
 	return compiler->last = step;
@@ -232,7 +235,7 @@ static const struct step *compile(struct planner *planner, const struct event_la
 				  const struct binding *binding, bool in_header)
 {
 	g_autoptr(GArray) landmarks = g_array_new(FALSE, FALSE, sizeof(struct landmark));
-	struct compiler compiler = { planner, landmarks, SLOT_EVENT_ID + 1, in_header, NULL };
+	struct compiler compiler = { planner, landmarks, SLOT_EVENT_ID + 1, in_header, NULL, 0 };
 	const struct step *first = add_step(&compiler, STEP_BLOCK, 1);
 
 	compile_structure(&compiler, layout->common_context, binding, SCOPE_CONTEXT);

@@ -194,7 +194,8 @@ enum merge_status merge_run(struct merge *merge)
 			merge->blocker = lane;
 			return MERGE_STARVED;
 		}
-		merge->tree[0] = replay(merge->tree, merge->leaves + index, load_lane(merge, index));
+		merge->tree[0] =
+			replay(merge->tree, merge->leaves + index, load_lane(merge, index));
 	}
 	return MERGE_MORE;
 }

@@ -29,7 +29,7 @@ struct lane {
 struct merge {
 	struct lane **lanes; /* earlier ones win ties */
 	size_t lane_count;
-	uint64_t *tree; /* the winner, then the loser of each match */
+	uint64_t *tree;	      /* the winner, then the loser of each match */
 	uint64_t *successors; /* by lane: the key of what follows its head */
 	size_t leaves;
 	int64_t epoch; /* what the times in the tree are counted from */

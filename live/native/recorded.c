@@ -156,21 +156,33 @@ static int compare_files(const void *left, const void *right)
 	return order ? order : strcmp(a->path, b->path);
 }
 
-/* A file with no sound packet, from a ring or a rotation: its stream will report the gap. */
-static bool has_sound_sibling(const struct recorded *self, const struct trace_file *file)
+/* By their names: the same in another chunk, or CHANNEL_CPU_N in one ring of files. */
+static bool are_siblings(const struct trace_file *sound, const struct trace_file *other)
 {
-	const size_t stem = (size_t) (strrchr(file->path, '_') - file->path) + 1;
+	const size_t stem = (size_t) (strrchr(other->path, '_') - other->path) + 1;
+	g_autofree char *prefix = g_strndup(other->path, stem - 1);
 
-	for (guint i = 0; i < self->files->len; i++) {
-		const struct trace_file *other = self->files->pdata[i];
+	return sound->trace == other->trace &&
+	       (!strcmp(strrchr(sound->path, '/'), strrchr(other->path, '/')) ||
+		(!strncmp(sound->path, other->path, stem) &&
+		 stream_cpu_from_name(prefix) == sound->first.cpu));
+}
 
-		if (other->first.class && other->trace == file->trace &&
-		    (!strcmp(strrchr(other->path, '/'), strrchr(file->path, '/')) ||
-		     (!strncmp(other->path, file->path, stem) &&
-		      stream_cpu_from_name(other->path) != other->first.cpu)))
-			return true;
+/* A file with no sound packet goes last in its stream, if it has one. */
+static void place_unsound_files(const GPtrArray *files)
+{
+	for (guint i = 0; i < files->len; i++) {
+		struct trace_file *file = files->pdata[i];
+
+		for (guint j = 0; !file->first.class && j < files->len; j++) {
+			const struct trace_file *sound = files->pdata[j];
+
+			if (sound->first.class && are_siblings(sound, file)) {
+				file->first = sound->first;
+				file->order = TIME_LIMIT;
+			}
+		}
 	}
-	return false;
 }
 
 /* When the first sound packet begins. Fails if there are files and none has one. */
@@ -201,6 +213,7 @@ static bool make_streams(struct recorded *self, struct failure *failure)
 
 	if (!find_start(self, &start, failure))
 		return false;
+	place_unsound_files(self->files);
 	g_ptr_array_sort(self->files, compare_files);
 
 	struct trace_file *const *files = (struct trace_file *const *) self->files->pdata;
@@ -213,8 +226,6 @@ static bool make_streams(struct recorded *self, struct failure *failure)
 		if (file->first.class)
 			trace_name_channel(file->trace, strrchr(file->path, '/') + 1,
 					   file->first.cpu);
-		else if (has_sound_sibling(self, file))
-			continue;
 		g_ptr_array_add(self->streams,
 				file_stream_new(files + first, end - first, &self->pool, start));
 	}

@@ -60,9 +60,9 @@ struct relay_stream {
 	bool drained; /* the relay had no further packet when last asked */
 	bool ended;
 	int64_t due;
-	unsigned misses; /* polls since it last moved */
+	unsigned misses;	 /* polls since it last moved */
 	unsigned locked_periods; /* for which its phase is taken as known */
-	unsigned errors; /* in a row */
+	unsigned errors;	 /* in a row */
 
 	/* In cycles: the newest time that the relay gave, the one before, and the last, newest or
 	 * not. */

@@ -1,5 +1,6 @@
 """The native reader on damaged, split and awkward traces, from files and through a relay."""
 import collections
+import os
 import re
 import resource
 import shutil
@@ -9,7 +10,8 @@ import struct
 
 import pytest
 
-from harness import BUILD, Process, free_port, recording
+import traced_programs
+from harness import TOOLS, Process, free_port, recording, scratch_directory
 
 BROKEN, REFUSED = 1, 5
 # Offsets in the fixtures' packets.
@@ -20,7 +22,7 @@ Packet = collections.namedtuple('Packet', 'offset size content begin end')
 
 
 def dump(source, *options, reader='native', **popen):
-    return Process(BUILD / 'tests' / 'dump_events', '--reader', reader, *options, source, **popen)
+    return Process(TOOLS / 'dump_events', '--reader', reader, *options, source, **popen)
 
 
 def events(process):
@@ -133,6 +135,14 @@ def test_a_truncated_file_costs_the_rest_of_its_stream(trace, original, into):
     assert_costs_only(dump(trace).finish(), original, trace, rest[0], rest[-1])
 
 
+def test_a_wiped_file_of_a_ring_is_its_streams_damage(trace, original):
+    data, rest = (trace / 'ch_1').read_bytes(), packets(trace / 'ch_1')[40:]
+    (trace / 'ch_1').unlink()
+    (trace / 'ch_1_0').write_bytes(data[:rest[0].offset])
+    (trace / 'ch_1_3').write_bytes(bytes(8192))
+    assert_costs_only(dump(trace).finish(), original, trace, rest[0], rest[-1])
+
+
 def test_a_trace_with_no_sound_packet(trace):
     for stream in trace.glob('ch_*'):
         stream.write_bytes(b'junk' * 5000)
@@ -229,6 +239,24 @@ def test_a_relay_that_thaws_has_cost_nothing(relay, trace, original):
         live.wait_for_line('^# end', timeout=1)
     relay.thaw()
     assert events(live.finish()) == original and not losses(live)
+
+
+def test_a_cleared_session_goes_on(relay, sessiond):
+    program = traced_programs.build_program(scratch_directory(), 'few', 2)
+    sessiond.lttng('create', 'test', '--live=20000', '--set-url', relay.feed_url)
+    sessiond.lttng('enable-event', '-u', 'few:*')
+    sessiond.lttng('start')
+    live = dump(relay.session_url(os.uname().nodename, 'test'),
+                '--entry', 'few:e0', '--exit', 'few:e1', '--field', 'addr')
+    live.wait_for_log('attached')
+    for rounds in 1, 2:
+        sessiond.run(program, rounds)
+        live.wait_for_line(f'call_exit .*address={traced_programs.address(rounds - 1):#x}')
+        sessiond.lttng('clear')
+    sessiond.run(program, 3)
+    sessiond.lttng('destroy')
+    assert sum(' call_exit ' in line for line in live.finish().lines) == 1 + 2 + 3
+    assert not any('cause=damage' in line for line in losses(live))
 
 
 def test_a_relay_is_found_by_name(relay, trace, original):

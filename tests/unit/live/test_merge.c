@@ -1,0 +1,100 @@
+#include "live/native/stream.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+/* Gives `left` events at random intervals, in runs of random length. */
+struct source {
+	struct stream stream;
+	GRand *random;
+	int32_t left;
+	int64_t longest_gap;
+};
+
+static enum lane_state refill(struct lane *lane)
+{
+	struct source *source = (struct source *) lane;
+	struct stream *stream = &source->stream;
+
+	stream_begin_run(stream);
+	for (int count = g_rand_int_range(source->random, 0, 9); count && source->left; count--) {
+		stream->time += g_rand_int_range(source->random, 0, 4) * source->longest_gap / 3;
+		lane->run.events[lane->run.count++] =
+			(struct event){ stream->time, stream->cpu, EVENT_EXIT,
+					.task.tid = source->left-- };
+	}
+	stream_end_run(stream, 0);
+	return lane->run.count || source->left ? LANE_MOVED : LANE_FINISHED;
+}
+
+static void merge_sources(size_t count, int64_t longest_gap)
+{
+	enum {
+		EVENTS = 100
+	};
+	g_autoptr(GRand) random = g_rand_new_with_seed((guint32) count);
+	g_autofree struct source *sources = g_new(struct source, count);
+	g_autofree struct lane **lanes = g_new(struct lane *, count);
+	g_autofree int32_t *seen = g_new0(int32_t, count);
+	struct merge merge = { 0 };
+	struct event last = { 0 };
+	struct event_batch batch;
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		sources[i] = (struct source){ .random = random, EVENTS, longest_gap };
+		stream_init(&sources[i].stream, NULL, "", refill);
+		sources[i].stream.cpu = (int32_t) i;
+		lanes[i] = &sources[i].stream.lane;
+	}
+	merge_set_lanes(&merge, lanes, count);
+	for (enum merge_status status = MERGE_MORE; status == MERGE_MORE;) {
+		status = merge_run(&merge);
+		if (!merge_take(&merge, &batch))
+			continue;
+		total += batch.trace_events;
+		for (const struct event *event = batch.events; event < batch.events + batch.count;
+		     event++) {
+			if (event->kind == EVENT_TIME)
+				continue;
+			assert_true(event->time > last.time ||
+				    (event->time == last.time && event->cpu >= last.cpu));
+			assert_int_equal(event->task.tid, EVENTS - seen[event->cpu]++);
+			last = *event;
+		}
+	}
+	assert_int_equal(total, count * EVENTS);
+	for (size_t i = 0; i < count; i++) {
+		assert_int_equal(seen[i], EVENTS);
+		stream_clear(&sources[i].stream);
+	}
+	merge_clear(&merge);
+}
+
+static void orders_by_time_then_by_lane(void **state)
+{
+	static const size_t counts[] = { 0, 1, 2, 3, 5, 64, 257 };
+
+	(void) state;
+	for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+		merge_sources(counts[i], 3);
+}
+
+static void spans_longer_than_a_key_can_hold(void **state)
+{
+	(void) state;
+	merge_sources(7, NS_PER_S * 86400 * 10);
+	merge_sources(7, NS_PER_S * 86400 * 100);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(orders_by_time_then_by_lane),
+		cmocka_unit_test(spans_longer_than_a_key_can_hold),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
