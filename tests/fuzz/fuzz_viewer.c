@@ -51,12 +51,14 @@ static bool answer(struct relay *relay, struct session *session,
 	struct viewer_reply reply = { .status = INDEX_HANG_UP };
 	size_t length;
 	const uint8_t *record = next_record(relay, request->command, &length);
-	g_autofree uint8_t *bytes = NULL;
+	g_autoptr(GBytes) kept = NULL;
 
 	for (size_t size = 0, needed = 1; record && needed > size;) {
+		uint8_t *bytes = memcpy(g_malloc0(needed), record, MIN(needed, length));
+
 		size = needed;
-		g_free(bytes);
-		bytes = memcpy(g_malloc0(size), record, MIN(size, length));
+		g_bytes_unref(kept);
+		kept = g_bytes_new_take(bytes, size);
 		needed = viewer_parse(request, bytes, size, &reply);
 		if (!needed || needed > REPLY_LIMIT)
 			return false;
