@@ -14,10 +14,13 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *purpose;
 } commands[] = {
+	{ "demo", command_demo, "Watch a bundled hypervisor recording through a private relay" },
+	{ "watch", command_watch, "Watch live sessions on a relay, or this machine" },
 	{ "analyze", command_analyze, "Run the rules over recorded traces" },
 	{ "query", command_query, "Ask a watcher or a recording about the past" },
 	{ "sessions", command_sessions, "List what a relay offers, with the URLs to watch" },
 	{ "replay", command_replay, "Stream a recording into a relay, to try rules and hooks" },
+	{ "check", command_check, "Check the configuration, this machine and the relays" },
 	{ NULL, NULL, NULL },
 };
 

@@ -125,6 +125,9 @@ int monitor_close(struct monitor *monitor)
 	outputs_free(monitor->outputs);
 	ev_signal_stop(monitor->loop, &monitor->interrupt);
 	ev_signal_stop(monitor->loop, &monitor->terminate);
+	/* What is left is tidying up, which another signal must not cut short. */
+	signal(SIGINT, SIG_IGN);
+	signal(SIGTERM, SIG_IGN);
 	g_ptr_array_unref(monitor->sessions);
 	g_ptr_array_unref(monitor->scopes);
 	symbols_free(monitor->symbols);

@@ -4,7 +4,6 @@
 #include "src/query/socket.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 /* A recording is held whole if it fits in this; otherwise up to the time that is asked about. */
 #define TRACE_HISTORY_MEMORY "1GiB"
@@ -148,8 +147,7 @@ int command_query(int argc, char **argv)
 	if (!config)
 		return cli_fail(STATUS_USAGE, &failure);
 
-	const bool as_json = config->format == FORMAT_JSON ||
-			     (config->format == FORMAT_AUTO && !isatty(STDOUT_FILENO));
+	const bool as_json = config_wants_json(config);
 	g_autoptr(json_t) answer =
 		json_object_get(request, "trace")
 			? ask_recording(g_steal_pointer(&config), request, &failure)

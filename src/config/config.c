@@ -2,6 +2,8 @@
 
 #include "src/config/options.h"
 
+#include <unistd.h>
+
 struct flag {
 	const struct config_option *option;
 	char *value;
@@ -174,6 +176,12 @@ struct config *config_load(const struct config_flags *flags, struct failure *fai
 		return config;
 	config_free(config);
 	return NULL;
+}
+
+bool config_wants_json(const struct config *config)
+{
+	return config->format == FORMAT_AUTO ? !isatty(STDOUT_FILENO)
+					     : config->format == FORMAT_JSON;
 }
 
 uint32_t config_event_kinds(const struct config *config)

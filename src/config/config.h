@@ -81,6 +81,9 @@ void config_free(struct config *config);
 /* The name that the user gave a guest, or NULL. */
 const char *config_guest_name(const struct config *config, const char *host, int32_t pid);
 
+/* Whether stdout takes JSON: as --format says, or else unless it is a terminal. */
+bool config_wants_json(const struct config *config);
+
 /* EVENT_BIT() of each kind that some enabled rule makes use of. */
 uint32_t config_event_kinds(const struct config *config);
 

@@ -129,11 +129,10 @@ static void print_close(void *output)
 
 static void print(struct printer *printer, const json_t *record, bool is_alert)
 {
-	const enum output_format format = printer->monitor->config->format;
 	const char *no_colour = g_getenv("NO_COLOR");
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (format == FORMAT_JSON || (format == FORMAT_AUTO && !printer->terminal)) {
+	if (config_wants_json(printer->monitor->config)) {
 		g_autofree char *line = json_line(record);
 
 		g_string_append(text, line);

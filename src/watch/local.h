@@ -1,0 +1,33 @@
+/* --local: the tracer of this machine, as the configuration describes it. */
+#ifndef SRC_WATCH_LOCAL_H
+#define SRC_WATCH_LOCAL_H
+
+#include "live/local/tracer.h"
+#include "src/alerts/alert.h"
+#include "src/monitor.h"
+
+struct local {
+	struct monitor *monitor;
+	struct tracer_options options;
+	struct tracer *tracer;
+	struct live_url url; /* of its session; only if `has_url` */
+	bool has_url;
+	void (*on_url)(void *context); /* `url` has been set or changed */
+	void *context;
+	bool was_ready, failing;
+	struct failure failure;
+	struct health health;
+	struct alerts alerts;
+};
+
+struct tracer_options local_tracer_options(const struct config *config);
+
+struct local *local_new(struct monitor *monitor, void (*on_url)(void *context), void *context);
+void local_free(struct local *local);
+
+/* Follows the configuration. False if it has changed so that this one has to be replaced. */
+bool local_reconfigure(struct local *local);
+
+void local_assess(struct local *local);
+
+#endif

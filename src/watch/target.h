@@ -1,0 +1,30 @@
+/* One URL that is being watched, and the alert for when nothing can be had from it. */
+#ifndef SRC_WATCH_TARGET_H
+#define SRC_WATCH_TARGET_H
+
+#include "live/local/tracer.h"
+#include "src/alerts/alert.h"
+
+struct target {
+	struct live_url url;
+	struct tracer *tracer; /* the one that makes its session, or NULL */
+	bool wanted;	       /* by the configuration that is being applied */
+	bool had_session;
+	int64_t empty_ns; /* for how long the relay has been up with no session for it */
+	bool complained;
+	struct failure failure;
+	struct health health;
+	struct alerts alerts;
+};
+
+struct target *target_new(struct monitor *monitor, const struct live_url *url);
+void target_free(struct target *target);
+
+/* The relay has answered, for `elapsed` ns since the last call. */
+void target_listed(struct target *target, bool has_session, int64_t elapsed);
+void target_unreachable(struct target *target, const struct failure *failure);
+
+/* For --until-end: it has had sessions, and has none now. */
+bool target_is_over(const struct target *target);
+
+#endif
