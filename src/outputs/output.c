@@ -2,8 +2,9 @@
 
 #include "src/monitor.h"
 
-/* Closed in reverse, so that printing, which also carries the log, goes last. */
+/* Closed in reverse, so that printing, which also carries the log, outlasts those that log. */
 static const struct output_kind *const kinds[] = {
+	&incident_output, /* first, so that the others see its paths */
 	&print_output,
 	&hooks_output,
 	&socket_output,

@@ -1,0 +1,345 @@
+#include "src/outputs/incident/capture.h"
+
+#include "src/outputs/incident/copier.h"
+
+#include <inttypes.h>
+
+#define TIMELINE_CPU_LIMIT 8
+#define VICTIM_LEVEL_LIMIT 12
+#define CULPRIT_LEVEL_LIMIT 4
+#define SUMMARY_LIMIT 400
+/* A culprit with less than the first one's amount over this is a bystander. */
+#define BYSTANDER_RATIO 20
+/* The enlarged period is the longest round one that has no more spans than this. */
+#define DETAIL_SPANS 40
+#define DETAIL_LIMIT_NS (500 * NS_PER_MS)
+#define WAIT_SEARCH_LIMIT 8192
+
+struct capture {
+	const struct session *session;
+	const struct host *host;
+	const struct rates *rates;
+	const struct occasion *occasion;
+	struct timeline *timeline;
+	struct cast cast;
+	const struct thread *victim; /* NULL if the kernel's trace knows none */
+	GArray *sources;
+};
+
+struct ranked_cpu {
+	const struct cpu *cpu;
+	int64_t switches;
+};
+
+static bool is_rule(const struct capture *capture, const struct rule_kind *kind)
+{
+	return !strcmp(json_get_text(capture->occasion->record, "rule", ""), kind->name);
+}
+
+static int32_t tid_of(const json_t *object)
+{
+	return (int32_t) json_get_integer(object, "tid", ID_UNKNOWN);
+}
+
+static int64_t amount_of(const json_t *culprit)
+{
+	return json_get_integer(culprit, "held_ns", json_get_integer(culprit, "switches", 0));
+}
+
+static void choose_cast(struct capture *capture)
+{
+	const json_t *record = capture->occasion->record;
+	const json_t *culprits = json_object_get(record, "culprits");
+	const int64_t least = amount_of(json_array_get(culprits, 0)) / BYSTANDER_RATIO;
+	struct cast *cast = &capture->cast;
+
+	/* Without a `comm`, the tid is one that only user space has seen. */
+	cast->victim = json_object_get(record, "comm") ? tid_of(record) : ID_UNKNOWN;
+	capture->victim = thread_table_find(&capture->host->threads, cast->victim);
+	for (size_t i = 0; i < MIN(json_array_size(culprits), RECORD_CULPRIT_LIMIT); i++) {
+		const json_t *culprit = json_array_get(culprits, i);
+
+		if (amount_of(culprit) >= least)
+			cast->culprits[cast->culprit_count++] = tid_of(culprit);
+	}
+}
+
+static void add_track(struct capture *capture, enum track_kind kind, int32_t id, const char *name,
+		      const char *note, struct source source)
+{
+	source.track = capture->timeline->tracks->len;
+	timeline_add_track(capture->timeline, kind, id, name, note);
+	g_array_append_val(capture->sources, source);
+}
+
+/* The call that the alert is about, if it is the one at that level. */
+static struct period slow_call_in(const struct capture *capture, const struct callstack *stack,
+				  uint32_t level)
+{
+	const struct occasion *occasion = capture->occasion;
+	const json_t *frame = json_array_get(json_object_get(occasion->record, "stack"), level);
+	const char *name = json_get_text(frame, "function", json_get_text(frame, "address", ""));
+	const struct stack_level *calls = stack->levels->pdata[level];
+	const struct period whole = capture->timeline->whole;
+	struct series_cursor cursor =
+		series_seek(&calls->calls, MAX(occasion->since, whole.from), whole.to);
+	struct span span;
+
+	if (g_strcmp0(name, json_get_text(occasion->record, "function", NULL)) != 0 ||
+	    !series_next(&cursor, &span))
+		return (struct period){ 0 };
+	return (struct period){ span.from, span.to };
+}
+
+/* Of a deep stack, shows the levels around the slow call, or else around the innermost one. */
+static void add_stack(struct capture *capture, const struct callstack *stack, const char *owner,
+		      bool is_victim)
+{
+	const uint32_t limit = is_victim ? VICTIM_LEVEL_LIMIT : CULPRIT_LEVEL_LIMIT;
+	struct frame frames[STACK_DEPTH_LIMIT];
+	uint32_t focus = (uint32_t) callstack_at(stack, capture->occasion->fired, frames);
+	struct period slow_call = { 0 };
+
+	for (uint32_t level = 0; is_victim && level < stack->levels->len; level++) {
+		slow_call = slow_call_in(capture, stack, level);
+		if (period_length(slow_call)) {
+			focus = level;
+			break;
+		}
+	}
+
+	const uint32_t first = focus - MIN(focus, limit * 3 / 4);
+	g_autofree char *note = first ? g_strdup_printf("calls, from depth %" PRIu32, first + 1)
+				      : g_strdup("calls");
+
+	for (uint32_t level = first; level < MIN(stack->levels->len, first + limit); level++) {
+		const struct stack_level *calls = stack->levels->pdata[level];
+
+		add_track(capture, TRACK_CALLS,
+			  stack->thread ? stack->thread->tid : stack->origin.tid,
+			  level == first ? owner : NULL, note,
+			  (struct source){ .series = &calls->calls,
+					   .stack = stack,
+					   .slow_call = level == focus ? slow_call
+								       : (struct period){ 0 } });
+	}
+}
+
+static void add_thread(struct capture *capture, const struct thread *thread)
+{
+	const bool is_victim = thread == capture->victim;
+	g_autoptr(GString) name = g_string_new(NULL);
+
+	phrase_thread(name, capture->session, thread);
+	add_track(capture, TRACK_THREAD, thread->tid, name->str, is_victim ? "victim" : "culprit",
+		  (struct source){ .series = &thread->states, .thread = thread });
+	if (thread->stack)
+		add_stack(capture, thread->stack, name->str, is_victim);
+}
+
+static void add_threads(struct capture *capture)
+{
+	const json_t *record = capture->occasion->record;
+
+	if (capture->victim)
+		add_thread(capture, capture->victim);
+	if (json_object_get(record, "stack") && !(capture->victim && capture->victim->stack)) {
+		const struct callstack *stack = callstacks_find_tid(capture->host, tid_of(record));
+		g_autofree char *name = g_strdup_printf("thread %" PRId32, tid_of(record));
+
+		if (stack)
+			add_stack(capture, stack, name, true);
+	}
+	for (size_t i = 0; i < capture->cast.culprit_count; i++) {
+		const struct thread *thread =
+			thread_table_find(&capture->host->threads, capture->cast.culprits[i]);
+
+		if (thread)
+			add_thread(capture, thread);
+	}
+}
+
+static void consider_cpu(const struct capture *capture, GArray *cpus, int32_t id)
+{
+	struct ranked_cpu ranked = { host_cpu(capture->host, id), 0 };
+	const int64_t last_tick = capture->occasion->fired / TICK_NS * TICK_NS;
+
+	for (int64_t i = 0; i < TICKS_PER_S && i * TICK_NS < last_tick; i++)
+		ranked.switches += rates_at(capture->rates, id, last_tick - i * TICK_NS);
+	if (ranked.cpu)
+		g_array_append_val(cpus, ranked);
+}
+
+static gint compare_switches(gconstpointer a, gconstpointer b)
+{
+	const struct ranked_cpu *left = a, *right = b;
+
+	return (left->switches < right->switches) - (left->switches > right->switches);
+}
+
+/* The CPUs involved, busiest first. */
+static GArray *choose_cpus(const struct capture *capture)
+{
+	const json_t *named = json_object_get(capture->occasion->record, "cpus");
+	const struct period whole = capture->timeline->whole;
+	GArray *cpus = g_array_new(FALSE, FALSE, sizeof(struct ranked_cpu));
+
+	for (size_t i = 0; i < json_array_size(named); i++)
+		consider_cpu(capture, cpus, (int32_t) json_integer_value(json_array_get(named, i)));
+	if (!cpus->len && capture->victim)
+		consider_cpu(capture, cpus,
+			     status_at(capture->victim, capture->occasion->fired).cpu);
+	for (int32_t id = 0; is_rule(capture, &trace_loss_rule) && id < capture->host->cpu_count;
+	     id++)
+		if (capture->host->cpus[id] &&
+		    loss_log_overlaps(&capture->host->cpus[id]->losses, whole.from, whole.to))
+			consider_cpu(capture, cpus, id);
+	g_array_sort(cpus, compare_switches);
+	return cpus;
+}
+
+static void add_cpus(struct capture *capture, const GArray *cpus)
+{
+	for (guint i = 0; i < MIN(cpus->len, TIMELINE_CPU_LIMIT); i++) {
+		const struct cpu *cpu = g_array_index(cpus, struct ranked_cpu, i).cpu;
+		g_autofree char *name = g_strdup_printf("CPU %" PRId32, cpu->id);
+
+		add_track(capture, TRACK_CPU, cpu->id, name, "who ran",
+			  (struct source){ .series = &cpu->running.tenures });
+	}
+	if (cpus->len <= TIMELINE_CPU_LIMIT)
+		return;
+
+	g_autofree char *note =
+		g_strdup_printf("Of the %u CPUs involved, the %d busiest are shown.", cpus->len,
+				TIMELINE_CPU_LIMIT);
+
+	capture->timeline->footnote = timeline_text(capture->timeline, note, SUMMARY_LIMIT);
+}
+
+static void add_rate(struct capture *capture, int32_t cpu, double threshold)
+{
+	struct timeline *timeline = capture->timeline;
+	const struct period whole = timeline->whole;
+	const uint16_t known = timeline_add_label(timeline, "switches", ROLE_RATE, ID_UNKNOWN);
+	const uint16_t unknown = timeline_add_label(timeline, "unknown", ROLE_UNKNOWN, ID_UNKNOWN);
+	g_autofree char *name =
+		cpu == ID_UNKNOWN ? g_strdup("All CPUs") : g_strdup_printf("CPU %" PRId32, cpu);
+	struct track *track =
+		timeline_add_track(timeline, TRACK_RATE, cpu, name, "switches a second");
+
+	track->threshold = threshold;
+	for (int64_t end = (whole.from / TICK_NS + 1) * TICK_NS; end <= whole.to; end += TICK_NS) {
+		const int64_t rate = rates_at(capture->rates, cpu, end);
+
+		track_append(track, (struct slice){ MAX(end - TICK_NS, whole.from), end,
+						    (uint32_t) CLAMP(rate, 0, UINT32_MAX),
+						    .label = rate < 0 ? unknown : known });
+	}
+}
+
+static void add_losses(struct capture *capture, const struct loss_log *log, const char *domain)
+{
+	if (loss_log_overlaps(log, capture->timeline->whole.from, capture->timeline->whole.to))
+		add_track(capture, TRACK_LOSS, ID_UNKNOWN, "Lost events", domain,
+			  (struct source){ .series = &log->ends });
+}
+
+/* The victim's longest wait in the second before the alert. */
+static struct period longest_wait(const struct capture *capture)
+{
+	const int64_t fired = capture->occasion->fired;
+	struct series_cursor cursor =
+		series_seek(&capture->victim->states,
+			    MAX(fired - NS_PER_S, capture->timeline->whole.from), fired);
+	struct period longest = { fired, fired };
+	struct span span;
+
+	for (size_t i = 0; i < WAIT_SEARCH_LIMIT && series_next(&cursor, &span); i++)
+		if (state_is_waiting(status_of(&span).state) &&
+		    span.to - span.from >= period_length(longest))
+			longest = (struct period){ span.from, span.to };
+	return longest;
+}
+
+/* Enlarges the surroundings of `focus`, unless it can be seen well enough as it is. */
+static void choose_detail(struct timeline *timeline, const struct series *series,
+			  struct period focus)
+{
+	const int64_t middle = focus.from + period_length(focus) / 2;
+	int64_t length = DETAIL_LIMIT_NS;
+
+	if (period_length(focus) > length / 3 || period_length(timeline->whole) < 2 * length)
+		return;
+	/* 500 ms, 200 ms, 100 ms, 50 ms and so on, down to 10 us. */
+	for (int step = 0; step < 15 && length >= period_length(focus) * 3 / 2; step++) {
+		const int64_t to = CLAMP(middle + length / 2, timeline->whole.from + length,
+					 MAX(timeline->fired, timeline->whole.from + length));
+
+		timeline->detail = (struct period){ to - length, to };
+		if (copier_count(series, timeline->detail, DETAIL_SPANS) <= DETAIL_SPANS)
+			return;
+		length = step % 3 ? length / 2 : length * 2 / 5;
+	}
+}
+
+static void add_tracks(struct capture *capture)
+{
+	struct timeline *timeline = capture->timeline;
+	g_autoptr(GArray) cpus = choose_cpus(capture);
+	const struct cpu *busiest =
+		cpus->len ? g_array_index(cpus, struct ranked_cpu, 0).cpu : NULL;
+
+	if (busiest && is_rule(capture, &context_switch_spike_rule)) {
+		add_rate(
+			capture, busiest->id,
+			json_number_value(json_object_get(capture->occasion->record, "threshold")));
+		choose_detail(timeline, &busiest->running.tenures,
+			      (struct period){ timeline->fired, timeline->fired });
+	} else if (capture->victim && !is_rule(capture, &slow_function_rule)) {
+		choose_detail(timeline, &capture->victim->states, longest_wait(capture));
+	}
+	if (busiest && !capture->victim && (cpus->len > 1 || !timeline->tracks->len))
+		add_rate(capture, ID_UNKNOWN, 0);
+	add_threads(capture);
+	add_cpus(capture, cpus);
+	add_losses(capture, &capture->host->losses.kernel, "kernel");
+	add_losses(capture, &capture->host->losses.user_space, "user space");
+}
+
+static void drop_unused_levels(struct timeline *timeline)
+{
+	timeline_nest(timeline);
+	for (guint i = timeline->tracks->len; i-- > 0;)
+		if (!timeline_track(timeline, i)->name && !timeline_track(timeline, i)->slices->len)
+			g_array_remove_index(timeline->tracks, i);
+}
+
+static const char *copy_text(struct timeline *timeline, const json_t *record, const char *key)
+{
+	return timeline_text(timeline, json_get_text(record, key, ""), SUMMARY_LIMIT);
+}
+
+struct timeline *capture_timeline(const struct session *session, const struct rates *rates,
+				  const struct occasion *occasion, struct period period,
+				  size_t *work)
+{
+	struct timeline *timeline = timeline_new();
+	g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(struct source));
+	struct capture capture = { session,  session->host, rates,
+				   occasion, timeline,	    .sources = sources };
+
+	timeline->host = copy_text(timeline, occasion->record, "host");
+	timeline->session = copy_text(timeline, occasion->record, "session");
+	timeline->rule = copy_text(timeline, occasion->record, "name");
+	timeline->id = copy_text(timeline, occasion->record, "id");
+	timeline->summary = copy_text(timeline, occasion->record, "summary");
+	timeline->critical = !strcmp(json_get_text(occasion->record, "severity", ""), "critical");
+	timeline->fired = occasion->fired;
+	timeline->whole = period;
+	choose_cast(&capture);
+	add_tracks(&capture);
+	*work += copier_fill(timeline, session, &capture.cast, sources);
+	drop_unused_levels(timeline);
+	return timeline;
+}

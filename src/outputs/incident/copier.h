@@ -1,0 +1,39 @@
+/* Fills a timeline's tracks from the history, in a time that no storm can lengthen. */
+#ifndef SRC_OUTPUTS_INCIDENT_COPIER_H
+#define SRC_OUTPUTS_INCIDENT_COPIER_H
+
+#include "src/alerts/record.h"
+#include "src/outputs/incident/timeline.h"
+#include "src/session.h"
+
+/* Shared among one timeline's tracks. A track with more than its share is sampled. */
+#define TIMELINE_SLICE_LIMIT 65536
+/* Distinct threads and functions. Further ones go unnamed. */
+#define TIMELINE_LABEL_LIMIT 512
+
+/* Where one track's slices come from. */
+struct source {
+	guint track;
+	const struct series *series;
+	const struct thread *thread;   /* of TRACK_THREAD */
+	const struct callstack *stack; /* of TRACK_CALLS */
+	struct period slow_call;       /* at that level; empty if there is none */
+};
+
+/* Whom the alert names. */
+struct cast {
+	int32_t victim; /* ID_UNKNOWN if there is none */
+	int32_t culprits[RECORD_CULPRIT_LIMIT];
+	size_t culprit_count;
+};
+
+enum role cast_role(const struct cast *cast, int32_t tid);
+
+/* `sources` holds struct source. Returns how many spans were read, as a measure of the work. */
+size_t copier_fill(struct timeline *timeline, const struct session *session,
+		   const struct cast *cast, const GArray *sources);
+
+/* How many spans cover the period, counting no further than `limit` + 1. */
+size_t copier_count(const struct series *series, struct period period, size_t limit);
+
+#endif

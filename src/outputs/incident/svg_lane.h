@@ -1,0 +1,40 @@
+/* The parts of the SVG picture that are drawn once for each track. Lengths are in pixels. */
+#ifndef SRC_OUTPUTS_INCIDENT_SVG_LANE_H
+#define SRC_OUTPUTS_INCIDENT_SVG_LANE_H
+
+#include "src/outputs/incident/timeline.h"
+
+#define PLOT_LEFT 168
+#define PLOT_RIGHT 924
+#define PLOT_WIDTH (PLOT_RIGHT - PLOT_LEFT)
+/* A generous guess at a character of ordinary text, since the reader chooses the font. */
+#define LETTER_WIDTH 7
+
+struct canvas {
+	GString *out;
+	const struct timeline *timeline;
+	struct period period; /* what the plot spans */
+	int coarseness;	      /* from 1; more makes a smaller file */
+	unsigned roles;	      /* a bit for each that has been drawn */
+	bool mixed;	      /* some column stands for several slices */
+};
+
+/* The CSS class that fills each role. */
+extern const char *const svg_role_classes[ROLE_COUNT];
+
+int canvas_x(const struct canvas *canvas, int64_t time);
+
+/* Escapes the text, and shortens it to `columns`. */
+void canvas_text(struct canvas *canvas, const char *classes, int x, int y, const char *text,
+		 int columns);
+
+/* Draws the track's slices across the plot. */
+void canvas_lane(struct canvas *canvas, const struct track *track, int top, int height);
+
+/* A wide character takes two. */
+int text_columns(const char *text);
+
+/* The end of the longest beginning of `text` that fits. */
+const char *text_fit(const char *text, int columns);
+
+#endif
