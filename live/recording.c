@@ -3,9 +3,9 @@
 #include "live/ctf/identity.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define UNKNOWN_HOST "unknown"
 /* LTTng's deepest layout is SESSION/ust/uid/UID/64-bit. */
@@ -29,6 +29,19 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(char *const *) a, *(char *const *) b);
 }
 
+/* A link to a directory above it, which would bring in whatever lies beside the search. */
+static bool leads_upwards(const char *path)
+{
+	char target[PATH_MAX];
+
+	if (!realpath(path, target))
+		return true;
+
+	const size_t length = strlen(target);
+
+	return length == 1 || (!strncmp(path, target, length) && path[length] == '/');
+}
+
 /* Sorted, or NULL with errno set. */
 static GPtrArray *list_subdirectories(const char *path)
 {
@@ -42,7 +55,7 @@ static GPtrArray *list_subdirectories(const char *path)
 	for (const char *name; (name = g_dir_read_name(directory));) {
 		g_autofree char *child = g_build_filename(path, name, NULL);
 
-		if (g_file_test(child, G_FILE_TEST_IS_DIR))
+		if (g_file_test(child, G_FILE_TEST_IS_DIR) && !leads_upwards(child))
 			g_ptr_array_add(children, g_steal_pointer(&child));
 	}
 	g_ptr_array_sort(children, compare_names);

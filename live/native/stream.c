@@ -107,8 +107,8 @@ static void report_losses(struct stream *stream, const struct packet *packet)
 		counted(previous->discarded, packet->discarded, packet->class->discarded);
 	const uint64_t packets =
 		counted(previous->sequence, packet->sequence, packet->class->sequence);
-	/* The packets of old tracers overlap a little. */
-	const int64_t since = MIN(previous->end, packet->begin);
+	/* As in Babeltrace, even where the packets of old tracers overlap a little. */
+	const int64_t since = MIN(previous->end, packet->begin + stream->trace->lateness);
 
 	if (events)
 		add_loss(stream, LOSS_EVENTS, events, since, packet->end);

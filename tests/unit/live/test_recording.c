@@ -95,6 +95,8 @@ static void a_trace_counts_once(void **state)
 	assert_int_equal(symlink("..", "a/loop"), 0);
 	assert_int_equal(symlink("a", "latest"), 0);
 	assert_finds("hv/a:1", ".", "latest");
+	make_trace("beside/kernel", 2, KERNEL);
+	assert_finds("hv/a:1", "a", NULL);
 }
 
 static void says_why_there_is_none(void **state)
