@@ -1,6 +1,11 @@
 #include "src/config/options.h"
 
+#include "src/outputs/alertmanager/settings.h"
+#include "src/outputs/metrics/http_server.h"
 #include "src/util/text.h"
+
+#include <errno.h>
+#include <unistd.h>
 
 #define AT(member) offsetof(struct config, member)
 #define READING (FOR_ANALYZE | FOR_WATCH | FOR_QUERY)
@@ -38,6 +43,42 @@ static bool check_directory(struct config *config, const char *value, struct fai
 	(void) config;
 	return g_file_test(value, G_FILE_TEST_IS_DIR) ||
 	       failure_set(failure, "'%s' is not a directory; check the path", value);
+}
+
+static bool check_listen(struct config *config, const char *value, struct failure *failure)
+{
+	struct http_address address;
+
+	(void) config;
+	return http_address_parse(value, &address, failure);
+}
+
+static bool check_alertmanager(struct config *config, const char *value, struct failure *failure)
+{
+	g_autofree char *endpoint = alertmanager_endpoint(value, failure);
+
+	(void) config;
+	return endpoint;
+}
+
+/* Whoever only queries may share the watcher's file without being allowed to read its secrets. */
+static bool is_forbidden(const char *path)
+{
+	return access(path, R_OK) && errno == EACCES;
+}
+
+static bool check_ca(struct config *config, const char *value, struct failure *failure)
+{
+	(void) config;
+	return is_forbidden(value) || alertmanager_check_ca(value, failure);
+}
+
+static bool check_credentials(struct config *config, const char *value, struct failure *failure)
+{
+	g_autofree char *authorization = alertmanager_authorization(value, failure);
+
+	(void) config;
+	return authorization || is_forbidden(value);
 }
 
 static bool apply_assignment(struct config *config, const char *text, struct failure *failure)
@@ -110,13 +151,13 @@ const struct config_option config_options[] = {
 	{ { "socket", "PATH", "The query socket, or 'none'", 0 },
 	  SERVING | FOR_QUERY, OPTION_TEXT, .offset = AT(socket) },
 	{ { "listen", "[ADDRESS:]PORT", "Serve /metrics and /healthz, on loopback by default", 0 },
-	  SERVING, OPTION_TEXT, .offset = AT(listen) },
+	  SERVING, OPTION_TEXT, AT(listen), .check = check_listen },
 	{ { "alertmanager", "URL", "Push alerts there; repeatable, for a cluster", 0 },
-	  ALERTING, OPTION_LIST, .offset = AT(alertmanagers) },
+	  ALERTING, OPTION_LIST, AT(alertmanagers), .check = check_alertmanager },
 	{ { "alertmanager-ca", "FILE", "Trust these certificates for it", 0 },
-	  ALERTING, OPTION_TEXT, .offset = AT(alertmanager_ca) },
+	  ALERTING, OPTION_TEXT, AT(alertmanager_ca), .check = check_ca },
 	{ { "alertmanager-credentials", "FILE", "Holds USER:PASSWORD or a bearer token", 0 },
-	  ALERTING, OPTION_TEXT, .offset = AT(alertmanager_credentials) },
+	  ALERTING, OPTION_TEXT, AT(alertmanager_credentials), .check = check_credentials },
 	{ { "local", NULL, "Set up tracing of this machine, and watch it", 0 },
 	  FOR_WATCH, OPTION_SWITCH, .offset = AT(local) },
 	{ { "stream-to", "URL", "With --local: only stream, to that relay", 0 },

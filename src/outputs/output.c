@@ -5,9 +5,8 @@
 /* Closed in reverse, so that printing, which also carries the log, outlasts those that log. */
 static const struct output_kind *const kinds[] = {
 	&incident_output, /* first, so that the others see its paths */
-	&print_output,
-	&hooks_output,
-	&socket_output,
+	&print_output,	  &hooks_output,	&socket_output,
+	&listen_output,	  &alertmanager_output, &systemd_output,
 };
 
 struct outputs {

@@ -30,7 +30,8 @@ struct output_kind {
 	size_t (*backlog)(void *output);
 };
 
-extern const struct output_kind incident_output, print_output, hooks_output, socket_output;
+extern const struct output_kind incident_output, print_output, hooks_output, socket_output,
+	listen_output, alertmanager_output, systemd_output;
 
 /* All of them together. Each call goes to every output, in the order of their table. */
 struct outputs;

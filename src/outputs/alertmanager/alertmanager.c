@@ -1,0 +1,181 @@
+/* --alertmanager: follows which alerts are firing, and has each Alertmanager told. */
+#include "src/alerts/alert.h"
+#include "src/outputs/alertmanager/recipient.h"
+#include "src/outputs/alertmanager/settings.h"
+
+struct pusher {
+	struct monitor *monitor;
+	struct http_client *client; /* NULL until there has been a recipient */
+	GPtrArray *recipients;
+	/* The firing notices; empty while there is no recipient. */
+	GHashTable *by_alert;
+	GHashTable *keys;
+};
+
+/* Two relays may carry the same trace, so an id is unique only within its session. */
+static char *alert_key(const struct session *session, const json_t *record)
+{
+	return g_strdup_printf("%p %s", (const void *) session, json_get_text(record, "id", ""));
+}
+
+static void fire(struct pusher *pusher, const struct session *session, json_t *record)
+{
+	g_autofree char *key = alert_key(session, record);
+
+	if (g_hash_table_contains(pusher->by_alert, key))
+		return;
+
+	struct notice *notice = notice_new(record);
+
+	for (unsigned copy = 2; g_hash_table_contains(pusher->keys, notice->key); copy++)
+		notice_set_copy(notice, copy);
+	g_hash_table_add(pusher->keys, notice->key);
+	g_hash_table_insert(pusher->by_alert, g_steal_pointer(&key), notice);
+	for (guint i = 0; i < pusher->recipients->len; i++)
+		recipient_add(pusher->recipients->pdata[i], notice);
+}
+
+static void resolve(struct pusher *pusher, const struct session *session, json_t *record)
+{
+	g_autofree char *key = alert_key(session, record);
+	struct notice *notice = g_hash_table_lookup(pusher->by_alert, key);
+
+	if (!notice)
+		return;
+	notice_resolve(notice, record);
+	for (guint i = 0; i < pusher->recipients->len; i++)
+		recipient_count_resolution(pusher->recipients->pdata[i]);
+	g_hash_table_remove(pusher->keys, notice->key);
+	g_hash_table_remove(pusher->by_alert, key);
+}
+
+static void alertmanager_deliver(void *output, const struct session *session, json_t *record)
+{
+	struct pusher *pusher = output;
+
+	if (!pusher->recipients->len)
+		return;
+	if (!strcmp(json_get_text(record, "state", ""), "firing"))
+		fire(pusher, session, record);
+	else
+		resolve(pusher, session, record);
+}
+
+/* Takes up the alerts that fired while there was no recipient. */
+static void catch_up(struct pusher *pusher)
+{
+	for (guint i = 0; i < pusher->monitor->scopes->len; i++) {
+		const struct alerts *scope = pusher->monitor->scopes->pdata[i];
+		g_autoptr(json_t) records = json_array();
+
+		alerts_list_firing(scope, records);
+		for (size_t j = 0; j < json_array_size(records); j++)
+			fire(pusher, scope->session, json_array_get(records, j));
+	}
+}
+
+static gboolean has_endpoint(gconstpointer recipient, gconstpointer endpoint)
+{
+	return !strcmp(recipient_endpoint(recipient), endpoint);
+}
+
+/* A recipient that stays across a reload keeps its queue. A new one is told what is firing. */
+static void keep_or_add(struct pusher *pusher, GPtrArray *old, const char *endpoint)
+{
+	guint index;
+
+	if (g_ptr_array_find_with_equal_func(pusher->recipients, endpoint, has_endpoint, NULL))
+		return;
+	if (g_ptr_array_find_with_equal_func(old, endpoint, has_endpoint, &index)) {
+		g_ptr_array_add(pusher->recipients, g_ptr_array_steal_index(old, index));
+		return;
+	}
+
+	struct recipient *recipient = recipient_new(pusher->monitor, pusher->client, endpoint);
+	g_autoptr(GList) firing = g_hash_table_get_values(pusher->by_alert);
+
+	for (const GList *link = firing; link; link = link->next)
+		recipient_add(recipient, link->data);
+	g_ptr_array_add(pusher->recipients, recipient);
+}
+
+static bool prepare_client(struct pusher *pusher, struct failure *failure)
+{
+	const struct config *config = pusher->monitor->config;
+	const char *credentials = config->alertmanager_credentials;
+	g_autofree char *authorization =
+		credentials ? alertmanager_authorization(credentials, failure) : NULL;
+
+	if ((credentials && !authorization) ||
+	    (config->alertmanager_ca && !alertmanager_check_ca(config->alertmanager_ca, failure)))
+		return false;
+	if (!pusher->client && !(pusher->client = http_client_new(pusher->monitor->loop, failure)))
+		return false;
+	http_client_secure(pusher->client, config->alertmanager_ca, authorization);
+	return true;
+}
+
+static bool alertmanager_configure(void *output, struct failure *failure)
+{
+	struct pusher *pusher = output;
+	const GPtrArray *urls = pusher->monitor->config->alertmanagers;
+	GPtrArray *old = pusher->recipients;
+
+	if (urls->len && !prepare_client(pusher, failure))
+		return false;
+	pusher->recipients = g_ptr_array_new_with_free_func(recipient_free);
+	for (guint i = 0; i < urls->len; i++) {
+		/* It was checked when the configuration was loaded. */
+		g_autofree char *endpoint = alertmanager_endpoint(urls->pdata[i], failure);
+
+		keep_or_add(pusher, old, endpoint);
+	}
+	g_ptr_array_unref(old);
+	if (urls->len) {
+		catch_up(pusher);
+	} else {
+		g_hash_table_remove_all(pusher->keys);
+		g_hash_table_remove_all(pusher->by_alert);
+	}
+	return true;
+}
+
+static size_t alertmanager_backlog(void *output)
+{
+	const struct pusher *pusher = output;
+	size_t backlog = 0;
+
+	for (guint i = 0; i < pusher->recipients->len; i++)
+		backlog += recipient_backlog(pusher->recipients->pdata[i]);
+	return backlog;
+}
+
+static void *alertmanager_open(struct monitor *monitor)
+{
+	struct pusher *pusher = g_new0(struct pusher, 1);
+
+	pusher->monitor = monitor;
+	pusher->recipients = g_ptr_array_new_with_free_func(recipient_free);
+	pusher->by_alert = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, notice_unref);
+	pusher->keys = g_hash_table_new(g_str_hash, g_str_equal);
+	return pusher;
+}
+
+static void alertmanager_close(void *output)
+{
+	struct pusher *pusher = output;
+
+	g_ptr_array_unref(pusher->recipients);
+	g_hash_table_unref(pusher->keys);
+	g_hash_table_unref(pusher->by_alert);
+	http_client_free(pusher->client);
+	g_free(pusher);
+}
+
+const struct output_kind alertmanager_output = {
+	.open = alertmanager_open,
+	.close = alertmanager_close,
+	.configure = alertmanager_configure,
+	.deliver = alertmanager_deliver,
+	.backlog = alertmanager_backlog,
+};

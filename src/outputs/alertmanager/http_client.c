@@ -1,0 +1,249 @@
+#include "src/outputs/alertmanager/http_client.h"
+
+#include "src/util/library.h"
+
+#include <curl/curl.h>
+#include <glib.h>
+
+#define CURL_FUNCTIONS(X)             \
+	X(curl_, easy_cleanup)        \
+	X(curl_, easy_getinfo)        \
+	X(curl_, easy_init)           \
+	X(curl_, easy_setopt)         \
+	X(curl_, easy_strerror)       \
+	X(curl_, global_init)         \
+	X(curl_, multi_add_handle)    \
+	X(curl_, multi_cleanup)       \
+	X(curl_, multi_info_read)     \
+	X(curl_, multi_init)          \
+	X(curl_, multi_remove_handle) \
+	X(curl_, multi_setopt)        \
+	X(curl_, multi_socket_action) \
+	X(curl_, slist_append)        \
+	X(curl_, slist_free_all)
+
+struct curl {
+	CURL_FUNCTIONS(LIBRARY_MEMBER)
+};
+
+struct http_client {
+	struct curl curl;
+	struct ev_loop *loop;
+	CURLM *multi;
+	GHashTable *watchers; /* ev_io, by descriptor */
+	ev_timer due;
+	char *ca_path, *authorization;
+};
+
+struct http_post {
+	struct http_client *client;
+	CURL *easy;
+	struct curl_slist *headers;
+	http_done *done;
+	void *context;
+	char error[CURL_ERROR_SIZE];
+};
+
+void http_post_cancel(struct http_post *post)
+{
+	if (!post)
+		return;
+
+	const struct curl *curl = &post->client->curl;
+
+	curl->multi_remove_handle(post->client->multi, post->easy);
+	curl->easy_cleanup(post->easy);
+	curl->slist_free_all(post->headers);
+	g_free(post);
+}
+
+static void finish(const struct curl *curl, CURL *easy, CURLcode result)
+{
+	void *private = NULL;
+	long status = 0;
+
+	curl->easy_getinfo(easy, CURLINFO_PRIVATE, &private);
+	if (result == CURLE_OK)
+		curl->easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+
+	const struct http_post post = *(struct http_post *) private;
+
+	http_post_cancel(private);
+	post.done(post.context, status, *post.error ? post.error : curl->easy_strerror(result));
+}
+
+static void act(struct http_client *client, curl_socket_t socket, int events)
+{
+	const CURLMsg *message;
+	int count;
+
+	client->curl.multi_socket_action(client->multi, socket, events, &count);
+	while ((message = client->curl.multi_info_read(client->multi, &count)))
+		if (message->msg == CURLMSG_DONE)
+			finish(&client->curl, message->easy_handle, message->data.result);
+}
+
+static void on_ready(struct ev_loop *loop, ev_io *io, int events)
+{
+	(void) loop;
+	act(io->data, io->fd,
+	    (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
+}
+
+static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void) loop;
+	(void) events;
+	act(timer->data, CURL_SOCKET_TIMEOUT, 0);
+}
+
+static void watcher_free(gpointer data)
+{
+	ev_io *io = data;
+
+	ev_io_stop(((struct http_client *) io->data)->loop, io);
+	g_free(io);
+}
+
+static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *context, void *unused)
+{
+	struct http_client *client = context;
+
+	(void) easy;
+	(void) unused;
+	g_hash_table_remove(client->watchers, GINT_TO_POINTER(socket));
+	if (wanted == CURL_POLL_REMOVE)
+		return 0;
+
+	ev_io *io = g_new0(ev_io, 1);
+
+	ev_io_init(io, on_ready, socket,
+		   (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0));
+	io->data = client;
+	ev_io_start(client->loop, io);
+	g_hash_table_insert(client->watchers, GINT_TO_POINTER(socket), io);
+	return 0;
+}
+
+static int set_timer(CURLM *multi, long ms, void *context)
+{
+	struct http_client *client = context;
+
+	(void) multi;
+	ev_timer_stop(client->loop, &client->due);
+	if (ms >= 0) {
+		/* libcurl does not ask again if it is woken early. */
+		ev_now_update(client->loop);
+		ev_timer_set(&client->due, ms ? (double) (ms + 1) / 1e3 : 0, 0);
+		ev_timer_start(client->loop, &client->due);
+	}
+	return 0;
+}
+
+/* Debian builds libcurl under two names, by TLS library. */
+static bool load(struct curl *curl, struct failure *failure)
+{
+	static const char *const names[] = { CURL_FUNCTIONS(LIBRARY_NAME) NULL };
+	struct failure unused;
+
+	return library_load("libcurl.so.4", "libcurl4", names, curl, failure) ||
+	       library_load("libcurl-gnutls.so.4", "libcurl4", names, curl, &unused);
+}
+
+/* There is no curl_global_cleanup(), since an abandoned look-up may still be using the library. */
+struct http_client *http_client_new(struct ev_loop *loop, struct failure *failure)
+{
+	g_autofree struct http_client *client = g_new0(struct http_client, 1);
+	struct curl *curl = &client->curl;
+
+	if (!load(curl, failure))
+		return NULL;
+	if (curl->global_init(CURL_GLOBAL_DEFAULT) || !(client->multi = curl->multi_init())) {
+		failure_set(failure, "libcurl cannot start; check that curl works on this machine");
+		return NULL;
+	}
+	client->loop = loop;
+	client->watchers = g_hash_table_new_full(NULL, NULL, NULL, watcher_free);
+	ev_timer_init(&client->due, on_due, 0, 0);
+	client->due.data = client;
+	curl->multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+	curl->multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
+	curl->multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+	curl->multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
+	return g_steal_pointer(&client);
+}
+
+void http_client_free(struct http_client *client)
+{
+	if (!client)
+		return;
+	client->curl.multi_cleanup(client->multi);
+	g_hash_table_unref(client->watchers);
+	ev_timer_stop(client->loop, &client->due);
+	g_free(client->ca_path);
+	g_free(client->authorization);
+	g_free(client);
+}
+
+void http_client_secure(struct http_client *client, const char *ca_path, const char *authorization)
+{
+	g_free(client->ca_path);
+	g_free(client->authorization);
+	client->ca_path = g_strdup(ca_path);
+	client->authorization = g_strdup(authorization);
+}
+
+static size_t discard(const char *data, size_t size, size_t count, void *unused)
+{
+	(void) data;
+	(void) unused;
+	return size * count;
+}
+
+/* Neither redirects nor proxies are used, so the credentials go to the URL and nowhere else. */
+static void set_options(struct http_post *post)
+{
+	const struct http_client *client = post->client;
+	const struct curl *curl = &client->curl;
+
+	post->headers = curl->slist_append(NULL, "Content-Type: application/json");
+	post->headers = curl->slist_append(post->headers, "Expect:");
+	if (client->authorization)
+		post->headers = curl->slist_append(post->headers, client->authorization);
+	if (client->ca_path) {
+		curl->easy_setopt(post->easy, CURLOPT_CAINFO, client->ca_path);
+		curl->easy_setopt(post->easy, CURLOPT_CAPATH, (char *) NULL);
+	}
+	curl->easy_setopt(post->easy, CURLOPT_HTTPHEADER, post->headers);
+	curl->easy_setopt(post->easy, CURLOPT_USERAGENT, "schedwatch/" SCHEDWATCH_VERSION);
+	curl->easy_setopt(post->easy, CURLOPT_PROXY, "");
+	curl->easy_setopt(post->easy, CURLOPT_TIMEOUT_MS, HTTP_REQUEST_LIMIT_MS);
+	curl->easy_setopt(post->easy, CURLOPT_NOSIGNAL, 1L);
+	curl->easy_setopt(post->easy, CURLOPT_WRITEFUNCTION, discard);
+	curl->easy_setopt(post->easy, CURLOPT_ERRORBUFFER, post->error);
+	curl->easy_setopt(post->easy, CURLOPT_PRIVATE, post);
+	/* Or else a time-out or a cancellation waits for the thread that looks the name up. */
+	curl->easy_setopt(post->easy, CURLOPT_QUICK_EXIT, 1L);
+}
+
+struct http_post *http_post_start(struct http_client *client, const char *url, const char *body,
+				  http_done *done, void *context)
+{
+	const struct curl *curl = &client->curl;
+	CURL *easy = curl->easy_init();
+
+	if (!easy)
+		return NULL;
+
+	struct http_post *post = g_new(struct http_post, 1);
+
+	*post = (struct http_post){ client, easy, .done = done, .context = context };
+	set_options(post);
+	if (curl->easy_setopt(easy, CURLOPT_URL, url) ||
+	    curl->easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, body) ||
+	    curl->multi_add_handle(client->multi, easy)) {
+		http_post_cancel(post);
+		return NULL;
+	}
+	return post;
+}

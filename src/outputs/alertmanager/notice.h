@@ -1,0 +1,34 @@
+/*
+ * One alert as Alertmanager sees it, from firing to resolution. Its times are on this machine's
+ * clock: Alertmanager compares them with its own, and a trace's may be years away.
+ */
+#ifndef SRC_OUTPUTS_ALERTMANAGER_NOTICE_H
+#define SRC_OUTPUTS_ALERTMANAGER_NOTICE_H
+
+#include "src/util/json.h"
+
+/* A firing alert that is not sent again within this time resolves by itself. */
+#define NOTICE_LIFETIME_S 120
+
+/* Counted by reference. */
+struct notice {
+	json_t *labels;
+	char *key;	  /* equal for equal labels */
+	json_t *firing;	  /* the records */
+	json_t *resolved; /* NULL while it fires */
+	int64_t starts_at, ends_at;
+};
+
+struct notice *notice_new(json_t *record);
+struct notice *notice_ref(struct notice *notice);
+void notice_unref(gpointer notice);
+
+/* Sets it apart from another alert that is firing under the same labels. */
+void notice_set_copy(struct notice *notice, unsigned copy);
+
+void notice_resolve(struct notice *notice, json_t *record);
+
+/* A new postableAlert of the v2 API. A resolved notice can still be sent as firing. */
+json_t *notice_json(const struct notice *notice, bool as_resolved);
+
+#endif

@@ -1,0 +1,18 @@
+/* The values of --alertmanager and its companions. No message quotes what may be a secret. */
+#ifndef SRC_OUTPUTS_ALERTMANAGER_SETTINGS_H
+#define SRC_OUTPUTS_ALERTMANAGER_SETTINGS_H
+
+#include "live/failure.h"
+
+#define CREDENTIALS_BYTES_LIMIT 8192
+
+/* Where the Alertmanager at `url` takes alerts, for g_free(); NULL if `url` will not do. */
+char *alertmanager_endpoint(const char *url, struct failure *failure);
+
+/* The Authorization header for the credentials in a file, for g_free(); or NULL. */
+char *alertmanager_authorization(const char *path, struct failure *failure);
+
+/* Whether the file holds certificates in PEM. */
+bool alertmanager_check_ca(const char *path, struct failure *failure);
+
+#endif

@@ -1,0 +1,394 @@
+#include "src/outputs/metrics/ledger.h"
+
+#include "src/outputs/metrics/exposition.h"
+
+#include <inttypes.h>
+
+/* How much of one vCPU has been taken, and into which accounts. */
+struct vcpu_mark {
+	int64_t found_at; /* with `tid`, which vCPU it is */
+	int32_t tid;
+	bool visited;
+	bool closed; /* it has departed or was refused, and its accounts may be gone */
+	char *guest_labels, *labels;
+	struct {
+		struct vcpu_account vcpu;
+		struct guest_account guest;
+	} taken;
+};
+
+struct session_mark {
+	struct session_account *account;
+	GHashTable *vcpus; /* a set of struct vcpu_mark */
+	GArray *switches;
+	struct session_counts counts;
+};
+
+static GTree *accounts_new(GDestroyNotify account_free)
+{
+	return g_tree_new_full(exposition_compare, NULL, g_free, account_free);
+}
+
+static void guest_account_free(gpointer data)
+{
+	g_tree_unref(((struct guest_account *) data)->vcpus);
+	g_free(data);
+}
+
+static void session_account_free(gpointer data)
+{
+	struct session_account *account = data;
+
+	g_tree_unref(account->guests);
+	g_array_unref(account->switches);
+	g_free(account);
+}
+
+static guint hash_vcpu_mark(gconstpointer key)
+{
+	return (guint) ((const struct vcpu_mark *) key)->tid;
+}
+
+static gboolean same_vcpu_mark(gconstpointer a, gconstpointer b)
+{
+	const struct vcpu_mark *left = a, *right = b;
+
+	return left->tid == right->tid && left->found_at == right->found_at;
+}
+
+static void vcpu_mark_free(gpointer data)
+{
+	struct vcpu_mark *mark = data;
+
+	g_free(mark->guest_labels);
+	g_free(mark->labels);
+	g_free(mark);
+}
+
+static void session_mark_free(gpointer data)
+{
+	struct session_mark *mark = data;
+
+	g_hash_table_unref(mark->vcpus);
+	g_array_unref(mark->switches);
+	g_free(mark);
+}
+
+struct ledger *ledger_new(void)
+{
+	struct ledger *ledger = g_new0(struct ledger, 1);
+
+	ledger->sessions = accounts_new(session_account_free);
+	ledger->marks = g_hash_table_new_full(NULL, NULL, NULL, session_mark_free);
+	return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	if (!ledger)
+		return;
+	g_hash_table_unref(ledger->marks);
+	g_tree_unref(ledger->sessions);
+	g_free(ledger);
+}
+
+char *ledger_session_labels(const char *host_name, const char *session_name)
+{
+	g_autofree char *host = exposition_labels("", "host", host_name);
+
+	return exposition_labels(host, "session", session_name);
+}
+
+/* Adds what `total` has gained over `*taken`. A total that was corrected downwards has none. */
+static void take(int64_t *account, int64_t *taken, int64_t total)
+{
+	if (total <= *taken)
+		return;
+	/* Unsigned, because a damaged trace can claim any count. */
+	*account = (int64_t) ((uint64_t) *account + (uint64_t) (total - *taken));
+	*taken = total;
+}
+
+/* A vCPU's reasons keep their places, so those of `taken` need no search. */
+static void take_exits(struct exit_counts *account, struct exit_counts *taken,
+		       const struct exit_counts *total)
+{
+	for (size_t i = 0; i < total->count; i++) {
+		size_t at = 0;
+
+		while (at < account->count && account->codes[at] != total->codes[i])
+			at++;
+		if (at == EXIT_REASON_LIMIT)
+			continue;
+		account->count = MAX(account->count, at + 1);
+		account->codes[at] = total->codes[i];
+		account->exits[at] += total->exits[i] - taken->exits[i];
+		taken->exits[i] = total->exits[i];
+	}
+}
+
+/* No tick will settle the last moments of a vCPU, so they count with no cause. */
+static void take_steal(struct guest_account *guest, struct vcpu_account *account,
+		       struct vcpu_mark *mark, const struct vcpu *vcpu, int64_t final_steal)
+{
+	int64_t *taken = mark->taken.guest.steal_by_kind;
+	int64_t settled = 0;
+
+	for (size_t kind = 0; kind < CULPRIT_KIND_COUNT; kind++) {
+		take(&guest->steal_by_kind[kind], &taken[kind], vcpu->steal_by_kind[kind]);
+		settled += vcpu->steal_by_kind[kind];
+	}
+	guest->steal_by_kind[CULPRIT_UNKNOWN] += MAX(0, final_steal - settled);
+	take(&account->steal, &mark->taken.vcpu.steal, MAX(settled, final_steal));
+}
+
+static void take_vcpu(struct guest_account *guest, struct vcpu_mark *mark, const struct host *host,
+		      const struct vcpu *vcpu)
+{
+	struct vcpu_account *account = g_tree_lookup(guest->vcpus, mark->labels);
+	struct guest_account *taken = &mark->taken.guest;
+
+	take_steal(guest, account, mark, vcpu, mark->closed ? vcpu_totals(host, vcpu).steal_ns : 0);
+	for (enum vcpu_mode mode = 0; mode < VCPU_MODE_COUNT; mode++)
+		take(&account->modes[mode], &mark->taken.vcpu.modes[mode],
+		     vcpu->thread ? vcpu_mode_total(host, vcpu, mode) : vcpu->spent[mode]);
+	for (size_t i = 0; i < WAIT_BUCKET_COUNT; i++)
+		take(&guest->waits[i], &taken->waits[i], (int64_t) vcpu->waits[i]);
+	take(&guest->waits_ns, &taken->waits_ns, vcpu->waits_ns);
+	take_exits(&guest->exits, &taken->exits, &vcpu->exits);
+}
+
+/* An account that nothing else has paid into goes at once, or its figures would show twice. */
+static void leave(struct ledger *ledger, GTree *guests, const struct vcpu_mark *mark)
+{
+	struct guest_account *guest = g_tree_lookup(guests, mark->guest_labels);
+	struct vcpu_account *account = g_tree_lookup(guest->vcpus, mark->labels);
+
+	if (--account->holders)
+		return;
+	g_tree_remove(guest->vcpus, mark->labels);
+	ledger->vcpu_count--;
+	if (!g_tree_nnodes(guest->vcpus))
+		g_tree_remove(guests, mark->guest_labels);
+}
+
+static bool join(struct ledger *ledger, GTree *guests, const struct vcpu_mark *mark)
+{
+	struct guest_account *guest = g_tree_lookup(guests, mark->guest_labels);
+	struct vcpu_account *account = guest ? g_tree_lookup(guest->vcpus, mark->labels) : NULL;
+
+	if (!account && ledger->vcpu_count == LEDGER_VCPU_LIMIT) {
+		ledger->refused++;
+		return false;
+	}
+	if (!guest) {
+		guest = g_new0(struct guest_account, 1);
+		guest->vcpus = accounts_new(g_free);
+		g_tree_insert(guests, g_strdup(mark->guest_labels), guest);
+	}
+	if (!account) {
+		account = g_new0(struct vcpu_account, 1);
+		g_tree_insert(guest->vcpus, g_strdup(mark->labels), account);
+		ledger->vcpu_count++;
+	}
+	account->holders++;
+	return true;
+}
+
+/* A vCPU whose name becomes known, or changes, takes its whole past to its new accounts. */
+static bool follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
+			const struct session *session, const struct vcpu *vcpu)
+{
+	g_autofree char *name = session_guest_name(session, vcpu->pid);
+	g_autofree char *index = g_strdup_printf("%" PRId32, vcpu->index);
+	g_autofree char *place = ledger_session_labels(session->host_name, session->name);
+	g_autofree char *guest_labels = exposition_labels(place, "vm", name ? name : "unknown");
+	g_autofree char *labels =
+		exposition_labels(guest_labels, "vcpu", vcpu->index < 0 ? "unknown" : index);
+
+	if (!g_strcmp0(labels, mark->labels))
+		return true;
+
+	const bool same_guest = !g_strcmp0(guest_labels, mark->guest_labels);
+	const struct vcpu_mark old = *mark;
+
+	mark->guest_labels = g_steal_pointer(&guest_labels);
+	mark->labels = g_steal_pointer(&labels);
+	mark->taken.vcpu = (struct vcpu_account){ 0 };
+	if (!same_guest)
+		mark->taken.guest = (struct guest_account){ 0 };
+
+	const bool joined = join(ledger, guests, mark);
+
+	if (old.labels)
+		leave(ledger, guests, &old);
+	g_free(old.guest_labels);
+	g_free(old.labels);
+	return joined;
+}
+
+static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
+		       const struct session *session, const struct vcpu *vcpu, bool last)
+{
+	const struct vcpu_mark key = { .found_at = vcpu->found_at, .tid = vcpu->tid };
+	struct vcpu_mark *mark = g_hash_table_lookup(owner->vcpus, &key);
+	GTree *guests = owner->account->guests;
+
+	if (!mark) {
+		mark = g_memdup2(&key, sizeof(key));
+		g_hash_table_add(owner->vcpus, mark);
+	}
+	mark->visited = true;
+	if (mark->closed)
+		return;
+	mark->closed = !follow_name(ledger, guests, mark, session, vcpu);
+	if (mark->closed)
+		return;
+
+	struct guest_account *guest = g_tree_lookup(guests, mark->guest_labels);
+
+	mark->closed = last;
+	guest->seen_at = owner->account->seen_at;
+	take_vcpu(guest, mark, session->host, vcpu);
+}
+
+static gboolean is_forgotten(gpointer key, gpointer value, gpointer unused)
+{
+	struct vcpu_mark *mark = key;
+	const bool forgotten = !mark->visited;
+
+	(void) value;
+	(void) unused;
+	mark->visited = false;
+	return forgotten;
+}
+
+static void take_switches(struct session_mark *mark, const struct host *host)
+{
+	GArray *switches = mark->account->switches;
+
+	g_array_set_size(switches, MAX(switches->len, (guint) host->cpu_count));
+	g_array_set_size(mark->switches, (guint) host->cpu_count);
+	for (int32_t id = 0; id < host->cpu_count; id++)
+		if (host->cpus[id])
+			take(&g_array_index(switches, int64_t, id),
+			     &g_array_index(mark->switches, int64_t, id),
+			     (int64_t) host->cpus[id]->switches.total);
+}
+
+static void take_counts(struct session_counts *account, struct session_counts *taken,
+			const struct host *host)
+{
+	const uint64_t evictions[EVICTION_COUNT] = {
+		[EVICTED_THREADS] = host->threads.evicted,
+		[EVICTED_STACKS] = host->callstacks.evicted,
+		[EVICTED_PROCESSES] = host->processes.evicted,
+		[REFUSED_VCPUS] = host->vcpus.refused,
+		[REFUSED_EVENTS] = host->refused_events,
+		[REFUSED_FRAMES] = host->callstacks.too_deep,
+	};
+
+	take(&account->events, &taken->events, (int64_t) host->trace_events);
+	take(&account->lost_events, &taken->lost_events, (int64_t) host->losses.totals.events);
+	take(&account->lost_packets, &taken->lost_packets, (int64_t) host->losses.totals.packets);
+	for (size_t i = 0; i < EVICTION_COUNT; i++)
+		take(&account->evictions[i], &taken->evictions[i], (int64_t) evictions[i]);
+}
+
+static struct session_mark *get_mark(struct ledger *ledger, const struct session *session)
+{
+	struct session_mark *mark = g_hash_table_lookup(ledger->marks, session);
+
+	if (mark)
+		return mark;
+
+	g_autofree char *labels = ledger_session_labels(session->host_name, session->name);
+
+	mark = g_new0(struct session_mark, 1);
+	mark->vcpus = g_hash_table_new_full(hash_vcpu_mark, same_vcpu_mark, vcpu_mark_free, NULL);
+	mark->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
+	mark->account = g_tree_lookup(ledger->sessions, labels);
+	if (!mark->account) {
+		mark->account = g_new0(struct session_account, 1);
+		mark->account->guests = accounts_new(guest_account_free);
+		mark->account->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
+		g_tree_insert(ledger->sessions, g_steal_pointer(&labels), mark->account);
+	}
+	g_hash_table_insert(ledger->marks, (gpointer) session, mark);
+	return mark;
+}
+
+static void visit_session(struct ledger *ledger, const struct session *session, bool last,
+			  double now)
+{
+	struct session_mark *mark = get_mark(ledger, session);
+	struct session_account *account = mark->account;
+	const struct host *host = session->host;
+	const int64_t oldest = MAX(host->history.start, session->began);
+
+	account->seen_at = now;
+	account->history_ns = last || !session->began ? 0 : MAX(0, host->now - oldest);
+	account->history_bytes = last ? 0 : (int64_t) host->history.bytes;
+	take_counts(&account->counts, &mark->counts, host);
+	take_switches(mark, host);
+	for (const GList *link = host->vcpus.departed.head; link; link = link->next)
+		visit_vcpu(ledger, mark, session, link->data, true);
+	for (const GList *link = host->vcpus.present.head; link; link = link->next)
+		visit_vcpu(ledger, mark, session, link->data, last);
+	g_hash_table_foreach_remove(mark->vcpus, is_forgotten, NULL);
+}
+
+/* Removes the guests that were last seen before `time`. */
+static void expire_guests(struct ledger *ledger, GTree *guests, double time)
+{
+	g_autoptr(GPtrArray) expired = g_ptr_array_new();
+
+	for (GTreeNode *node = g_tree_node_first(guests); node; node = g_tree_node_next(node)) {
+		const struct guest_account *guest = g_tree_node_value(node);
+
+		if (guest->seen_at < time) {
+			ledger->vcpu_count -= (size_t) g_tree_nnodes(guest->vcpus);
+			g_ptr_array_add(expired, g_tree_node_key(node));
+		}
+	}
+	for (guint i = 0; i < expired->len; i++)
+		g_tree_remove(guests, expired->pdata[i]);
+}
+
+/* Removes whatever was last seen before `time`, and returns how many sessions that was. */
+static guint expire(struct ledger *ledger, double time)
+{
+	g_autoptr(GPtrArray) expired = g_ptr_array_new();
+
+	for (GTreeNode *node = g_tree_node_first(ledger->sessions); node;
+	     node = g_tree_node_next(node)) {
+		const struct session_account *account = g_tree_node_value(node);
+
+		expire_guests(ledger, account->guests, time);
+		if (account->seen_at < time)
+			g_ptr_array_add(expired, g_tree_node_key(node));
+	}
+	for (guint i = 0; i < expired->len; i++)
+		g_tree_remove(ledger->sessions, expired->pdata[i]);
+	return expired->len;
+}
+
+void ledger_update(struct ledger *ledger, const GPtrArray *sessions, double now)
+{
+	const gint room = (gint) sessions->len + LEDGER_SESSION_LIMIT;
+
+	for (guint i = 0; i < sessions->len; i++)
+		visit_session(ledger, sessions->pdata[i], false, now);
+	expire(ledger, now - LEDGER_GRACE_S);
+	/* Over the limit, the grace is shortened until the rest fit. */
+	for (int grace = LEDGER_GRACE_S; grace && g_tree_nnodes(ledger->sessions) > room;) {
+		grace /= 2;
+		ledger->refused += expire(ledger, now - grace);
+	}
+}
+
+void ledger_end_session(struct ledger *ledger, const struct session *session, double now)
+{
+	visit_session(ledger, session, true, now);
+	g_hash_table_remove(ledger->marks, session);
+}

@@ -1,0 +1,75 @@
+/*
+ * The counters behind /metrics. The providers count by thread and forget what is gone; Prometheus
+ * wants counters by name that never fall and that last until their final value has been scraped.
+ * So the ledger takes what the providers gained since it last looked, and adds that to accounts
+ * that are keyed by their labels. Whatever shares a name shares an account.
+ */
+#ifndef SRC_OUTPUTS_METRICS_LEDGER_H
+#define SRC_OUTPUTS_METRICS_LEDGER_H
+
+#include "src/session.h"
+
+/* How long the accounts of a guest or a session outlast it. */
+#define LEDGER_GRACE_S 300
+/* Accounts of vCPUs, present and past, and of sessions that are gone. */
+#define LEDGER_VCPU_LIMIT 65536
+#define LEDGER_SESSION_LIMIT 4096
+
+enum eviction {
+	EVICTED_THREADS,
+	EVICTED_STACKS,
+	EVICTED_PROCESSES,
+	REFUSED_VCPUS,
+	REFUSED_EVENTS,
+	REFUSED_FRAMES,
+	EVICTION_COUNT,
+};
+
+/* Times are in ns. */
+struct vcpu_account {
+	int64_t steal;
+	int64_t modes[VCPU_MODE_COUNT];
+	unsigned holders; /* the vCPUs, present or departed, whose figures are in it */
+};
+
+struct guest_account {
+	GTree *vcpus; /* struct vcpu_account, by labels */
+	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
+	int64_t waits[WAIT_BUCKET_COUNT], waits_ns;
+	struct exit_counts exits;
+	double seen_at;
+};
+
+struct session_counts {
+	int64_t events, lost_events, lost_packets;
+	int64_t evictions[EVICTION_COUNT];
+};
+
+struct session_account {
+	GTree *guests;	  /* struct guest_account, by labels */
+	GArray *switches; /* int64_t, by CPU */
+	struct session_counts counts;
+	int64_t history_ns, history_bytes; /* when it was last seen */
+	double seen_at;
+};
+
+struct ledger {
+	GTree *sessions;   /* struct session_account, by labels */
+	GHashTable *marks; /* how much of each running session has been taken */
+	size_t vcpu_count;
+	uint64_t refused; /* vCPUs and sessions that lost their series to the limits */
+};
+
+struct ledger *ledger_new(void);
+void ledger_free(struct ledger *ledger);
+
+/* Takes what the sessions have gained, and expires accounts. `now` is in monotonic seconds. */
+void ledger_update(struct ledger *ledger, const GPtrArray *sessions, double now);
+
+/* Takes the last of a session that is about to be freed. */
+void ledger_end_session(struct ledger *ledger, const struct session *session, double now);
+
+/* The `host` and `session` labels, for g_free(). Either name may be NULL. */
+char *ledger_session_labels(const char *host_name, const char *session_name);
+
+#endif

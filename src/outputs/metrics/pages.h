@@ -1,0 +1,16 @@
+/* What --listen serves. */
+#ifndef SRC_OUTPUTS_METRICS_PAGES_H
+#define SRC_OUTPUTS_METRICS_PAGES_H
+
+#include "src/outputs/metrics/ledger.h"
+
+/* The metrics of the traced hosts. */
+void page_host_metrics(GString *out, const struct ledger *ledger);
+
+/* Those of the watcher itself: alerts, sources and drops. */
+void page_watcher_metrics(GString *out, const struct monitor *monitor, const struct ledger *ledger);
+
+/* A line for each source that is down. Returns whether there is none. */
+bool page_health(GString *out, const struct monitor *monitor);
+
+#endif
