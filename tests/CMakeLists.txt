@@ -21,6 +21,8 @@ foreach(pair providers:providers live:live src:program)
 	endforeach()
 endforeach()
 
+target_link_libraries(src_helpers PUBLIC providers_helpers)
+
 # tools/NAME.c is a program for the end-to-end tests and the benchmarks.
 file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
 foreach(source ${tools})

@@ -216,8 +216,7 @@ static void add_details(const json_t *vcpu, json_t *holders, json_t *exits)
 	json_t *value;
 	size_t i;
 
-	json_array_foreach(json_object_get(vcpu, "culprits"), i, value)
-	{
+	json_array_foreach (json_object_get(vcpu, "culprits"), i, value) {
 		json_t *row = row_for(vcpu);
 
 		json_object_set(row, "taken_by", json_object_get(value, "comm"));
@@ -225,8 +224,7 @@ static void add_details(const json_t *vcpu, json_t *holders, json_t *exits)
 		json_object_update_missing(row, value);
 		json_array_append_new(holders, row);
 	}
-	json_object_foreach(json_object_get(vcpu, "exits"), reason, value)
-	{
+	json_object_foreach (json_object_get(vcpu, "exits"), reason, value) {
 		json_t *row = row_for(vcpu);
 
 		json_put(row, "exit", json_string(reason));

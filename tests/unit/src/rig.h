@@ -1,0 +1,21 @@
+/* A monitor with no outputs and one session, to be fed events and asked questions. */
+#ifndef TESTS_UNIT_SRC_RIG_H
+#define TESTS_UNIT_SRC_RIG_H
+
+#include "src/session.h"
+#include "tests/unit/providers/script.h"
+
+struct rig {
+	struct monitor monitor;
+	struct session *session;
+	struct host *host;
+};
+
+/* `settings` are values for --set, ended by NULL. */
+void rig_open(struct rig *rig, const char *const *settings);
+void rig_close(struct rig *rig);
+
+/* Takes the request's reference, and returns a new one to the answer. */
+json_t *rig_ask(const struct rig *rig, json_t *request);
+
+#endif

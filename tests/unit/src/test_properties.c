@@ -1,0 +1,276 @@
+/* Providers and questions against brute force over the model, with a ring that wraps. */
+#include "tests/unit/src/model.h"
+#include "tests/unit/src/rig.h"
+
+#define SEEDS 8
+#define MOVES 12000
+#define MOVES_BETWEEN_CHECKS 97
+#define RING_BYTES (8 << 10)
+
+struct probe {
+	struct rig rig;
+	struct model model;
+	int64_t from, to; /* ms */
+	int32_t cpu, tid;
+};
+
+static json_t *ask(const struct probe *probe, const char *question, const char *key, bool range)
+{
+	json_t *request = json_pack("{ss so}", "question", question, range ? "to" : "at",
+				    json_time(AT(probe->to)));
+
+	if (range)
+		json_put(request, "from", json_time(AT(probe->from)));
+	if (key)
+		json_put(request, key, json_integer(*key == 'c' ? probe->cpu : probe->tid));
+	return rig_ask(&probe->rig, request);
+}
+
+static const struct model_thread *truth(const struct probe *probe, int64_t ms, int32_t tid)
+{
+	return &model_at(&probe->model, ms)->threads[tid];
+}
+
+static int64_t time_in(const struct probe *probe, int32_t tid, enum thread_state state,
+		       int64_t from, int64_t to)
+{
+	int64_t ns = 0;
+
+	for (int64_t ms = from; ms < to; ms++)
+		ns += truth(probe, ms, tid)->state == state ? NS_PER_MS : 0;
+	return ns;
+}
+
+static void check_running(const struct probe *probe)
+{
+	g_autoptr(json_t) answer = ask(probe, "running", "cpu", false);
+	const int32_t tid = model_at(&probe->model, probe->to)->running[probe->cpu];
+
+	assert_int_equal(json_get_integer(answer, "tid", -1), tid);
+	if (tid)
+		assert_string_equal(json_get_text(answer, "comm", ""),
+				    truth(probe, probe->to, tid)->comm.text);
+}
+
+static void check_thread(const struct probe *probe)
+{
+	static const char *const names[] = { "unknown", "running",   "wait_cpu", "wait_cpu",
+					     "blocked", "wait_fork", "exited" };
+	g_autoptr(json_t) answer = ask(probe, "thread", "tid", false);
+	const struct model_thread *thread = truth(probe, probe->to, probe->tid);
+	const char *status = json_get_text(answer, "status", "");
+
+	/* One that exited before the window has been forgotten. */
+	if (time_in(probe, probe->tid, THREAD_EXITED, probe->from, probe->to + 1) ==
+		    MS(probe->to + 1 - probe->from) &&
+	    !strcmp(status, "unknown"))
+		return;
+	assert_string_equal(status, names[thread->state]);
+	assert_string_equal(json_get_text(answer, "comm", ""), thread->comm.text);
+	assert_int_equal(json_get_integer(answer, "cpu", -1),
+			 thread->state == THREAD_RUNNING ? thread->cpu : -1);
+}
+
+static void check_stack(const struct probe *probe)
+{
+	g_autoptr(json_t) answer = ask(probe, "stack", "tid", false);
+	const struct model_thread *thread = truth(probe, probe->to, probe->tid);
+	const json_t *frames = json_object_get(answer, "frames");
+
+	assert_int_equal(json_array_size(frames), thread->depth);
+	for (size_t i = 0; i < thread->depth; i++)
+		assert_int_equal(
+			g_ascii_strtoull(json_get_text(json_array_get(frames, i), "address", ""),
+					 NULL, 16),
+			thread->frames[i]);
+}
+
+static void check_switches(const struct probe *probe)
+{
+	g_autoptr(json_t) one = ask(probe, "switches", "cpu", true);
+	g_autoptr(json_t) all = ask(probe, "switches", NULL, true);
+	int64_t on_cpu = 0, on_any = 0;
+
+	for (int64_t ms = probe->from + 1; ms <= probe->to; ms++) {
+		on_cpu += model_at(&probe->model, ms)->switched_cpu == probe->cpu;
+		on_any += model_at(&probe->model, ms)->switched_cpu != ID_UNKNOWN;
+	}
+	assert_int_equal(json_get_integer(one, "switches", -1), on_cpu);
+	assert_int_equal(json_get_integer(all, "switches", -1), on_any);
+}
+
+static void check_usage(const struct probe *probe)
+{
+	g_autoptr(json_t) answer = ask(probe, "usage", NULL, true);
+	const json_t *rows = json_object_get(answer, "threads");
+	int64_t run[MODEL_TIDS] = { 0 }, wait[MODEL_TIDS] = { 0 }, largest = INT64_MAX;
+
+	assert_non_null(rows);
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		const int64_t tid = json_get_integer(json_array_get(rows, i), "tid", 0);
+
+		run[tid] = json_get_integer(json_array_get(rows, i), "run_ns", -1);
+		wait[tid] = json_get_integer(json_array_get(rows, i), "wait_ns", -1);
+		assert_true(run[tid] <= largest);
+		largest = run[tid];
+	}
+	for (int32_t tid = 1; tid < MODEL_TIDS; tid++) {
+		assert_int_equal(run[tid],
+				 time_in(probe, tid, THREAD_RUNNING, probe->from, probe->to));
+		assert_int_equal(wait[tid],
+				 time_in(probe, tid, THREAD_PREEMPTED, probe->from, probe->to) +
+					 time_in(probe, tid, THREAD_WOKEN, probe->from, probe->to));
+	}
+}
+
+static const char *mode_key(const struct model_thread *thread)
+{
+	static const char *const keys[] = { "unknown_ns", "hypervisor_ns", "preempted_ns",
+					    "waiting_ns", "blocked_ns" };
+
+	if (thread->in_guest)
+		return "guest_ns";
+	return thread->state == THREAD_BLOCKED && thread->halted ? "halted_ns"
+								 : keys[thread->state];
+}
+
+/* Takes each millisecond of the truth out of the answer, which must leave nothing. */
+static void check_vcpu(const struct probe *probe, json_t *vcpu, int32_t tid)
+{
+	const json_t *culprits = json_object_get(vcpu, "culprits");
+	const json_t *exits = json_object_get(vcpu, "exits");
+	int64_t held[MODEL_TIDS] = { 0 }, exit_count = 0, most_held = 0;
+	const char *key;
+	json_t *value;
+
+	for (int64_t ms = probe->from; ms < probe->to; ms++) {
+		const struct model_thread *thread = truth(probe, ms, tid);
+
+		key = mode_key(thread);
+		json_put(vcpu, key, json_integer(json_get_integer(vcpu, key, 0) - NS_PER_MS));
+		exit_count += model_at(&probe->model, ms + 1)->exited_vcpu == tid;
+		if (state_is_waiting(thread->state)) {
+			int64_t *holder = &held[model_at(&probe->model, ms)->running[thread->cpu]];
+
+			*holder += NS_PER_MS;
+			most_held = MAX(most_held, *holder);
+		}
+	}
+	json_object_foreach (vcpu, key, value)
+		if (g_str_has_suffix(key, "_ns") && !strstr("run_ns steal_ns", key))
+			assert_int_equal(json_integer_value(value), 0);
+	assert_int_equal(json_get_integer(exits, "hlt", 0) +
+				 json_get_integer(exits, "interrupt", 0),
+			 exit_count);
+	assert_int_equal(json_get_integer(json_array_get(culprits, 0), "held_ns", 0), most_held);
+	for (size_t i = 0; i < json_array_size(culprits); i++)
+		assert_int_equal(json_get_integer(json_array_get(culprits, i), "held_ns", -1),
+				 held[json_get_integer(json_array_get(culprits, i), "tid", 0)]);
+}
+
+static void check_vcpus(const struct probe *probe)
+{
+	g_autoptr(json_t) answer = ask(probe, "vcpus", NULL, true);
+	const json_t *vcpus = json_object_get(answer, "vcpus");
+
+	assert_int_equal(json_array_size(vcpus), MODEL_VCPUS);
+	for (int32_t tid = 1; tid <= MODEL_VCPUS; tid++)
+		check_vcpu(probe, json_array_get(vcpus, (size_t) tid - 1), tid);
+}
+
+/* A stall fires from the tick at which a wait is too long, and until a tick sees none such. */
+static void check_alerts(const struct probe *probe, int64_t now, int64_t threshold_ms)
+{
+	g_autoptr(json_t) answer = rig_ask(&probe->rig, json_pack("{ss}", "question", "alerts"));
+	const int64_t tick = (now - 1) / 100 * 100;
+	size_t stalled = 0;
+
+	for (int32_t tid = 1; tid <= MODEL_VCPUS; tid++) {
+		bool too_long = false;
+
+		for (int64_t ms = 0, length = 0; ms < tick; ms++) {
+			length = state_is_waiting(truth(probe, ms, tid)->state) ? length + 1 : 0;
+			too_long |= length > threshold_ms && ms >= tick - 100;
+		}
+		stalled += too_long;
+	}
+	assert_int_equal(json_array_size(json_object_get(answer, "alerts")), stalled);
+}
+
+/* Over a thread's whole life, however little history is left. */
+static void check_totals(const struct probe *probe, int64_t now)
+{
+	const struct model_thread *model = truth(probe, now, probe->tid);
+	int64_t sum = 0;
+
+	if (model->state == THREAD_EXITED)
+		return;
+	for (enum thread_state state = 0; state < THREAD_STATE_COUNT; state++) {
+		const int64_t ns = status_total(probe->rig.host,
+						script_thread(probe->rig.host, probe->tid), state);
+
+		assert_int_equal(ns, time_in(probe, probe->tid, state, model->born, now));
+		sum += ns;
+	}
+	assert_int_equal(sum, MS(now - model->born));
+}
+
+static void check_everything(struct probe *probe, int64_t now)
+{
+	GRand *random = probe->model.random;
+	const int64_t oldest = (probe->rig.host->history.start - SCRIPT_START) / NS_PER_MS;
+
+	probe->from = g_rand_boolean(random)
+			      ? oldest
+			      : g_rand_int_range(random, (gint32) oldest, (gint32) now + 1);
+	probe->to = g_rand_int_range(random, (gint32) probe->from, (gint32) now + 1);
+	probe->cpu = g_rand_int_range(random, 0, MODEL_CPUS);
+	probe->tid = g_rand_int_range(random, 1, MODEL_TIDS);
+	check_totals(probe, now);
+	check_running(probe);
+	check_thread(probe);
+	check_stack(probe);
+	check_switches(probe);
+	check_usage(probe);
+	check_vcpus(probe);
+	check_alerts(probe, now, 40);
+	probe->to = oldest - 1;
+
+	g_autoptr(json_t) refusal = ask(probe, "running", "cpu", false);
+
+	assert_non_null(strstr(json_get_text(refusal, "error", ""), "outside the window"));
+}
+
+static void every_answer_equals_brute_force(void **state)
+{
+	static const char *const settings[] = { "vcpu_preemption.enabled=no",
+						"vcpu_stall.above=40ms", "vcpu_stall.clear_after=0",
+						NULL };
+
+	(void) state;
+	for (guint32 seed = 0; seed < SEEDS; seed++) {
+		struct probe probe;
+
+		rig_open(&probe.rig, settings);
+		probe.rig.host->history.limits =
+			(struct history_limits){ 60 * NS_PER_S, RING_BYTES, 0 };
+		model_start(&probe.model, probe.rig.host, seed);
+		for (int64_t now = 1; now <= MOVES; now++) {
+			model_move(&probe.model);
+			if (now % MOVES_BETWEEN_CHECKS == 0)
+				check_everything(&probe, now);
+		}
+		/* The window is a small part of the run, so the ring has wrapped many times. */
+		assert_in_range(probe.rig.host->now - probe.rig.host->history.start, MS(50),
+				MS(MOVES / 10));
+		model_release(&probe.model);
+		rig_close(&probe.rig);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(every_answer_equals_brute_force) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
