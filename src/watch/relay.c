@@ -124,6 +124,28 @@ static gboolean matches(gpointer key, gpointer source, gpointer target)
 	return source_matches(source, &((const struct target *) target)->url);
 }
 
+/* Its entries may be listed a little longer, and must not be read again. */
+static gboolean is_over(gpointer key, gpointer source, gpointer context)
+{
+	struct watched_relay *relay = context;
+	const GArray *domains = g_hash_table_lookup(relay->listed, key);
+
+	if (source_state(source) == SOURCE_ACTIVE)
+		return FALSE;
+	for (guint i = 0; domains && i < domains->len; i++) {
+		const uint64_t id = g_array_index(domains, struct relay_session, i).id;
+
+		if (source_reads(source, id))
+			g_array_append_val(relay->finished, id);
+	}
+	if (source_state(source) == SOURCE_GIVEN_UP) {
+		relay->monitor->status = STATUS_FAILED;
+		if (!relay->monitor->config->until_end)
+			monitor_stop(relay->monitor, STATUS_FAILED);
+	}
+	return TRUE;
+}
+
 /* Ids rise. A session that appears while the relay is watched is read from its beginning. */
 static void note_old_entries(struct watched_relay *relay, const struct relay_session *entries,
 			     size_t count)
@@ -164,6 +186,7 @@ static void on_listed(void *context, const struct relay_session *entries, size_t
 		source_listed(value, domains ? (const void *) domains->data : NULL,
 			      domains ? domains->len : 0, elapsed);
 	}
+	g_hash_table_foreach_remove(relay->sources, is_over, relay);
 	for (guint i = 0; i < relay->targets->len; i++)
 		target_listed(relay->targets->pdata[i],
 			      g_hash_table_find(relay->sources, matches, relay->targets->pdata[i]),
@@ -272,32 +295,15 @@ void watched_relay_disown(struct watched_relay *relay, const struct tracer *trac
 	}
 }
 
-static gboolean assess_source(gpointer key, gpointer source, gpointer context)
-{
-	struct watched_relay *relay = context;
-	const GArray *domains = g_hash_table_lookup(relay->listed, key);
-
-	if (source_state(source) == SOURCE_ACTIVE) {
-		source_assess(source);
-		return FALSE;
-	}
-	for (guint i = 0; domains && i < domains->len; i++) {
-		const uint64_t id = g_array_index(domains, struct relay_session, i).id;
-
-		if (source_reads(source, id))
-			g_array_append_val(relay->finished, id);
-	}
-	if (source_state(source) == SOURCE_GIVEN_UP) {
-		relay->monitor->status = STATUS_FAILED;
-		if (!relay->monitor->config->until_end)
-			monitor_stop(relay->monitor, STATUS_FAILED);
-	}
-	return TRUE;
-}
-
 void watched_relay_assess(struct watched_relay *relay)
 {
-	g_hash_table_foreach_remove(relay->sources, assess_source, relay);
+	GHashTableIter each;
+	gpointer source;
+
+	g_hash_table_foreach_remove(relay->sources, is_over, relay);
+	for (g_hash_table_iter_init(&each, relay->sources);
+	     g_hash_table_iter_next(&each, NULL, &source);)
+		source_assess(source);
 	for (guint i = 0; i < relay->targets->len; i++)
 		alerts_evaluate(&((struct target *) relay->targets->pdata[i])->alerts,
 				ON_WALL_TIME);

@@ -338,3 +338,16 @@ class SessionDaemon:
 
     def lttng(self, *arguments, status=0):
         return self.run('lttng', '--no-sessiond', *arguments, status=status)
+
+
+def watch(*arguments, **options):
+    """Starts a watcher with a query socket of its own, which is its `socket`."""
+    path = scratch_directory() / 'socket'
+    watcher = schedwatch('watch', '--socket', path, *arguments, **options)
+    watcher.socket = path
+    return watcher
+
+
+def ask(watcher, *arguments):
+    """The answer of `schedwatch query`, or None if there is none."""
+    return next(iter(run('query', '--socket', watcher.socket, *arguments, status=None).records), None)
