@@ -18,6 +18,7 @@ static const struct command {
 	{ "watch", command_watch, "Watch live sessions on a relay, or this machine" },
 	{ "analyze", command_analyze, "Run the rules over recorded traces" },
 	{ "query", command_query, "Ask a watcher or a recording about the past" },
+	{ "top", command_top, "Show a running watcher's hosts, guests and alerts, live" },
 	{ "sessions", command_sessions, "List what a relay offers, with the URLs to watch" },
 	{ "replay", command_replay, "Stream a recording into a relay, to try rules and hooks" },
 	{ "check", command_check, "Check the configuration, this machine and the relays" },

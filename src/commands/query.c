@@ -46,7 +46,8 @@ static const struct cli_command command = {
 		"  usage [--tid N] [--from T --to T]    time running and waiting, by thread\n"
 		"  vcpus [--from T --to T]              where each vCPU's time went, and who took "
 		"it\n"
-		"  alerts                               what is firing now\n\n"
+		"  alerts                               what is firing now\n"
+		"  status                               each session's last second\n\n"
 		"A time is 2026-12-25T11:42:02.5Z, 1798198922.5, or -5s before the newest.",
 	.examples = "  schedwatch query running --cpu 1 --at -5s\n"
 		    "  schedwatch query vcpus --from -10s\n"

@@ -9,7 +9,7 @@
 
 static const struct question *const questions[] = {
 	&running_question, &thread_question, &switches_question, &usage_question,
-	&vcpus_question,   &stack_question,  &alerts_question,
+	&vcpus_question,   &stack_question,  &alerts_question,	 &status_question,
 };
 
 static const struct {

@@ -28,7 +28,7 @@ struct question {
 };
 
 extern const struct question running_question, thread_question, switches_question, usage_question,
-	vcpus_question, stack_question, alerts_question;
+	vcpus_question, stack_question, alerts_question, status_question;
 
 /* The question that a request names, if its parameters suit it; otherwise NULL. */
 const struct question *question_check(const json_t *request, struct failure *failure);

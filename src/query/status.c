@@ -1,0 +1,262 @@
+/* The `status` question: every session's last second, as `top` shows it. */
+#include "src/alerts/record.h"
+#include "src/outputs/prose.h"
+#include "src/query/question.h"
+#include "src/util/table.h"
+#include "src/util/text.h"
+
+/* These are shared among the sessions, so that a fleet's answer costs little more than a host's. */
+#define VCPU_ROW_LIMIT 2048
+#define GUEST_ROW_LIMIT 1024
+#define ALERT_ROW_LIMIT 512
+#define BLAMED_ROW_LIMIT 128 /* each takes a walk through a second of history */
+#define LEAST_SHARE 2
+
+/* Less steal than this in a second would be shown as none. */
+#define NOTABLE_STEAL_NS (NS_PER_MS / 2)
+
+struct guest {
+	int32_t pid, vcpus;
+	int64_t steal; /* of them all */
+};
+
+static json_t *json_percent(int64_t ns_in_a_second)
+{
+	return json_rounded(100.0 * (double) ns_in_a_second / (double) NS_PER_S);
+}
+
+static size_t share_of(size_t limit, size_t sharers)
+{
+	return MAX(LEAST_SHARE, limit / sharers);
+}
+
+static void put_health(json_t *entry, const struct health *health)
+{
+	json_put(entry, "url", json_text(health ? health->url : NULL));
+	json_put(entry, "problem", json_text(health ? health->problem : NULL));
+	json_put(entry, "lag_ns", health ? json_integer(health->lag_ns) : json_null());
+	json_put(entry, "silent_ns", health ? json_integer(health->silent_ns) : json_null());
+}
+
+static void put_alerts(json_t *entry, const struct alerts *scope, size_t limit)
+{
+	json_t *alerts = json_array();
+
+	alerts_list_firing(scope, alerts);
+	json_put_count(entry, "firing", json_array_size(alerts));
+	while (json_array_size(alerts) > limit)
+		json_array_remove(alerts, json_array_size(alerts) - 1);
+	json_put(entry, "alerts", alerts);
+}
+
+static void put_rates(json_t *entry, const struct host *host)
+{
+	json_t *rates = json_array();
+	uint64_t total = 0;
+	bool any = false;
+
+	for (int32_t id = 0; id < host->cpu_count; id++) {
+		const struct cpu *cpu = host->cpus[id];
+		const bool known = cpu && cpu->switches.total &&
+				   cpu->switches.blind_at <= host->now - NS_PER_S;
+
+		json_array_append_new(rates,
+				      known ? json_integer((json_int_t) cpu->switches.last_second)
+					    : json_null());
+		total += known ? cpu->switches.last_second : 0;
+		any |= known;
+	}
+	json_put(entry, "switch_rate", any ? json_integer((json_int_t) total) : json_null());
+	json_put(entry, "switch_rates", rates);
+}
+
+static json_t *top_culprit(const struct session *session, const struct vcpu *vcpu)
+{
+	const struct host *host = session->host;
+	struct blame blame = { 0 };
+
+	blame_waits(host, vcpu->thread, host->now / TICK_NS * TICK_NS - NS_PER_S,
+		    vcpu->settled_until, &blame);
+
+	g_autoptr(json_t) culprits = record_culprits(session, &blame, "held_ns");
+
+	return blame.count ? json_incref(json_array_get(culprits, 0)) : json_null();
+}
+
+static json_t *describe_vcpu(const struct session *session, const struct vcpu *vcpu, bool blamed)
+{
+	json_t *entry = json_object();
+
+	record_put_vcpu(entry, session, vcpu);
+	json_put(entry, "cpu", json_id(vcpu->thread->cpu));
+	json_put(entry, "steal_percent", json_percent(vcpu->last_second_steal));
+	json_put(entry, "certain", json_boolean(vcpu_is_certain(session->host, vcpu)));
+	json_put(entry, "culprit",
+		 blamed && vcpu->last_second_steal >= NOTABLE_STEAL_NS ? top_culprit(session, vcpu)
+								       : json_null());
+	return entry;
+}
+
+static gint compare_steal(gconstpointer a, gconstpointer b)
+{
+	const int64_t left = (*(struct vcpu *const *) a)->last_second_steal / NOTABLE_STEAL_NS;
+	const int64_t right = (*(struct vcpu *const *) b)->last_second_steal / NOTABLE_STEAL_NS;
+
+	return (left < right) - (left > right);
+}
+
+static gint compare_guests(gconstpointer a, gconstpointer b)
+{
+	const struct guest *left = a, *right = b;
+	const int64_t difference = right->steal / right->vcpus - left->steal / left->vcpus;
+
+	return (difference > 0) - (difference < 0);
+}
+
+/* `vcpus` is in the order of their guests. */
+static json_t *list_guests(const struct session *session, const GPtrArray *vcpus, size_t limit)
+{
+	g_autoptr(GArray) guests = g_array_new(FALSE, FALSE, sizeof(struct guest));
+	json_t *list = json_array();
+
+	for (guint i = 0; i < vcpus->len;) {
+		struct guest guest = { .pid = ((const struct vcpu *) vcpus->pdata[i])->pid };
+
+		for (; i < vcpus->len && ((const struct vcpu *) vcpus->pdata[i])->pid == guest.pid;
+		     i++) {
+			guest.steal += ((const struct vcpu *) vcpus->pdata[i])->last_second_steal;
+			guest.vcpus++;
+		}
+		if (guest.pid != ID_UNKNOWN)
+			g_array_append_val(guests, guest);
+	}
+	g_array_sort(guests, compare_guests);
+	for (guint i = 0; i < MIN(guests->len, limit); i++) {
+		const struct guest *guest = &g_array_index(guests, struct guest, i);
+		g_autofree char *name = session_guest_name(session, guest->pid);
+
+		json_array_append_new(list, json_pack("{so si si so}", "vm", json_text(name),
+						      "vm_pid", guest->pid, "vcpu_count",
+						      guest->vcpus, "steal_percent",
+						      json_percent(guest->steal / guest->vcpus)));
+	}
+	return list;
+}
+
+static void put_vcpus(json_t *entry, const struct session *session, size_t sharers)
+{
+	g_autoptr(GPtrArray) vcpus = vcpus_sorted(&session->host->vcpus, false);
+	json_t *list = json_array();
+
+	json_put(entry, "guests", list_guests(session, vcpus, share_of(GUEST_ROW_LIMIT, sharers)));
+	/* The sort is stable, so equals stay in the order of their guests. */
+	g_ptr_array_sort(vcpus, compare_steal);
+	for (guint i = 0; i < MIN(vcpus->len, share_of(VCPU_ROW_LIMIT, sharers)); i++)
+		json_array_append_new(list, describe_vcpu(session, vcpus->pdata[i],
+							  i < share_of(BLAMED_ROW_LIMIT, sharers)));
+	json_put_count(entry, "vcpu_count", vcpus->len);
+	json_put(entry, "vcpus", list);
+}
+
+static json_t *describe_session(const struct session *session, size_t sharers)
+{
+	const struct host *host = session->host;
+	json_t *entry = session_json(session);
+
+	json_put(entry, "time", session->began ? json_time(host->now) : json_null());
+	json_put(entry, "reader", json_text(session->reader));
+	put_health(entry, session->alerts.health);
+	json_put_count(entry, "events", host->trace_events);
+	json_put_count(entry, "lost_events", host->losses.totals.events);
+	json_put_count(entry, "lost_packets", host->losses.totals.packets);
+	put_rates(entry, host);
+	put_vcpus(entry, session, sharers);
+	put_alerts(entry, &session->alerts, share_of(ALERT_ROW_LIMIT, sharers));
+	return entry;
+}
+
+static json_t *describe_source(const struct alerts *scope)
+{
+	json_t *entry = json_object();
+
+	put_health(entry, scope->health);
+	put_alerts(entry, scope, ALERT_ROW_LIMIT);
+	return entry;
+}
+
+/* A relay that is down may be hiding the very host that is asked for, so URLs are always listed. */
+static bool answer_status(const struct query *query, json_t *answer, struct failure *failure)
+{
+	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+	json_t *sessions = json_array(), *sources = json_array();
+
+	(void) failure;
+	for (guint i = 0; i < query->monitor->scopes->len; i++) {
+		const struct alerts *scope = query->monitor->scopes->pdata[i];
+
+		if (!scope->session)
+			json_array_append_new(sources, describe_source(scope));
+		else if (query_selects(query, scope->host_name, scope->session_name))
+			g_ptr_array_add(chosen, scope->session);
+	}
+	for (guint i = 0; i < chosen->len; i++)
+		json_array_append_new(sessions, describe_session(chosen->pdata[i], chosen->len));
+	json_put(answer, "sessions", sessions);
+	json_put(answer, "sources", sources);
+	return true;
+}
+
+static void add_vcpu_rows(json_t *rows, const json_t *session)
+{
+	const json_t *vcpus = json_object_get(session, "vcpus");
+
+	for (size_t i = 0; i < json_array_size(vcpus); i++) {
+		json_t *row = json_copy(json_array_get(vcpus, i));
+		const json_t *culprit = json_object_get(row, "culprit");
+
+		json_object_set(row, "host", json_object_get(session, "host"));
+		json_object_set(row, "taken_by", json_object_get(culprit, "comm"));
+		json_object_set(row, "kind", json_object_get(culprit, "kind"));
+		json_object_set(row, "guest", json_object_get(culprit, "vm"));
+		json_array_append_new(rows, row);
+	}
+}
+
+static void print_troubles(GString *out, const json_t *scopes)
+{
+	for (size_t i = 0; i < json_array_size(scopes); i++) {
+		const json_t *alerts = json_object_get(json_array_get(scopes, i), "alerts");
+		const char *problem = json_get_text(json_array_get(scopes, i), "problem", NULL);
+
+		for (size_t j = 0; j < json_array_size(alerts); j++)
+			prose_alert(out, json_array_get(alerts, j), false);
+		if (problem && !json_array_size(alerts)) {
+			text_append_printable(out, problem);
+			g_string_append_c(out, '\n');
+		}
+	}
+}
+
+static void print_status(GString *out, const json_t *answer)
+{
+	const json_t *sessions = json_object_get(answer, "sessions");
+	g_autoptr(json_t) vcpus = json_array();
+	g_autoptr(GString) troubles = g_string_new(NULL);
+
+	if (json_array_size(sessions))
+		table_append(out, "", sessions,
+			     "host session lag_ns events lost_events switch_rate firing");
+	else
+		g_string_append(out, "No such session is being watched.\n");
+	for (size_t i = 0; i < json_array_size(sessions); i++)
+		add_vcpu_rows(vcpus, json_array_get(sessions, i));
+	if (json_array_size(vcpus))
+		table_append(g_string_append_c(out, '\n'), "", vcpus,
+			     "host vm vcpu cpu steal_percent taken_by kind guest");
+	print_troubles(troubles, json_object_get(answer, "sources"));
+	print_troubles(troubles, sessions);
+	if (troubles->len)
+		g_string_append_printf(out, "\n%s", troubles->str);
+}
+
+const struct question status_question = { "status", 0, 0, answer_status, print_status };

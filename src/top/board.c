@@ -1,0 +1,114 @@
+#include "src/top/board.h"
+
+#include <inttypes.h>
+
+#define STALE_AFTER_NS (3 * NS_PER_S)
+
+char *status_name(const json_t *session)
+{
+	return g_strconcat(json_get_text(session, "host", ""), "/",
+			   json_get_text(session, "session", ""), NULL);
+}
+
+const json_t *status_worst(const json_t *session)
+{
+	return json_array_get(json_object_get(session, "vcpus"), 0);
+}
+
+double status_steal(const json_t *vcpu)
+{
+	return json_number_value(json_object_get(vcpu, "steal_percent"));
+}
+
+bool status_is_stale(const json_t *session)
+{
+	return json_get_text(session, "problem", NULL) ||
+	       json_get_integer(session, "silent_ns", 0) > STALE_AFTER_NS;
+}
+
+/* Two relays may each have a session of one name, so this goes by the URL. */
+static char *trend_key(const json_t *session, const json_t *vcpu)
+{
+	return g_strdup_printf("%" PRId64 " %s", json_get_integer(vcpu, "tid", ID_UNKNOWN),
+			       json_get_text(session, "url", ""));
+}
+
+static void extend_trend(struct board *board, GHashTable *old, char *key, const json_t *session,
+			 const json_t *vcpu)
+{
+	const struct trend *before = old ? g_hash_table_lookup(old, key) : NULL;
+	struct trend *trend = g_new0(struct trend, 1);
+	const bool known =
+		!status_is_stale(session) &&
+		(json_is_true(json_object_get(vcpu, "certain")) || status_steal(vcpu) > 0);
+
+	if (before) {
+		trend->count = MIN(before->count, TREND_LENGTH - 1);
+		memcpy(trend->percent, before->percent + before->count - trend->count,
+		       trend->count * sizeof(*trend->percent));
+	}
+	trend->percent[trend->count++] = known ? (float) status_steal(vcpu) : TREND_UNKNOWN;
+	g_hash_table_insert(board->trends, key, trend);
+}
+
+static void extend_trends(struct board *board, GHashTable *old, const json_t *session)
+{
+	const json_t *vcpus = json_object_get(session, "vcpus");
+
+	extend_trend(board, old, trend_key(session, NULL), session, status_worst(session));
+	for (size_t i = 0; i < json_array_size(vcpus); i++)
+		extend_trend(board, old, trend_key(session, json_array_get(vcpus, i)), session,
+			     json_array_get(vcpus, i));
+}
+
+static bool is_in_trouble(const json_t *session)
+{
+	return json_get_integer(session, "firing", 0) || status_is_stale(session);
+}
+
+static gint compare_sessions(gconstpointer a, gconstpointer b)
+{
+	const json_t *left = *(json_t *const *) a, *right = *(json_t *const *) b;
+	g_autofree char *left_name = status_name(left);
+	g_autofree char *right_name = status_name(right);
+	const int order = is_in_trouble(right) - is_in_trouble(left);
+
+	return order ? order : strverscmp(left_name, right_name);
+}
+
+void board_update(struct board *board, json_t *answer)
+{
+	struct board old = *board;
+	const json_t *sessions = json_object_get(answer, "sessions");
+
+	*board = (struct board){ answer, g_ptr_array_new(),
+				 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
+	for (size_t i = 0; i < json_array_size(sessions); i++) {
+		g_ptr_array_add(board->sessions, json_array_get(sessions, i));
+		extend_trends(board, old.trends, json_array_get(sessions, i));
+	}
+	g_ptr_array_sort(board->sessions, compare_sessions);
+	board_release(&old);
+}
+
+void board_release(struct board *board)
+{
+	if (!board->answer)
+		return;
+	g_hash_table_unref(board->trends);
+	g_ptr_array_unref(board->sessions);
+	json_decref(board->answer);
+}
+
+guint board_count(const struct board *board)
+{
+	return board->sessions ? board->sessions->len : 0;
+}
+
+const struct trend *board_trend(const struct board *board, const json_t *session,
+				const json_t *vcpu)
+{
+	g_autofree char *key = trend_key(session, vcpu);
+
+	return g_hash_table_lookup(board->trends, key);
+}

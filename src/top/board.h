@@ -1,0 +1,44 @@
+/* What `top` knows: the latest `status` answer, and the steal that earlier ones reported. */
+#ifndef SRC_TOP_BOARD_H
+#define SRC_TOP_BOARD_H
+
+#include "src/util/json.h"
+
+#define TREND_LENGTH 60
+#define TREND_UNKNOWN (-1.0F)
+
+/* Steal in percent at each refresh, oldest first. */
+struct trend {
+	float percent[TREND_LENGTH];
+	size_t count;
+};
+
+/* Valid when zeroed. */
+struct board {
+	json_t *answer;	     /* NULL until there is one */
+	GPtrArray *sessions; /* of the answer, those in trouble first; likewise */
+	GHashTable *trends;
+};
+
+/* Takes the answer over. Trends of what it does not list are forgotten. */
+void board_update(struct board *board, json_t *answer);
+void board_release(struct board *board);
+
+guint board_count(const struct board *board);
+
+/* Of a vCPU, or with NULL of the session's worst. Both have to be from the latest answer. */
+const struct trend *board_trend(const struct board *board, const json_t *session,
+				const json_t *vcpu);
+
+/* HOST/SESSION, for g_free(). */
+char *status_name(const json_t *session);
+
+/* The vCPU with the most steal, or NULL. */
+const json_t *status_worst(const json_t *session);
+
+double status_steal(const json_t *vcpu);
+
+/* Whether its figures are old, because it is down or silent. */
+bool status_is_stale(const json_t *session);
+
+#endif
