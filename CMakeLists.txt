@@ -54,6 +54,8 @@ set_source_files_properties(src/demo/stage.c PROPERTIES OBJECT_DEPENDS ${demo_re
 add_executable(schedwatch src/main.c)
 target_link_libraries(schedwatch PRIVATE program)
 
+include(contrib/packaging/install.cmake)
+
 if(SCHEDWATCH_FUZZ)
 	add_subdirectory(tests/fuzz)
 endif()

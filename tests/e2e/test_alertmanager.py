@@ -2,6 +2,7 @@
 import base64
 import datetime
 import json
+import re
 import signal
 import socket
 import ssl
@@ -41,8 +42,8 @@ class Alertmanager:
         return [alert['status'] for post in self.receiver.posts for alert in post.body['alerts']]
 
 
-def watch(*arguments):
-    return schedwatch('watch', '--socket', 'none', *arguments)
+def watch(*arguments, **options):
+    return schedwatch('watch', '--socket', 'none', *arguments, **options)
 
 
 def seconds(text):
@@ -132,6 +133,22 @@ def test_silent_server_holds_nothing_up_and_firing_is_repeated(relay):
     first, again, last = accepted(receiver)
     assert again['firing'] and again['endsAt'] > first['endsAt'] and again['startsAt'] == first['startsAt']
     assert not last['firing'] and last['annotations']['reason'] == 'source_ended'
+
+
+def test_full_queue_drops_and_counts(relay):
+    port = free_port()
+    watcher = watch(relay.url, '--alertmanager', f'http://127.0.0.1:{free_port()}', '--listen', port,
+                    '--set', 'run_queue_latency.above=1ns', '--set', 'run_queue_latency.clear_after=0',
+                    stdout=subprocess.DEVNULL)
+    for feeder in [relay.feed(recording('tour') / 'trace', '--hold', '0', host=f'hv{n}') for n in range(5)]:
+        feeder.finish()
+
+    def metric(ending):
+        return int(re.search(rf'^\w+{ending} (\d+)', fetch(port, '/metrics')[1], re.M)[1])
+
+    wait_until(lambda: metric('_sessions') == 0)
+    assert metric('{kind="alertmanager"}') == metric('_fired_total') - 4096 > 0
+    watcher.wait_for_log('dropping alerts')
 
 
 def test_reload_adds_a_server_and_rereads_the_credentials(relay):
