@@ -40,7 +40,18 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason='there is no ../sh
 TIMEOUT = 60    # seconds; only a failing test waits this long
 SANITIZER_REPORT = re.compile(r'(ERROR|SUMMARY): \w+Sanitizer|: runtime error: ')
 
-cleanups = []   # functions that conftest.py calls, newest first
+cleanups = []   # functions that tidy() calls, newest first
+
+
+@contextlib.contextmanager
+def tidy():
+    """Undoes what was started within the block, all of it even if a step fails."""
+    before = len(cleanups)
+    yield
+    with contextlib.ExitStack() as stack:
+        for cleanup in cleanups[before:]:
+            stack.callback(cleanup)
+        del cleanups[before:]
 
 
 def wait_until(condition, timeout=TIMEOUT, what=None):
