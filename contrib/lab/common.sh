@@ -23,7 +23,7 @@ prepare_lab() {
 install_program() {
 	local program=${1:-$lab/../../build/schedwatch}
 	[ -x "$program" ] || die "there is no $program; build schedwatch first"
-	cp "$program" "$work/schedwatch"
+	install -m 755 "$program" "$work/schedwatch"
 }
 
 # SCRIPT: runs it, and again if the emulation hangs, as about one boot in ten does.

@@ -3,12 +3,13 @@
 cp /built/schedwatch /bb/
 runs=0
 
-# Prints into the results whether COMMAND... succeeds.
+# expect CLAIM COMMAND...: notes whether the command succeeds, and ends the trial if not.
 expect() {
 	local claim="$1" verdict=ok
 	shift
 	"$@" || verdict=FAILED
 	echo "$verdict ${scenario:?}: $claim" | tee -a "$OUT.results"
+	[ $verdict = ok ] || exit
 }
 
 # eventually COMMAND...: tries for a minute.
@@ -92,7 +93,7 @@ reports_neighbour() {
 # runs_only PID...: no other LTTng or schedwatch process runs, but for these and their offspring.
 runs_only() {
 	local pid
-	for pid in $(pgrep '^(/usr/.*/)?(lttng|schedwatch)'); do
+	for pid in $(pgrep '^lttng|^schedw'); do
 		until echo " $* " | grep -q " $pid "; do
 			[ "$pid" -gt 1 ] || return 1
 			pid=$(awk '/^PPid/ { print $2 }' "/proc/$pid/status" 2>/dev/null) || continue 2
