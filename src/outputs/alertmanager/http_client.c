@@ -222,8 +222,10 @@ static void set_options(struct http_post *post)
 	curl->easy_setopt(post->easy, CURLOPT_WRITEFUNCTION, discard);
 	curl->easy_setopt(post->easy, CURLOPT_ERRORBUFFER, post->error);
 	curl->easy_setopt(post->easy, CURLOPT_PRIVATE, post);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
 	/* Or else a time-out or a cancellation waits for the thread that looks the name up. */
 	curl->easy_setopt(post->easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
 }
 
 struct http_post *http_post_start(struct http_client *client, const char *url, const char *body,

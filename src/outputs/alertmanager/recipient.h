@@ -15,7 +15,7 @@ struct recipient *recipient_new(struct monitor *monitor, struct http_client *cli
 				const char *endpoint);
 
 /* Counts and logs what was not delivered. */
-void recipient_free(gpointer recipient);
+void recipient_free(gpointer data);
 
 const char *recipient_endpoint(const struct recipient *recipient);
 
