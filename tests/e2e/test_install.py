@@ -71,6 +71,8 @@ def test_example_configuration_is_valid_with_every_example_in_use():
         assert run('analyze', recording('starved'), '--config', config).find(rule='vcpu_stall')
 
 
+@pytest.mark.skipif('SCHEDWATCH_SANITIZE:BOOL=ON' in (BUILD / 'CMakeCache.txt').read_text(),
+                    reason='a sanitized build is never packaged')
 def test_debian_package():
     home = scratch_directory()
     output_of('cpack', '-B', home, '-D', 'CPACK_DEBIAN_COMPRESSION_TYPE=gzip', cwd=BUILD)
@@ -126,7 +128,7 @@ def test_manual_has_every_field_variable_and_metric(relay):
     analysis = run('analyze', *map(recording, ['tour', 'lossy', 'callstack']), '--summary', '--incident-dir', home,
                    '--set', 'slow_function.function=*', '--exec', 'env | grep -o "^SCHEDWATCH_[A-Z_]*="')
     names = keys_in(analysis.records) | set(re.findall(r'SCHEDWATCH_\w+', analysis.stderr))
-    for question in 'running --cpu 1', 'thread --tid 155', 'switches', 'usage', 'vcpus':
+    for question in 'running --cpu 1', 'thread --tid 155', 'switches', 'usage', 'vcpus', 'status':
         names |= keys_in(run('query', *question.split(), '--trace', recording('starved')).records)
     schedwatch('watch', relay.url, '--socket', 'none', '--listen', port, '-v').wait_for_log('serving')
     names |= set(re.findall(r'# TYPE (\w+)', fetch(port, '/metrics')[1]))
@@ -148,5 +150,5 @@ def test_completion_follows_the_help():
         assert set(complete(f'{command} --')) == flags_of(command)
     assert complete('watch --reader ') == complete('watch --reader =') == ['auto', 'native', 'babeltrace']
     assert complete('watch --format = j') == ['json']
-    assert complete('query -v s') == ['stack', 'switches']
+    assert complete('query -v sw') == ['switches']
     assert complete('query -c s') == complete('watch ') == complete('nonsense --') == []
