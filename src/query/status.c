@@ -9,7 +9,7 @@
 #define VCPU_ROW_LIMIT 2048
 #define GUEST_ROW_LIMIT 1024
 #define ALERT_ROW_LIMIT 512
-#define BLAMED_ROW_LIMIT 128 /* each takes a walk through a second of history */
+#define BLAMED_ROW_LIMIT 64 /* each takes a walk through a second of history */
 #define LEAST_SHARE 2
 
 /* Less steal than this in a second would be shown as none. */

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <term.h>
 #include <unistd.h>
 
 #define ESCAPE_DELAY_MS 50
@@ -66,6 +67,19 @@ static bool start_colour(void)
 	return true;
 }
 
+static bool can_move_cursor(void)
+{
+	int error;
+
+	if (setupterm(NULL, STDOUT_FILENO, &error) != OK)
+		return false;
+
+	const bool can = tigetstr("cup");
+
+	del_curterm(cur_term);
+	return can;
+}
+
 struct terminal *terminal_open(struct failure *failure)
 {
 	struct terminal *terminal = g_new0(struct terminal, 1);
@@ -73,8 +87,8 @@ struct terminal *terminal_open(struct failure *failure)
 	setlocale(LC_CTYPE, "");
 	terminal->unicode = !strcmp(nl_langinfo(CODESET), "UTF-8");
 	terminal->signals = take_signals();
-	terminal->screen = newterm(NULL, stdout, stdin);
-	if (!terminal->screen || !tigetstr("cup")) {
+	terminal->screen = can_move_cursor() ? newterm(NULL, stdout, stdin) : NULL;
+	if (!terminal->screen) {
 		terminal_close(terminal);
 		failure_set(failure,
 			    "cannot draw on a terminal of type '%s'; set TERM to yours, such as "

@@ -28,7 +28,9 @@ struct top {
 
 static const json_t *chosen_session(const struct top *top)
 {
-	return board_count(&top->board) ? top->board.sessions->pdata[top->chosen] : NULL;
+	const GPtrArray *sessions = top->board.sessions;
+
+	return sessions && sessions->len ? sessions->pdata[top->chosen] : NULL;
 }
 
 static view *current_view(const struct top *top)
