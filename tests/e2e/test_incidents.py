@@ -165,6 +165,12 @@ def test_analyze_saves_a_flood_of_alerts_and_caps_it(tmp_path):
     assert (tmp_path / 'few' / Path(alerts[-1]['incident']['svg']).name).exists()
 
 
+def test_a_hook_of_analyze_finds_the_files(tmp_path):
+    analyze(recording('starved') / 'trace', '--incident-dir', tmp_path / 'out', '--exec',
+            'ls out/*-"$SCHEDWATCH_ID".svg out/*-"$SCHEDWATCH_ID".json >>found', cwd=tmp_path)
+    assert len((tmp_path / 'found').read_text().splitlines()) == 8
+
+
 def test_text_from_the_trace_stays_text(tmp_path):
     trace = shutil.copytree(recording('starved') / 'trace', tmp_path / 'trace')
     for path in filter(Path.is_file, trace.rglob('*')):

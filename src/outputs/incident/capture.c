@@ -29,6 +29,7 @@ struct capture {
 struct ranked_cpu {
 	const struct cpu *cpu;
 	int64_t switches;
+	bool preferred;
 };
 
 static bool is_rule(const struct capture *capture, const struct rule_kind *kind)
@@ -161,7 +162,7 @@ static void add_threads(struct capture *capture)
 
 static void consider_cpu(const struct capture *capture, GArray *cpus, int32_t id)
 {
-	struct ranked_cpu ranked = { host_cpu(capture->host, id), 0 };
+	struct ranked_cpu ranked = { .cpu = host_cpu(capture->host, id) };
 	const int64_t last_tick = capture->occasion->fired / TICK_NS * TICK_NS;
 
 	for (int64_t i = 0; i < TICKS_PER_S && i * TICK_NS < last_tick; i++)
@@ -170,14 +171,39 @@ static void consider_cpu(const struct capture *capture, GArray *cpus, int32_t id
 		g_array_append_val(cpus, ranked);
 }
 
-static gint compare_switches(gconstpointer a, gconstpointer b)
+static gint compare_ranks(gconstpointer a, gconstpointer b)
 {
 	const struct ranked_cpu *left = a, *right = b;
 
+	if (left->preferred != right->preferred)
+		return right->preferred - left->preferred;
 	return (left->switches < right->switches) - (left->switches > right->switches);
 }
 
-/* The CPUs involved, busiest first. */
+static bool has_culprit(const struct capture *capture, const struct cpu *cpu)
+{
+	for (size_t i = 0; i < capture->cast.culprit_count; i++) {
+		const struct thread *thread =
+			thread_table_find(&capture->host->threads, capture->cast.culprits[i]);
+
+		if (thread && status_at(thread, capture->occasion->fired).cpu == cpu->id)
+			return true;
+	}
+	return false;
+}
+
+/* The busiest comes first, then those of the culprits, then the rest by their switches. */
+static void rank_cpus(const struct capture *capture, GArray *cpus)
+{
+	g_array_sort(cpus, compare_ranks);
+	for (guint i = 0; i < cpus->len; i++) {
+		struct ranked_cpu *ranked = &g_array_index(cpus, struct ranked_cpu, i);
+
+		ranked->preferred = i == 0 || has_culprit(capture, ranked->cpu);
+	}
+	g_array_sort(cpus, compare_ranks);
+}
+
 static GArray *choose_cpus(const struct capture *capture)
 {
 	const json_t *named = json_object_get(capture->occasion->record, "cpus");
@@ -194,7 +220,7 @@ static GArray *choose_cpus(const struct capture *capture)
 		if (capture->host->cpus[id] &&
 		    loss_log_overlaps(&capture->host->cpus[id]->losses, whole.from, whole.to))
 			consider_cpu(capture, cpus, id);
-	g_array_sort(cpus, compare_switches);
+	rank_cpus(capture, cpus);
 	return cpus;
 }
 
@@ -210,9 +236,9 @@ static void add_cpus(struct capture *capture, const GArray *cpus)
 	if (cpus->len <= TIMELINE_CPU_LIMIT)
 		return;
 
-	g_autofree char *note =
-		g_strdup_printf("Of the %u CPUs involved, the %d busiest are shown.", cpus->len,
-				TIMELINE_CPU_LIMIT);
+	g_autofree char *note = g_strdup_printf(
+		"Of the %u CPUs involved, %d are shown: the culprits' and the busiest.", cpus->len,
+		TIMELINE_CPU_LIMIT);
 
 	capture->timeline->footnote = timeline_text(capture->timeline, note, SUMMARY_LIMIT);
 }

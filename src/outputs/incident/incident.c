@@ -128,41 +128,6 @@ static void report_failures(struct incidents *incidents)
 		    incidents->folder, g_strerror(error));
 }
 
-static bool is_about_trace(const json_t *record)
-{
-	for (const struct rule_kind *const *kind = rule_kinds; *kind; kind++)
-		if (!strcmp((*kind)->name, json_get_text(record, "rule", "")))
-			return (*kind)->clock == ON_TRACE_TIME;
-	return false;
-}
-
-static void deliver(void *output, const struct session *session, json_t *record)
-{
-	struct incidents *incidents = output;
-	struct failure unused;
-
-	if (!incidents->folder || !session || !is_about_trace(record) ||
-	    strcmp(json_get_text(record, "state", ""), "firing") != 0)
-		return;
-
-	struct casebook *book = casebook_of(incidents, session);
-	struct incident *incident = g_new0(struct incident, 1);
-
-	incident->occasion = (struct occasion){ json_incref(record), .fired = session->host->now };
-	units_parse_time(json_get_text(record, "since", ""), 0, &incident->occasion.since, &unused);
-	incident->stem = folder_stem(incidents->folder, record);
-	json_put(record, "incident",
-		 json_pack("{ss+ ss+}", "svg", incident->stem, INCIDENT_SVG, "trace",
-			   incident->stem, INCIDENT_TRACE));
-	g_queue_push_tail(&book->fresh, incident);
-	/* The files of the oldest would only be deleted to make room for the rest. */
-	while (book->fresh.length + book->saved.length >
-	       incidents->monitor->config->incident_count) {
-		count_drops(incidents, !book->saved.length);
-		free_incident(g_queue_pop_head(book->saved.length ? &book->saved : &book->fresh));
-	}
-}
-
 static struct period period_of(const struct session *session, const struct occasion *occasion)
 {
 	const struct host *host = session->host;
@@ -232,8 +197,7 @@ static void advance(void *output, const struct session *session, bool ending)
 	struct casebook *book = casebook_of(incidents, session);
 	GQueue *queue;
 
-	if (!ending)
-		rates_note(&book->rates, session->host);
+	rates_note(&book->rates, session->host);
 	for (size_t work = 0; work < limit &&
 			      (queue = due_queue(book, session->host->now, ending)) &&
 			      saver_has_room(incidents->saver, patient);)
@@ -242,6 +206,46 @@ static void advance(void *output, const struct session *session, bool ending)
 	if (ending) {
 		count_drops(incidents, book->fresh.length);
 		g_hash_table_remove(incidents->casebooks, session);
+	}
+}
+
+static bool is_about_trace(const json_t *record)
+{
+	for (const struct rule_kind *const *kind = rule_kinds; *kind; kind++)
+		if (!strcmp((*kind)->name, json_get_text(record, "rule", "")))
+			return (*kind)->clock == ON_TRACE_TIME;
+	return false;
+}
+
+static void deliver(void *output, const struct session *session, json_t *record)
+{
+	struct incidents *incidents = output;
+	const struct monitor *monitor = incidents->monitor;
+	struct failure unused;
+
+	if (!incidents->folder || !session || !is_about_trace(record) ||
+	    strcmp(json_get_text(record, "state", ""), "firing") != 0)
+		return;
+
+	struct casebook *book = casebook_of(incidents, session);
+	struct incident *incident = g_new0(struct incident, 1);
+
+	incident->occasion = (struct occasion){ json_incref(record), .fired = session->host->now };
+	units_parse_time(json_get_text(record, "since", ""), 0, &incident->occasion.since, &unused);
+	incident->stem = folder_stem(incidents->folder, record);
+	json_put(record, "incident",
+		 json_pack("{ss+ ss+}", "svg", incident->stem, INCIDENT_SVG, "trace",
+			   incident->stem, INCIDENT_TRACE));
+	g_queue_push_tail(&book->fresh, incident);
+	/* The files of the oldest would only be deleted to make room for the rest. */
+	while (book->fresh.length + book->saved.length > monitor->config->incident_count) {
+		count_drops(incidents, !book->saved.length);
+		free_incident(g_queue_pop_head(book->saved.length ? &book->saved : &book->fresh));
+	}
+	/* A recording can wait, so that its hooks are sure to find the files. */
+	if (monitor->mode == MONITOR_RECORDED && monitor->config->hooks->len) {
+		advance(incidents, session, false);
+		saver_wait(incidents->saver);
 	}
 }
 

@@ -11,6 +11,8 @@ void rates_note(struct rates *rates, const struct host *host)
 {
 	const size_t slot = slot_of(host->now);
 
+	if (host->now % TICK_NS)
+		return;
 	if (host->cpu_count > rates->cpu_count) {
 		rates->switches = g_realloc_n(rates->switches, (gsize) host->cpu_count,
 					      sizeof(*rates->switches));

@@ -16,7 +16,7 @@ struct rates {
 	int32_t cpu_count;
 };
 
-/* Call it after each tick. */
+/* Call it at least once at each tick. Between ticks it does nothing. */
 void rates_note(struct rates *rates, const struct host *host);
 void rates_release(struct rates *rates);
 

@@ -4,7 +4,11 @@
 #include "src/outputs/incident/formats.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
+
+#define NICENESS 10
 
 /* Shared by its owner and its thread; the last to let go frees it. */
 struct saver {
@@ -57,15 +61,25 @@ static int perform(const struct save *save)
 	return svg_error ? svg_error : trace_error;
 }
 
-static gpointer run(gpointer data)
+static void prepare_thread(void)
 {
-	struct saver *saver = data;
 	sigset_t signals;
 
 	/* A limit on the size of files then fails the write, instead of ending the program. */
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGXFSZ);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	/* Where the two share a CPU, the loop comes first. On Linux, each thread has its own nice.
+	 */
+	pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){ 0 });
+	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
+}
+
+static gpointer run(gpointer data)
+{
+	struct saver *saver = data;
+
+	prepare_thread();
 	g_mutex_lock(&saver->lock);
 	while (!saver->closed) {
 		const struct save *save = g_queue_peek_head(&saver->saves);
@@ -134,6 +148,14 @@ void saver_put(struct saver *saver, struct save save)
 	saver->slices += timeline_slice_count(save.timeline);
 	g_queue_push_tail(&saver->saves, g_memdup2(&save, sizeof(save)));
 	g_cond_broadcast(&saver->changed);
+	g_mutex_unlock(&saver->lock);
+}
+
+void saver_wait(struct saver *saver)
+{
+	g_mutex_lock(&saver->lock);
+	while (saver->saves.length)
+		g_cond_wait(&saver->changed, &saver->lock);
 	g_mutex_unlock(&saver->lock);
 }
 

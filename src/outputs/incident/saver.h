@@ -28,6 +28,9 @@ bool saver_has_room(struct saver *saver, bool wait);
 /* Takes the timeline and the stem over. */
 void saver_put(struct saver *saver, struct save save);
 
+/* Blocks until the queue is empty. */
+void saver_wait(struct saver *saver);
+
 size_t saver_backlog(struct saver *saver);
 
 /*

@@ -153,13 +153,16 @@ static void add_slices(struct lane *lane, const struct track *track)
 	for (guint i = 0; i < track->slices->len; i++) {
 		const struct slice *slice = track_slice(track, i);
 		const struct period part = visible_part(canvas, slice);
+		const enum role role = timeline_label(canvas->timeline, slice)->role;
 
 		if (period_length(part) <= 0)
 			continue;
 		if (part.from > reached)
 			add_slice(lane, (struct period){ reached, part.from }, ROLE_REST, 0);
-		add_slice(lane, part, timeline_label(canvas->timeline, slice)->role,
-			  track->kind == TRACK_CALLS && part.to < canvas->period.to);
+		/* Neighbours of one colour are parted by a gap. */
+		add_slice(lane, part, role,
+			  (track->kind == TRACK_CALLS || role == ROLE_OTHER) &&
+				  part.to < canvas->period.to);
 		reached = part.to;
 	}
 	end_column(lane, reached);
