@@ -62,10 +62,15 @@ static const struct wanted exec_fields[] = {
 	{ 0 },
 };
 
+static const struct wanted kvm_entry_fields[] = {
+	{ "vcpu_id", STORE_32, AT(kvm.vcpu_id), OPTIONAL, NULL },
+	{ 0 },
+};
+
 static const struct wanted kvm_exit_fields[] = {
-	{ "exit_reason", STORE_32, AT(kvm_exit.reason), OPTIONAL, NULL },
-	{ "isa", STORE_32, AT(kvm_exit.isa), OPTIONAL, NULL },
-	{ "vcpu_id", STORE_32, AT(kvm_exit.vcpu_id), OPTIONAL, NULL },
+	{ "exit_reason", STORE_32, AT(kvm.reason), OPTIONAL, NULL },
+	{ "isa", STORE_32, AT(kvm.isa), OPTIONAL, NULL },
+	{ "vcpu_id", STORE_32, AT(kvm.vcpu_id), OPTIONAL, NULL },
 	{ 0 },
 };
 
@@ -195,6 +200,7 @@ void binder_init(struct binder *binder, const struct trace_environment *environm
 	*binder = (struct binder){
 		.calls = calls,
 		.user_space = !g_strcmp0(environment->domain, "ust"),
+		.sound_kvm_entries = kernel_is_before(environment->kernel_release, 5, 10),
 	};
 	if (kernel_is_before(environment->kernel_release, 3, 9))
 		binder->encoding = STATES_RAW_OLDEST;
@@ -241,8 +247,8 @@ static void start_binding(struct binding *binding, const struct binder *binder,
 		blank->exec.old_tid = ID_UNKNOWN;
 	else if (kind <= EVENT_THREAD_DUMP)
 		blank->task.pid = blank->task.target_cpu = ID_UNKNOWN;
-	else if (kind == EVENT_KVM_EXIT)
-		blank->kvm_exit.vcpu_id = ID_UNKNOWN;
+	else if (kind == EVENT_KVM_ENTRY || kind == EVENT_KVM_EXIT)
+		blank->kvm.vcpu_id = ID_UNKNOWN;
 	else if (kind >= EVENT_CALL_ENTRY)
 		blank->call.origin.pid = blank->call.origin.tid = ID_UNKNOWN;
 	if (kind == EVENT_OBJECT_LOAD)
@@ -312,6 +318,8 @@ static bool bind_known_class(const struct binder *binder, const struct class_vie
 		start_binding(binding, binder, known_classes[i].kind);
 		if (g_str_has_prefix(name, "lttng_ust_cyg_profile_fast:"))
 			binding->blank.call.fast = true;
+		if (known_classes[i].kind == EVENT_KVM_ENTRY && binder->sound_kvm_entries)
+			bind_fields(binding, view, kvm_entry_fields);
 		if (bind_fields(binding, view, known_classes[i].fields))
 			return true;
 	}

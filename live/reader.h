@@ -29,7 +29,8 @@ struct reader_options {
 
 /* What one trace's metadata declares. */
 struct trace_info {
-	uint8_t uuid[16]; /* zeroes if it has none */
+	uint8_t uuid[16];    /* zeroes if it has none */
+	uint8_t boot_id[16]; /* LTTng gives the clock that of the traced host; likewise */
 	bool user_space;
 	uint32_t event_kinds; /* EVENT_BIT() of each kind that it can produce */
 	char channel[64];     /* the name of one of its channels, for remedies; may be empty */

@@ -28,6 +28,9 @@ struct event_text {
 enum event_kind {
 	EVENT_TIME, /* nothing else happened up to this time */
 	EVENT_LOSS,
+	/* Where a CPU's kernel events begin and end: a ring or a crash leaves some CPUs short. */
+	EVENT_STREAM_BEGIN,
+	EVENT_STREAM_END,
 	EVENT_SWITCH,
 	EVENT_WAKING,
 	EVENT_WAKEUP,
@@ -88,6 +91,10 @@ struct event {
 			enum loss_cause cause;
 			bool user_space;
 		} loss;
+		/* It comes after the stream's last event, and says how far the stream vouches. */
+		struct {
+			int64_t until;
+		} stream_end;
 		struct {
 			struct comm prev_comm;
 			struct comm next_comm;
@@ -108,12 +115,12 @@ struct event {
 			int32_t tid;
 			int32_t old_tid;
 		} exec;
-		/* EVENT_KVM_EXIT. The other KVM events carry nothing that can be trusted. */
+		/* An exit, or an entry, which has at most `vcpu_id`. */
 		struct {
 			uint32_t reason;
 			uint32_t isa;
 			int32_t vcpu_id;
-		} kvm_exit;
+		} kvm;
 		/* A function is an address or a name. A fast exit has neither. */
 		struct {
 			struct event_origin origin;

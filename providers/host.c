@@ -6,6 +6,7 @@
 #define TICK_RUN_LIMIT 6000
 /* How long all CPUs must be silent before the session daemon is suspected of a stop. */
 #define STOP_SILENCE_NS (50 * NS_PER_MS)
+#define END_TOLERANCE_NS (20 * NS_PER_MS)
 
 /* Status comes before the running thread, since it checks a switch against the one before. */
 static const struct provider *const providers[] = {
@@ -54,6 +55,7 @@ static struct cpu *add_cpu(struct host *host, int32_t id)
 		host->cpus[host->cpu_count++] = NULL;
 	host->cpus[id] = g_new0(struct cpu, 1);
 	host->cpus[id]->id = id;
+	host->cpus[id]->ends_at = INT64_MAX;
 	return host->cpus[id];
 }
 
@@ -100,11 +102,23 @@ static void notice_stop(struct host *host)
 	}
 }
 
+/* A CPU whose stream has ended before the others loses every tick from then on. */
+static void notice_ends(struct host *host)
+{
+	for (int32_t id = 0; id < host->cpu_count; id++) {
+		struct cpu *cpu = host->cpus[id];
+
+		if (cpu && cpu->ends_at < host->now)
+			lose(host, cpu, false, host->now);
+	}
+}
+
 static void tick(struct host *host)
 {
 	notice_stop(host);
 	host->now = host->next_tick;
 	host->next_tick += TICK_NS;
+	notice_ends(host);
 	if (losses_stopped(host))
 		losses_record(host, NULL, false, host->now - TICK_NS, host->now);
 	for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
@@ -126,7 +140,7 @@ static int64_t first_tick_from(int64_t time)
 static void tick_until(struct host *host, int64_t time)
 {
 	if (!host->next_tick)
-		host->history.start = time;
+		host->began = host->history.start = MAX(time, 1);
 	for (int run = 0; host->next_tick && host->next_tick < time && run < TICK_RUN_LIMIT; run++)
 		tick(host);
 	host->next_tick = first_tick_from(time);
@@ -208,12 +222,27 @@ static void apply_loss(struct host *host, const struct event *event)
 		switches_expect_lost(host, cpu, event);
 }
 
+/* Streams are closed one after another, so their ends differ a little in any trace. */
+static void apply_stream_mark(struct host *host, const struct event *event)
+{
+	struct cpu *cpu = get_cpu(host, event->cpu);
+
+	if (cpu && event->kind == EVENT_STREAM_END)
+		cpu->ends_at = MIN(cpu->ends_at, event->stream_end.until + END_TOLERANCE_NS);
+	else if (cpu && !cpu->switches.events)
+		cpu->joined_at = host->now;
+}
+
 void host_apply(struct host *host, const struct event_batch *batch)
 {
 	for (size_t i = 0; i < batch->count; i++) {
 		struct step step = { .event = &batch->events[i], .batch = batch };
 		const int64_t time = step.event->time;
 
+		/* A stream begins when its channel is made, which may be long before tracing does.
+		 */
+		if (!host->next_tick && step.event->kind == EVENT_STREAM_BEGIN)
+			continue;
 		if (time > host->next_tick || !host->next_tick)
 			tick_until(host, time);
 		host->now = MAX(host->now, time);
@@ -222,6 +251,10 @@ void host_apply(struct host *host, const struct event_batch *batch)
 			break;
 		case EVENT_LOSS:
 			apply_loss(host, step.event);
+			break;
+		case EVENT_STREAM_BEGIN:
+		case EVENT_STREAM_END:
+			apply_stream_mark(host, step.event);
 			break;
 		case EVENT_SWITCH:
 			dispatch(host, &step, EVENT_SWITCH);

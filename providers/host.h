@@ -15,12 +15,15 @@
 
 struct cpu {
 	int32_t id;
+	int64_t joined_at; /* when its stream began, if that was after the others; or 0 */
+	int64_t ends_at;   /* when its stream ends; INT64_MAX until that is known */
 	struct cpu_running running;
 	struct cpu_switches switches;
 	struct loss_log losses;
 };
 
 struct host {
+	int64_t began; /* the time of the first event, or 0 */
 	int64_t now;
 	int64_t next_tick;    /* 0 before the first event */
 	int64_t last_event;   /* the time of the last one that was not a beacon */

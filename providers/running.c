@@ -21,6 +21,7 @@ static void on_switch(struct host *host, const struct step *step)
 {
 	struct cpu *cpu = step->cpu;
 
+	cpu->ends_at = INT64_MAX; /* if a stream has ended, it was another channel's */
 	cpu->running.last_tid = step->event->sched_switch.next_tid;
 	hand_over(host, &cpu->running, step->next,
 		  loss_log_covers(&cpu->losses, host->now) ? SWITCHED : SWITCHED | KNOWN);

@@ -384,7 +384,7 @@ bool status_wait_is_certain(const struct host *host, const struct thread *thread
 	const struct cpu *cpu = host_cpu(host, thread->cpu);
 	const bool unpinned = thread->moved_at && thread->since - thread->moved_at < UNPINNED_NS;
 
-	return cpu && cpu->running.known &&
+	return cpu && cpu->running.known && host->now <= cpu->ends_at &&
 	       !(unpinned && host->losses.kernel.until > thread->since);
 }
 

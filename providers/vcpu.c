@@ -202,7 +202,7 @@ static void count_exit(struct exit_counts *counts, uint16_t code)
 
 static void on_kvm_entry(struct host *host, const struct step *step)
 {
-	struct vcpu *vcpu = prove(host, step->thread, ID_UNKNOWN);
+	struct vcpu *vcpu = prove(host, step->thread, step->event->kvm.vcpu_id);
 
 	if (vcpu && sees_transitions(host))
 		enter(host, vcpu, VCPU_GUEST, 0);
@@ -210,9 +210,8 @@ static void on_kvm_entry(struct host *host, const struct step *step)
 
 static void on_kvm_exit(struct host *host, const struct step *step)
 {
-	const uint16_t code =
-		kvm_exit_code(step->event->kvm_exit.isa, step->event->kvm_exit.reason);
-	struct vcpu *vcpu = prove(host, step->thread, step->event->kvm_exit.vcpu_id);
+	const uint16_t code = kvm_exit_code(step->event->kvm.isa, step->event->kvm.reason);
+	struct vcpu *vcpu = prove(host, step->thread, step->event->kvm.vcpu_id);
 
 	if (!vcpu)
 		return;

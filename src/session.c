@@ -1,5 +1,6 @@
 #include "src/session.h"
 
+#include "live/local/guest.h"
 #include "src/advice.h"
 #include "src/alerts/record.h"
 #include "src/local_guests.h"
@@ -122,8 +123,11 @@ void session_end(struct session *session)
 void session_describe(struct session *session, const struct trace_info *trace)
 {
 	session->host->event_kinds |= trace->event_kinds;
-	if (!trace->user_space)
-		g_strlcpy(session->kernel_channel, trace->channel, sizeof(session->kernel_channel));
+	if (trace->user_space)
+		return;
+	g_strlcpy(session->kernel_channel, trace->channel, sizeof(session->kernel_channel));
+	if (session->alerts.health && !session->local_guests && guest_host_is_local(trace->boot_id))
+		session->local_guests = local_guests_new();
 }
 
 void session_apply(struct session *session, const struct event_batch *batch)
@@ -131,9 +135,8 @@ void session_apply(struct session *session, const struct event_batch *batch)
 	struct counters *counters = &session->monitor->counters;
 	const uint64_t lost_before = session->host->losses.totals.events;
 
-	if (!session->began && batch->count)
-		session->began = MAX(1, batch->events[0].time);
 	host_apply(session->host, batch);
+	session->began = session->host->began;
 	counters->events += batch->trace_events;
 	counters->lost_events += session->host->losses.totals.events - lost_before;
 }

@@ -16,7 +16,7 @@ struct session {
 	int64_t began; /* the trace time of its first event, or 0 */
 	char kernel_channel[64];
 	uint32_t advised; /* a bit for each piece of advice that was given */
-	/* Set only when the session traces this very machine. */
+	/* Set only when the session is live and traces this very machine. */
 	struct local_guests *local_guests;
 };
 

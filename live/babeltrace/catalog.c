@@ -68,6 +68,9 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 		.tracer_minor = environment_number(trace, "tracer_minor"),
 		.tracer_patchlevel = environment_number(trace, "tracer_patchlevel"),
 	};
+	const bt_uuid clock_uuid =
+		bt_clock_class_get_uuid(bt_stream_class_borrow_default_clock_class_const(
+			bt_stream_borrow_class_const(stream)));
 	struct catalog *catalog = g_new0(struct catalog, 1);
 
 	bt_trace_get_ref(trace);
@@ -78,6 +81,8 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 	catalog->info.user_space = catalog->binder.user_space;
 	if (bt_trace_get_uuid(trace))
 		memcpy(catalog->info.uuid, bt_trace_get_uuid(trace), sizeof(catalog->info.uuid));
+	if (clock_uuid)
+		memcpy(catalog->info.boot_id, clock_uuid, sizeof(catalog->info.boot_id));
 	name_channel(&catalog->info, stream);
 	return catalog;
 }

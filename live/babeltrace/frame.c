@@ -53,6 +53,8 @@ static bool event_is_valid(const struct event *event, const char *text, size_t s
 		return event->loss.until >= event->time && event->loss.until < TIME_LIMIT &&
 		       (unsigned) event->loss.cause <= LOSS_STALL &&
 		       flag_is_valid(&event->loss.user_space);
+	case EVENT_STREAM_END:
+		return event->stream_end.until >= 0 && event->stream_end.until < TIME_LIMIT;
 	case EVENT_SWITCH:
 		return (unsigned) event->sched_switch.reason <= SWITCH_EXITED;
 	case EVENT_EXEC:

@@ -12,6 +12,8 @@ struct loss {
 struct stream {
 	struct catalog *catalog; /* shared by the streams of a trace */
 	int32_t cpu;
+	bool had_packet;
+	int64_t packet_end; /* of the last one; UNTIMED if packets have no times */
 	/* In a recording, the losses that wait for the packet that told of them. */
 	struct loss losses[2];
 	size_t loss_count;
@@ -159,7 +161,8 @@ static void begin_stream(struct translator *translator, const bt_stream *source)
 {
 	const bt_trace *trace = bt_stream_borrow_trace_const(source);
 	struct stream stream = { .catalog = g_hash_table_lookup(translator->catalogs, trace),
-				 .cpu = ID_UNKNOWN };
+				 .cpu = ID_UNKNOWN,
+				 .packet_end = UNTIMED };
 
 	if (!bt_stream_class_borrow_default_clock_class_const(bt_stream_borrow_class_const(source)))
 		outbox_fail(translator->outbox, READER_REFUSED,
@@ -173,6 +176,17 @@ static void begin_stream(struct translator *translator, const bt_stream *source)
 			    g_memdup2(&stream, sizeof(stream)));
 }
 
+/* Where a kernel stream begins or ends. NULL for any other. */
+static struct event *add_mark(struct translator *translator, const struct stream *stream,
+			      enum event_kind kind, int64_t time)
+{
+	if (catalog_is_user_space(stream->catalog) || time == UNTIMED)
+		return NULL;
+	if (kind == EVENT_STREAM_BEGIN)
+		outbox_advance(translator->outbox, time);
+	return outbox_add(translator->outbox, &(struct event){ .cpu = stream->cpu, .kind = kind });
+}
+
 static gboolean is_of_trace(void *source, void *stream, void *trace)
 {
 	(void) stream;
@@ -183,7 +197,11 @@ static gboolean is_of_trace(void *source, void *stream, void *trace)
 static void end_stream(struct translator *translator, const bt_stream *source)
 {
 	void *trace = (void *) bt_stream_borrow_trace_const(source);
+	const struct stream *stream = find_stream(translator, source);
+	struct event *mark = add_mark(translator, stream, EVENT_STREAM_END, stream->packet_end);
 
+	if (mark)
+		mark->stream_end.until = stream->packet_end;
 	g_hash_table_remove(translator->streams, source);
 	if (!g_hash_table_find(translator->streams, is_of_trace, trace))
 		g_hash_table_remove(translator->catalogs, trace);
@@ -223,9 +241,21 @@ static void begin_packet(struct translator *translator, const bt_packet *packet,
 	struct stream *stream = find_stream(translator, bt_packet_borrow_stream_const(packet));
 
 	stream->cpu = catalog_packet_cpu(packet);
+	/* A viewer has every stream from the moment it attaches. */
+	if (!stream->had_packet && !translator->live)
+		add_mark(translator, stream, EVENT_STREAM_BEGIN, time);
+	stream->had_packet = true;
 	for (size_t i = 0; i < stream->loss_count; i++)
 		add_loss(translator, stream, &stream->losses[i], time);
 	stream->loss_count = 0;
+}
+
+static void end_packet(const struct translator *translator, const bt_message *message)
+{
+	const bt_packet *packet = bt_message_packet_end_borrow_packet_const(message);
+
+	find_stream(translator, bt_packet_borrow_stream_const(packet))->packet_end =
+		time_of(snapshot_of(message));
 }
 
 static void take_event(struct translator *translator, const bt_event *event, int64_t time)
@@ -251,6 +281,9 @@ void translator_take(struct translator *translator, const bt_message *message, i
 	case BT_MESSAGE_TYPE_PACKET_BEGINNING:
 		begin_packet(translator, bt_message_packet_beginning_borrow_packet_const(message),
 			     time);
+		break;
+	case BT_MESSAGE_TYPE_PACKET_END:
+		end_packet(translator, message);
 		break;
 	case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
 		take_loss(translator, lost_events(message));

@@ -149,6 +149,7 @@ static const char *declare_clock(struct metadata *metadata, struct block *block)
 	    offset <= -TIME_LIMIT || offset >= TIME_LIMIT)
 		return "its clock's offset is out of range";
 	metadata->has_clock = true;
+	uuid_from_text(block_get(block, "uuid").text, metadata->clock_uuid);
 	metadata->clock_offset = offset;
 	return NULL;
 }

@@ -26,7 +26,7 @@ struct metadata {
 
 	bool has_trace, has_environment, has_clock;
 	const struct type *packet_header;
-	uint8_t uuid[16];
+	uint8_t uuid[16], clock_uuid[16];
 	struct trace_environment environment;
 	int64_t clock_offset; /* ns from the epoch to the clock's zero */
 	GArray *streams;      /* struct stream_declaration */

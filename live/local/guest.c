@@ -1,5 +1,6 @@
 #include "live/local/guest.h"
 
+#include "live/ctf/metadata.h"
 #include "providers/event.h"
 
 #include <glib.h>
@@ -188,4 +189,15 @@ int32_t guest_pid_of_thread(int32_t tid)
 			pid = (int32_t) g_ascii_strtoll(line + strlen("Tgid:"), NULL, 10);
 	fclose(file);
 	return pid > 0 ? pid : ID_UNKNOWN;
+}
+
+bool guest_host_is_local(const uint8_t boot_id[16])
+{
+	g_autofree char *text = NULL;
+	uint8_t ours[16];
+
+	if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &text, NULL, NULL))
+		return false;
+	uuid_from_text(g_strchomp(text), ours);
+	return !memcmp(ours, boot_id, sizeof(ours));
 }

@@ -5,8 +5,12 @@
 #ifndef LIVE_LOCAL_GUEST_H
 #define LIVE_LOCAL_GUEST_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* Whether a trace's boot id is this machine's. */
+bool guest_host_is_local(const uint8_t boot_id[16]);
 
 /*
  * The name that QEMU or Firecracker was given, for g_free(), or NULL if it is unknown.

@@ -102,6 +102,13 @@ static void decode(struct file_stream *self)
 	}
 }
 
+static void finish_stream(struct stream *stream)
+{
+	/* What a damaged end would have held is unknown for the rest of the recording. */
+	stream_report_damage(stream, TIME_LIMIT - 1);
+	stream_mark_end(stream, stream->packet.unfinished ? stream->time : stream->packet.end);
+}
+
 static enum lane_state refill(struct lane *lane)
 {
 	struct file_stream *self = (struct file_stream *) lane;
@@ -109,8 +116,7 @@ static enum lane_state refill(struct lane *lane)
 
 	stream_begin_run(stream);
 	if (!self->file_count)
-		/* What the stream would have held is unknown for the rest of the recording. */
-		stream_report_damage(stream, TIME_LIMIT - 1);
+		finish_stream(stream);
 	else if (stream->in_packet)
 		decode(self);
 	else if (self->offset < self->files[0]->size)
@@ -118,7 +124,7 @@ static enum lane_state refill(struct lane *lane)
 	else
 		finish_file(self);
 	stream_end_run(stream, 0);
-	return self->file_count || stream->damaged || lane->run.count ? LANE_MOVED : LANE_FINISHED;
+	return !stream->ended || lane->run.count ? LANE_MOVED : LANE_FINISHED;
 }
 
 struct file_stream *file_stream_new(struct trace_file *const *files, size_t count,

@@ -144,14 +144,14 @@ static void merge_other_event(struct merge *merge, struct lane *lane)
 
 	*event = *lane->head++;
 	event->time = merge->time;
-	merge->trace_events += event->kind != EVENT_LOSS;
+	merge->trace_events += event->kind >= EVENT_SWITCH;
 	if (event->kind == EVENT_LOSS)
 		event->loss.until = MAX(event->loss.until, event->time);
 	else if (event->kind == EVENT_EXEC)
 		move_text(merge, lane, &event->exec.filename);
-	else if (event->kind <= EVENT_CALL_EXIT)
+	else if (event->kind == EVENT_CALL_ENTRY || event->kind == EVENT_CALL_EXIT)
 		move_text(merge, lane, &event->call.name);
-	else
+	else if (event->kind >= EVENT_OBJECT_LOAD)
 		move_text(merge, lane, &event->object.data);
 }
 

@@ -188,6 +188,7 @@ void relay_stream_take_index(struct relay_stream *self, const struct viewer_repl
 		queue_packet(self, &reply->index);
 	else if (reply->status == INDEX_BEACON)
 		take_time(self, reply->index.end, true);
+	self->stream.begun |= reply->status == INDEX_BEACON && !self->had_packet;
 	self->ended = reply->status == INDEX_HANG_UP;
 	if (reply->status <= INDEX_HANG_UP || reply->status == INDEX_BEACON)
 		self->errors = 0;
@@ -319,7 +320,10 @@ static enum lane_state await_packet(struct relay_stream *self, int64_t *promise)
 		*promise = horizon;
 		return LANE_MOVED;
 	}
-	return self->ended ? LANE_FINISHED : LANE_STARVED;
+	if (!self->ended)
+		return LANE_STARVED;
+	stream_mark_end(stream, horizon);
+	return stream->lane.run.count ? LANE_MOVED : LANE_FINISHED;
 }
 
 static enum lane_state refill(struct lane *lane)

@@ -52,15 +52,29 @@ void stream_end_run(struct stream *stream, int64_t promise)
 	stream->lane.head = run->events;
 }
 
-static void add_loss(struct stream *stream, enum loss_cause cause, uint64_t count, int64_t time,
-		     int64_t until)
+static struct event *add_event(struct stream *stream, enum event_kind kind, int64_t time)
 {
 	struct event *event = &stream->lane.run.events[stream->lane.run.count++];
 
 	memset(event, 0, sizeof(*event));
 	event->time = stream->time = MAX(stream->time, time);
 	event->cpu = stream->cpu;
-	event->kind = EVENT_LOSS;
+	event->kind = kind;
+	return event;
+}
+
+void stream_mark_end(struct stream *stream, int64_t until)
+{
+	if (!stream->ended && stream->packet.class && !stream->trace->info.user_space)
+		add_event(stream, EVENT_STREAM_END, 0)->stream_end.until = until;
+	stream->ended = true;
+}
+
+static void add_loss(struct stream *stream, enum loss_cause cause, uint64_t count, int64_t time,
+		     int64_t until)
+{
+	struct event *event = add_event(stream, EVENT_LOSS, time);
+
 	event->loss.until = until;
 	event->loss.count = count;
 	event->loss.cause = cause;
@@ -129,6 +143,9 @@ bool stream_open_packet(struct stream *stream, const struct packet *packet,
 	}
 	stream->cpu = packet->cpu;
 	stream_report_damage(stream, packet->begin);
+	if (!stream->begun && !stream->trace->info.user_space)
+		add_event(stream, EVENT_STREAM_BEGIN, packet->begin);
+	stream->begun = true;
 	report_losses(stream, packet);
 	stream->excused = 0;
 	stream->packet = *packet;

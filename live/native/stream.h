@@ -13,7 +13,8 @@ struct stream {
 	struct decoder decoder;
 	struct packet packet; /* the last one accepted; its class is NULL before the first */
 	bool in_packet;
-	bool joined_late; /* what was lost before its first packet is not ours to report */
+	bool joined_late;  /* what was lost before its first packet is not ours to report */
+	bool begun, ended; /* and that has been marked, or need not be */
 	int32_t cpu;
 	int64_t time;	     /* of the last event or loss */
 	int64_t sound_until; /* where damage would begin; 0 if that is not known */
@@ -38,6 +39,9 @@ bool stream_decode(struct stream *stream, const struct window *window);
 
 /* Reports the damage so far, if there is any, as lasting until `until`. */
 void stream_report_damage(struct stream *stream, int64_t until);
+
+/* Marks, once, that the stream vouches for nothing after `until`. */
+void stream_mark_end(struct stream *stream, int64_t until);
 
 /* Promises that no event before `promise`, or before the last one, will follow. */
 void stream_end_run(struct stream *stream, int64_t promise);

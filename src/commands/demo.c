@@ -97,8 +97,9 @@ static void perform(struct demo *demo, const struct config_flags *flags)
 
 	log_info("this is a recording of a real hypervisor with 4 CPUs and the guests web and db, "
 		 "streamed through a private lttng-relayd");
-	log_info("for a live view, run in another terminal: %s top --socket %s",
-		 program_invocation_name, demo->monitor.config->socket);
+	if (strcmp(demo->monitor.config->socket, "none") != 0)
+		log_info("for a live view, run in another terminal: %s top --socket %s",
+			 program_invocation_name, demo->monitor.config->socket);
 	ev_timer_init(&narration, on_narration, NARRATION_PERIOD_S, NARRATION_PERIOD_S);
 	ev_child_init(&children, on_child_end, 0, 0);
 	ev_signal_init(&hangup, on_hangup, SIGHUP);

@@ -21,7 +21,7 @@ struct parse {
 static char *read_text(const char *path, struct failure *failure)
 {
 	FILE *file = fopen(path, "re");
-	g_autofree char *bytes = g_malloc(FILE_LIMIT + 1);
+	char *bytes = g_malloc(FILE_LIMIT + 1);
 	const size_t size = file ? fread(bytes, 1, FILE_LIMIT, file) : 0;
 	const int error = !file || ferror(file) ? errno : 0;
 	char *text = NULL;
@@ -39,6 +39,7 @@ static char *read_text(const char *path, struct failure *failure)
 		text = g_strdup(bytes);
 	if (!text && !error && size < FILE_LIMIT)
 		failure_set(failure, "%s is not a text file; save it as UTF-8", path);
+	g_free(bytes);
 	return text;
 }
 

@@ -99,14 +99,14 @@ static bool choose_session(struct query *query, struct failure *failure)
 		}
 	}
 	if (!sessions->len)
-		return failure_set(failure,
-				   "no session is being watched; see 'schedwatch sessions'");
-	if (matches != 1)
-		return failure_set(failure, "%s; choose with --host and --session among %s%s",
-				   matches ? "there are several sessions" : "no session matches",
-				   names->str, sessions->len > LISTED_SESSIONS ? ", ..." : "");
-	return query->session->began ||
-	       failure_set(failure, "the session has sent no event yet; check that it is started");
+		failure_set(failure, "no session is being watched; see 'schedwatch sessions'");
+	else if (matches != 1)
+		failure_set(failure, "%s; choose with --host and --session among %s%s",
+			    matches ? "there are several sessions" : "no session matches",
+			    names->str, sessions->len > LISTED_SESSIONS ? ", ..." : "");
+	else if (!query->session->began)
+		failure_set(failure, "the session has sent no event yet; check that it is started");
+	return matches == 1 && query->session->began;
 }
 
 static bool choose_time(const struct host *host, const json_t *request, const char *key,

@@ -22,7 +22,7 @@ struct baselines {
 	struct baseline cpus[];
 };
 
-/* A CPU that first shows up now has been idle all along. */
+/* A CPU that first shows up now has been idle all along, unless its stream has only just begun. */
 static struct baselines *baselines_for(struct alert_set *set, int32_t count)
 {
 	struct baselines *baselines = set->state;
@@ -38,6 +38,15 @@ static struct baselines *baselines_for(struct alert_set *set, int32_t count)
 	for (int32_t id = before; id < count; id++)
 		baselines->cpus[id] = (struct baseline){ .learnt_ticks = ticks };
 	return set->state = baselines;
+}
+
+static void forget_newcomers(const struct alert_set *set, struct baselines *baselines)
+{
+	const struct host *host = set->alerts->session->host;
+
+	for (int32_t id = 0; id < host->cpu_count; id++)
+		if (host->cpus[id] && host->cpus[id]->joined_at > set->last_time)
+			baselines->cpus[id] = (struct baseline){ 0 };
 }
 
 static double rate_of(const struct host *host, int32_t id)
@@ -62,9 +71,12 @@ static double host_rise(const struct rule *rule, const struct host *host,
 {
 	double rise = 0;
 
-	for (int32_t id = 0; id < host->cpu_count; id++)
-		if (is_warm(rule, &baselines->cpus[id]))
-			rise += rate_of(host, id) - baselines->cpus[id].share;
+	for (int32_t id = 0; id < host->cpu_count; id++) {
+		const double change = rate_of(host, id) - baselines->cpus[id].share;
+
+		/* A CPU that is still warming up may explain a rise elsewhere, but not add to it. */
+		rise += is_warm(rule, &baselines->cpus[id]) ? change : MIN(change, 0);
+	}
 	return rise;
 }
 
@@ -127,8 +139,11 @@ static void scan(struct alert_set *set)
 	struct baselines *baselines = baselines_for(set, host->cpu_count);
 	const struct alert *alert = alert_find(set, (struct subject){ 0 });
 	const double factor = alert_threshold(set, alert);
-	const double rise = host_rise(rule, host, baselines);
 	bool spiking = false;
+
+	forget_newcomers(set, baselines);
+
+	const double rise = host_rise(rule, host, baselines);
 
 	for (int32_t id = 0; id < host->cpu_count; id++) {
 		const double rate = rate_of(host, id);

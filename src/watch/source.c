@@ -1,6 +1,5 @@
 #include "src/watch/source.h"
 
-#include "src/local_guests.h"
 #include "src/session.h"
 #include "src/util/log.h"
 
@@ -49,8 +48,6 @@ static void begin_session(struct source *source)
 	const struct relay_session *entry = &source->domains[0];
 
 	source->session = session_begin(source->monitor, entry->host, entry->name, &source->health);
-	if (source->options.tracer)
-		source->session->local_guests = local_guests_new();
 }
 
 /* The same name now stands for another trace, and nothing known of the old one holds for it. */

@@ -3,6 +3,7 @@ import json
 import os
 import pty
 import shutil
+import struct
 
 import pytest
 
@@ -155,3 +156,23 @@ def test_ctf2_is_named():
 @pytest.mark.parametrize('command', ['analyze', 'watch', 'demo', 'query', 'check'])
 def test_help_has_examples(command):
     assert f'Examples:\n  schedwatch {command}' in run(command, '--help').stdout.replace('sudo ', '')
+
+
+def cut_stream(name, cpu, keep):
+    """A copy of a recording with only those of one CPU's packets that `keep(seconds)` wants."""
+    trace = shutil.copytree(recording(name) / 'trace', scratch_directory() / 'trace')
+    stream, index = trace / f'kernel/ch_{cpu}', trace / f'kernel/index/ch_{cpu}.idx'
+    rows, data = list(struct.iter_unpack('>9Q', index.read_bytes()[16:])), stream.read_bytes()
+    stream.write_bytes(b''.join(data[offset:offset + bits // 8] for offset, bits, _, begin, *_ in rows
+                                if keep((begin - rows[0][3]) / 1e9)))
+    index.unlink()
+    return trace
+
+
+@pytest.mark.parametrize('reader', ['native', 'babeltrace'])
+def test_a_cpu_whose_stream_ends_early_or_begins_late_raises_no_alarm(reader):
+    for seconds_kept in 8.0, 8.2, 8.4:
+        crashed = cut_stream('throttled', 1, lambda time: time < seconds_kept)
+        assert not fired(analyze(crashed, '--reader', reader), rule='vcpu_stall')
+    overwritten = cut_stream('steady-chatter', 1, lambda time: time > 33)
+    assert analyze(overwritten, '--reader', reader) == []

@@ -1,12 +1,18 @@
 """`watch` and `demo` through a real relay, when nothing goes wrong."""
 import os
+import re
+import shutil
 import signal
+import socket
+import struct
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from alerts import assert_paired, fired, seconds, summary_of
-from harness import (Relay, analyze, ask, recording, run, schedwatch, scratch_directory, wait_until,
-                     watch)
+from harness import (Process, Relay, analyze, ask, recording, run, schedwatch, scratch_directory,
+                     wait_until, watch)
 from processes import descendants, is_running
 
 READERS = ['native', 'babeltrace']
@@ -129,3 +135,23 @@ def test_check_names_each_remedy(relay):
     results = run('check', relay.url, f'{relay.url}/host/none/*', absent.url, status=1).records
     assert [record['result'] for record in results] == ['ok', 'ok', 'warning', 'failed']
     assert 'lttng-relayd' in results[-1]['message']
+
+
+@pytest.mark.parametrize('reader', READERS)
+@pytest.mark.parametrize('is_local', [True, False])
+def test_proc_names_guests_of_this_machine_only(relay, reader, is_local):
+    """The recording's guest is given the ids of a process here that looks like QEMU."""
+    guest = Process('qemu-system-x86_64', '-c', 'read line', '-name', 'guest=shop,debug-threads=on',
+                    stdin=subprocess.PIPE, executable='sh')
+    name, pid = b'CPU 0/KVM'.ljust(16, b'\0'), struct.pack('<i', guest.pid)
+    trace = shutil.copytree(recording('starved') / 'trace', scratch_directory() / 'trace')
+    for stream in (trace / 'kernel').glob('ch_*'):
+        data = stream.read_bytes().replace(struct.pack('<ii', 155, 152), pid + pid)
+        stream.write_bytes(data.replace(name + struct.pack('<i', 155), name + pid))
+    if is_local:
+        metadata = trace / 'kernel/metadata'
+        boot_id = Path('/proc/sys/kernel/random/boot_id').read_bytes().strip()
+        metadata.write_bytes(re.sub(rb'(?<="monotonic";\n\tuuid = ")[^"]*', boot_id,
+                                    metadata.read_bytes()))
+    watcher = watch(relay.replay(trace, host=socket.gethostname()).url, '--reader', reader)
+    assert watcher.wait_for(vm_pid=guest.pid)['vm'] == ('shop' if is_local else f'pid-{guest.pid}')

@@ -22,9 +22,10 @@ struct dump {
 };
 
 static const char *const kind_names[EVENT_KIND_COUNT] = {
-	"time",	     "loss",	   "switch",	"waking", "wakeup",   "wakeup_new", "migrate",
-	"fork",	     "exec",	   "exit",	"free",	  "thread",   "kvm_entry",  "kvm_exit",
-	"kvm_other", "call_entry", "call_exit", "load",	  "build_id", "debug_link", "unload",
+	"time",	     "loss",	   "stream_begin", "stream_end", "switch",    "waking",
+	"wakeup",    "wakeup_new", "migrate",	   "fork",	 "exec",      "exit",
+	"free",	     "thread",	   "kvm_entry",	   "kvm_exit",	 "kvm_other", "call_entry",
+	"call_exit", "load",	   "build_id",	   "debug_link", "unload",
 };
 
 static void print_text(const char *key, const char *text)
@@ -53,7 +54,7 @@ static void print_fields(const struct event_batch *batch, const struct event *ev
 
 	switch (event->kind) {
 	case EVENT_TIME:
-	case EVENT_KVM_ENTRY:
+	case EVENT_STREAM_BEGIN:
 	case EVENT_KVM_OTHER:
 		break;
 	case EVENT_LOSS:
@@ -72,9 +73,13 @@ static void print_fields(const struct event_batch *batch, const struct event *ev
 		printf(" tid=%d old_tid=%d", event->exec.tid, event->exec.old_tid);
 		print_text("filename", event_text_of(batch, event->exec.filename));
 		break;
+	case EVENT_STREAM_END:
+		printf(" until=%" PRId64, event->stream_end.until);
+		break;
+	case EVENT_KVM_ENTRY:
 	case EVENT_KVM_EXIT:
-		printf(" reason=%u isa=%u vcpu=%d", event->kvm_exit.reason, event->kvm_exit.isa,
-		       event->kvm_exit.vcpu_id);
+		printf(" reason=%u isa=%u vcpu=%d", event->kvm.reason, event->kvm.isa,
+		       event->kvm.vcpu_id);
 		break;
 	case EVENT_CALL_ENTRY:
 	case EVENT_CALL_EXIT:
@@ -113,7 +118,9 @@ static void on_delivered(void *context, const struct event_batch *batch)
 		if (event->time < dump->newest)
 			g_error("time went back to %" PRId64, event->time);
 		dump->newest = event->time;
-		if (dump->quiet || (event->kind == EVENT_TIME && !dump->verbose))
+		/* Where beacons and marks fall among the events is each reader's own affair. */
+		if (dump->quiet ||
+		    (event->kind < EVENT_SWITCH && event->kind != EVENT_LOSS && !dump->verbose))
 			continue;
 		printf("%" PRId64 " %s cpu=%d", event->time, kind_names[event->kind], event->cpu);
 		print_fields(batch, event);

@@ -18,7 +18,7 @@ int script_teardown(void **state)
 
 void script_event(struct host *host, struct event event, const char *text)
 {
-	host_apply(host, &(struct event_batch){ &event, 1, text, event.kind > EVENT_LOSS });
+	host_apply(host, &(struct event_batch){ &event, 1, text, event.kind >= EVENT_SWITCH });
 }
 
 void script_time(struct host *host, int64_t ms)

@@ -29,6 +29,8 @@ static struct event any_event(GRand *random, int64_t time)
 		event.loss.until = time + MS(pick(random, 30));
 		event.loss.count = (uint64_t) pick(random, 100);
 		event.loss.user_space = pick(random, 2);
+	} else if (event.kind < EVENT_SWITCH) {
+		event.stream_end.until = time;
 	} else if (event.kind == EVENT_SWITCH) {
 		event.sched_switch.prev_comm = any_name(random);
 		event.sched_switch.next_comm = any_name(random);

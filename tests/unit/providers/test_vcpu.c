@@ -2,15 +2,13 @@
 
 static void kvm_exit(struct host *host, int64_t ms, uint32_t isa, uint32_t reason)
 {
-	script_event(host,
-		     (struct event){ AT(ms), 0, EVENT_KVM_EXIT, .kvm_exit = { reason, isa, 3 } },
+	script_event(host, (struct event){ AT(ms), 0, EVENT_KVM_EXIT, .kvm = { reason, isa, 3 } },
 		     NULL);
 }
 
 static void kvm_entry(struct host *host, int64_t ms)
 {
-	script_event(host,
-		     (struct event){ AT(ms), 0, EVENT_KVM_ENTRY, .kvm_exit.vcpu_id = ID_UNKNOWN },
+	script_event(host, (struct event){ AT(ms), 0, EVENT_KVM_ENTRY, .kvm.vcpu_id = ID_UNKNOWN },
 		     NULL);
 }
 

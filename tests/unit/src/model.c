@@ -96,7 +96,7 @@ static void move_kvm(struct model *model, struct moment *now, int32_t cpu)
 	script_event(model->host,
 		     (struct event){ AT(now_ms(model)), cpu,
 				     thread->in_guest ? EVENT_KVM_ENTRY : EVENT_KVM_EXIT,
-				     .kvm_exit = { thread->halted ? 0x78 : 0x60, 2, ID_UNKNOWN } },
+				     .kvm = { thread->halted ? 0x78 : 0x60, 2, ID_UNKNOWN } },
 		     NULL);
 }
 
