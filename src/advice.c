@@ -174,7 +174,7 @@ void advice_give(struct session *session, bool ending)
 	const struct host *host = session->host;
 
 	if (session->monitor->mode == MONITOR_SILENT ||
-	    (!ending && (host->now - session->began < GRACE_NS || host->now % NS_PER_S)))
+	    (!ending && (host->now - session->host->began < GRACE_NS || host->now % NS_PER_S)))
 		return;
 	for (size_t i = 0; i < G_N_ELEMENTS(advisers); i++) {
 		g_autofree char *advice = was_said(session, i) ? NULL : advisers[i](session);

@@ -91,8 +91,9 @@ static void print_summary(struct session *session)
 
 	json_object_update_new(record, session_json(session));
 	json_put(record, "reader", json_text(session->reader));
-	json_put(record, "from", session->began ? json_time(session->began) : json_null());
-	json_put(record, "to", session->began ? json_time(host->now) : json_null());
+	json_put(record, "from",
+		 session->host->began ? json_time(session->host->began) : json_null());
+	json_put(record, "to", session->host->began ? json_time(host->now) : json_null());
 	json_put_count(record, "events", host->trace_events);
 	json_put_count(record, "lost_events", host->losses.totals.events);
 	json_put_count(record, "lost_packets", host->losses.totals.packets);
@@ -106,7 +107,7 @@ void session_end(struct session *session)
 {
 	if (!session)
 		return;
-	if (session->began) {
+	if (session->host->began) {
 		advice_give(session, true);
 		alerts_evaluate_end(&session->alerts);
 	}
@@ -136,7 +137,6 @@ void session_apply(struct session *session, const struct event_batch *batch)
 	const uint64_t lost_before = session->host->losses.totals.events;
 
 	host_apply(session->host, batch);
-	session->began = session->host->began;
 	counters->events += batch->trace_events;
 	counters->lost_events += session->host->losses.totals.events - lost_before;
 }

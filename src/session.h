@@ -13,7 +13,6 @@ struct session {
 	const char *reader; /* its name */
 	struct host *host;
 	struct alerts alerts;
-	int64_t began; /* the trace time of its first event, or 0 */
 	char kernel_channel[64];
 	uint32_t advised; /* a bit for each piece of advice that was given */
 	/* Set only when the session is live and traces this very machine. */

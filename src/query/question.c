@@ -104,9 +104,9 @@ static bool choose_session(struct query *query, struct failure *failure)
 		failure_set(failure, "%s; choose with --host and --session among %s%s",
 			    matches ? "there are several sessions" : "no session matches",
 			    names->str, sessions->len > LISTED_SESSIONS ? ", ..." : "");
-	else if (!query->session->began)
+	else if (!query->session->host->began)
 		failure_set(failure, "the session has sent no event yet; check that it is started");
-	return matches == 1 && query->session->began;
+	return matches == 1 && query->session->host->began;
 }
 
 static bool choose_time(const struct host *host, const json_t *request, const char *key,

@@ -163,7 +163,7 @@ static json_t *describe_session(const struct session *session, size_t sharers)
 	const struct host *host = session->host;
 	json_t *entry = session_json(session);
 
-	json_put(entry, "time", session->began ? json_time(host->now) : json_null());
+	json_put(entry, "time", session->host->began ? json_time(host->now) : json_null());
 	json_put(entry, "reader", json_text(session->reader));
 	put_health(entry, session->alerts.health);
 	json_put_count(entry, "events", host->trace_events);

@@ -74,7 +74,8 @@ static double host_rise(const struct rule *rule, const struct host *host,
 	for (int32_t id = 0; id < host->cpu_count; id++) {
 		const double change = rate_of(host, id) - baselines->cpus[id].share;
 
-		/* A CPU that is still warming up may explain a rise elsewhere, but not add to it. */
+		/* A CPU that is still warming up may explain a rise elsewhere, but not add to it.
+		 */
 		rise += is_warm(rule, &baselines->cpus[id]) ? change : MIN(change, 0);
 	}
 	return rise;

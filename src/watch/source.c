@@ -85,7 +85,7 @@ static void on_described(void *context, const struct trace_info *trace)
 		source->user_event_kinds |= trace->event_kinds;
 	else
 		source->kernel = *trace;
-	if (replaced && source->session->began)
+	if (replaced && source->session->host->began)
 		start_over(source, "its kernel trace was replaced, as after a reboot");
 	session_describe(source->session, trace);
 }
@@ -154,7 +154,7 @@ static void on_noted(void *context, bool warning, const char *message)
 static void close_reader(struct source *source)
 {
 	g_clear_pointer(&source->reader, reader_close);
-	source->after_gap = source->session->began != 0;
+	source->after_gap = source->session->host->began != 0;
 	source->lag_wall = source->lag = 0;
 }
 
@@ -163,7 +163,7 @@ static void on_ended(void *context, enum reader_end end, const struct failure *f
 	struct source *source = context;
 	const int64_t now = monotonic_now();
 	const bool hopeless =
-		source->options.impatient && !source->session->began &&
+		source->options.impatient && !source->session->host->began &&
 		(end == READER_REFUSED || (end == READER_BUSY && !source->was_attached));
 
 	if (failure)
@@ -199,7 +199,7 @@ static void open_reader(struct source *source, const struct relay_session *entri
 	struct reader_options options = source->monitor->config->reader;
 
 	/* What was read once is never read again, so that no alert is repeated. */
-	options.from_start = !source->session->began &&
+	options.from_start = !source->session->host->began &&
 			     (options.from_start ||
 			      (source->options.from_start && options.choice != READER_BABELTRACE));
 	source->monitor->counters.reconnects += source->was_attached;
@@ -271,7 +271,7 @@ static void follow_unlisted(struct source *source, int64_t elapsed)
 	source->unlisted_ns += elapsed;
 	if (source->reader && source->unlisted_ns < UNLISTED_PATIENCE_NS)
 		return;
-	if (source->session->began)
+	if (source->session->host->began)
 		log_warning("%s is gone from the relay, and its last events were not seen; if it "
 			    "should be there, destroy it on the traced host and create it again",
 			    source->health.url);

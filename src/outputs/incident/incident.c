@@ -135,7 +135,7 @@ static struct period period_of(const struct session *session, const struct occas
 		CLAMP(occasion->fired - occasion->since + LEAD_NS, LEAD_NS, BEFORE_LIMIT_NS);
 
 	return (struct period){ MAX(occasion->fired - before,
-				    MAX(host->history.start, session->began)),
+				    MAX(host->history.start, session->host->began)),
 				MIN(occasion->fired + AFTER_NS, host->now) };
 }
 
@@ -146,7 +146,7 @@ static bool is_worth_saving(const struct session *session, const struct incident
 
 	if (!incident->saved)
 		return start <= fired;
-	return session->host->now > fired && start <= MAX(fired - NS_PER_S, session->began);
+	return session->host->now > fired && start <= MAX(fired - NS_PER_S, session->host->began);
 }
 
 /* Saves the queue's first incident, and moves it on. Returns the work that it took. */

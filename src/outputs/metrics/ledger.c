@@ -324,10 +324,10 @@ static void visit_session(struct ledger *ledger, const struct session *session, 
 	struct session_mark *mark = get_mark(ledger, session);
 	struct session_account *account = mark->account;
 	const struct host *host = session->host;
-	const int64_t oldest = MAX(host->history.start, session->began);
+	const int64_t oldest = MAX(host->history.start, session->host->began);
 
 	account->seen_at = now;
-	account->history_ns = last || !session->began ? 0 : MAX(0, host->now - oldest);
+	account->history_ns = last || !session->host->began ? 0 : MAX(0, host->now - oldest);
 	account->history_bytes = last ? 0 : (int64_t) host->history.bytes;
 	take_counts(&account->counts, &mark->counts, host);
 	take_switches(mark, host);

@@ -20,7 +20,6 @@ void rig_open(struct rig *rig, const char *const *settings)
 	assert_non_null(config);
 	assert_true(monitor_open(&rig->monitor, MONITOR_SILENT, config, &failure));
 	rig->session = session_begin(&rig->monitor, "host", "session", NULL);
-	rig->session->began = SCRIPT_START;
 	rig->host = rig->session->host;
 }
 
