@@ -18,13 +18,16 @@ static enum culprit_kind kind_of(const struct thread *holder, int32_t tid,
 
 static struct culprit *find_culprit(struct blame *blame, int32_t tid)
 {
+	uint8_t *hint = &blame->hints[(uint32_t) tid % sizeof(blame->hints)];
 	struct culprit *lightest = &blame->culprits[0];
 
-	for (size_t i = 0; i < blame->count; i++) {
-		if (blame->culprits[i].tid == tid)
-			return &blame->culprits[i];
-		if (blame->culprits[i].weight < lightest->weight)
-			lightest = &blame->culprits[i];
+	if (*hint < blame->count && blame->culprits[*hint].tid == tid)
+		return &blame->culprits[*hint];
+	for (*hint = 0; *hint < blame->count; ++*hint) {
+		if (blame->culprits[*hint].tid == tid)
+			return &blame->culprits[*hint];
+		if (blame->culprits[*hint].weight < lightest->weight)
+			lightest = &blame->culprits[*hint];
 	}
 	if (blame->count < CULPRIT_LIMIT)
 		lightest = &blame->culprits[blame->count++];

@@ -36,6 +36,7 @@ struct culprit {
 struct blame {
 	struct culprit culprits[CULPRIT_LIMIT];
 	size_t count;
+	uint8_t hints[64]; /* by tid: where that culprit was last found */
 	int64_t by_kind[CULPRIT_KIND_COUNT];
 	uint64_t cpus[CPU_SET_WORDS]; /* a bit for each CPU involved */
 };

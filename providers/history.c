@@ -1,15 +1,20 @@
 #include "providers/history.h"
 
 #include <glib.h>
+#include <sys/mman.h>
 
-#define SLAB_BLOCKS 255
+/* Slabs double in size up to a huge page, which costs one fault in place of 512. */
+#define FIRST_SLAB_BYTES ((size_t) 64 << 10)
+#define HUGE_SLAB_BYTES ((size_t) 2 << 20)
 #define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
 /* A queued block, and its share of its series' index, which may be a quarter full. */
 #define SEALED_BYTES (sizeof(struct history_block) + 2 * sizeof(void *))
 
 struct history_slab {
-	struct history_block blocks[SLAB_BLOCKS];
 	struct history_slab *next;
+	size_t bytes;
+	size_t used; /* blocks */
+	_Alignas(64) struct history_block blocks[];
 };
 
 static void give_back(struct history *history, struct history_block *block)
@@ -18,21 +23,34 @@ static void give_back(struct history *history, struct history_block *block)
 	history->free = block;
 }
 
+static void add_slab(struct history *history)
+{
+	const size_t bytes =
+		history->slabs ? MIN(2 * history->slabs->bytes, HUGE_SLAB_BYTES) : FIRST_SLAB_BYTES;
+	struct history_slab *slab = g_aligned_alloc(1, bytes, bytes < HUGE_SLAB_BYTES ? 64 : bytes);
+
+	if (bytes == HUGE_SLAB_BYTES)
+		madvise(slab, bytes, MADV_HUGEPAGE);
+	*slab = (struct history_slab){ history->slabs, bytes, 0 };
+	history->slabs = slab;
+}
+
+static bool has_room(const struct history_slab *slab)
+{
+	return slab && sizeof(*slab) + (slab->used + 1) * sizeof(*slab->blocks) <= slab->bytes;
+}
+
 static struct history_block *take_block(struct history *history)
 {
-	if (!history->free) {
-		struct history_slab *slab = g_new(struct history_slab, 1);
-
-		slab->next = history->slabs;
-		history->slabs = slab;
-		for (size_t i = SLAB_BLOCKS; i-- > 0;)
-			give_back(history, &slab->blocks[i]);
-	}
-
 	struct history_block *block = history->free;
 
-	history->free = block->next;
-	return block;
+	if (block) {
+		history->free = block->next;
+		return block;
+	}
+	if (!has_room(history->slabs))
+		add_slab(history);
+	return &history->slabs->blocks[history->slabs->used++];
 }
 
 void history_release(struct history *history)
@@ -41,7 +59,7 @@ void history_release(struct history *history)
 		struct history_slab *slab = history->slabs;
 
 		history->slabs = slab->next;
-		g_free(slab);
+		g_aligned_free(slab);
 	}
 }
 

@@ -161,7 +161,7 @@ static bool is_tid(int32_t tid)
 	return tid >= 0 && tid < TID_LIMIT;
 }
 
-/* Looks up what the event refers to. False if it is of no use. */
+/* Looks up what the event refers to, if it is of any use. False if it is beyond the limits. */
 static inline bool resolve(struct host *host, struct step *step, enum event_kind kind)
 {
 	const struct event *event = step->event;
@@ -178,6 +178,8 @@ static inline bool resolve(struct host *host, struct step *step, enum event_kind
 		step->next = thread_table_get(host, &host->threads, event->sched_switch.next_tid);
 		return true;
 	}
+	if (kind == EVENT_WAKING && host->waits.has_wakeups)
+		return true;
 	if (kind >= EVENT_KVM_ENTRY) {
 		step->thread = step->cpu->running.thread;
 		return true;

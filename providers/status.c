@@ -235,12 +235,6 @@ static void on_wakeup(struct host *host, const struct step *step)
 	wake(host, step);
 }
 
-static void on_waking(struct host *host, const struct step *step)
-{
-	if (!host->waits.has_wakeups)
-		wake(host, step);
-}
-
 static void on_wakeup_new(struct host *host, const struct step *step)
 {
 	if (step->thread->state == THREAD_EXITED)
@@ -360,7 +354,7 @@ static void release(struct host *host)
 const struct provider status_provider = {
 	.on = {
 		[EVENT_SWITCH] = on_switch,
-		[EVENT_WAKING] = on_waking,
+		[EVENT_WAKING] = wake,
 		[EVENT_WAKEUP] = on_wakeup,
 		[EVENT_WAKEUP_NEW] = on_wakeup_new,
 		[EVENT_MIGRATE] = on_migrate,
