@@ -4,9 +4,9 @@
 #define MIB (1024 * KIB)
 
 #define DEFAULT_DISK_LIMIT (1024 * MIB)
-#define SUBBUFFER_COUNT 16
 #define SMALLEST_SUBBUFFER (64 * KIB) /* no architecture has larger pages */
-#define FILE_COUNT 4		      /* a live viewer needs at least two */
+#define LARGEST_SUBBUFFER (128 * KIB)
+#define FILE_COUNT 4 /* a live viewer needs at least two */
 
 static const struct {
 	enum event_kind kind;
@@ -100,11 +100,15 @@ uint32_t plan_fit_kernel(uint32_t wanted_kinds, const char *const *tracepoints)
  * For each CPU, the kernel gets 8 MiB, falling to 2 MiB from 128 CPUs on: two seconds of a CPU
  * that switches 10,000 times a second. User space gets less, since /dev/shm is often small.
  */
-static uint64_t subbuffer_size_for(bool user_space, uint32_t cpus)
+static uint64_t buffer_size_for(bool user_space, uint32_t cpus)
 {
-	const uint64_t share = (user_space ? 32 * MIB : 256 * MIB) / cpus / SUBBUFFER_COUNT;
+	return user_space ? CLAMP(32 * MIB / cpus, MIB, 4 * MIB)
+			  : CLAMP(256 * MIB / cpus, 2 * MIB, 8 * MIB);
+}
 
-	return user_space ? CLAMP(share, 64 * KIB, 256 * KIB) : CLAMP(share, 128 * KIB, 512 * KIB);
+static uint64_t power_of_two_within(uint64_t limit)
+{
+	return UINT64_C(1) << (g_bit_storage(limit) - 1);
 }
 
 bool plan_channel(struct channel_plan *plan, const struct tracer_options *options, bool user_space,
@@ -113,17 +117,22 @@ bool plan_channel(struct channel_plan *plan, const struct tracer_options *option
 	const uint64_t limit = options->disk_limit ? options->disk_limit : DEFAULT_DISK_LIMIT;
 	const uint64_t files =
 		(uint64_t) cpus * MAX(plan_domain_count(options->event_kinds), 1) * FILE_COUNT;
-	/* A packet, which can fill a sub-buffer, has to fit in a file. */
-	const uint64_t largest = MIN(subbuffer_size_for(user_space, cpus), limit / files);
+	const uint64_t buffer = buffer_size_for(user_space, cpus);
+	/*
+	 * Each live timer uses up a sub-buffer, however little it holds, so only their number
+	 * carries a session over a slow moment of the relay. Each has to fit in a file.
+	 */
+	const uint64_t subbuffer =
+		MIN(CLAMP(buffer / 32, SMALLEST_SUBBUFFER, LARGEST_SUBBUFFER), limit / files);
 
-	if (largest < SMALLEST_SUBBUFFER)
+	if (subbuffer < SMALLEST_SUBBUFFER)
 		return failure_set(failure,
 				   "the relay's disk limit is too small for %u CPUs; raise it to "
 				   "%" G_GUINT64_FORMAT "MiB or more",
 				   cpus, (files * SMALLEST_SUBBUFFER + MIB - 1) / MIB);
 	*plan = (struct channel_plan){
-		.subbuffer_size = UINT64_C(1) << (g_bit_storage(largest) - 1),
-		.subbuffer_count = SUBBUFFER_COUNT,
+		.subbuffer_size = power_of_two_within(subbuffer),
+		.subbuffer_count = power_of_two_within(buffer / power_of_two_within(subbuffer)),
 		.file_size = limit / files,
 		.file_count = FILE_COUNT,
 	};

@@ -8,8 +8,7 @@ export DUMP=lttng_statedump_start,lttng_statedump_end,lttng_statedump_process_st
 export KVM=kvm_x86_entry,kvm_x86_exit,kvm_userspace_exit
 guests=
 
-# Housekeeping stays on CPU 0, and QEMU is read from the share before anything is timed.
-taskset -p 1 $$ >/dev/null
+# QEMU is read from the share before anything is timed.
 /usr/bin/qemu-system-x86_64 --version >/dev/null
 
 # on CPUS COMMAND...

@@ -17,7 +17,7 @@ eventually() {
 	local deadline=$(($(date +%s) + 60))
 	until "$@"; do
 		[ "$(date +%s)" -lt $deadline ] || return 1
-		sleep 0.5
+		sleep 1
 	done
 }
 
