@@ -2,9 +2,9 @@
 
 #include "live/local/guest.h"
 
-/* A lookup can time out while the guest is busy with its memory map, so it gets a few tries. */
-#define ATTEMPT_LIMIT 5
-#define RETRY_NS (2 * NS_PER_S)
+/* A lookup can time out on a busy host; its answer is then collected by a later one. */
+#define ATTEMPT_LIMIT 50
+#define RETRY_NS (200 * NS_PER_MS)
 /* Of wall time that one tick may spend on lookups. */
 #define BUDGET_US 20000
 
