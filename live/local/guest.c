@@ -5,26 +5,27 @@
 
 #include <glib.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 #define COMMAND_LINE_LIMIT (256 << 10)
 #define WAIT_LIMIT_US 50000
 /* With this many reads stuck, no more are tried. */
-#define READER_LIMIT 4
+#define LATE_LIMIT 16
+/* An answer older than this may be about an earlier process of that number. */
+#define ANSWER_LIFE_US (INT64_C(5) * G_USEC_PER_SEC)
 
 /* Shared by the caller and a reading thread; whichever lets go last frees it. */
 struct request {
 	int32_t pid;
 	GMutex lock;
 	GCond finished;
-	bool done;
+	int64_t done_at; /* 0 until then */
 	char *name;
 };
 
-/* The threads outlive their callers, so their count can belong to no object. */
-static atomic_int readers;
+/* Requests that were not done in time. Their threads outlive every caller, so this is static. */
+static GQueue late_requests;
 
 /* Takes one item of a QEMU option, in which a doubled comma stands for a comma. */
 static char *take_item(const char **cursor)
@@ -119,10 +120,9 @@ static void *request_serve(void *data)
 	struct request *request = data;
 	char *name = read_name(request->pid);
 
-	readers--;
 	g_mutex_lock(&request->lock);
 	request->name = name;
-	request->done = true;
+	request->done_at = g_get_monotonic_time();
 	g_cond_signal(&request->finished);
 	g_mutex_unlock(&request->lock);
 	g_atomic_rc_box_release_full(request, request_clear);
@@ -136,14 +136,12 @@ static bool request_start(struct request *request)
 	/* Signals are the main thread's. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	readers++;
 
 	GThread *thread = g_thread_try_new("guest-name", request_serve,
 					   g_atomic_rc_box_acquire(request), NULL);
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!thread) {
-		readers--;
 		g_atomic_rc_box_release(request);
 		return false;
 	}
@@ -151,27 +149,67 @@ static bool request_start(struct request *request)
 	return true;
 }
 
-char *guest_name_of(int32_t pid)
+/* Waits until `deadline` at most. Returns when the request was done, or 0 if it is not. */
+static int64_t request_wait(struct request *request, int64_t deadline)
 {
-	if (pid <= 0 || readers >= READER_LIMIT)
-		return NULL;
+	g_mutex_lock(&request->lock);
+	while (!request->done_at && g_cond_wait_until(&request->finished, &request->lock, deadline))
+		continue;
 
+	const int64_t done_at = request->done_at;
+
+	g_mutex_unlock(&request->lock);
+	return done_at;
+}
+
+/* Takes the late request about `pid` off the list, and drops answers that nobody came back for. */
+static struct request *take_late_request(int32_t pid)
+{
+	struct request *found = NULL;
+
+	for (guint left = late_requests.length; left > 0; left--) {
+		struct request *request = g_queue_pop_head(&late_requests);
+		const int64_t done_at = request_wait(request, 0);
+
+		if (done_at && g_get_monotonic_time() - done_at > ANSWER_LIFE_US)
+			g_atomic_rc_box_release_full(request, request_clear);
+		else if (request->pid == pid)
+			found = request;
+		else
+			g_queue_push_tail(&late_requests, request);
+	}
+	return found;
+}
+
+static struct request *request_new(int32_t pid)
+{
 	struct request *request = g_atomic_rc_box_new0(struct request);
-	const int64_t deadline = g_get_monotonic_time() + WAIT_LIMIT_US;
 
 	request->pid = pid;
 	g_mutex_init(&request->lock);
 	g_cond_init(&request->finished);
+	if (request_start(request))
+		return request;
+	g_atomic_rc_box_release_full(request, request_clear);
+	return NULL;
+}
 
-	bool waiting = request_start(request);
+char *guest_name_of(int32_t pid)
+{
+	struct request *request = take_late_request(pid);
+	const int64_t deadline = request ? 0 : g_get_monotonic_time() + WAIT_LIMIT_US;
 
-	g_mutex_lock(&request->lock);
-	while (waiting && !request->done)
-		waiting = g_cond_wait_until(&request->finished, &request->lock, deadline);
+	if (!request && late_requests.length < LATE_LIMIT)
+		request = request_new(pid);
+	if (!request)
+		return NULL;
+	if (!request_wait(request, deadline)) {
+		g_queue_push_tail(&late_requests, request);
+		return NULL;
+	}
 
 	char *name = g_steal_pointer(&request->name);
 
-	g_mutex_unlock(&request->lock);
 	g_atomic_rc_box_release_full(request, request_clear);
 	return name;
 }

@@ -16,8 +16,8 @@ bool guest_host_is_local(const uint8_t boot_id[16]);
  * The name that QEMU or Firecracker was given, for g_free(), or NULL if it is unknown.
  *
  * Reading a command line takes the process's memory-map lock, which a starved or swapping guest
- * can hold for long. So another thread reads it, and this waits 50 ms at most. A later call may
- * succeed where one has failed.
+ * can hold for long. So another thread reads it, and this waits 50 ms at most. An answer that
+ * comes later is kept for the next call, which does not wait. Call it from one thread only.
  */
 char *guest_name_of(int32_t pid);
 
