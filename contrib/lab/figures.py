@@ -57,6 +57,7 @@ def print_costs(samples: Stamped, summary: dict[str, Any]) -> None:
 
 
 def main(prefix: str) -> None:
+    print(f"live timer: {int(Path(f'{prefix}.timer').read_text()) // 1000} ms")
     starts = stamped(f'{prefix}.starts')
     for name in RULES:
         print_delays(name, [time for time, text in starts if text == name],

@@ -219,13 +219,13 @@ static void ask_for_ctf_1_8(struct lttng_session_descriptor *descriptor)
 }
 
 /* Returns 0 or a negative error, as do the functions that follow. */
-static int create_session(const struct tracer_options *options)
+static int create_session(const struct tracer_options *options, uint32_t live_timer_us)
 {
 	const char *relay = options->control.name;
 	char *url = g_strdup_printf(strchr(relay, ':') ? "net6://[%s]:%u:%u" : "net://%s:%u:%u",
 				    relay, options->control.port, options->data_port);
 	struct lttng_session_descriptor *descriptor = lttng_session_descriptor_live_network_create(
-		options->session, url, NULL, options->live_timer_us);
+		options->session, url, NULL, live_timer_us);
 
 	g_free(url);
 	if (!descriptor)
@@ -280,14 +280,18 @@ static int create_channel(const struct tracer_options *options, bool user_space,
 	return MIN(result, 0);
 }
 
+static uint32_t count_cpus(void)
+{
+	return (uint32_t) MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
+}
+
 static bool control_add_domain(struct control *control, bool user_space, struct failure *failure)
 {
-	const uint32_t cpus = (uint32_t) MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
 	struct channel_plan plan;
 
 	if (!plan_has_domain(control->options->event_kinds, user_space))
 		return true;
-	if (!plan_channel(&plan, control->options, user_space, cpus, failure)) {
+	if (!plan_channel(&plan, control->options, user_space, count_cpus(), failure)) {
 		control->fault = FAULT_LASTING;
 		return false;
 	}
@@ -297,15 +301,19 @@ static bool control_add_domain(struct control *control, bool user_space, struct 
 	return !error || control_fail(control, "add a channel to", error, failure);
 }
 
-bool control_create(struct control *control, struct failure *failure)
+bool control_create(struct control *control, int64_t relay_delay_us, struct failure *failure)
 {
+	const int64_t asked_at = g_get_monotonic_time();
 	struct listed_session listed;
 
+	find_session(control->options->session, &listed);
+	control->live_timer_us = plan_live_timer(
+		control->options, count_cpus(), g_get_monotonic_time() - asked_at + relay_delay_us);
 	control->enabled_kinds = 0;
 	control->started = false;
 	workspace_set_creating(control->workspace, true);
 
-	const int error = create_session(control->options);
+	const int error = create_session(control->options, control->live_timer_us);
 	const bool made = error ? control_fail(control, "create", error, failure)
 				: control_add_domain(control, false, failure) &&
 					  control_add_domain(control, true, failure);
@@ -406,7 +414,7 @@ bool control_check(struct control *control, struct failure *failure)
 	const int found = find_session(session, &listed);
 
 	control->fault = FAULT_PASSING;
-	if (found == -LTTNG_ERR_NO_SESSIOND)
+	if (found < 0 && !control_daemon_is_alive())
 		return failure_set(failure, "lttng-sessiond went away; making the session again");
 	if (found < 0)
 		return control_fail(control, "look for", found, failure);

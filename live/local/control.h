@@ -20,6 +20,7 @@ enum control_fault {
 struct control {
 	const struct tracer_options *options;
 	const char *workspace;
+	uint32_t live_timer_us; /* as the session has it */
 	uint64_t creation_time;
 	uint32_t enabled_kinds;
 	bool started;
@@ -34,8 +35,11 @@ char **control_list_tracepoints(struct failure *failure);
 /* Fails if someone other than a schedwatch has a session of that name. Changes nothing. */
 bool control_name_is_usable(struct control *control, struct failure *failure);
 
-/* Makes the session, with no events yet and not started. Leaves nothing behind if it fails. */
-bool control_create(struct control *control, struct failure *failure);
+/*
+ * Makes the session, with no events yet and not started. Leaves nothing behind if it fails.
+ * `relay_delay_us` is how long the relay takes to answer.
+ */
+bool control_create(struct control *control, int64_t relay_delay_us, struct failure *failure);
 
 /* Enables the events of these kinds, and disables the rest. The domains cannot change. */
 bool control_enable(struct control *control, uint32_t event_kinds, struct failure *failure);

@@ -8,6 +8,10 @@
 #define LARGEST_SUBBUFFER (128 * KIB)
 #define FILE_COUNT 4 /* a live viewer needs at least two */
 
+/* What each stream may take when a kernel session starts: the larger of the two. */
+#define STREAM_ALLOWANCE_US 1500
+#define STREAM_ALLOWANCE_ROUND_TRIPS 8
+
 static const struct {
 	enum event_kind kind;
 	const char *name;
@@ -94,6 +98,16 @@ uint32_t plan_fit_kernel(uint32_t wanted_kinds, const char *const *tracepoints)
 	if (wanted_kinds & ~offered & EVENT_BIT(EVENT_WAKEUP))
 		wanted_kinds |= EVENT_BIT(EVENT_WAKING);
 	return wanted_kinds & ~kinds_in_domain(~offered, false);
+}
+
+uint32_t plan_live_timer(const struct tracer_options *options, uint32_t cpus, int64_t round_trip_us)
+{
+	const int64_t needed =
+		cpus * MAX(STREAM_ALLOWANCE_US, STREAM_ALLOWANCE_ROUND_TRIPS * round_trip_us);
+	const uint32_t whole_ms = (uint32_t) MIN(needed, STRETCHED_TIMER_LIMIT_US) / 1000 * 1000;
+
+	return MAX(options->live_timer_us,
+		   plan_has_domain(options->event_kinds, false) ? whole_ms : 0);
 }
 
 /*

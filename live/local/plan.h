@@ -6,6 +6,9 @@
 
 #include <glib.h>
 
+/* A live timer is never stretched beyond this. */
+#define STRETCHED_TIMER_LIMIT_US 3000000U
+
 struct channel_plan {
 	uint64_t subbuffer_size;
 	uint64_t subbuffer_count;
@@ -23,6 +26,18 @@ const char **plan_events(uint32_t event_kinds, const struct call_events *calls, 
 
 /* Clears the kinds that a kernel with these tracepoints lacks, and adds any that stand in. */
 uint32_t plan_fit_kernel(uint32_t wanted_kinds, const char *const *tracepoints);
+
+/*
+ * The live timer to use, in microseconds, given how long it takes to ask the session daemon and
+ * the relay one question each.
+ *
+ * While a kernel session starts, its consumer takes on one stream per CPU, each with such a round
+ * trip. If the timer fires before the last, lttng-consumerd 2.13 deadlocks, and the session daemon
+ * with it: the reader of the first packet holds the channel's lock while it waits for metadata
+ * that only a started session has. So the timer is stretched where that could happen.
+ */
+uint32_t plan_live_timer(const struct tracer_options *options, uint32_t cpus,
+			 int64_t round_trip_us);
 
 /* Fails if the disk limit is too small for this many CPUs. */
 bool plan_channel(struct channel_plan *plan, const struct tracer_options *options, bool user_space,

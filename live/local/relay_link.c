@@ -49,9 +49,10 @@ static int connect_to_any(const struct addrinfo *addresses, int *error)
 	return -1;
 }
 
-static bool exchange_versions(int link)
+int64_t relay_link_ping(int link)
 {
-	/* A circuit id and a payload size of 64 bits each, a command, its version, the payload. */
+	/* Versions: a circuit id and a payload size of 64 bits each, a command, its version, the
+	 * payload. */
 	const uint32_t request[] = {
 		0,
 		0,
@@ -63,10 +64,13 @@ static bool exchange_versions(int link)
 		htonl(PROTOCOL_MINOR),
 	};
 	uint32_t reply[2];
+	const int64_t sent_at = g_get_monotonic_time();
 
-	return send(link, request, sizeof(request), MSG_NOSIGNAL) == sizeof(request) &&
-	       recv(link, reply, sizeof(reply), MSG_WAITALL) == sizeof(reply) &&
-	       ntohl(reply[0]) == PROTOCOL_MAJOR;
+	if (send(link, request, sizeof(request), MSG_NOSIGNAL) != sizeof(request) ||
+	    recv(link, reply, sizeof(reply), MSG_WAITALL) != sizeof(reply) ||
+	    ntohl(reply[0]) != PROTOCOL_MAJOR)
+		return -1;
+	return g_get_monotonic_time() - sent_at;
 }
 
 int relay_link_open(const struct relay_address *control, bool *absent, struct failure *failure)
@@ -97,7 +101,7 @@ int relay_link_open(const struct relay_address *control, bool *absent, struct fa
 			    control->name, port, strerror(error));
 		return -1;
 	}
-	if (exchange_versions(link))
+	if (relay_link_ping(link) >= 0)
 		return link;
 	close(link);
 	failure_set(failure,

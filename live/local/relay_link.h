@@ -14,4 +14,7 @@
  */
 int relay_link_open(const struct relay_address *control, bool *absent, struct failure *failure);
 
+/* Returns the microseconds that the relay takes to answer, or -1 if it does not. */
+int64_t relay_link_ping(int link);
+
 #endif

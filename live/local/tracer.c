@@ -43,6 +43,7 @@ struct tracer {
 	bool needs_operator;
 
 	pid_t child; /* 0 unless it runs */
+	bool starting;
 	ev_child child_exit;
 	ev_io reports;
 	ev_timer watchdog;
@@ -151,8 +152,10 @@ static void tracer_provide(struct tracer *tracer, const struct tracer_report *re
 
 static void tracer_take_report(struct tracer *tracer, const struct tracer_report *report)
 {
+	tracer->starting = report->kind == REPORT_STARTING;
 	switch (report->kind) {
 	case REPORT_ALIVE:
+	case REPORT_STARTING:
 		break;
 	case REPORT_READY:
 		tracer_note_session(tracer, report->text.message);
@@ -167,8 +170,10 @@ static void tracer_take_report(struct tracer *tracer, const struct tracer_report
 	case REPORT_NO_RELAY:
 		tracer_provide(tracer, report);
 		break;
+	case REPORT_NOTE:
 	case REPORT_WARNING:
-		tracer->sink.noted(tracer->sink.context, true, report->text.message);
+		tracer->sink.noted(tracer->sink.context, report->kind == REPORT_WARNING,
+				   report->text.message);
 		break;
 	}
 }
@@ -234,10 +239,16 @@ static void on_watchdog(struct ev_loop *loop, ev_timer *watcher, int events)
 	/* A stuck relay holds up the session daemon too, so it goes first. */
 	daemon_kill(&tracer->relay.own);
 	daemon_kill(&tracer->sessiond.own);
-	failure_set(&failure,
-		    "lttng-sessiond has not answered for %g s; if this goes on, restart it and "
-		    "check that its relay is not stuck",
-		    watcher->repeat);
+	failure_set(&failure, "lttng-sessiond has not answered for %g s; if this goes on, %s",
+		    watcher->repeat,
+		    tracer->starting ? "kill and restart it, since it can deadlock while it starts "
+				       "a session; the next one gets a longer live timer"
+				     : "restart it and check that its relay is not stuck");
+	/* See plan_live_timer(). */
+	if (tracer->starting && tracer->options.live_timer_us < STRETCHED_TIMER_LIMIT_US)
+		tracer->options.live_timer_us =
+			MIN(5 * tracer->options.live_timer_us, STRETCHED_TIMER_LIMIT_US);
+	tracer->starting = false;
 	tracer_fail(tracer, false, &failure);
 }
 

@@ -9,7 +9,8 @@ struct tracer_options {
 	/* EVENT_BIT() of each kind to trace. A domain with none of them is left alone. */
 	uint32_t event_kinds;
 	struct call_events calls;
-	uint32_t live_timer_us;
+	uint32_t live_timer_us; /* at least: a large or slow host may need more, and a note says so
+				 */
 	/*
 	 * Bytes that the session may take on the relay; 0 for 1 GiB. The user-space half is taken
 	 * once for each user who runs traced programs.

@@ -150,6 +150,22 @@ static bool keeper_find_daemons(struct keeper *keeper)
 	return has_sessiond;
 }
 
+static bool keeper_create(struct keeper *keeper, struct failure *failure)
+{
+	struct control *control = &keeper->control;
+	struct failure note;
+
+	if (!control_create(control, relay_link_ping(keeper->relay), failure))
+		return false;
+	failure_set(
+		&note,
+		"the live timer is %u ms, since a shorter one could hang LTTng as it starts here",
+		control->live_timer_us / 1000);
+	if (control->live_timer_us > keeper->options.live_timer_us)
+		report(REPORT_NOTE, FAULT_PASSING, note.message);
+	return true;
+}
+
 static bool keeper_set_up(struct keeper *keeper)
 {
 	struct control *control = &keeper->control;
@@ -170,7 +186,7 @@ static bool keeper_set_up(struct keeper *keeper)
 				      "there is nothing to trace; enable a rule that needs events");
 	if (keeper->dismissed || !keeper_find_daemons(keeper))
 		return false;
-	if (!keeper_fit_kinds(keeper, &kinds, &failure) || !control_create(control, &failure) ||
+	if (!keeper_fit_kinds(keeper, &kinds, &failure) || !keeper_create(keeper, &failure) ||
 	    !control_enable(control, kinds, &failure))
 		return report_failure(REPORT_FAILED, control->fault, failure.message);
 	gethostname(host, sizeof(host) - 1);
@@ -189,6 +205,8 @@ static bool keeper_carry_out_orders(struct keeper *keeper, struct failure *failu
 			return false;
 		keeper->dump_due = true;
 	}
+	if (!control->started && keeper->start_due)
+		report(REPORT_STARTING, FAULT_PASSING, "");
 	if ((control->started ? keeper->dump_due : keeper->start_due) &&
 	    !control_start_or_dump(control, failure)) {
 		if (!control->started || control->fault != FAULT_PASSING)

@@ -26,6 +26,8 @@ struct tracer_report {
 		REPORT_FAILED,
 		REPORT_NO_SESSIOND,
 		REPORT_NO_RELAY,
+		REPORT_STARTING, /* until the next report, the child is starting the session */
+		REPORT_NOTE,
 		REPORT_WARNING,
 	} kind;
 	enum control_fault fault;

@@ -9,7 +9,9 @@ expect() {
 	shift
 	"$@" || verdict=FAILED
 	echo "$verdict ${scenario:?}: $claim" | tee -a "$OUT.results"
-	[ $verdict = ok ] || exit
+	[ $verdict = ok ] && return
+	diagnose >"$OUT.diagnosis" 2>&1
+	exit
 }
 
 # eventually COMMAND...: tries for a minute.
@@ -29,6 +31,7 @@ not() {
 watch_local() {
 	runs=$((runs + 1))
 	records=$OUT.$runs.records log=$OUT.$runs.log
+	touch "$records" "$log"
 	mkfifo /tmp/records.$runs
 	stamp </tmp/records.$runs >"$records" &
 	stamper=$!
@@ -52,7 +55,7 @@ own_daemon() {
 
 # has_session NAME [STATE]
 has_session() {
-	lttng --no-sessiond list 2>/dev/null | grep -q ") $1 \[${2:-}"
+	timeout 10 lttng --no-sessiond list 2>/dev/null | grep -q ") $1 \[${2:-}"
 }
 
 is_tracing() {
@@ -60,7 +63,7 @@ is_tracing() {
 }
 
 has_event() {
-	lttng --no-sessiond list schedwatch | grep -q " $1 .*\[enabled\]"
+	timeout 10 lttng --no-sessiond list schedwatch | grep -q " $1 .*\[enabled\]"
 }
 
 # The times that the watcher has raised the alert about web and backup.
@@ -117,4 +120,15 @@ check_says() {
 uninstall() {
 	rm /lib/modules/*/extra/"$1".ko
 	sed -i "/\/$1.ko:/d" /lib/modules/*/modules.dep
+}
+
+# Where each LTTng thread waits, and what the kernel has said.
+diagnose() {
+	local pid task
+	for pid in $(pgrep '^lttng|^schedw'); do
+		for task in "/proc/$pid"/task/*; do
+			echo "$task $(cut -d' ' -f2,3 "$task/stat") $(awk '{ print $2 }' "$task/stack" | head -n 5 | xargs)"
+		done
+	done
+	dmesg | tail -n 40
 }

@@ -15,6 +15,7 @@ resume
 
 watch_local
 eventually is_tracing
+lttng --mi=xml list | sed 's/.*<live_timer_interval>\([0-9]*\).*/\1/;t;d' >"$OUT.timer"
 sleep 3
 for _ in $(seq 10); do
 	on 1 load rt-hog seize 0.6 >>"$OUT.starts"

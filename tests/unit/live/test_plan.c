@@ -72,11 +72,25 @@ static void keeps_within_the_disk_limit_or_refuses(void **state)
 	assert_non_null(strstr(failure.message, "128MiB"));
 }
 
+static void stretches_the_live_timer_for_a_large_or_slow_kernel(void **state)
+{
+	struct tracer_options options = { .event_kinds = SWITCH, .live_timer_us = 100000 };
+
+	(void) state;
+	assert_int_equal(plan_live_timer(&options, 64, 150), 100000);
+	assert_int_equal(plan_live_timer(&options, 256, 150), 384000);
+	assert_int_equal(plan_live_timer(&options, 16, 10000), 1280000);
+	assert_int_equal(plan_live_timer(&options, 256, 3000000), STRETCHED_TIMER_LIMIT_US);
+	options.event_kinds = UNLOAD;
+	assert_int_equal(plan_live_timer(&options, 256, 10000), 100000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_each_domains_events),
 		cmocka_unit_test(fits_the_kinds_to_the_kernel),
+		cmocka_unit_test(stretches_the_live_timer_for_a_large_or_slow_kernel),
 		cmocka_unit_test(keeps_within_the_disk_limit_or_refuses),
 	};
 
