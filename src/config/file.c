@@ -126,10 +126,14 @@ bool config_read_file(struct config *config, const char *path, struct failure *f
 	if (!text)
 		return false;
 
-	struct parse parse = { .config = config, .rest = text, .failure = failure };
+	g_autoptr(GString) plain = g_string_new(text);
 
-	if (g_str_has_prefix(text, "\xef\xbb\xbf"))
-		parse.rest += 3;
+	/* A byte-order mark, and the no-break spaces that come with text copied from a page. */
+	g_string_replace(plain, "\xef\xbb\xbf", "", 1);
+	g_string_replace(plain, "\xc2\xa0", " ", 0);
+
+	struct parse parse = { .config = config, .rest = plain->str, .failure = failure };
+
 	ini_allow_inline_comments = false;
 	ini_stop_on_first_error = true;
 	ini_max_line = LINE_LIMIT;

@@ -29,7 +29,7 @@ UNTIDY = '''; as someone might keep it
     Above: 1.5s
 [vcpu_preemption "web"]
     VM = 'web*'
-    above = 60 %
+    above =\u00a060 %
     severity = "Critical" ; pages someone'''
 
 
