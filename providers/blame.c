@@ -70,7 +70,7 @@ static void identify(const struct host *host, struct blame *blame, int64_t since
 	}
 }
 
-static void add_cpu(struct blame *blame, int32_t cpu)
+void blame_add_cpu(struct blame *blame, int32_t cpu)
 {
 	blame->cpus[cpu / 64] |= UINT64_C(1) << cpu % 64;
 }
@@ -91,7 +91,7 @@ static void blame_wait(const struct host *host, const struct thread *victim,
 	if (!cpu)
 		return;
 	if (blame)
-		add_cpu(blame, cpu->id);
+		blame_add_cpu(blame, cpu->id);
 
 	struct series_cursor cursor = series_seek(&cpu->running.tenures, wait->from, wait->to);
 
@@ -148,7 +148,7 @@ void blame_switches(const struct host *host, const struct cpu *cpu, int64_t from
 	struct series_cursor cursor = series_seek(&cpu->running.tenures, from, to);
 	struct span span;
 
-	add_cpu(blame, cpu->id);
+	blame_add_cpu(blame, cpu->id);
 	while (series_next(&cursor, &span)) {
 		const struct tenure tenure = tenure_of(&span);
 

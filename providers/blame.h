@@ -59,6 +59,7 @@ void blame_rank(struct blame *blame);
 /* The known kind with the largest amount, or CULPRIT_UNKNOWN if there is none. */
 enum culprit_kind blame_cause(const int64_t by_kind[CULPRIT_KIND_COUNT]);
 
+void blame_add_cpu(struct blame *blame, int32_t cpu);
 bool blame_has_cpu(const struct blame *blame, int32_t cpu);
 
 /* As in records; NULL for CULPRIT_UNKNOWN. */

@@ -177,6 +177,10 @@ void advice_give(struct session *session, bool ending)
 	    (!ending && (host->now - session->host->began < GRACE_NS || host->now % NS_PER_S)))
 		return;
 	for (size_t i = 0; i < G_N_ELEMENTS(advisers); i++) {
+		/* Tracing can be stopped more than once. */
+		if (advisers[i] == on_stop && !losses_stopped(host))
+			session->advised &= ~(UINT32_C(1) << i);
+
 		g_autofree char *advice = was_said(session, i) ? NULL : advisers[i](session);
 
 		if (advice)

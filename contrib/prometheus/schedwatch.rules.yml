@@ -30,6 +30,14 @@ groups:
         annotations:
           summary: The watcher at {{ $labels.instance }} gets nothing from {{ $labels.url }}.
 
+      - alert: SchedwatchTracingStopped
+        expr: schedwatch_source_stopped == 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Tracing is stopped on {{ $labels.host }}; run lttng start {{ $labels.session }} there.
+
       - alert: SchedwatchIdle
         expr: schedwatch_sessions == 0
         for: 10m

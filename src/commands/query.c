@@ -138,7 +138,8 @@ int command_query(int argc, char **argv)
 	struct failure failure;
 	const struct question *question = check_request(request, operands, &failure);
 
-	config_flags_add(flags, "history", TRACE_HISTORY);
+	if (!config_flags_has(flags, "history"))
+		config_flags_add(flags, "history", TRACE_HISTORY);
 	if (!config_flags_has(flags, "history-memory"))
 		config_flags_add(flags, "history-memory", TRACE_HISTORY_MEMORY);
 

@@ -133,7 +133,7 @@ const struct config_option config_options[] = {
 	{ { "exec-timeout", "TIME", "Kill a hook after this long (10s)", 0 },
 	  ALERTING, OPTION_QUANTITY, AT(hook_timeout), "10s", UNIT_DURATION, 1e6, 3600e9, NULL },
 	{ { "history", "TIME", "How much of the past to keep (60s)", 0 },
-	  ALERTING, OPTION_QUANTITY, AT(history), "60s", UNIT_DURATION, 0, 1e18, NULL },
+	  EVERYWHERE, OPTION_QUANTITY, AT(history), "60s", UNIT_DURATION, 0, 1e18, NULL },
 	{ { "history-memory", "SIZE", "The most memory for that, per session (64MiB)", 0 },
 	  EVERYWHERE, OPTION_QUANTITY, AT(history_memory), "64MiB", UNIT_BYTES, 0, 1e18, NULL },
 	{ { "incident-dir", "DIR", "Save the timeline around each alert", 0 },

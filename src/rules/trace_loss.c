@@ -33,6 +33,16 @@ static void prepare(struct alert_set *set)
 		set->state = g_memdup2(&marks, sizeof(marks));
 }
 
+static void breach(struct alert_set *set, double events)
+{
+	const struct host *host = set->alerts->session->host;
+	struct alert *alert = alert_breach(set, (struct subject){ 0 }, events);
+
+	for (int32_t id = 0; id < host->cpu_count; id++)
+		if (host->cpus[id] && host->cpus[id]->losses.until > set->last_time)
+			blame_add_cpu(&alert->blame, id);
+}
+
 static void scan(struct alert_set *set)
 {
 	const struct losses *losses = losses_of(set);
@@ -45,7 +55,7 @@ static void scan(struct alert_set *set)
 	if (!fresh && !set->open.length && quiet > set->rule->clear_after)
 		marks->before = losses->totals;
 	else if ((fresh || quiet < 0) && (events > set->rule->above || set->rule->above == 0))
-		alert_breach(set, (struct subject){ 0 }, events);
+		breach(set, events);
 }
 
 static enum verdict judge(struct alert_set *set, struct alert *alert)

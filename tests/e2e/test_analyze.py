@@ -70,6 +70,12 @@ def test_public_trace(name):
         assert [thread for thread in usage['threads'] if thread['wait_ns'] == 20_000_000] == []
 
 
+def test_a_loss_says_where_and_how_many():
+    firing, resolved = analyze(recording('lossy'))
+    assert '--subbuf-size' in firing['summary'] and 2 in resolved['cpus']
+    assert firing['lost_events'] < resolved['lost_events'] == resolved['peak'] == 3641
+
+
 def test_exit_status_and_text():
     run('analyze', recording('quiet'), '--fail-on-alert')
     text = run('analyze', recording('starved'), '--fail-on-alert', '--format=text', '--summary',

@@ -10,7 +10,7 @@ import urllib.parse
 import pytest
 
 from harness import (ROOT, Process, Relay, expected, free_port, is_listening, recording, run,
-                     schedwatch, scratch_directory, wait_until)
+                     schedwatch, scratch_directory, wait_until, watch)
 from web import fetch
 
 CONTRIB = ROOT / 'contrib'
@@ -208,3 +208,13 @@ def test_bad_address_names_its_line(value):
     config = scratch_directory() / 'conf'
     config.write_text(f'[schedwatch]\nlisten = {value}\n')
     assert f'{config}:2: listen: ' in run('analyze', config.parent, '--config', config, status=2).stderr
+
+
+def test_a_stopped_session_is_up_but_says_so(relay):
+    """The recordings end with `lttng stop`, and feed.py goes on with beacons as LTTng does."""
+    port = free_port()
+    feeder = relay.feed(recording('starved') / 'trace', '--hold=inf')
+    watcher = watch(feeder.url, '--listen', port)
+    assert 'lttng start test' in watcher.wait_for_log('tracing was stopped')
+    assert scrape(port)[f'schedwatch_source_stopped{{host="hv1",session="test",url="{feeder.url}"}}'] == 1
+    assert fetch(port, '/healthz')[0] == 200

@@ -79,6 +79,7 @@ static void write_sources(GString *out, const struct monitor *monitor)
 {
 	g_autoptr(GTree) ups = gauges_new();
 	g_autoptr(GTree) lags = gauges_new();
+	g_autoptr(GTree) stops = gauges_new();
 
 	for (guint i = 0; i < monitor->scopes->len; i++) {
 		const struct alerts *scope = monitor->scopes->pdata[i];
@@ -97,10 +98,13 @@ static void write_sources(GString *out, const struct monitor *monitor)
 			double *lag = gauge_at(lags, g_strdup(labels), 0);
 
 			*lag = MAX(*lag, (double) scope->health->lag_ns / 1e9);
+			*gauge_at(stops, g_strdup(labels), 0) =
+				losses_stopped(scope->session->host);
 		}
 	}
 	write_gauges(out, "source_up", "Whether the relay or the session is working.", ups);
 	write_gauges(out, "source_lag_seconds", "How far analysis is behind the session.", lags);
+	write_gauges(out, "source_stopped", "Whether tracing was stopped on the host.", stops);
 }
 
 static void write_single(GString *out, const char *name, const char *type, uint64_t value,
