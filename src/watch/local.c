@@ -90,7 +90,7 @@ static void on_failed(void *context, const struct failure *failure)
 static void on_noted(void *context, bool warning, const char *message)
 {
 	(void) context;
-	log_at(warning ? LEVEL_WARNING : LEVEL_VERBOSE, "%s", message);
+	log_at(warning ? LEVEL_WARNING : LEVEL_INFO, "%s", message);
 }
 
 struct local *local_new(struct monitor *monitor, void (*on_url)(void *context), void *context)

@@ -271,7 +271,7 @@ static void follow_unlisted(struct source *source, int64_t elapsed)
 	source->unlisted_ns += elapsed;
 	if (source->reader && source->unlisted_ns < UNLISTED_PATIENCE_NS)
 		return;
-	if (source->session->host->began)
+	if (source->session->host->began && !source->options.tracer)
 		log_warning("%s is gone from the relay, and its last events were not seen; if it "
 			    "should be there, destroy it on the traced host and create it again",
 			    source->health.url);

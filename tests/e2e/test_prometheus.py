@@ -10,7 +10,7 @@ import urllib.parse
 import pytest
 
 from harness import (ROOT, Process, Relay, expected, free_port, is_listening, recording, run,
-                     schedwatch, scratch_directory, wait_until, watch)
+                     schedwatch, scratch_directory, wait_until)
 from web import fetch
 
 CONTRIB = ROOT / 'contrib'
@@ -212,9 +212,9 @@ def test_bad_address_names_its_line(value):
 
 def test_a_stopped_session_is_up_but_says_so(relay):
     """The recordings end with `lttng stop`, and feed.py goes on with beacons as LTTng does."""
-    port = free_port()
     feeder = relay.feed(recording('starved') / 'trace', '--hold=inf')
-    watcher = watch(feeder.url, '--listen', port)
+    watcher = watch(feeder.url)
     assert 'lttng start test' in watcher.wait_for_log('tracing was stopped')
-    assert scrape(port)[f'schedwatch_source_stopped{{host="hv1",session="test",url="{feeder.url}"}}'] == 1
-    assert fetch(port, '/healthz')[0] == 200
+    labels = f'host="hv1",session="test",url="{feeder.url}"'
+    assert scrape(watcher.port)[f'schedwatch_source_stopped{{{labels}}}'] == 1
+    assert fetch(watcher.port, '/healthz')[0] == 200
