@@ -64,17 +64,25 @@ struct callstack *callstacks_find(const struct callstacks *stacks,
 	return g_hash_table_lookup(stacks->by_origin, origin);
 }
 
+/* An empty stack, which is most likely an exited thread's, goes before one that is parked. */
+static void make_room(struct host *host)
+{
+	struct callstacks *stacks = &host->callstacks;
+	GList *link = stacks->by_change.head;
+
+	while (link && ((struct callstack *) link->data)->depth)
+		link = link->next;
+	stacks->evicted += !link;
+	destroy(host, link ? link->data : g_queue_peek_head(&stacks->by_change));
+}
+
 static struct callstack *add_stack(struct host *host, const struct event_origin *origin)
 {
 	struct callstacks *stacks = &host->callstacks;
 	struct callstack *stack = g_new0(struct callstack, 1);
 
-	if (stacks->by_change.length == STACK_LIMIT) {
-		struct callstack *oldest = g_queue_peek_head(&stacks->by_change);
-
-		stacks->evicted += oldest->depth > 0;
-		destroy(host, oldest);
-	}
+	if (stacks->by_change.length == STACK_LIMIT)
+		make_room(host);
 	stack->origin = *origin;
 	stack->levels = g_ptr_array_new_with_free_func(g_free);
 	stack->link.data = stack;
@@ -275,11 +283,13 @@ static void on_call_exit(struct host *host, const struct step *step)
 
 	const struct frame *frame = callstack_frame(stack, depth - 1);
 
-	if (frame && host->now - frame->entered > stacks->long_call &&
-	    stacks->ended->len < ENDED_CALL_LIMIT) {
+	if (frame && host->now - frame->entered > stacks->long_call) {
 		const struct ended_call call = { stack->origin, depth - 1, *frame, host->now };
 
-		g_array_append_val(stacks->ended, call);
+		if (stacks->ended->len < ENDED_CALL_LIMIT)
+			g_array_append_val(stacks->ended, call);
+		else
+			stacks->unjudged++;
 	}
 	unwind(host, stack, depth - 1);
 }

@@ -54,7 +54,7 @@ struct callstacks {
 	/* Calls that returned in this tick and were longer than the threshold, which rules set. */
 	GArray *ended;
 	int64_t long_call;
-	uint64_t unmatched, unattributed, too_deep, evicted; /* events and stacks */
+	uint64_t unmatched, unattributed, too_deep, unjudged, evicted; /* events and stacks */
 };
 
 void callstacks_init(struct callstacks *stacks);

@@ -119,7 +119,7 @@ static void tick(struct host *host)
 	host->now = host->next_tick;
 	host->next_tick += TICK_NS;
 	notice_ends(host);
-	if (losses_stopped(host))
+	if (host->used_events && losses_stopped(host))
 		losses_record(host, NULL, false, host->now - TICK_NS, host->now);
 	for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
 		if (providers[i]->tick)
@@ -224,6 +224,14 @@ static void apply_loss(struct host *host, const struct event *event)
 		switches_expect_lost(host, cpu, event);
 }
 
+/* Whatever was woken towards the CPU before its stream began may have run there unseen. */
+static void join_late(struct host *host, struct cpu *cpu)
+{
+	cpu->joined_at = host->now;
+	losses_record(host, cpu, false, host->began, host->now);
+	lose(host, cpu, false, host->now);
+}
+
 /* Streams are closed one after another, so their ends differ a little in any trace. */
 static void apply_stream_mark(struct host *host, const struct event *event)
 {
@@ -231,8 +239,8 @@ static void apply_stream_mark(struct host *host, const struct event *event)
 
 	if (cpu && event->kind == EVENT_STREAM_END)
 		cpu->ends_at = MIN(cpu->ends_at, event->stream_end.until + END_TOLERANCE_NS);
-	else if (cpu && !cpu->switches.events)
-		cpu->joined_at = host->now;
+	else if (cpu && !cpu->switches.events && host->used_events)
+		join_late(host, cpu);
 }
 
 void host_apply(struct host *host, const struct event_batch *batch)
@@ -243,7 +251,8 @@ void host_apply(struct host *host, const struct event_batch *batch)
 
 		/* A stream begins when its channel is made, which may be long before tracing does.
 		 */
-		if (!host->next_tick && step.event->kind == EVENT_STREAM_BEGIN)
+		if (!host->next_tick && (step.event->kind == EVENT_STREAM_BEGIN ||
+					 step.event->kind == EVENT_STREAM_END))
 			continue;
 		if (time > host->next_tick || !host->next_tick)
 			tick_until(host, time);

@@ -1,5 +1,7 @@
 #include "providers/host.h"
 
+#define BEACONS_ONLY_NS (3 * NS_PER_S)
+
 static void log_loss(struct history *history, struct loss_log *log, int64_t from, int64_t until)
 {
 	log->last_begin = MAX(log->last_begin, from);
@@ -43,6 +45,11 @@ void losses_release(struct host *host)
 
 bool losses_stopped(const struct host *host)
 {
+	/* Sending beacons takes a switch, so a session that has only ever sent those was stopped.
+	 */
+	if (!host->used_events)
+		return host->event_kinds & EVENT_BIT(EVENT_SWITCH) &&
+		       host->now - host->began > BEACONS_ONLY_NS;
 	return host->losses.stopped_at && host->losses.stopped_at == host->last_event;
 }
 

@@ -167,11 +167,14 @@ static inline void end_wait(struct host *host, struct thread *thread, int32_t cp
 	/* It turned up elsewhere, so it may have run on the way, in the events that were lost. */
 	if (cpu != thread->cpu && host->losses.kernel.until > thread->since) {
 		disbelieve(host, thread);
-	} else if ((thread->vcpu && length > waits->long_for_vcpu) ||
-		   (length > waits->long_for_thread && waits->ended->len < ENDED_WAIT_LIMIT)) {
+	} else if (length > waits->long_for_thread ||
+		   (thread->vcpu && length > waits->long_for_vcpu)) {
 		const struct ended_wait wait = { thread->tid, thread->since, host->now };
 
-		g_array_append_val(waits->ended, wait);
+		if (waits->ended->len < ENDED_WAIT_LIMIT || thread->vcpu)
+			g_array_append_val(waits->ended, wait);
+		else
+			waits->unjudged++;
 	}
 }
 
@@ -219,6 +222,10 @@ static inline void wake(struct host *host, const struct step *step)
 	struct thread *thread = step->thread;
 	const int32_t cpu = step->event->task.target_cpu;
 
+	/* A second wake-up suggests that a wait that is in doubt ended unseen. */
+	if (state_is_waiting(thread->state) && step->event->kind == EVENT_WAKEUP &&
+	    !status_wait_is_certain(host, thread))
+		disbelieve(host, thread);
 	if (thread->state == THREAD_RUNNING || state_is_waiting(thread->state) ||
 	    thread->state == THREAD_EXITED)
 		return;

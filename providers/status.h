@@ -18,7 +18,8 @@ struct waits {
 	/* Waits that ended in this tick and were longer than the thresholds, which rules set. */
 	GArray *ended;
 	int64_t long_for_thread, long_for_vcpu;
-	bool has_wakeups; /* sched_wakeup has been seen, so sched_waking is not needed */
+	uint64_t unjudged; /* ended waits beyond the limit */
+	bool has_wakeups;  /* sched_wakeup has been seen, so sched_waking is not needed */
 };
 
 /* A span of `thread.states`, decoded. */

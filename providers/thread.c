@@ -5,7 +5,7 @@
 /* At the limit, this share of the table is evicted at once, so that the search is rare. */
 #define EVICTION_SHARE 16
 
-static void begin_life(struct host *host, struct thread *thread)
+static void reset(struct host *host, struct thread *thread)
 {
 	thread->serial = ++host->threads.serials;
 	thread->since = host->now;
@@ -39,7 +39,7 @@ void thread_renew(struct host *host, struct thread *thread)
 {
 	unretire(host, thread);
 	thread_rename(host, thread, &(struct comm){ 0 });
-	begin_life(host, thread);
+	reset(host, thread);
 }
 
 static void forget(struct host *host, struct thread *thread)
@@ -117,7 +117,7 @@ struct thread *thread_table_add(struct host *host, int32_t tid)
 	(*leaf)->count++;
 	table->count++;
 	thread->tid = tid;
-	begin_life(host, thread);
+	reset(host, thread);
 	return thread;
 }
 

@@ -145,6 +145,14 @@ static const struct {
 		  STACK_DEPTH_LIMIT) " frames; the rest are left out" },
 	{ offsetof(struct host, callstacks.evicted),
 	  "more than " G_STRINGIFY(STACK_LIMIT) " threads have stacks; the idlest are forgotten" },
+	{ offsetof(struct host, waits.unjudged),
+	  "over " G_STRINGIFY(ENDED_WAIT_LIMIT) " long waits ended within 100 ms, and the rest "
+						"were not judged; "
+						"raise run_queue_latency.above" },
+	{ offsetof(struct host, callstacks.unjudged),
+	  "over " G_STRINGIFY(ENDED_CALL_LIMIT) " long calls ended within 100 ms, and the rest "
+						"were not judged; "
+						"raise slow_function.above" },
 	{ offsetof(struct host, threads.evicted),
 	  "there are more than " G_STRINGIFY(THREAD_LIMIT) " threads; the idlest are forgotten" },
 	{ offsetof(struct host, vcpus.refused),

@@ -89,7 +89,7 @@ static void advance(struct alert_set *set, struct alert *alert)
 
 	if (alert->breached) {
 		alert->breached = false;
-		alert->clear_since = 0;
+		alert->clear_since = alert->unknown_ticks = 0;
 		if (!alert->record &&
 		    (double) (now - alert->first_breach) >= set->rule->pending_for)
 			fire(set, alert);
@@ -98,6 +98,7 @@ static void advance(struct alert_set *set, struct alert *alert)
 
 	const enum verdict verdict = set->rule->kind->judge(set, alert);
 
+	alert->unknown_ticks = verdict == VERDICT_UNKNOWN ? alert->unknown_ticks + 1 : 0;
 	if (verdict != VERDICT_CLEAR)
 		alert->clear_since = 0;
 	else if (!alert->clear_since)
@@ -106,7 +107,7 @@ static void advance(struct alert_set *set, struct alert *alert)
 		close_alert(set, alert, NULL);
 	else if (verdict == VERDICT_EXITED)
 		close_alert(set, alert, "exited");
-	else if (verdict == VERDICT_LOST)
+	else if (verdict == VERDICT_LOST || alert->unknown_ticks > UNKNOWN_TICK_LIMIT)
 		close_alert(set, alert, "source_ended");
 	else if (verdict == VERDICT_CLEAR &&
 		 (double) (now - alert->clear_since) >= set->rule->clear_after)
@@ -170,7 +171,9 @@ static bool applies(const struct alerts *alerts, const struct rule *rule)
 	const bool has_clock = rule->kind->clock == ON_WALL_TIME ? alerts->health != NULL
 								 : alerts->session != NULL;
 
-	return has_clock && rule_is_on(rule) && rule_glob_matches(rule->host, alerts->host_name);
+	/* A relay's failure concerns every host on it. */
+	return has_clock && rule_is_on(rule) &&
+	       (!alerts->host_name || rule_glob_matches(rule->host, alerts->host_name));
 }
 
 static struct alert_set *take_set(struct alerts *alerts, GPtrArray *old, const struct rule *rule)

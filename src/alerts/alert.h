@@ -8,6 +8,9 @@
 /* Pending and firing alerts of one rule in one session. More are counted and not raised. */
 #define OPEN_ALERT_LIMIT 4096
 
+/* A subject that ten minutes of trace have not shown again is taken to have gone unseen. */
+#define UNKNOWN_TICK_LIMIT (600 * TICKS_PER_S)
+
 struct monitor;
 struct session;
 
@@ -23,6 +26,7 @@ struct alert {
 	int64_t since;	      /* when the trouble began; a rule may move it back while pending */
 	int64_t first_breach; /* the tick from which `for` runs */
 	int64_t clear_since;  /* the tick from which `clear_after` runs, or 0 */
+	int unknown_ticks;    /* in a row */
 	bool breached;	      /* at this tick */
 	double value, peak, threshold;
 	struct blame blame;

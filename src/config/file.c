@@ -106,16 +106,18 @@ static int take_pair(void *context, const char *section, const char *key, const 
 
 	const char *value = unquote(g_strchomp(copy));
 
-	if (semicolon && value == copy && text_same_key(key, "exec"))
+	if (!option_check_section(section, parse->failure)) {
+		parse->failed = true;
+		parse->line = parse->section_line;
+	} else if (semicolon && value == copy && text_same_key(key, "exec")) {
 		parse->failed = !failure_set(
 			parse->failure,
 			"' ;' may start a comment or a second command; put the command in quotes, "
 			"or start the comment with #");
-	else
+	} else {
 		parse->failed = !option_apply_in_section(parse->config, section, key, value,
 							 parse->failure);
-	if (parse->failed && g_str_has_prefix(parse->failure->message, "there is no rule"))
-		parse->line = parse->section_line;
+	}
 	return !parse->failed;
 }
 

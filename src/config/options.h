@@ -33,6 +33,8 @@ const struct config_option *option_find(const char *name, struct failure *failur
 bool option_apply(const struct config_option *option, struct config *config, const char *value,
 		  struct failure *failure);
 
+bool option_check_section(const char *section, struct failure *failure);
+
 /* Sets a key of a section: a rule, `callstack`, `guests`, or `schedwatch` for the options. */
 bool option_apply_in_section(struct config *config, const char *section, const char *key,
 			     const char *value, struct failure *failure);

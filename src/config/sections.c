@@ -95,38 +95,69 @@ static struct rule *get_rule(struct config *config, const struct rule_kind *kind
 	return NULL;
 }
 
-static const struct {
+static const struct plain_section {
 	const char *name;
 	bool (*set)(struct config *config, const char *key, const char *value,
 		    struct failure *failure);
-} sections[] = {
+} plain_sections[] = {
 	{ "schedwatch", set_option },
 	{ "callstack", set_call_event },
 	{ "guests", set_guest_name },
 };
 
+/* A section's heading: one of the plain ones, or else a kind of rule and perhaps a label. */
+struct heading {
+	const struct plain_section *plain;
+	const struct rule_kind *kind;
+	char label[RULE_NAME_SIZE];
+};
+
+static bool parse_heading(const char *text, struct heading *heading, struct failure *failure)
+{
+	g_autofree char *copy = g_strdup(text);
+	g_auto(GStrv) parts = g_strsplit_set(g_strstrip(g_strdelimit(copy, "\"", ' ')), ":. \t", 2);
+	const char *name = parts[0] ? parts[0] : "schedwatch";
+	struct nearest nearest = { .word = name };
+
+	*heading = (struct heading){ 0 };
+	if (parts[0] && parts[1])
+		g_strlcpy(heading->label, parts[1] + strspn(parts[1], ": \t"),
+			  sizeof(heading->label));
+	for (size_t i = 0; i < G_N_ELEMENTS(plain_sections); i++) {
+		if (!*heading->label && text_same_key(name, plain_sections[i].name))
+			heading->plain = &plain_sections[i];
+		nearest_consider(&nearest, plain_sections[i].name);
+	}
+	for (const struct rule_kind *const *kind = rule_kinds; *kind; kind++) {
+		if (text_same_key(name, (*kind)->name))
+			heading->kind = *kind;
+		nearest_consider(&nearest, (*kind)->name);
+	}
+	if (!heading->plain && !heading->kind)
+		failure_set(failure, "there is no rule or section '%s'; did you mean '%s'?", text,
+			    nearest.best);
+	return heading->plain || heading->kind;
+}
+
+bool option_check_section(const char *section, struct failure *failure)
+{
+	struct heading heading;
+
+	return parse_heading(section, &heading, failure);
+}
+
 bool option_apply_in_section(struct config *config, const char *section, const char *key,
 			     const char *value, struct failure *failure)
 {
-	g_autofree char *copy = g_strdup(section);
-	g_auto(GStrv) parts = g_strsplit_set(g_strstrip(g_strdelimit(copy, "\"", ' ')), ":. \t", 2);
-	const char *name = parts[0] ? parts[0] : "schedwatch";
-	const char *label = parts[0] && parts[1] ? parts[1] + strspn(parts[1], ": \t") : NULL;
-	struct nearest nearest = { .word = name };
+	struct heading heading;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-		if (!label && text_same_key(name, sections[i].name))
-			return sections[i].set(config, key, value, failure);
-		nearest_consider(&nearest, sections[i].name);
-	}
-	for (const struct rule_kind *const *kind = rule_kinds; *kind; kind++) {
-		if (text_same_key(name, (*kind)->name)) {
-			struct rule *rule = get_rule(config, *kind, label, failure);
+	if (!parse_heading(section, &heading, failure))
+		return false;
+	if (heading.plain)
+		return heading.plain->set(config, key, value, failure);
 
-			return rule && rule_set(rule, key, value, failure);
-		}
-		nearest_consider(&nearest, (*kind)->name);
-	}
-	return failure_set(failure, "there is no rule or section '%s'; did you mean '%s'?", section,
-			   nearest.best);
+	struct rule *rule =
+		get_rule(config, heading.kind, *heading.label ? heading.label : NULL, failure);
+
+	return rule && rule_set(rule, key, value, failure);
 }

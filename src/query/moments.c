@@ -102,7 +102,8 @@ static bool answer_alerts(const struct query *query, json_t *answer, struct fail
 	for (guint i = 0; i < query->monitor->scopes->len; i++) {
 		const struct alerts *scope = query->monitor->scopes->pdata[i];
 
-		if (query_selects(query, scope->host_name, scope->session_name))
+		if (!scope->host_name ||
+		    query_selects(query, scope->host_name, scope->session_name))
 			alerts_list_firing(scope, alerts);
 	}
 	json_put(answer, "alerts", alerts);

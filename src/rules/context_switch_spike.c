@@ -172,7 +172,7 @@ static enum verdict judge(struct alert_set *set, struct alert *alert)
 		if (!blame_has_cpu(&alert->blame, id))
 			continue;
 		if (is_blind(host, id))
-			return VERDICT_HOLD;
+			return VERDICT_UNKNOWN;
 		alert->value = MAX(alert->value, rate_of(host, id));
 	}
 	return VERDICT_CLEAR;

@@ -65,7 +65,7 @@ static enum verdict judge(struct alert_set *set, struct alert *alert)
 
 	if (thread->state == THREAD_UNKNOWN || (cpu && loss_log_covers(&cpu->losses, host->now)) ||
 	    (state_is_waiting(thread->state) && !status_wait_is_certain(host, thread)))
-		return VERDICT_HOLD;
+		return VERDICT_UNKNOWN;
 	alert->value = state_is_waiting(thread->state) ? (double) (host->now - thread->since) : 0;
 	return VERDICT_CLEAR;
 }

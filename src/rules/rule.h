@@ -37,9 +37,10 @@ enum rule_keys {
 /* What has become of an open alert's subject, at a tick when it is not in breach. */
 enum verdict {
 	VERDICT_CLEAR,
-	VERDICT_HOLD,	/* between the thresholds, or not known: a firing alert stays */
-	VERDICT_EXITED, /* the subject is gone */
-	VERDICT_LOST,	/* what became of it can never be known */
+	VERDICT_UNKNOWN, /* a firing alert stays, up to UNKNOWN_TICK_LIMIT */
+	VERDICT_HOLD,	 /* not yet clear: a firing alert stays */
+	VERDICT_EXITED,	 /* the subject is gone */
+	VERDICT_LOST,	 /* what became of it can never be known */
 };
 
 /* Durations are in ns. Globs are NULL if they are not set. */

@@ -21,22 +21,23 @@ static char *label_of(const struct session *session, const struct callstack *sta
 	return name ? g_strdup(name) : g_strdup_printf("0x%" PRIx64, frame->function);
 }
 
-/* Whether an outer call of the same function has the alert already. */
-static bool is_recursion(const struct callstack *stack, uint32_t level, const struct frame *frame)
-{
-	struct frame frames[STACK_DEPTH_LIMIT];
-	const size_t depth = callstack_at(stack, frame->entered, frames);
-
-	for (size_t i = 0; i < MIN(level, depth); i++)
-		if (frames[i].function == frame->function && frames[i].named == frame->named)
-			return true;
-	return false;
-}
-
 /* An exit may have been lost since the call began. */
 static bool is_in_doubt(const struct host *host, int64_t entered)
 {
 	return host->losses.user_space.until > entered;
+}
+
+/* Whether an outer call of the same function has the alert already. */
+static bool is_recursion(const struct host *host, const struct callstack *stack, uint32_t level,
+			 const struct frame *frame)
+{
+	const struct frame *outer;
+
+	for (uint32_t i = 0; i < level && (outer = callstack_frame(stack, i)); i++)
+		if (outer->function == frame->function && outer->named == frame->named &&
+		    outer->entered <= frame->entered && !is_in_doubt(host, outer->entered))
+			return true;
+	return false;
 }
 
 static struct subject subject_of(const struct callstack *stack, uint32_t level,
@@ -62,7 +63,7 @@ static void consider(struct alert_set *set, const struct callstack *stack, uint3
 		    !rule_glob_matches(set->rule->comm,
 				       stack->thread ? comm_string(&stack->thread->comm).text
 						     : NULL) ||
-		    is_recursion(stack, level, frame))
+		    is_recursion(session->host, stack, level, frame))
 			return;
 	}
 
@@ -136,7 +137,7 @@ static enum verdict judge(struct alert_set *set, struct alert *alert)
 	const struct callstack *stack = stack_of(set, alert);
 
 	if (open_frame(set, alert))
-		return VERDICT_HOLD;
+		return VERDICT_UNKNOWN;
 	if (!stack)
 		return VERDICT_LOST;
 	if (stack->abandoned_at < alert->since + (int64_t) alert->peak ||

@@ -52,7 +52,7 @@ static enum verdict judge(struct alert_set *set, struct alert *alert)
 	if (!victim_matches(set, thread))
 		return VERDICT_CLEAR;
 	if (!vcpu_is_certain(set->alerts->session->host, thread->vcpu))
-		return VERDICT_HOLD;
+		return VERDICT_UNKNOWN;
 	return alert->value < clear_threshold(set->rule) || alert->value == 0 ? VERDICT_CLEAR
 									      : VERDICT_HOLD;
 }

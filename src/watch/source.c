@@ -20,9 +20,12 @@ struct source {
 	size_t domain_count;
 	enum source_state state;
 	struct session *session;
-	struct trace_info kernel; /* as last described */
+	struct trace_info kernel; /* the newest */
+	uint8_t kernel_uuids[DOMAIN_LIMIT][16];
+	size_t kernel_count;
 	uint32_t user_event_kinds;
 
+	struct reader_options opened_with;
 	struct reader *reader; /* NULL between attempts */
 	int64_t created, opened, retry_at, backoff;
 	bool was_attached;
@@ -75,18 +78,28 @@ static void on_attached(void *context)
 		tracer_viewer_attached(source->options.tracer);
 }
 
+/* A dead host's trace may stay on the relay, and be described to each new reader again. */
+static bool is_new_kernel_trace(struct source *source, const struct trace_info *trace)
+{
+	for (size_t i = 0; i < MIN(source->kernel_count, DOMAIN_LIMIT); i++)
+		if (!memcmp(source->kernel_uuids[i], trace->uuid, sizeof(trace->uuid)))
+			return false;
+	memcpy(source->kernel_uuids[source->kernel_count++ % DOMAIN_LIMIT], trace->uuid,
+	       sizeof(trace->uuid));
+	return true;
+}
+
 static void on_described(void *context, const struct trace_info *trace)
 {
 	struct source *source = context;
-	const bool replaced = !trace->user_space && source->kernel.event_kinds &&
-			      memcmp(trace->uuid, source->kernel.uuid, sizeof(trace->uuid)) != 0;
 
-	if (trace->user_space)
+	if (trace->user_space) {
 		source->user_event_kinds |= trace->event_kinds;
-	else
+	} else if (is_new_kernel_trace(source, trace)) {
 		source->kernel = *trace;
-	if (replaced && source->session->host->began)
-		start_over(source, "its kernel trace was replaced, as after a reboot");
+		if (source->kernel_count > 1 && source->session->host->began)
+			start_over(source, "its kernel trace was replaced, as after a reboot");
+	}
 	session_describe(source->session, trace);
 }
 
@@ -203,6 +216,7 @@ static void open_reader(struct source *source, const struct relay_session *entri
 			     (options.from_start ||
 			      (source->options.from_start && options.choice != READER_BABELTRACE));
 	source->monitor->counters.reconnects += source->was_attached;
+	source->opened_with = options;
 	source->domain_count = count;
 	memcpy(source->domains, entries, count * sizeof(*entries));
 	source->opened = monotonic_now();
@@ -265,6 +279,19 @@ static void add_domains(struct source *source, const struct relay_session *entri
 	}
 }
 
+/* A reload may have changed how events are read, which only a new reader can follow. */
+static void follow_reader_options(struct source *source)
+{
+	const struct reader_options *wanted = &source->monitor->config->reader;
+
+	if (!source->domain_count ||
+	    (wanted->choice == source->opened_with.choice &&
+	     !memcmp(&wanted->calls, &source->opened_with.calls, sizeof(wanted->calls))))
+		return;
+	close_reader(source);
+	source->retry_at = 0;
+}
+
 /* A reader goes on with a session that has ended until it has had all of it. */
 static void follow_unlisted(struct source *source, int64_t elapsed)
 {
@@ -312,6 +339,7 @@ void source_listed(struct source *source, const struct relay_session *entries, s
 		source->health.flowing = true;
 	if (source->broken)
 		report_failure(source);
+	follow_reader_options(source);
 	if (source->reader)
 		add_domains(source, entries, count);
 	if (!source->reader && monotonic_now() >= source->retry_at)

@@ -5,6 +5,8 @@
 
 /* A session may be destroyed and created again within this time without an alert. */
 #define ABSENCE_LIMIT_NS (5 * NS_PER_S)
+/* One that has never been there may be starting with the watcher. */
+#define FIRST_ABSENCE_LIMIT_NS (60 * NS_PER_S)
 /* Of several sessions that start together, the first may end before the last appears. */
 #define STRAGGLER_NS NS_PER_S
 
@@ -32,24 +34,26 @@ void target_free(struct target *target)
 	g_free(target);
 }
 
-/* Sessions that match a glob come and go. One that is named, and was there, is missed. */
+/* Sessions that match a glob come and go. One that is named is missed. */
+static bool is_missed(const struct target *target)
+{
+	return url_is_exact(&target->url) && !target->alerts.monitor->config->until_end &&
+	       (target->had_session || target->empty_ns >= FIRST_ABSENCE_LIMIT_NS);
+}
+
 void target_listed(struct target *target, bool has_session, int64_t elapsed)
 {
 	target->had_session |= has_session;
 	target->empty_ns = has_session ? 0 : target->empty_ns + elapsed;
-
-	const bool missed = !has_session && target->had_session && url_is_exact(&target->url) &&
-			    !target->alerts.monitor->config->until_end;
-
-	target->health.flowing = !missed;
+	target->health.flowing = has_session || !is_missed(target);
 	target->health.problem = NULL;
 	if (target->empty_ns < ABSENCE_LIMIT_NS)
 		return;
-	if (missed) {
+	if (is_missed(target)) {
 		failure_set(&target->failure,
-			    "%s is no longer on the relay; on the traced host, destroy the session "
-			    "if it is still listed, and create it again",
-			    target->health.url);
+			    "%s is %s on the relay; on the traced host, destroy the session if it "
+			    "is still listed, and create it again",
+			    target->health.url, target->had_session ? "no longer" : "not");
 		target->health.problem = target->failure.message;
 	} else if (!target->had_session && !target->complained) {
 		log_warning("still waiting for a live session at %s; 'schedwatch sessions' lists "

@@ -5,6 +5,7 @@
 
 The exit status is 1 if a target is missed.
 """
+import re
 import shutil
 import struct
 import sys
@@ -57,15 +58,17 @@ def idle(sessions: int, cpus: int, percent_limit: float) -> bool:
 def stall_delay(reader: str) -> bool:
     """feed.py starts its clock, at the first packet's time, when it prints `viewer`."""
     trace = harness.recording('starved') / 'trace'
-    packets = harness.run('analyze', trace, '--summary').find(type='summary')[0]
+    offset = int(re.search(rb'\toffset = (\d+)', (trace / 'kernel/metadata').read_bytes())[1])
+    origin = (offset + min(INDEX_ROW.unpack_from(index.read_bytes(), INDEX_HEADER)[3]
+                           for index in trace.glob('kernel/index/*'))) / 1e9
     with harness.tidy():
         feeder = harness.Relay().feed(trace, '--pace=real')
         watcher = harness.watch(feeder.url, '--reader', reader)
         feeder.wait_for_line('^viewer')
         started = time.monotonic()
         stall = watcher.wait_for(rule='vcpu_stall')
-    delay = (stall.arrived - started) - (seconds(stall['since']) + 0.25 - seconds(packets['from']))
-    print(f'{reader}: the stall was printed at most {delay:.2f} s after it became one (target 0.5)')
+    delay = (stall.arrived - started) - (seconds(stall['since']) + 0.25 - origin)
+    print(f'{reader}: the stall was printed {delay:.2f} s after it became one (target 0.5)')
     return delay < 0.5
 
 

@@ -4,7 +4,8 @@ import signal
 import pytest
 
 from alerts import fired
-from harness import Relay, analyze, ask, recording, run, scratch_directory, watch
+from harness import Relay, analyze, ask, recording, run, scratch_directory, wait_until, watch
+from processes import children
 
 PLAIN = '''[schedwatch]
 summary = yes
@@ -105,3 +106,12 @@ def test_reloading_keeps_state_and_survives_a_bad_file(relay):
     other.replay(recording('throttled') / 'trace', host='hv2')
     watcher.wait_for(host='hv2')
     assert len(fired(watcher.records, name='vcpu_stall')) == 1
+
+
+def test_a_reload_reaches_a_running_reader(relay):
+    path = write(f'source = {relay.feed(recording("quiet") / "trace", "--pace=real").url}\n')
+    watcher = watch('--config', path)
+    watcher.wait_for_log('watching')
+    path.write_text(path.read_text() + 'reader = babeltrace\n')
+    watcher.send_signal(signal.SIGHUP)
+    wait_until(lambda: children(watcher.pid))

@@ -20,7 +20,7 @@ def start_stall(relay, reader, *arguments):
 
 def test_absent_at_start(reader):
     relay = Relay(start=False)
-    watcher = watch(relay.url, '--reader', reader, '--until-end')
+    watcher = watch(relay.url, '--reader', reader, '--until-end', '--set', 'source_down.host=hv*')
     assert 'lttng-relayd' in watcher.wait_for(rule='source_down', state='firing')['summary']
     relay.start()
     relay.replay(recording('throttled') / 'trace')

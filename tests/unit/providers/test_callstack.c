@@ -77,6 +77,19 @@ static void the_kernel_gives_the_thread_and_its_end(void **state)
 	assert_int_equal(stack_at(host, 80, 2), 0);
 }
 
+static void a_parked_stack_outlasts_many_short_lived_threads(void **state)
+{
+	struct host *host = *state;
+
+	enter_three(host, 5, false);
+	for (int32_t tid = 10; tid < 10 + 2 * STACK_LIMIT; tid++) {
+		script_call(host, 1, EVENT_CALL_ENTRY, tid, 1, false);
+		script_call(host, 1, EVENT_CALL_EXIT, tid, 1, false);
+	}
+	assert_int_equal(stack_at(host, 5, 1), 123);
+	assert_int_equal(host->callstacks.by_change.length, STACK_LIMIT);
+}
+
 static void object(struct host *host, int64_t ms, enum event_kind kind, const char *path)
 {
 	script_event(host,
@@ -110,6 +123,7 @@ int main(void)
 		script_test(a_loss_empties_fast_stacks_only),
 		script_test(frames_beyond_the_limit_are_counted),
 		script_test(the_kernel_gives_the_thread_and_its_end),
+		script_test(a_parked_stack_outlasts_many_short_lived_threads),
 		script_test(an_address_belongs_to_what_was_loaded_then),
 	};
 

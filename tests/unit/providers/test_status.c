@@ -139,6 +139,18 @@ static void a_stopped_session_stretches_no_wait(void **state)
 	assert_int_equal(waited(host, 5), MS(30));
 }
 
+static void a_session_of_beacons_alone_was_stopped(void **state)
+{
+	struct host *host = *state;
+
+	host->event_kinds = EVENT_BIT(EVENT_SWITCH);
+	script_time(host, 0);
+	script_time(host, 5000);
+	assert_true(losses_stopped(host));
+	script_switch(host, 5001, 0, 0, SWITCH_RUNNABLE, 5);
+	assert_false(losses_stopped(host));
+}
+
 static void exited_threads_leave_with_the_window(void **state)
 {
 	struct host *host = *state;
@@ -192,6 +204,7 @@ int main(void)
 		script_test(a_reused_tid_survives_its_predecessors_free),
 		script_test(an_exec_may_change_the_running_tid),
 		script_test(a_stopped_session_stretches_no_wait),
+		script_test(a_session_of_beacons_alone_was_stopped),
 		script_test(exited_threads_leave_with_the_window),
 		script_test(the_idlest_threads_are_evicted_at_the_limit),
 		script_test(impossible_numbers_are_refused),

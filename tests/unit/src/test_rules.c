@@ -195,6 +195,56 @@ static void a_call_whose_exit_may_be_lost_is_not_slow(void **state)
 	rig_close(&rig);
 }
 
+static void a_stale_frame_does_not_hide_later_slow_calls(void **state)
+{
+	struct rig rig;
+
+	(void) state;
+	rig_open(&rig, SETTINGS("slow_function.function=0x7", "trace_loss.enabled=no"));
+	script_call(rig.host, 0, EVENT_CALL_ENTRY, 5, 7, false);
+	script_event(
+		rig.host,
+		(struct event){ AT(1), 0, EVENT_LOSS, .loss = { AT(9), 1, LOSS_EVENTS, true } },
+		NULL);
+	script_call(rig.host, 10, EVENT_CALL_ENTRY, 5, 7, false);
+	script_time(rig.host, 1200);
+	assert_int_equal(firing(&rig), 1);
+	rig_close(&rig);
+}
+
+static void a_wake_up_before_its_cpus_stream_begins_is_no_stall(void **state)
+{
+	struct rig rig;
+
+	(void) state;
+	start_guest(&rig, DEFAULTS);
+	script_switch(rig.host, 1, 0, VCPU, SWITCH_BLOCKED, 0);
+	script_task(rig.host, 2, EVENT_WAKEUP, VCPU, 1, NULL);
+	script_event(rig.host,
+		     (struct event){ .time = AT(5000), .cpu = 1, .kind = EVENT_STREAM_BEGIN },
+		     NULL);
+	script_switch(rig.host, 5001, 1, 0, SWITCH_RUNNABLE, 5);
+	script_switch(rig.host, 5500, 1, 5, SWITCH_BLOCKED, VCPU);
+	script_time(rig.host, 6000);
+	assert_int_equal(rig.monitor.counters.alerts_fired, 0);
+	rig_close(&rig);
+}
+
+static void a_guest_that_went_unseen_does_not_fire_for_ever(void **state)
+{
+	struct rig rig;
+
+	(void) state;
+	start_guest(&rig, DEFAULTS);
+	steal(&rig, 0, 4000, 50);
+	host_skip_gap(rig.host, AT(3600000), AT(3600100));
+	script_time(rig.host, 3600000 + 590000);
+	assert_int_equal(firing(&rig), 1);
+	script_time(rig.host, 3600000 + 610000);
+	assert_int_equal(firing(&rig), 0);
+	rig_close(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -207,6 +257,9 @@ int main(void)
 		cmocka_unit_test(a_fixed_limit_needs_no_warmup),
 		cmocka_unit_test(a_storm_that_overflows_the_buffers_is_reported),
 		cmocka_unit_test(a_call_whose_exit_may_be_lost_is_not_slow),
+		cmocka_unit_test(a_stale_frame_does_not_hide_later_slow_calls),
+		cmocka_unit_test(a_wake_up_before_its_cpus_stream_begins_is_no_stall),
+		cmocka_unit_test(a_guest_that_went_unseen_does_not_fire_for_ever),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
