@@ -2,6 +2,7 @@
 
 #define QUEUED_PACKET_LIMIT 64
 #define LOCKED_PERIODS 15
+#define IDLE_PERIODS 10
 /* Beacons and packets race a little. A time that is further out of order than this is wrong. */
 #define TOLERANCE ((uint64_t) NS_PER_S)
 /* A packet after a longer gap is left closed until it is due, in case the next one belies it. */
@@ -180,6 +181,18 @@ static int64_t steps_to_wait(struct relay_stream *self)
 	return STEPS_PER_PERIOD;
 }
 
+/* A session that sends only beacons has nothing urgent: all such are polled in one round. */
+static int64_t next_poll(struct relay_stream *self)
+{
+	const struct relay_link *link = self->link;
+	const int64_t period = self->trace->domain->period;
+	const int64_t steps = steps_to_wait(self);
+
+	if (self->horizon_is_beacon && link->now - link->last_packet_at > IDLE_PERIODS * period)
+		return (link->now / period + 1) * period;
+	return steps_from(link->now, period, steps);
+}
+
 void relay_stream_take_index(struct relay_stream *self, const struct viewer_reply *reply)
 {
 	self->asking_index = false;
@@ -194,9 +207,9 @@ void relay_stream_take_index(struct relay_stream *self, const struct viewer_repl
 		self->errors = 0;
 	else
 		self->errors++;
-	self->due = !self->drained ? 0
-				   : steps_from(self->link->now, self->trace->domain->period,
-						steps_to_wait(self));
+	if (reply->status == VIEWER_OK)
+		self->link->last_packet_at = self->link->now;
+	self->due = self->drained ? next_poll(self) : 0;
 }
 
 void relay_stream_take_data(struct relay_stream *self, const struct viewer_request *request,

@@ -14,8 +14,9 @@ struct relay_link {
 	void *context;
 	const struct merge *merge;
 	int64_t now;
-	size_t read_ahead;  /* bytes for each stream, and the most in one request */
-	bool lanes_changed; /* the merge must be given its lanes again */
+	int64_t last_packet_at; /* of any stream */
+	size_t read_ahead;	/* bytes for each stream, and the most in one request */
+	bool lanes_changed;	/* the merge must be given its lanes again */
 };
 
 /* One of the relay's sessions. */

@@ -11,7 +11,7 @@
 
 #define QUEUE_BYTES (4 << 20)
 #define LOG_QUEUE_BYTES (256 << 10)
-#define CHECK_PERIOD_S 0.5
+#define CHECK_PERIOD_S 1.0
 #define LOG_DRAIN_US 50000
 
 struct printer {

@@ -6,7 +6,9 @@
 
 #include <sys/resource.h>
 
-#define ASSESS_PERIOD_S 0.25
+/* A relay is also assessed whenever it answers or fails. */
+#define ASSESS_PERIOD_S 1.0
+#define UNTIL_END_PERIOD_S 0.1
 
 struct fleet {
 	struct monitor *monitor;
@@ -135,7 +137,8 @@ void fleet_run(struct monitor *monitor, const struct config_flags *flags)
 
 	raise_descriptor_limit();
 	ev_signal_init(&hangup, on_hangup, SIGHUP);
-	ev_timer_init(&assess, on_assess, ASSESS_PERIOD_S, ASSESS_PERIOD_S);
+	ev_timer_init(&assess, on_assess, 0,
+		      monitor->config->until_end ? UNTIL_END_PERIOD_S : ASSESS_PERIOD_S);
 	hangup.data = assess.data = &fleet;
 	ev_signal_start(monitor->loop, &hangup);
 	ev_timer_start(monitor->loop, &assess);

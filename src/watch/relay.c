@@ -3,7 +3,7 @@
 #include "src/util/log.h"
 #include "src/watch/source.h"
 
-#define LISTING_PERIOD_S 0.2
+#define LISTING_PERIOD_S 0.25
 /* A longer wait between two listings is this program's or the relay's, not a session's. */
 #define ELAPSED_LIMIT_US G_USEC_PER_SEC
 /* With --until-end a script is waiting, so a relay that was never reached is given up on. */
