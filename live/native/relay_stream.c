@@ -8,6 +8,11 @@
 /* A packet after a longer gap is left closed until it is due, in case the next one belies it. */
 #define SUSPECT_GAP (10 * NS_PER_S)
 
+/* The events that say when something happened. Losses, dumps and objects are of use however late.
+ */
+#define PERISHABLE_KINDS \
+	((EVENT_BIT(EVENT_OBJECT_LOAD) - EVENT_BIT(EVENT_SWITCH)) & ~EVENT_BIT(EVENT_THREAD_DUMP))
+
 struct relay_packet {
 	struct viewer_index index;
 	bool failed, opened;
@@ -73,6 +78,16 @@ static bool is_full(const struct relay_stream *self)
 bool relay_stream_is_backed_up(const struct relay_stream *self)
 {
 	return is_full(self) || (self->ended && !self->stream.lane.finished);
+}
+
+void relay_stream_rejoin(struct relay_stream *self)
+{
+	self->stalled = false;
+	self->link->lanes_changed = true;
+	/* No loss has stood in for a program's first calls, so they are kept, as a late domain's
+	 * are. */
+	if (self->stream.packet.class || !self->stream.trace->info.user_space)
+		self->rejoined_at = self->link->merge->time;
 }
 
 static void ask(struct relay_stream *self, enum viewer_command command, uint64_t offset,
@@ -339,6 +354,21 @@ static enum lane_state await_packet(struct relay_stream *self, int64_t *promise)
 	return stream->lane.run.count ? LANE_MOVED : LANE_FINISHED;
 }
 
+/* The merge would move them to the present, where an old wake-up begins a wait that never was. */
+static void drop_stale_events(struct run *run, int64_t before)
+{
+	const struct event *end = run->events + run->count;
+
+	if (!run->count || run->events->time >= before)
+		return;
+	run->count = 0;
+	for (const struct event *event = run->events; event < end; event++)
+		if (event->time < before && EVENT_BIT(event->kind) & PERISHABLE_KINDS)
+			run->unused++;
+		else
+			run->events[run->count++] = *event;
+}
+
 static enum lane_state refill(struct lane *lane)
 {
 	struct relay_stream *self = (struct relay_stream *) lane;
@@ -358,6 +388,7 @@ static enum lane_state refill(struct lane *lane)
 		state = drop_packet(self, packet);
 	else if (trace->whole && !trace->asking)
 		state = open_packet(self, packet, &promise);
+	drop_stale_events(&lane->run, self->rejoined_at);
 	stream_end_run(&self->stream, promise);
 	return state;
 }

@@ -72,7 +72,8 @@ struct relay_stream {
 	unsigned regressions; /* times in a row that went back */
 	int64_t moved_at;     /* wall time */
 	bool had_packet;
-	bool stalled; /* left out of the merge */
+	bool stalled;	     /* left out of the merge */
+	int64_t rejoined_at; /* trace time: what it has from before that is stale */
 };
 
 struct relay_stream *relay_stream_new(struct relay_link *link, struct relay_trace *trace,
@@ -86,6 +87,9 @@ int64_t relay_stream_pump(struct relay_stream *self);
 void relay_stream_take_index(struct relay_stream *self, const struct viewer_reply *reply);
 void relay_stream_take_data(struct relay_stream *self, const struct viewer_request *request,
 			    const struct viewer_reply *reply);
+
+/* Ends a stall. What the merge has passed meanwhile will be counted, but not delivered. */
+void relay_stream_rejoin(struct relay_stream *self);
 
 /* Whether it has more to give than it is allowed to hold, or all it ever will. */
 bool relay_stream_is_backed_up(const struct relay_stream *self);

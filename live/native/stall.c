@@ -93,10 +93,8 @@ void stall_watch_update(struct stall_watch *watch, struct relay_link *link,
 		struct relay_stream *stream = streams->pdata[i];
 
 		busy |= stream->moved_at > watch->last_busy || relay_stream_is_backed_up(stream);
-		if (stream->stalled && !is_silent(stream, link->now - limit)) {
-			stream->stalled = false;
-			link->lanes_changed = true;
-		}
+		if (stream->stalled && !is_silent(stream, link->now - limit))
+			relay_stream_rejoin(stream);
 	}
 	/* When every stream was silent, as on a frozen host, none was holding up the others. */
 	if (link->merge->time != watch->merge_time || link->now - watch->last_busy > limit / 2)

@@ -25,6 +25,8 @@ struct fake_stream {
 	uint64_t sequence, beacon;
 	uint32_t discarded;
 	int64_t shift; /* added to its times */
+	uint32_t event_id;
+	bool held; /* its packets are kept from the viewer */
 };
 
 struct world {
@@ -39,6 +41,8 @@ struct world {
 	int64_t time; /* delivered, in cycles */
 	int64_t worst_delay;
 	unsigned events[DOMAINS * CPUS], polls, descriptions;
+	unsigned kinds[EVENT_KIND_COUNT];
+	uint64_t trace_events;
 	GArray *losses;
 };
 
@@ -56,8 +60,8 @@ static void tick(struct world *world)
 		GByteArray *packet =
 			synthetic_packet(id % CPUS, stream->sequence++, end - TIMER, end);
 
-		synthetic_add_event(packet, 0, end - TIMER / 2, &(uint32_t){ GUINT32_TO_LE(id) },
-				    4);
+		synthetic_add_event(packet, stream->event_id, end - TIMER / 2,
+				    &(uint32_t){ GUINT32_TO_LE(id) }, 4);
 		synthetic_set_discarded(packet, stream->discarded);
 		g_queue_push_tail(&stream->packets, packet);
 	}
@@ -71,7 +75,7 @@ static struct viewer_reply next_index(struct world *world, uint64_t id)
 
 	world->polls++;
 	g_clear_pointer(&stream->current, g_byte_array_unref);
-	stream->current = g_queue_pop_head(&stream->packets);
+	stream->current = stream->held ? NULL : g_queue_pop_head(&stream->packets);
 	if (stream->current) {
 		const uint8_t *bytes = stream->current->data;
 		const uint64_t bits = (uint64_t) stream->current->len * 8;
@@ -158,10 +162,12 @@ static void on_delivered(void *context, const struct event_batch *batch)
 {
 	struct world *world = context;
 
+	world->trace_events += batch->trace_events;
 	for (const struct event *event = batch->events; event < batch->events + batch->count;
 	     event++) {
 		assert_true(event->time - SYNTHETIC_EPOCH >= world->time);
 		world->time = event->time - SYNTHETIC_EPOCH;
+		world->kinds[event->kind]++;
 		if (event->kind == EVENT_LOSS)
 			g_array_append_vals(world->losses, event, 1);
 		if (event->kind != EVENT_EXIT)
@@ -270,8 +276,9 @@ static void a_silent_stream_is_left_out_until_it_moves(void **state)
 {
 	struct world *world = *state;
 	const int64_t silent_from = world->time;
+	const unsigned before = world->events[1];
 
-	world->streams[1].mode = SILENT;
+	world->streams[1].held = true;
 	run_for(world, 2500 * NS_PER_MS);
 	assert_int_equal(world->time, silent_from);
 	run_for(world, 2 * NS_PER_S);
@@ -287,12 +294,42 @@ static void a_silent_stream_is_left_out_until_it_moves(void **state)
 	}
 	assert_int_equal(covered, SYNTHETIC_EPOCH + world->time);
 
-	world->streams[1].mode = BUSY;
+	world->streams[1].held = false;
 	run_for(world, NS_PER_S);
 	g_array_set_size(world->losses, 0);
 	run_for(world, NS_PER_S);
 	assert_int_equal(world->losses->len, 0);
-	assert_int_equal(world->events[1], world->streams[1].sequence);
+	/* Its backlog is counted, but only the last two seconds are delivered. */
+	assert_in_range(world->events[1] - before, 19, 20);
+	assert_int_equal(world->trace_events,
+			 world->streams[0].sequence + world->streams[1].sequence);
+}
+
+static void a_backlog_keeps_its_statedump_but_not_its_wake_ups(void **state)
+{
+	struct world *world = *state;
+	struct fake_stream *stream = &world->streams[1];
+
+	g_string_append(world->metadata,
+			"event { name = sched_wakeup; id = 1; stream_id = 0;"
+			" fields := struct { u32 _tid; }; };"
+			"event { name = lttng_statedump_process_state; id = 2; stream_id = 0;"
+			" fields := struct { u32 _tid; }; };");
+	stream->held = true;
+	stream->event_id = 1;
+	run_for(world, 5 * TIMER);
+	stream->event_id = 2;
+	run_for(world, 5 * TIMER);
+	stream->event_id = 0;
+	run_for(world, 4 * NS_PER_S);
+	stream->held = false;
+	run_for(world, NS_PER_S);
+	assert_keeps_up(world);
+	assert_int_equal(world->kinds[EVENT_WAKEUP], 0);
+	assert_int_equal(world->kinds[EVENT_THREAD_DUMP], 5);
+	stream->event_id = 1;
+	run_for(world, NS_PER_S);
+	assert_int_equal(world->kinds[EVENT_WAKEUP], 10);
 }
 
 static void a_frozen_host_is_no_stall(void **state)
@@ -414,6 +451,8 @@ int main(void)
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_silent_stream_is_left_out_until_it_moves, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(a_backlog_keeps_its_statedump_but_not_its_wake_ups,
+						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_frozen_host_is_no_stall, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_rebooted_hosts_old_trace_is_not_missed, set_up,
 						tear_down),
