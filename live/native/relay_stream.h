@@ -25,7 +25,8 @@ struct relay_domain {
 	int64_t period; /* its live timer, within bounds */
 	bool attached, closed;
 	bool asking;
-	bool announced; /* the relay has said that there are new streams */
+	bool announced;	 /* the relay has said that there are new streams */
+	unsigned errors; /* in a row, when asked for them */
 	int64_t due;
 	size_t open_streams;
 };

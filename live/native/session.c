@@ -10,6 +10,8 @@
 #define LARGEST_READ_AHEAD ((size_t) 256 << 10)
 
 #define INDEX_ERROR_LIMIT 16
+/* A session that is gone gets the same answer as a passing fault. This many in a row is the end. */
+#define STREAMS_ERROR_LIMIT 3
 /* One packet that goes back in time is damage. This many in every stream is the clock. */
 #define REGRESSION_LIMIT 2
 
@@ -109,9 +111,18 @@ static void take_streams(struct session *self, struct relay_domain *domain,
 		add_stream(self, domain, &announcement);
 	}
 	domain->asking = domain->announced = false;
-	domain->closed = reply->status > STREAMS_NOTHING_NEW;
 	domain->due = steps_from(self->link.now, domain->period,
 				 domain->open_streams ? STEPS_PER_PERIOD - 1 : 2);
+}
+
+static void take_new_streams(struct session *self, struct relay_domain *domain,
+			     const struct viewer_reply *reply)
+{
+	take_streams(self, domain, reply);
+	domain->errors = reply->status > STREAMS_NOTHING_NEW ? domain->errors + 1 : 0;
+	domain->closed = reply->status == STREAMS_HANG_UP || domain->errors >= STREAMS_ERROR_LIMIT;
+	if (domain->errors)
+		domain->due = steps_from(self->link.now, domain->period, 1);
 }
 
 static void take_attachment(struct session *self, struct relay_domain *domain,
@@ -126,6 +137,7 @@ static void take_attachment(struct session *self, struct relay_domain *domain,
 		finish(self, READER_BROKEN, "cannot be attached", "see the relay's log");
 	take_streams(self, domain, reply);
 	domain->attached = true;
+	domain->closed = reply->status != VIEWER_OK;
 }
 
 static void take_metadata(struct session *self, struct relay_trace *trace,
@@ -205,7 +217,7 @@ void session_take_reply(struct session *self, const struct viewer_request *reque
 	else if (request->command == VIEWER_GET_METADATA)
 		take_metadata(self, request->owner, reply);
 	else if (request->command == VIEWER_NEW_STREAMS)
-		take_streams(self, request->owner, reply);
+		take_new_streams(self, request->owner, reply);
 	else if (request->command == VIEWER_ATTACH)
 		take_attachment(self, request->owner, reply);
 }

@@ -32,6 +32,7 @@ enum viewer_status {
 	INDEX_BEACON = 5,
 	METADATA_NOTHING_NEW = 2,
 	STREAMS_NOTHING_NEW = 2,
+	STREAMS_ERROR = 3, /* the session is gone, or the relay has had a fault */
 	STREAMS_HANG_UP = 4,
 };
 

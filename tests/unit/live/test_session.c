@@ -36,6 +36,7 @@ struct world {
 	GString *metadata;
 	size_t metadata_sent[DOMAINS];
 	bool closed;
+	unsigned errors; /* that requests for new streams are yet to get */
 	int64_t now, next_tick, wake;
 
 	int64_t time; /* delivered, in cycles */
@@ -123,6 +124,9 @@ static void answer(struct world *world, const struct viewer_request *request)
 		reply.count = world->metadata->len - *sent;
 		reply.status = reply.count ? VIEWER_OK : METADATA_NOTHING_NEW;
 		*sent = world->metadata->len;
+	} else if (request->command == VIEWER_NEW_STREAMS && world->errors) {
+		reply.status = STREAMS_ERROR;
+		world->errors--;
 	} else if (request->command == VIEWER_NEW_STREAMS && world->closed) {
 		reply.status = STREAMS_HANG_UP;
 	}
@@ -259,6 +263,24 @@ static void delivers_promptly_and_ends_with_the_tail(void **state)
 	assert_int_equal(world->events[0], world->streams[0].sequence);
 	assert_int_equal(world->events[1], world->streams[1].sequence);
 	assert_int_equal(world->losses->len, 0);
+}
+
+static void only_lasting_errors_close_a_domain(void **state)
+{
+	struct world *world = *state;
+	const struct relay_domain *domain = world->session->domains->pdata[0];
+
+	for (int i = 0; i < 3; i++) {
+		world->errors = 2;
+		run_for(world, NS_PER_S);
+		assert_int_equal(world->errors, 0);
+		assert_false(domain->closed);
+	}
+	world->errors = UINT_MAX;
+	world->closed = true;
+	run_for(world, 2 * TIMER);
+	assert_true(world->session->over);
+	assert_int_equal(world->session->end, READER_FINISHED);
 }
 
 static void polls_an_idle_stream_about_once_a_period(void **state)
@@ -446,6 +468,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(delivers_promptly_and_ends_with_the_tail, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(only_lasting_errors_close_a_domain, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(polls_an_idle_stream_about_once_a_period, set_up,
 						tear_down),
