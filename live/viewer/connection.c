@@ -19,6 +19,8 @@
 #define INPUT_SIZE ((size_t) 32 << 10)
 /* A larger input buffer is given back once it is empty. */
 #define INPUT_KEPT_LIMIT ((size_t) 1 << 20)
+/* Seconds for an address to accept, while the name has others. */
+#define ADDRESS_PATIENCE 2.0
 
 struct connection {
 	struct ev_loop *loop;
@@ -34,7 +36,8 @@ struct connection {
 	int error; /* of the last attempt to connect */
 	struct resolution resolution;
 	size_t next_address;
-	ev_io io; /* on the resolver's socket, then on the relay's */
+	ev_io io;	  /* on the resolver's socket, then on the relay's */
+	ev_timer attempt; /* runs while connecting, if another address remains */
 	ev_timer patience;
 	ev_tstamp patience_s, last_heard;
 
@@ -48,6 +51,7 @@ struct connection {
 
 static void watch(struct connection *self, int socket, int events)
 {
+	ev_timer_stop(self->loop, &self->attempt);
 	ev_io_stop(self->loop, &self->io);
 	if (self->io.fd >= 0 && self->io.fd != socket)
 		close(self->io.fd);
@@ -90,6 +94,8 @@ static void connect_next(struct connection *self)
 		     errno == EINPROGRESS)) {
 			self->state = CONNECTING;
 			watch(self, candidate, EV_WRITE);
+			if (self->next_address < self->resolution.count)
+				ev_timer_again(self->loop, &self->attempt);
 			return;
 		}
 		self->error = errno;
@@ -252,6 +258,15 @@ static void on_io(struct ev_loop *loop, ev_io *io, int events)
 		connection_flush(self);
 }
 
+static void on_attempt(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	struct connection *self = timer->data;
+
+	(void) events;
+	self->last_heard = ev_now(loop);
+	connect_next(self);
+}
+
 static void on_patience(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	struct connection *self = timer->data;
@@ -293,8 +308,10 @@ struct connection *connection_open(struct ev_loop *loop, const struct relay_addr
 	ev_init(&self->io, on_io);
 	self->io.fd = -1;
 	ev_timer_init(&self->patience, on_patience, resolver < 0 ? 0 : patience, 0);
-	self->io.data = self->patience.data = self;
+	ev_timer_init(&self->attempt, on_attempt, 0, ADDRESS_PATIENCE);
+	self->io.data = self->attempt.data = self->patience.data = self;
 	/* If this process was held up, the replies that came meanwhile go first. */
+	ev_set_priority(&self->attempt, EV_MINPRI + 1);
 	ev_set_priority(&self->patience, EV_MINPRI);
 	ev_timer_start(loop, &self->patience);
 	watch(self, resolver, EV_READ);
