@@ -356,18 +356,21 @@ def test_discarded_events(programs, sessiond):
 
 @each_reader
 def test_metadata_that_grows_during_a_session(programs, sessiond, relay, reader):
-    # libbabeltrace2 2.0.4 corrupts its heap when a class that arrives late has a sequence.
+    # libbabeltrace2 2.0.4 can overrun its heap here, and is spared the classes that ensure it.
     leave, events = {'native': ('few:e1', '*'),
                      'babeltrace': ('few:bare', 'many:e0,few:e0,few:bare,*:bin_info')}[reader]
     options = calls('few:e0', leave, 'name')
     set_up(sessiond, ['--live=20000', '--set-url', relay.feed_url], contexts=['vtid'], events=events)
     viewer = attach(reader, relay.session_url(os.uname().nodename, 'test'), *options)
     sessiond.run(programs['many'], 5)
-    viewer.wait_for_line(' load .*/many"')
-    before, = viewer.traces().values()
+    viewer.wait_for_line(' load .*/many"|^# end')
+    before = viewer.traces()
     sessiond.run(programs['few'], 5)
     sessiond.lttng('destroy')
-    after, = viewer.finish().traces().values()
+    if reader == 'babeltrace' and viewer.wait() == BROKEN:
+        error_of(viewer, BROKEN)
+        return
+    (before,), (after,) = before.values(), viewer.finish().traces().values()
     assert int(after['kinds'], 16) > int(before['kinds'], 16)
     assert len(viewer.events('call_exit')) == 5
     stored = read_with_both(relay.output, *options)
