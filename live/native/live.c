@@ -1,6 +1,6 @@
-/* The native backend for live sessions: a session, a connection and the loop's clock. */
+/* The native backend for live sessions: a viewing, a connection and the loop's clock. */
 #include "live/backend.h"
-#include "live/native/session.h"
+#include "live/native/viewing.h"
 #include "live/viewer/connection.h"
 
 /* A frozen relay that thaws within this many seconds has cost nothing. */
@@ -10,7 +10,7 @@ struct live {
 	struct backend backend;
 	struct ev_loop *loop;
 	struct connection *connection; /* NULL once it has ended */
-	struct session *session;
+	struct viewing *viewing;
 	ev_timer wake;
 	int64_t replies_at; /* when the replies being taken arrived, or 0 */
 };
@@ -26,8 +26,8 @@ static void end(struct live *self, enum reader_end how, const struct failure *fa
 
 	ev_timer_stop(self->loop, &self->wake);
 	g_clear_pointer(&self->connection, connection_close);
-	self->backend.unsupported = self->session->metadata_status == METADATA_UNSUPPORTED;
-	self->session->sink.ended(self->session->sink.context, how,
+	self->backend.unsupported = self->viewing->metadata_status == METADATA_UNSUPPORTED;
+	self->viewing->sink.ended(self->viewing->sink.context, how,
 				  how == READER_FINISHED ? NULL : &copy);
 }
 
@@ -38,13 +38,13 @@ static void take_turn(void *context)
 	int64_t now = start, wake;
 
 	self->replies_at = 0;
-	while ((wake = session_step(self->session, now)) == now) {
+	while ((wake = viewing_step(self->viewing, now)) == now) {
 		now = monotonic_now();
 		if (now - start > NATIVE_TURN_US * 1000)
 			break;
 	}
-	if (self->session->over) {
-		end(self, self->session->end, &self->session->failure);
+	if (self->viewing->over) {
+		end(self, self->viewing->end, &self->viewing->failure);
 		return;
 	}
 	connection_flush(self->connection);
@@ -71,7 +71,7 @@ static void on_replied(void *context, const struct viewer_request *request,
 
 	if (!self->replies_at)
 		self->replies_at = monotonic_now();
-	session_take_reply(self->session, request, reply, self->replies_at);
+	viewing_take_reply(self->viewing, request, reply, self->replies_at);
 }
 
 static void on_failed(void *context, const struct failure *failure)
@@ -90,7 +90,7 @@ static bool live_add_domain(struct backend *backend, const struct relay_session 
 {
 	const struct live *self = (const struct live *) backend;
 
-	if (!self->connection || !session_attach(self->session, domain, true))
+	if (!self->connection || !viewing_attach(self->viewing, domain, true))
 		return false;
 	connection_flush(self->connection);
 	return true;
@@ -102,7 +102,7 @@ static void live_close(struct backend *backend)
 
 	ev_timer_stop(self->loop, &self->wake);
 	connection_close(self->connection);
-	session_free(self->session);
+	viewing_free(self->viewing);
 	g_free(self);
 }
 
@@ -123,9 +123,9 @@ struct backend *native_open_live(struct ev_loop *loop, const struct relay_addres
 	self->backend.operations = &operations;
 	self->loop = loop;
 	self->connection = connection_open(loop, relay, PATIENCE, &replies);
-	self->session = session_new(title, &options->calls, sink, send_request, self);
+	self->viewing = viewing_new(title, &options->calls, sink, send_request, self);
 	for (size_t i = 0; i < domain_count; i++)
-		session_attach(self->session, &domains[i], options->from_start);
+		viewing_attach(self->viewing, &domains[i], options->from_start);
 	ev_init(&self->wake, on_wake);
 	self->wake.data = self;
 	return &self->backend;

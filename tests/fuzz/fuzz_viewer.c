@@ -4,7 +4,7 @@
  * request gets the next record of its command. When they run out the relay closes the session,
  * which must then end.
  */
-#include "live/native/session.h"
+#include "live/native/viewing.h"
 #include "tests/fuzz/check.h"
 
 #define RECORD_HEADER 4
@@ -45,7 +45,7 @@ static const uint8_t *next_record(struct relay *relay, enum viewer_command comma
 }
 
 /* False if the connection would have been dropped. */
-static bool answer(struct relay *relay, struct session *session,
+static bool answer(struct relay *relay, struct viewing *viewing,
 		   const struct viewer_request *request)
 {
 	struct viewer_reply reply = { .status = INDEX_HANG_UP };
@@ -63,22 +63,22 @@ static bool answer(struct relay *relay, struct session *session,
 		if (!needed || needed > REPLY_LIMIT)
 			return false;
 	}
-	session_take_reply(session, request, &reply, relay->now);
+	viewing_take_reply(viewing, request, &reply, relay->now);
 	return true;
 }
 
-static void run(struct relay *relay, struct session *session)
+static void run(struct relay *relay, struct viewing *viewing)
 {
-	for (size_t steps = 0; !session->over; steps++) {
+	for (size_t steps = 0; !viewing->over; steps++) {
 		g_autofree struct viewer_request *request = g_queue_pop_head(&relay->requests);
 
 		g_assert(steps < STEP_LIMIT);
-		if (request && !answer(relay, session, request))
+		if (request && !answer(relay, viewing, request))
 			return;
 
-		const int64_t wake = session_step(session, relay->now);
+		const int64_t wake = viewing_step(viewing, relay->now);
 
-		if (!relay->requests.length && !session->over) {
+		if (!relay->requests.length && !viewing->over) {
 			g_assert(wake != INT64_MAX);
 			relay->now = MAX(relay->now, wake);
 		}
@@ -113,16 +113,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	int64_t newest = 0;
 	const struct reader_sink sink = { ignore, check_description, check_batch, ignore,
 					  .context = &newest };
-	struct session *session = session_new("fuzz", &fuzz_calls, &sink, queue_request, &relay);
+	struct viewing *viewing = viewing_new("fuzz", &fuzz_calls, &sink, queue_request, &relay);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(relay.cursors); i++)
 		relay.cursors[i] = data;
 	for (uint64_t id = 1; id <= 2; id++)
-		session_attach(session, &(struct relay_session){ id, .live_timer_us = 100000 },
+		viewing_attach(viewing, &(struct relay_session){ id, .live_timer_us = 100000 },
 			       false);
-	run(&relay, session);
+	run(&relay, viewing);
 	g_queue_clear_full(&relay.requests, g_free);
-	session_free(session);
+	viewing_free(viewing);
 	parse_as_listing(data, size);
 	return 0;
 }

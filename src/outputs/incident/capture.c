@@ -66,7 +66,7 @@ static void choose_cast(struct capture *capture)
 }
 
 static void add_track(struct capture *capture, enum track_kind kind, int32_t id, const char *name,
-		      const char *note, struct source source)
+		      const char *note, struct track_source source)
 {
 	source.track = capture->timeline->tracks->len;
 	timeline_add_track(capture->timeline, kind, id, name, note);
@@ -119,10 +119,10 @@ static void add_stack(struct capture *capture, const struct callstack *stack, co
 		add_track(capture, TRACK_CALLS,
 			  stack->thread ? stack->thread->tid : stack->origin.tid,
 			  level == first ? owner : NULL, note,
-			  (struct source){ .series = &calls->calls,
-					   .stack = stack,
-					   .slow_call = level == focus ? slow_call
-								       : (struct period){ 0 } });
+			  (struct track_source){
+				  .series = &calls->calls,
+				  .stack = stack,
+				  .slow_call = level == focus ? slow_call : (struct period){ 0 } });
 	}
 }
 
@@ -133,7 +133,7 @@ static void add_thread(struct capture *capture, const struct thread *thread)
 
 	phrase_thread(name, capture->session, thread);
 	add_track(capture, TRACK_THREAD, thread->tid, name->str, is_victim ? "victim" : "culprit",
-		  (struct source){ .series = &thread->states, .thread = thread });
+		  (struct track_source){ .series = &thread->states, .thread = thread });
 	if (thread->stack)
 		add_stack(capture, thread->stack, name->str, is_victim);
 }
@@ -231,7 +231,7 @@ static void add_cpus(struct capture *capture, const GArray *cpus)
 		g_autofree char *name = g_strdup_printf("CPU %" PRId32, cpu->id);
 
 		add_track(capture, TRACK_CPU, cpu->id, name, "who ran",
-			  (struct source){ .series = &cpu->running.tenures });
+			  (struct track_source){ .series = &cpu->running.tenures });
 	}
 	if (cpus->len <= TIMELINE_CPU_LIMIT)
 		return;
@@ -268,7 +268,7 @@ static void add_losses(struct capture *capture, const struct loss_log *log, cons
 {
 	if (loss_log_overlaps(log, capture->timeline->whole.from, capture->timeline->whole.to))
 		add_track(capture, TRACK_LOSS, ID_UNKNOWN, "Lost events", domain,
-			  (struct source){ .series = &log->ends });
+			  (struct track_source){ .series = &log->ends });
 }
 
 /* The victim's longest wait in the second before the alert. */
@@ -351,7 +351,7 @@ struct timeline *capture_timeline(const struct session *session, const struct ra
 				  size_t *work)
 {
 	struct timeline *timeline = timeline_new();
-	g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(struct source));
+	g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(struct track_source));
 	struct capture capture = { session,  session->host, rates,
 				   occasion, timeline,	    .sources = sources };
 

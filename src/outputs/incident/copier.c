@@ -118,7 +118,8 @@ static int label_status(struct copier *copier, const struct thread *thread, cons
 	return state == THREAD_BLOCKED ? label_word(copier, "blocked", ROLE_REST) : NO_LABEL;
 }
 
-static int label_call(struct copier *copier, const struct source *source, const struct span *span)
+static int label_call(struct copier *copier, const struct track_source *source,
+		      const struct span *span)
 {
 	const bool slow = span->from >= source->slow_call.from && span->from < source->slow_call.to;
 	struct frame frame;
@@ -150,7 +151,7 @@ static int label_loss(struct copier *copier, struct span *span)
 	return span->from < until ? label_word(copier, "events lost", ROLE_UNKNOWN) : NO_LABEL;
 }
 
-static int label_span(struct copier *copier, const struct source *source, struct span *span)
+static int label_span(struct copier *copier, const struct track_source *source, struct span *span)
 {
 	switch (timeline_track(copier->timeline, source->track)->kind) {
 	case TRACK_CPU:
@@ -164,7 +165,8 @@ static int label_span(struct copier *copier, const struct source *source, struct
 	}
 }
 
-static void copy_exactly(struct copier *copier, const struct source *source, struct period period)
+static void copy_exactly(struct copier *copier, const struct track_source *source,
+			 struct period period)
 {
 	struct track *track = timeline_track(copier->timeline, source->track);
 	struct series_cursor cursor = series_seek(source->series, period.from, period.to);
@@ -180,8 +182,8 @@ static void copy_exactly(struct copier *copier, const struct source *source, str
 }
 
 /* Each part goes to whatever was in its middle, which leaves everyone's share about right. */
-static void copy_samples(struct copier *copier, const struct source *source, struct period period,
-			 size_t count)
+static void copy_samples(struct copier *copier, const struct track_source *source,
+			 struct period period, size_t count)
 {
 	struct track *track = timeline_track(copier->timeline, source->track);
 	struct span span;
@@ -210,8 +212,8 @@ size_t copier_count(const struct series *series, struct period period, size_t li
 	return count;
 }
 
-static void copy_period(struct copier *copier, const struct source *source, struct period period,
-			size_t limit)
+static void copy_period(struct copier *copier, const struct track_source *source,
+			struct period period, size_t limit)
 {
 	if (copier_count(source->series, period, limit) <= limit)
 		copy_exactly(copier, source, period);
@@ -220,7 +222,7 @@ static void copy_period(struct copier *copier, const struct source *source, stru
 }
 
 /* The enlarged period stays exact when all around it has to be sampled. */
-static void copy_track(struct copier *copier, const struct source *source, size_t limit)
+static void copy_track(struct copier *copier, const struct track_source *source, size_t limit)
 {
 	const struct period whole = copier->timeline->whole, detail = copier->timeline->detail;
 
@@ -241,7 +243,7 @@ size_t copier_fill(struct timeline *timeline, const struct session *session,
 	struct copier copier = { timeline, session, cast, labels, 0 };
 
 	for (guint i = 0; i < sources->len; i++)
-		copy_track(&copier, &g_array_index(sources, struct source, i),
+		copy_track(&copier, &g_array_index(sources, struct track_source, i),
 			   TIMELINE_SLICE_LIMIT / sources->len);
 	return copier.work;
 }

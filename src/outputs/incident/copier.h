@@ -12,7 +12,7 @@
 #define TIMELINE_LABEL_LIMIT 512
 
 /* Where one track's slices come from. */
-struct source {
+struct track_source {
 	guint track;
 	const struct series *series;
 	const struct thread *thread;   /* of TRACK_THREAD */
@@ -29,7 +29,8 @@ struct cast {
 
 enum role cast_role(const struct cast *cast, int32_t tid);
 
-/* `sources` holds struct source. Returns how many spans were read, as a measure of the work. */
+/* `sources` holds struct track_source. Returns how many spans were read, as a measure of the work.
+ */
 size_t copier_fill(struct timeline *timeline, const struct session *session,
 		   const struct cast *cast, const GArray *sources);
 

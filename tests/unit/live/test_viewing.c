@@ -1,5 +1,5 @@
 /* A live session against a simulated relay, on a simulated clock. */
-#include "live/native/session.h"
+#include "live/native/viewing.h"
 #include "tests/unit/live/synthetic.h"
 
 #include <setjmp.h>
@@ -30,7 +30,7 @@ struct fake_stream {
 };
 
 struct world {
-	struct session *session;
+	struct viewing *viewing;
 	GQueue requests;
 	struct fake_stream streams[DOMAINS * CPUS];
 	GString *metadata;
@@ -130,14 +130,14 @@ static void answer(struct world *world, const struct viewer_request *request)
 	} else if (request->command == VIEWER_NEW_STREAMS && world->closed) {
 		reply.status = STREAMS_HANG_UP;
 	}
-	session_take_reply(world->session, request, &reply, world->now);
+	viewing_take_reply(world->viewing, request, &reply, world->now);
 }
 
 static void run_for(struct world *world, int64_t duration)
 {
 	const int64_t end = world->now + duration;
 
-	while (world->now < end && !world->session->over) {
+	while (world->now < end && !world->viewing->over) {
 		if (world->now == world->next_tick) {
 			tick(world);
 			world->next_tick += TIMER;
@@ -152,7 +152,7 @@ static void run_for(struct world *world, int64_t duration)
 
 			answer(world, request);
 		}
-		world->wake = session_step(world->session, world->now);
+		world->wake = viewing_step(world->viewing, world->now);
 	}
 }
 
@@ -196,7 +196,7 @@ static void attach(struct world *world, uint64_t domain)
 {
 	const struct relay_session listed = { domain, .live_timer_us = TIMER / 1000 };
 
-	assert_true(session_attach(world->session, &listed, true));
+	assert_true(viewing_attach(world->viewing, &listed, true));
 }
 
 /* One domain that has been busy for two seconds. */
@@ -211,7 +211,7 @@ static int set_up(void **state)
 	world->metadata = synthetic_metadata(SYNTHETIC_EXIT_EVENT);
 	world->losses = g_array_new(FALSE, FALSE, sizeof(struct event));
 	world->streams[CPUS].mode = world->streams[CPUS + 1].mode = SILENT;
-	world->session = session_new("it", &(struct call_events){ 0 }, &sink, on_request, world);
+	world->viewing = viewing_new("it", &(struct call_events){ 0 }, &sink, on_request, world);
 	attach(world, 0);
 	run_for(world, 2 * NS_PER_S);
 	return 0;
@@ -228,14 +228,14 @@ static int tear_down(void **state)
 	g_queue_clear_full(&world->requests, g_free);
 	g_string_free(world->metadata, TRUE);
 	g_array_unref(world->losses);
-	session_free(world->session);
+	viewing_free(world->viewing);
 	g_free(world);
 	return 0;
 }
 
 static void assert_keeps_up(const struct world *world)
 {
-	assert_false(world->session->over);
+	assert_false(world->viewing->over);
 	assert_in_range(world->now - world->time, 0, TIMER * 5 / 4);
 }
 
@@ -258,8 +258,8 @@ static void delivers_promptly_and_ends_with_the_tail(void **state)
 	world->streams[0].mode = world->streams[1].mode = SILENT;
 	world->next_tick = INT64_MAX;
 	run_for(world, NS_PER_S);
-	assert_true(world->session->over);
-	assert_int_equal(world->session->end, READER_FINISHED);
+	assert_true(world->viewing->over);
+	assert_int_equal(world->viewing->end, READER_FINISHED);
 	assert_int_equal(world->events[0], world->streams[0].sequence);
 	assert_int_equal(world->events[1], world->streams[1].sequence);
 	assert_int_equal(world->losses->len, 0);
@@ -268,7 +268,7 @@ static void delivers_promptly_and_ends_with_the_tail(void **state)
 static void only_lasting_errors_close_a_domain(void **state)
 {
 	struct world *world = *state;
-	const struct relay_domain *domain = world->session->domains->pdata[0];
+	const struct relay_domain *domain = world->viewing->domains->pdata[0];
 
 	for (int i = 0; i < 3; i++) {
 		world->errors = 2;
@@ -279,8 +279,8 @@ static void only_lasting_errors_close_a_domain(void **state)
 	world->errors = UINT_MAX;
 	world->closed = true;
 	run_for(world, 2 * TIMER);
-	assert_true(world->session->over);
-	assert_int_equal(world->session->end, READER_FINISHED);
+	assert_true(world->viewing->over);
+	assert_int_equal(world->viewing->end, READER_FINISHED);
 }
 
 static void polls_an_idle_stream_about_once_a_period(void **state)
@@ -426,9 +426,9 @@ static void time_going_back_breaks_the_session(void **state)
 	world->streams[1].mode = IDLE;
 	world->streams[0].shift = world->streams[1].shift = -60 * NS_PER_S;
 	run_for(world, NS_PER_S);
-	assert_true(world->session->over);
-	assert_int_equal(world->session->end, READER_BROKEN);
-	assert_non_null(strstr(world->session->failure.message, "back in time"));
+	assert_true(world->viewing->over);
+	assert_int_equal(world->viewing->end, READER_BROKEN);
+	assert_non_null(strstr(world->viewing->failure.message, "back in time"));
 }
 
 static void counts_losses_across_a_wrap(void **state)
@@ -460,8 +460,8 @@ static void metadata_grows_or_is_refused(void **state)
 	assert_int_equal(world->events[0], world->streams[0].sequence);
 	g_string_append(world->metadata, "typedef u8 byte;");
 	run_for(world, NS_PER_S);
-	assert_int_equal(world->session->metadata_status, METADATA_UNSUPPORTED);
-	assert_int_equal(world->session->end, READER_REFUSED);
+	assert_int_equal(world->viewing->metadata_status, METADATA_UNSUPPORTED);
+	assert_int_equal(world->viewing->end, READER_REFUSED);
 }
 
 int main(void)

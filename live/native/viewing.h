@@ -1,13 +1,13 @@
-/* A live session as requests and replies. It has no socket and reads no clock. */
-#ifndef LIVE_NATIVE_SESSION_H
-#define LIVE_NATIVE_SESSION_H
+/* The viewing of a live session, as requests and replies. It has no socket and reads no clock. */
+#ifndef LIVE_NATIVE_VIEWING_H
+#define LIVE_NATIVE_VIEWING_H
 
 #include "live/native/stall.h"
 
-#define DOMAIN_LIMIT 64
+#define VIEWED_DOMAIN_LIMIT 64
 #define LIVE_TRACE_LIMIT 4096
 
-struct session {
+struct viewing {
 	struct relay_link link;
 	struct reader_sink sink; /* all but `ended` */
 	struct call_events calls;
@@ -27,23 +27,23 @@ struct session {
 };
 
 /* `send` queues a request, whose reply must be passed back in its turn. */
-struct session *session_new(const char *title, const struct call_events *calls,
+struct viewing *viewing_new(const char *title, const struct call_events *calls,
 			    const struct reader_sink *sink,
 			    void (*send)(void *context, const struct viewer_request *request),
 			    void *context);
-void session_free(struct session *self);
+void viewing_free(struct viewing *self);
 
 /* False if it cannot take another. */
-bool session_attach(struct session *self, const struct relay_session *domain, bool from_start);
+bool viewing_attach(struct viewing *self, const struct relay_session *domain, bool from_start);
 
 /* `now` is monotonic, in ns. */
-void session_take_reply(struct session *self, const struct viewer_request *request,
+void viewing_take_reply(struct viewing *self, const struct viewer_request *request,
 			const struct viewer_reply *reply, int64_t now);
 
 /*
  * Delivers one batch at most, and sends what is due. Returns when to call it again if no reply
  * comes first: `now` if there is more to do, INT64_MAX for never.
  */
-int64_t session_step(struct session *self, int64_t now);
+int64_t viewing_step(struct viewing *self, int64_t now);
 
 #endif

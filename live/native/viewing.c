@@ -1,4 +1,4 @@
-#include "live/native/session.h"
+#include "live/native/viewing.h"
 
 /* Whatever the live timer is, polling follows a period within these. */
 #define SHORTEST_PERIOD (8 * NS_PER_MS)
@@ -15,7 +15,7 @@
 /* One packet that goes back in time is damage. This many in every stream is the clock. */
 #define REGRESSION_LIMIT 2
 
-static void finish(struct session *self, enum reader_end end, const char *what, const char *remedy)
+static void finish(struct viewing *self, enum reader_end end, const char *what, const char *remedy)
 {
 	if (self->over)
 		return;
@@ -24,7 +24,7 @@ static void finish(struct session *self, enum reader_end end, const char *what, 
 	failure_set(&self->failure, "%s %s; %s", self->title, what, remedy);
 }
 
-static void refuse_metadata(struct session *self, enum metadata_status status)
+static void refuse_metadata(struct viewing *self, enum metadata_status status)
 {
 	self->over = true;
 	self->metadata_status = status;
@@ -32,13 +32,13 @@ static void refuse_metadata(struct session *self, enum metadata_status status)
 	metadata_explain(status, self->title, &self->failure);
 }
 
-static void ask(struct session *self, enum viewer_command command, uint64_t id, void *owner)
+static void ask(struct viewing *self, enum viewer_command command, uint64_t id, void *owner)
 {
 	self->link.send(self->link.context,
 			&(struct viewer_request){ .command = command, .id = id, .owner = owner });
 }
 
-static void ask_metadata(struct session *self, struct relay_trace *trace)
+static void ask_metadata(struct viewing *self, struct relay_trace *trace)
 {
 	if (trace->asking || !trace->has_metadata)
 		return;
@@ -55,7 +55,7 @@ static void relay_trace_free(void *pointer)
 	g_free(trace);
 }
 
-static struct relay_trace *trace_for(struct session *self, struct relay_domain *domain, uint64_t id)
+static struct relay_trace *trace_for(struct viewing *self, struct relay_domain *domain, uint64_t id)
 {
 	for (guint i = 0; i < self->traces->len; i++) {
 		struct relay_trace *trace = self->traces->pdata[i];
@@ -74,7 +74,7 @@ static struct relay_trace *trace_for(struct session *self, struct relay_domain *
 	return trace;
 }
 
-static void add_stream(struct session *self, struct relay_domain *domain,
+static void add_stream(struct viewing *self, struct relay_domain *domain,
 		       const struct viewer_stream *announcement)
 {
 	struct relay_trace *trace = trace_for(self, domain, announcement->trace_id);
@@ -101,7 +101,7 @@ static void add_stream(struct session *self, struct relay_domain *domain,
 	}
 }
 
-static void take_streams(struct session *self, struct relay_domain *domain,
+static void take_streams(struct viewing *self, struct relay_domain *domain,
 			 const struct viewer_reply *reply)
 {
 	struct viewer_stream announcement;
@@ -115,7 +115,7 @@ static void take_streams(struct session *self, struct relay_domain *domain,
 				 domain->open_streams ? STEPS_PER_PERIOD - 1 : 2);
 }
 
-static void take_new_streams(struct session *self, struct relay_domain *domain,
+static void take_new_streams(struct viewing *self, struct relay_domain *domain,
 			     const struct viewer_reply *reply)
 {
 	take_streams(self, domain, reply);
@@ -125,7 +125,7 @@ static void take_new_streams(struct session *self, struct relay_domain *domain,
 		domain->due = steps_from(self->link.now, domain->period, 1);
 }
 
-static void take_attachment(struct session *self, struct relay_domain *domain,
+static void take_attachment(struct viewing *self, struct relay_domain *domain,
 			    const struct viewer_reply *reply)
 {
 	if (reply->status == ATTACH_TAKEN)
@@ -140,7 +140,7 @@ static void take_attachment(struct session *self, struct relay_domain *domain,
 	domain->closed = reply->status != VIEWER_OK;
 }
 
-static void take_metadata(struct session *self, struct relay_trace *trace,
+static void take_metadata(struct viewing *self, struct relay_trace *trace,
 			  const struct viewer_reply *reply)
 {
 	const struct trace_info *info = &trace->trace->info;
@@ -168,7 +168,7 @@ static void take_metadata(struct session *self, struct relay_trace *trace,
 	ask_metadata(self, trace);
 }
 
-static bool time_went_back(const struct session *self)
+static bool time_went_back(const struct viewing *self)
 {
 	for (guint i = 0; i < self->streams->len; i++) {
 		const struct relay_stream *stream = self->streams->pdata[i];
@@ -180,7 +180,7 @@ static bool time_went_back(const struct session *self)
 	return true;
 }
 
-static void take_index(struct session *self, struct relay_stream *stream,
+static void take_index(struct viewing *self, struct relay_stream *stream,
 		       const struct viewer_reply *reply)
 {
 	struct relay_domain *domain = stream->trace->domain;
@@ -203,7 +203,7 @@ static void take_index(struct session *self, struct relay_stream *stream,
 	relay_stream_pump(stream);
 }
 
-void session_take_reply(struct session *self, const struct viewer_request *request,
+void viewing_take_reply(struct viewing *self, const struct viewer_request *request,
 			const struct viewer_reply *reply, int64_t now)
 {
 	if (self->over)
@@ -236,7 +236,7 @@ static int compare_streams(const void *left, const void *right)
 	return strverscmp(a->name, b->name);
 }
 
-static void arrange_lanes(struct session *self)
+static void arrange_lanes(struct viewing *self)
 {
 	g_autoptr(GPtrArray) lanes = g_ptr_array_sized_new(self->streams->len);
 
@@ -254,7 +254,7 @@ static void arrange_lanes(struct session *self)
 }
 
 /* Whether the streams that a merge must wait for are all known. */
-static bool knows_its_streams(const struct session *self)
+static bool knows_its_streams(const struct viewing *self)
 {
 	for (guint i = 0; i < self->domains->len; i++) {
 		const struct relay_domain *domain = self->domains->pdata[i];
@@ -265,7 +265,7 @@ static bool knows_its_streams(const struct session *self)
 	return true;
 }
 
-static void deliver(struct session *self)
+static void deliver(struct viewing *self)
 {
 	struct event_batch batch;
 
@@ -288,7 +288,7 @@ static void deliver(struct session *self)
 
 /* Each pump_*() sends what is due, and returns when it next has something to do. */
 
-static int64_t pump_streams(struct session *self)
+static int64_t pump_streams(struct viewing *self)
 {
 	int64_t wake = INT64_MAX;
 
@@ -309,7 +309,7 @@ static int64_t pump_streams(struct session *self)
 	return wake;
 }
 
-static int64_t pump_traces(struct session *self)
+static int64_t pump_traces(struct viewing *self)
 {
 	int64_t wake = INT64_MAX;
 
@@ -334,7 +334,7 @@ static int64_t pump_traces(struct session *self)
 	return wake;
 }
 
-static int64_t pump_domains(struct session *self)
+static int64_t pump_domains(struct viewing *self)
 {
 	int64_t wake = INT64_MAX;
 	bool open = false;
@@ -358,7 +358,7 @@ static int64_t pump_domains(struct session *self)
 	return wake;
 }
 
-int64_t session_step(struct session *self, int64_t now)
+int64_t viewing_step(struct viewing *self, int64_t now)
 {
 	if (self->over)
 		return INT64_MAX;
@@ -379,14 +379,14 @@ int64_t session_step(struct session *self, int64_t now)
 	return self->merging ? now : MIN(streams, MIN(traces, domains));
 }
 
-bool session_attach(struct session *self, const struct relay_session *domain, bool from_start)
+bool viewing_attach(struct viewing *self, const struct relay_session *domain, bool from_start)
 {
 	const int64_t timer = (int64_t) domain->live_timer_us * 1000;
 
 	for (guint i = 0; i < self->domains->len; i++)
 		if (((const struct relay_domain *) self->domains->pdata[i])->id == domain->id)
 			return true;
-	if (self->over || self->domains->len == DOMAIN_LIMIT)
+	if (self->over || self->domains->len == VIEWED_DOMAIN_LIMIT)
 		return false;
 
 	struct relay_domain *added = g_new0(struct relay_domain, 1);
@@ -403,12 +403,12 @@ bool session_attach(struct session *self, const struct relay_session *domain, bo
 	return true;
 }
 
-struct session *session_new(const char *title, const struct call_events *calls,
+struct viewing *viewing_new(const char *title, const struct call_events *calls,
 			    const struct reader_sink *sink,
 			    void (*send)(void *context, const struct viewer_request *request),
 			    void *context)
 {
-	struct session *self = g_new0(struct session, 1);
+	struct viewing *self = g_new0(struct viewing, 1);
 
 	self->link =
 		(struct relay_link){ send, context, &self->merge, .read_ahead = SMALLEST_READ_AHEAD,
@@ -423,7 +423,7 @@ struct session *session_new(const char *title, const struct call_events *calls,
 	return self;
 }
 
-void session_free(struct session *self)
+void viewing_free(struct viewing *self)
 {
 	if (!self)
 		return;
