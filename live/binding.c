@@ -395,3 +395,15 @@ void binding_store_text(const struct bound_field *field, struct event *event,
 		text.offset = 0;
 	memcpy((char *) event + field->offset, &text, sizeof(text));
 }
+
+void binding_name_channel(struct trace_info *info, const char *stream_name, int64_t cpu)
+{
+	g_autofree char *infix = g_strdup_printf("_%" G_GINT64_FORMAT "_", cpu);
+	const char *end = g_strrstr(stream_name, infix);
+
+	if (!end)
+		end = strrchr(stream_name, '_');
+	if (end && !*info->channel)
+		g_strlcpy(info->channel, stream_name,
+			  MIN((size_t) (end - stream_name) + 1, sizeof(info->channel)));
+}

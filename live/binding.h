@@ -107,4 +107,7 @@ void binding_store_comm(const struct bound_field *field, struct event *event, co
 void binding_store_text(const struct bound_field *field, struct event *event,
 			struct event_text text);
 
+/* Sets the channel, once, from a stream's name, CHANNEL_CPU[_PART]. `cpu` may be ID_UNKNOWN. */
+void binding_name_channel(struct trace_info *info, const char *stream_name, int64_t cpu);
+
 #endif

@@ -41,17 +41,8 @@ static void name_channel(struct trace_info *info, const bt_stream *stream)
 	const char *path = bt_stream_get_name(stream);
 	const char *slash = path ? strrchr(path, '/') : NULL;
 
-	if (!slash)
-		return;
-
-	g_autofree char *infix = g_strdup_printf("_%" PRIu64 "_", bt_stream_get_id(stream));
-	const char *end = g_strrstr(slash, infix);
-
-	if (!end)
-		end = strrchr(slash, '_');
-	if (end)
-		g_strlcpy(info->channel, slash + 1,
-			  MIN((size_t) (end - slash), sizeof(info->channel)));
+	if (slash)
+		binding_name_channel(info, slash + 1, (int64_t) bt_stream_get_id(stream));
 }
 
 struct catalog *catalog_new(const bt_stream *stream, const struct call_events *calls,

@@ -43,18 +43,6 @@ struct stream_class *trace_stream_class(const struct trace *trace, uint64_t id)
 	return NULL;
 }
 
-void trace_name_channel(struct trace *trace, const char *stream_name, int32_t cpu)
-{
-	g_autofree char *infix = g_strdup_printf("_%d_", cpu);
-	const char *end = g_strrstr(stream_name, infix);
-
-	if (!end)
-		end = strrchr(stream_name, '_');
-	if (end && !*trace->info.channel)
-		g_strlcpy(trace->info.channel, stream_name,
-			  MIN((size_t) (end - stream_name) + 1, sizeof(trace->info.channel)));
-}
-
 static bool is_small_and_fixed(const struct type *structure)
 {
 	return structure && structure->fixed && structure->bits / 8 <= PACKET_HEADER_LIMIT;

@@ -58,7 +58,4 @@ enum metadata_status trace_add_metadata(struct trace *trace, const uint8_t *byte
 /* NULL if it is not declared. */
 struct stream_class *trace_stream_class(const struct trace *trace, uint64_t id);
 
-/* Takes the channel's name from a stream's, CHANNEL_CPU or CHANNEL_CPU_FILE, unless it has one. */
-void trace_name_channel(struct trace *trace, const char *stream_name, int32_t cpu);
-
 #endif

@@ -79,7 +79,7 @@ const char **plan_events(uint32_t event_kinds, const struct call_events *calls, 
 	return names;
 }
 
-char *tracer_event_names(uint32_t event_kinds, bool user_space)
+char *plan_event_list(uint32_t event_kinds, bool user_space)
 {
 	const char **names = plan_events(event_kinds, NULL, user_space);
 	char *list = g_strjoinv(",", (char **) names);

@@ -24,6 +24,9 @@ unsigned int plan_domain_count(uint32_t event_kinds);
 /* One domain's event names, borrowed and ended by NULL. `calls` may be NULL. g_free() the list. */
 const char **plan_events(uint32_t event_kinds, const struct call_events *calls, bool user_space);
 
+/* The same without `calls`, as `lttng enable-event` takes them. For g_free(). */
+char *plan_event_list(uint32_t event_kinds, bool user_space);
+
 /* Clears the kinds that a kernel with these tracepoints lacks, and adds any that stand in. */
 uint32_t plan_fit_kernel(uint32_t wanted_kinds, const char *const *tracepoints);
 

@@ -62,9 +62,6 @@ void tracer_set_event_kinds(struct tracer *tracer, uint32_t event_kinds);
 /* Removes the session and whatever else the tracer made. Waits 0.7 s at most. Accepts NULL. */
 void tracer_close(struct tracer *tracer);
 
-/* One domain's events for these kinds, as `lttng enable-event` takes them. For g_free(). */
-char *tracer_event_names(uint32_t event_kinds, bool user_space);
-
 /* A program that opens a tracer calls tracer_child_main() when argv[1] is TRACER_CHILD. */
 #define TRACER_CHILD "--child=tracer"
 int tracer_child_main(int argc, char **argv);

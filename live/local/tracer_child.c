@@ -81,7 +81,7 @@ static bool keeper_wait(struct keeper *keeper, int milliseconds)
 
 static void warn_of_missing(uint32_t kinds, const char *consequence)
 {
-	char *names = tracer_event_names(kinds, false);
+	char *names = plan_event_list(kinds, false);
 	struct failure warning;
 
 	failure_set(&warning, "the kernel tracer has no %s, so %s", names, consequence);

@@ -1,12 +1,14 @@
 #include "live/local/workspace.h"
 
+#include "live/tree.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <glib.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define RELAY_FOLDER "relay"
@@ -50,18 +52,11 @@ char *workspace_relay_path(const char *path)
 	return g_build_filename(path, RELAY_FOLDER, NULL);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-	(void) status, (void) type, (void) place;
-	remove(path);
-	return 0;
-}
-
-static void remove_tree(const char *parent, const char *name)
+static void remove_child(const char *parent, const char *name)
 {
 	char *path = g_build_filename(parent, name, NULL);
 
-	nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	tree_remove(path);
 	g_free(path);
 }
 
@@ -75,14 +70,14 @@ static void remove_session_folders(const char *host_path, const char *session)
 	for (const char *name; (name = g_dir_read_name(folder));)
 		if (g_str_has_prefix(name, session) &&
 		    g_regex_match_simple("^-[0-9]{8}-[0-9]{6}$", name + strlen(session), 0, 0))
-			remove_tree(host_path, name);
+			remove_child(host_path, name);
 	g_dir_close(folder);
 }
 
 void workspace_remove_traces(const char *path, const char *session)
 {
 	if (!session) {
-		remove_tree(path, RELAY_FOLDER);
+		remove_child(path, RELAY_FOLDER);
 		return;
 	}
 

@@ -1,5 +1,6 @@
 /* The native backend for live sessions: a viewing, a connection and the loop's clock. */
 #include "live/backend.h"
+#include "live/clock.h"
 #include "live/native/viewing.h"
 #include "live/viewer/connection.h"
 
@@ -15,11 +16,6 @@ struct live {
 	int64_t replies_at; /* when the replies being taken arrived, or 0 */
 };
 
-static int64_t monotonic_now(void)
-{
-	return g_get_monotonic_time() * 1000;
-}
-
 static void end(struct live *self, enum reader_end how, const struct failure *failure)
 {
 	const struct failure copy = *failure;
@@ -34,12 +30,12 @@ static void end(struct live *self, enum reader_end how, const struct failure *fa
 static void take_turn(void *context)
 {
 	struct live *self = context;
-	const int64_t start = monotonic_now();
+	const int64_t start = clock_monotonic_ns();
 	int64_t now = start, wake;
 
 	self->replies_at = 0;
 	while ((wake = viewing_step(self->viewing, now)) == now) {
-		now = monotonic_now();
+		now = clock_monotonic_ns();
 		if (now - start > NATIVE_TURN_US * 1000)
 			break;
 	}
@@ -70,7 +66,7 @@ static void on_replied(void *context, const struct viewer_request *request,
 	struct live *self = context;
 
 	if (!self->replies_at)
-		self->replies_at = monotonic_now();
+		self->replies_at = clock_monotonic_ns();
 	viewing_take_reply(self->viewing, request, reply, self->replies_at);
 }
 

@@ -224,8 +224,8 @@ static bool make_streams(struct recorded *self, struct failure *failure)
 		for (end = first + 1; end < self->files->len && !compare_streams(file, files[end]);)
 			end++;
 		if (file->first.class)
-			trace_name_channel(file->trace, strrchr(file->path, '/') + 1,
-					   file->first.cpu);
+			binding_name_channel(&file->trace->info, strrchr(file->path, '/') + 1,
+					     file->first.cpu);
 		g_ptr_array_add(self->streams,
 				file_stream_new(files + first, end - first, &self->pool, start));
 	}

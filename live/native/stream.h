@@ -27,7 +27,8 @@ void stream_init(struct stream *stream, const struct trace *trace, const char *n
 		 enum lane_state (*refill)(struct lane *lane));
 void stream_clear(struct stream *stream);
 
-/* A refill makes these calls: begin, at most one each of the others in this order, then end. */
+/* A refill begins a run, adds to it with the next four calls, decoding once at most, and ends it.
+ */
 void stream_begin_run(struct stream *stream);
 
 /* Starts on a packet, or counts it as damaged if it is out of line. `next` may be NULL. */

@@ -1,5 +1,7 @@
 #include "live/native/trace_file.h"
 
+#include "live/ctf/index.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,14 +10,9 @@
 /* How far into a file its first sound header is looked for, to tell which stream it is of. */
 #define SURVEY_LIMIT ((uint64_t) 64 << 20)
 
-#define INDEX_MAGIC 0xc1f1dcc1
 #define INDEX_TOLERANCE NS_PER_S
 
-/* Both are big-endian on disk. An entry goes on with fields that are of no use here. */
-struct index_header {
-	uint32_t magic, major, minor, entry_size;
-};
-
+/* On disk it goes on with fields that are of no use here. */
 struct index_entry {
 	uint64_t offset, packet_bits, content_bits, begin, end;
 };

@@ -93,7 +93,7 @@ static void add_stream(struct viewing *self, struct relay_domain *domain,
 		trace->has_metadata = true;
 		ask_metadata(self, trace);
 	} else {
-		trace_name_channel(trace->trace, announcement->name, ID_UNKNOWN);
+		binding_name_channel(&trace->trace->info, announcement->name, ID_UNKNOWN);
 		g_ptr_array_add(self->streams, relay_stream_new(&self->link, trace, announcement));
 		trace->stream_count++;
 		domain->open_streams++;

@@ -1,5 +1,6 @@
 #include "live/replay/replay.h"
 
+#include "live/clock.h"
 #include "live/listing.h"
 #include "live/replay/feed.h"
 #include "providers/event.h"
@@ -29,13 +30,8 @@ struct player {
 	guint track_count;
 	GArray *cues;		    /* struct cue, in order */
 	int64_t first, last;	    /* the trace time that the packets span */
-	int64_t started, next_tick; /* by real_time() */
+	int64_t started, next_tick; /* by clock_monotonic_ns() */
 };
-
-static int64_t real_time(void)
-{
-	return g_get_monotonic_time() * 1000;
-}
 
 static void announce(const struct replay_options *options, enum replay_stage stage)
 {
@@ -194,7 +190,7 @@ static bool idle_until(struct player *player, int64_t deadline, int64_t horizon)
 	const double speed = player->options->speed;
 
 	for (;;) {
-		const int64_t now = real_time();
+		const int64_t now = clock_monotonic_ns();
 
 		if (now >= player->next_tick) {
 			const double played = (double) (now - player->started) * speed;
@@ -205,8 +201,8 @@ static bool idle_until(struct player *player, int64_t deadline, int64_t horizon)
 
 			for (guint i = 0; i < player->track_count; i++)
 				send_beacon(player->feed, &player->tracks[i], time);
-			player->next_tick =
-				real_time() + player->options->live_timer_us * INT64_C(1000);
+			player->next_tick = clock_monotonic_ns() +
+					    player->options->live_timer_us * INT64_C(1000);
 		}
 		if (!nap(player, MAX(0, MIN(deadline, player->next_tick) - now)))
 			return false;
@@ -228,7 +224,7 @@ static void play(struct player *player)
 	if (!nap(player, 0))
 		return;
 	announce(player->options, REPLAY_PLAYING);
-	player->started = player->next_tick = real_time();
+	player->started = player->next_tick = clock_monotonic_ns();
 	for (guint i = 0; i < player->cues->len; i++) {
 		const struct cue *cue = &g_array_index(player->cues, struct cue, i);
 		struct track *track = cue->track;
@@ -240,7 +236,8 @@ static void play(struct player *player)
 	if (feed_is_healthy(player->feed))
 		announce(player->options, REPLAY_PLAYED);
 	/* Past the end, time would bring alerts on waits that the recording merely cut short. */
-	idle_until(player, real_time() + MIN(player->options->hold_ns, TIME_LIMIT), player->last);
+	idle_until(player, clock_monotonic_ns() + MIN(player->options->hold_ns, TIME_LIMIT),
+		   player->last);
 }
 
 bool replay_run(const struct recording *recording, const struct replay_options *options,

@@ -1,24 +1,19 @@
 #include "live/replay/tape.h"
 
 #include "live/ctf/envelope.h"
+#include "live/ctf/index.h"
 #include "providers/event.h"
 
 #include <endian.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#define INDEX_MAGIC 0xc1f1dcc1
 /* An entry has this many 64-bit fields since LTTng 2.8, and had SHORT_ENTRY before. */
 #define FULL_ENTRY 9
 #define SHORT_ENTRY 7
 #define INDEX_SIZE_LIMIT (64 << 20)
 /* The relay's protocol counts a packet's bytes in 32 bits. */
 #define PACKET_BITS_LIMIT (UINT64_C(8) * UINT32_MAX)
-
-/* Big-endian, like the entries that follow it. */
-struct index_header {
-	uint32_t magic, major, minor, entry_size;
-};
 
 static int64_t clamp_time(long double time)
 {

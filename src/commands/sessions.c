@@ -2,27 +2,16 @@
 #include "src/commands/commands.h"
 #include "src/util/cli.h"
 #include "src/util/log.h"
+#include "src/util/table.h"
 #include "src/util/text.h"
-#include "src/util/units.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define DEFAULT_URL "net://127.0.0.1"
-
-enum column {
-	COLUMN_HOST,
-	COLUMN_SESSION,
-	COLUMN_TIMER,
-	COLUMN_STREAMS,
-	COLUMN_VIEWERS,
-	COLUMN_URL,
-	COLUMN_COUNT,
-};
 
 static const struct cli_option option_table[] = {
 	{ "format", "text|json", "Default: text on a terminal, otherwise JSON Lines", 0 },
@@ -87,80 +76,53 @@ static int64_t live_timer_ns(const struct relay_session *session)
 	return session->live_timer_us * INT64_C(1000);
 }
 
-static json_t *json_text(const char *text)
-{
-	g_autofree char *valid = g_utf8_make_valid(text, -1);
-
-	return json_string(valid);
-}
-
 static void print_json(const struct relay_address *relay, const struct relay_session *session)
 {
 	g_autofree char *url = url_format(relay, session->host, session->name);
-	json_t *record = json_pack(
-		"{si ss so so so sI sI sI}", "version", 1, "type", "session", "url", json_text(url),
-		"host", json_text(session->host), "session", json_text(session->name),
-		"live_timer_ns", (json_int_t) live_timer_ns(session), "streams",
-		(json_int_t) session->streams, "viewers", (json_int_t) session->viewers);
+	g_autoptr(json_t) record = json_pack(
+		"{si ss so so so sI sI sI}", "version", RECORD_VERSION, "type", "session", "url",
+		json_text(url), "host", json_text(session->host), "session",
+		json_text(session->name), "live_timer_ns", (json_int_t) live_timer_ns(session),
+		"streams", (json_int_t) session->streams, "viewers", (json_int_t) session->viewers);
+	g_autofree char *line = json_line(record);
 
-	json_dumpf(record, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
-	putchar('\n');
-	json_decref(record);
+	fputs(line, stdout);
 }
 
-static void add_row(GPtrArray *cells, const struct relay_address *relay,
-		    const struct relay_session *session)
+/* Bytes that are not UTF-8 are spelt out here, since JSON cannot carry them to the table. */
+static void put_printable(json_t *row, const char *key, const char *text)
+{
+	g_autofree char *printable = text_printable(text);
+
+	json_put(row, key, json_string(printable));
+}
+
+static json_t *row_of(const struct relay_address *relay, const struct relay_session *session)
 {
 	g_autofree char *url = url_format(relay, session->host, session->name);
-	const struct short_text timer = units_duration(live_timer_ns(session));
+	json_t *row = json_object();
 
-	g_ptr_array_add(cells, text_printable(session->host));
-	g_ptr_array_add(cells, text_printable(session->name));
-	g_ptr_array_add(cells, g_strdup(session->live_timer_us ? timer.text : "not live"));
-	g_ptr_array_add(cells, g_strdup_printf("%u", session->streams));
-	g_ptr_array_add(cells, g_strdup_printf("%u", session->viewers));
-	g_ptr_array_add(cells, text_printable(url));
-}
-
-/* In a terminal's columns. */
-static int width_of(const char *text)
-{
-	int width = 0;
-
-	for (; *text; text = g_utf8_next_char(text)) {
-		const gunichar character = g_utf8_get_char(text);
-
-		width += g_unichar_iszerowidth(character) ? 0 : 1 + !!g_unichar_iswide(character);
-	}
-	return width;
+	put_printable(row, "host", session->host);
+	put_printable(row, "session", session->name);
+	json_put(row, "timer_ns",
+		 session->live_timer_us ? json_integer(live_timer_ns(session))
+					: json_string("not live"));
+	json_put_count(row, "streams", session->streams);
+	json_put_count(row, "viewers", session->viewers);
+	put_printable(row, "url", url);
+	return row;
 }
 
 static void print_table(const struct relay_address *relay, const struct relay_session *sessions,
 			size_t count)
 {
-	static const char *const titles[COLUMN_COUNT] = { "HOST",    "SESSION", "TIMER",
-							  "STREAMS", "VIEWERS", "URL" };
-	g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
-	int widths[COLUMN_COUNT] = { 0 };
+	g_autoptr(json_t) rows = json_array();
+	g_autoptr(GString) table = g_string_new(NULL);
 
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		g_ptr_array_add(cells, g_strdup(titles[i]));
 	for (size_t i = 0; i < count; i++)
-		add_row(cells, relay, &sessions[i]);
-	for (guint i = 0; i < cells->len; i++)
-		widths[i % COLUMN_COUNT] = MAX(widths[i % COLUMN_COUNT], width_of(cells->pdata[i]));
-	for (guint i = 0; i < cells->len; i++) {
-		const char *cell = cells->pdata[i];
-		const enum column column = i % COLUMN_COUNT;
-		const int padding = widths[column] - width_of(cell);
-
-		if (column == COLUMN_URL)
-			puts(cell);
-		else if (column >= COLUMN_TIMER)
-			printf("%*s%s  ", padding, "", cell);
-		else
-			printf("%s%*s  ", cell, padding, "");
-	}
+		json_array_append_new(rows, row_of(relay, &sessions[i]));
+	table_append(table, "", rows, "host session timer_ns streams viewers url");
+	fputs(table->str, stdout);
 }
 
 int command_sessions(int argc, char **argv)

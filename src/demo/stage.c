@@ -2,10 +2,10 @@
 
 #include "live/child.h"
 #include "live/listing.h"
+#include "live/tree.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <ftw.h>
 #include <glib.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -144,20 +144,11 @@ bool stage_play(struct stage *stage, const char *speed, struct failure *failure)
 	return stage->replay != 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where)
-{
-	(void) status;
-	(void) type;
-	(void) where;
-	remove(path);
-	return 0;
-}
-
 void stage_strike(struct stage *stage)
 {
 	end(&stage->replay);
 	end(&stage->relay);
 	if (stage->directory)
-		nftw(stage->directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+		tree_remove(stage->directory);
 	g_clear_pointer(&stage->directory, g_free);
 }

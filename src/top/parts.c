@@ -1,5 +1,7 @@
 #include "src/top/parts.h"
 
+#include "live/clock.h"
+
 #include <inttypes.h>
 
 /* Colours follow the default rule's threshold, and the point where a guest loses most of a CPU. */
@@ -80,27 +82,18 @@ void part_culprit(struct page *page, const json_t *vcpu)
 			    json_get_integer(culprit, "tid", 0));
 }
 
-static int64_t time_of(const json_t *object, const char *key)
-{
-	struct failure unused;
-	int64_t time = 0;
-
-	units_parse_time(json_get_text(object, key, ""), 0, &time, &unused);
-	return time;
-}
-
 /* An alert with a `url` is about a source, and goes by the wall clock. */
 void part_alert(struct page *page, const json_t *scope, const json_t *alert)
 {
 	const char *severity = json_get_text(alert, "severity", "");
 	const int64_t now =
-		json_object_get(alert, "url") ? g_get_real_time() * 1000 : time_of(scope, "time");
+		json_object_get(alert, "url") ? clock_wall_ns() : json_get_time(scope, "time", 0);
 
 	page_row(page);
 	page_format(page, strcmp(severity, "critical") ? STYLE_WARNING : STYLE_CRITICAL, "%s",
 		    json_get_text(alert, "name", ""));
 	page_format(page, STYLE_DIM, " (%s, %s) ", severity,
-		    units_duration(MAX(0, now - time_of(alert, "since"))).text);
+		    units_duration(MAX(0, now - json_get_time(alert, "since", 0))).text);
 	page_wrap(page, STYLE_PLAIN, json_get_text(alert, "summary", ""));
 }
 

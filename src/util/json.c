@@ -52,6 +52,15 @@ int64_t json_get_integer(const json_t *object, const char *key, int64_t fallback
 	return json_is_integer(member) ? json_integer_value(member) : fallback;
 }
 
+int64_t json_get_time(const json_t *object, const char *key, int64_t fallback)
+{
+	struct failure unused;
+	int64_t time;
+
+	return units_parse_time(json_get_text(object, key, ""), 0, &time, &unused) ? time
+										   : fallback;
+}
+
 static int append(const char *buffer, size_t size, void *line)
 {
 	g_string_append_len(line, buffer, (gssize) size);

@@ -1,4 +1,5 @@
-/* The JSON forms that every record and answer shares. Each returns a new reference. */
+/* JSON as every record and answer writes and reads it. A json_t that is returned is the caller's.
+ */
 #ifndef SRC_UTIL_JSON_H
 #define SRC_UTIL_JSON_H
 
@@ -39,6 +40,9 @@ const char *json_get_text(const json_t *object, const char *key, const char *fal
 
 /* The member if it is an integer, otherwise `fallback`. */
 int64_t json_get_integer(const json_t *object, const char *key, int64_t fallback);
+
+/* The member if it is a time as json_time() writes it, otherwise `fallback`. */
+int64_t json_get_time(const json_t *object, const char *key, int64_t fallback);
 
 /* One line of ASCII with its newline, for g_free(). */
 char *json_line(const json_t *value);

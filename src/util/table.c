@@ -31,30 +31,20 @@ static char *cell_text(const json_t *rows, size_t line, const char *key)
 	return g_string_free(cell, FALSE);
 }
 
-static size_t width_of(const char *text)
-{
-	size_t width = 0;
-
-	for (; *text; text = g_utf8_next_char(text))
-		if (!g_unichar_iszerowidth(g_utf8_get_char(text)))
-			width += g_unichar_iswide(g_utf8_get_char(text)) ? 2 : 1;
-	return width;
-}
-
 /* Adds one column to every line. Numbers go to the right. */
 static void append_column(GPtrArray *lines, const json_t *rows, const char *key)
 {
 	g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
 	bool numeric = false;
-	size_t width = 0;
+	int width = 0;
 
 	for (size_t line = 0; line < lines->len; line++) {
 		g_ptr_array_add(cells, cell_text(rows, line, key));
-		width = MAX(width, width_of(cells->pdata[line]));
+		width = MAX(width, text_columns(cells->pdata[line]));
 		numeric |= json_is_number(json_object_get(json_array_get(rows, line), key));
 	}
 	for (size_t line = 0; line < lines->len; line++) {
-		const int padding = (int) (width - width_of(cells->pdata[line]));
+		const int padding = width - text_columns(cells->pdata[line]);
 
 		g_string_append_printf(lines->pdata[line], "%*s%s%*s  ", numeric ? padding : 0, "",
 				       (const char *) cells->pdata[line], numeric ? 0 : padding,

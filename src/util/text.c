@@ -34,6 +34,31 @@ char *text_printable(const char *text)
 	return g_string_free(out, FALSE);
 }
 
+static int letter_columns(const char *letter)
+{
+	const gunichar character = g_utf8_get_char(letter);
+
+	if (g_unichar_iszerowidth(character))
+		return 0;
+	return g_unichar_iswide(character) ? 2 : 1;
+}
+
+int text_columns(const char *text)
+{
+	int columns = 0;
+
+	for (; *text; text = g_utf8_next_char(text))
+		columns += letter_columns(text);
+	return columns;
+}
+
+const char *text_fit(const char *text, int columns)
+{
+	while (*text && (columns -= letter_columns(text)) >= 0)
+		text = g_utf8_next_char(text);
+	return text;
+}
+
 static size_t edit_distance(const char *a, const char *b)
 {
 	const size_t columns = strnlen(b, WORD_LIMIT);

@@ -11,6 +11,12 @@ void text_append_printable(GString *out, const char *text);
 /* The same as a new string, for g_free(). */
 char *text_printable(const char *text);
 
+/* The width of valid UTF-8 on a terminal: a wide character takes two, a combining one none. */
+int text_columns(const char *text);
+
+/* The end of as much of it as fits in `columns`. */
+const char *text_fit(const char *text, int columns);
+
 /* Whether two names are the same but for letter case and '-', '_' or a space between words. */
 bool text_same_key(const char *a, const char *b);
 

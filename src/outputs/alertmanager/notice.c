@@ -1,14 +1,10 @@
 #include "src/outputs/alertmanager/notice.h"
 
+#include "live/clock.h"
 #include "src/util/text.h"
 #include "src/util/units.h"
 
 #include <inttypes.h>
-
-static int64_t wall_time(void)
-{
-	return g_get_real_time() * 1000;
-}
 
 /* Alertmanager takes only strings. What is unknown or empty is left out. */
 static void put_text(json_t *object, const char *key, const json_t *value)
@@ -47,19 +43,15 @@ static json_t *labels_of(const json_t *record)
 /* How long the trouble had lasted when the alert fired. */
 static int64_t age_of(const json_t *record)
 {
-	struct failure unused;
-	int64_t time, since;
+	const int64_t time = json_get_time(record, "time", 0);
 
-	if (!units_parse_time(json_get_text(record, "time", ""), 0, &time, &unused) ||
-	    !units_parse_time(json_get_text(record, "since", ""), 0, &since, &unused))
-		return 0;
-	return time - since;
+	return time ? time - json_get_time(record, "since", time) : 0;
 }
 
 struct notice *notice_new(json_t *record)
 {
 	struct notice *notice = g_rc_box_new0(struct notice);
-	const int64_t now = wall_time(), age = age_of(record);
+	const int64_t now = clock_wall_ns(), age = age_of(record);
 
 	notice->labels = labels_of(record);
 	notice->key = json_line(notice->labels);
@@ -98,7 +90,7 @@ void notice_set_copy(struct notice *notice, unsigned copy)
 void notice_resolve(struct notice *notice, json_t *record)
 {
 	notice->resolved = json_incref(record);
-	notice->ends_at = wall_time();
+	notice->ends_at = clock_wall_ns();
 }
 
 /* "backup (190) 1.0 s, qemu (201) of db 12 ms" */
@@ -145,7 +137,7 @@ static json_t *annotations_of(const json_t *record)
 /* The clock may have been set back since, and Alertmanager refuses an end before the start. */
 json_t *notice_json(const struct notice *notice, bool as_resolved)
 {
-	const int64_t now = wall_time();
+	const int64_t now = clock_wall_ns();
 	const int64_t ends_at =
 		as_resolved ? MIN(notice->ends_at, now) : now + NOTICE_LIFETIME_S * NS_PER_S;
 

@@ -1,5 +1,6 @@
 #include "src/outputs/alertmanager/recipient.h"
 
+#include "live/clock.h"
 #include "src/util/log.h"
 
 #include <inttypes.h>
@@ -45,11 +46,6 @@ struct recipient {
 	ev_timer due;
 };
 
-static double monotonic_seconds(void)
-{
-	return (double) g_get_monotonic_time() / 1e6;
-}
-
 static void wake_in(struct recipient *recipient, double delay)
 {
 	ev_timer_stop(recipient->monitor->loop, &recipient->due);
@@ -74,7 +70,7 @@ static bool is_owed(const struct delivery *delivery)
 static bool is_given_up(const struct recipient *recipient)
 {
 	return recipient->failing_since &&
-	       monotonic_seconds() - recipient->failing_since > PATIENCE_S;
+	       clock_monotonic_s() - recipient->failing_since > PATIENCE_S;
 }
 
 static void count_drop(struct recipient *recipient)
@@ -122,7 +118,7 @@ static void retry_later(struct recipient *recipient, const char *why)
 /* Moves each delivery of the request on. One that was refused is not tried again as it was. */
 static void land(struct recipient *recipient, bool refused)
 {
-	const double now = monotonic_seconds();
+	const double now = clock_monotonic_s();
 
 	for (GList *link = recipient->deliveries.head, *next; link; link = next) {
 		struct delivery *delivery = link->data;
@@ -204,7 +200,7 @@ static void post(struct recipient *recipient, const json_t *batch)
 {
 	g_autofree char *body = json_line(batch);
 
-	recipient->posted_at = monotonic_seconds();
+	recipient->posted_at = clock_monotonic_s();
 	recipient->post =
 		http_post_start(recipient->client, recipient->endpoint, body, on_answer, recipient);
 	if (!recipient->post)
@@ -216,7 +212,7 @@ static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
 	struct recipient *recipient = timer->data;
 	g_autoptr(GPtrArray) sendable = list_sendable(recipient);
 	g_autoptr(json_t) batch = json_array();
-	const double now = monotonic_seconds();
+	const double now = clock_monotonic_s();
 	double next = INFINITY;
 
 	(void) loop;

@@ -6,7 +6,6 @@
 #include "src/outputs/incident/folder.h"
 #include "src/outputs/incident/saver.h"
 #include "src/util/log.h"
-#include "src/util/units.h"
 
 /* A timeline begins this long before the trouble did, within the limit before the alert. */
 #define LEAD_NS (2 * NS_PER_S)
@@ -221,7 +220,6 @@ static void deliver(void *output, const struct session *session, json_t *record)
 {
 	struct incidents *incidents = output;
 	const struct monitor *monitor = incidents->monitor;
-	struct failure unused;
 
 	if (!incidents->folder || !session || !is_about_trace(record) ||
 	    strcmp(json_get_text(record, "state", ""), "firing") != 0)
@@ -231,7 +229,7 @@ static void deliver(void *output, const struct session *session, json_t *record)
 	struct incident *incident = g_new0(struct incident, 1);
 
 	incident->occasion = (struct occasion){ json_incref(record), .fired = session->host->now };
-	units_parse_time(json_get_text(record, "since", ""), 0, &incident->occasion.since, &unused);
+	incident->occasion.since = json_get_time(record, "since", 0);
 	incident->stem = folder_stem(incidents->folder, record);
 	json_put(record, "incident",
 		 json_pack("{ss+ ss+}", "svg", incident->stem, INCIDENT_SVG, "trace",

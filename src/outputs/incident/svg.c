@@ -1,6 +1,7 @@
 /* The picture: a heading, the whole period, a part of it enlarged, and a legend. */
 #include "src/outputs/incident/formats.h"
 #include "src/outputs/incident/svg_lane.h"
+#include "src/util/text.h"
 #include "src/util/units.h"
 
 #include <math.h>

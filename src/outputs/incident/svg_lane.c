@@ -1,5 +1,7 @@
 #include "src/outputs/incident/svg_lane.h"
 
+#include "src/util/text.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -30,27 +32,6 @@ struct lane {
 	int64_t column_from;
 	int64_t ns[ROLE_COUNT];
 };
-
-static int letter_columns(const char *letter)
-{
-	return g_unichar_iswide(g_utf8_get_char(letter)) ? 2 : 1;
-}
-
-int text_columns(const char *text)
-{
-	int columns = 0;
-
-	for (; *text; text = g_utf8_next_char(text))
-		columns += letter_columns(text);
-	return columns;
-}
-
-const char *text_fit(const char *text, int columns)
-{
-	while (*text && (columns -= letter_columns(text)) >= 0)
-		text = g_utf8_next_char(text);
-	return text;
-}
 
 void canvas_text(struct canvas *canvas, const char *classes, int x, int y, const char *text,
 		 int columns)

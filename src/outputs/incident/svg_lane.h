@@ -31,10 +31,4 @@ void canvas_text(struct canvas *canvas, const char *classes, int x, int y, const
 /* Draws the track's slices across the plot. */
 void canvas_lane(struct canvas *canvas, const struct track *track, int top, int height);
 
-/* A wide character takes two. */
-int text_columns(const char *text);
-
-/* The end of the longest beginning of `text` that fits. */
-const char *text_fit(const char *text, int columns);
-
 #endif

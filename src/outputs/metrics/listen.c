@@ -1,4 +1,5 @@
 /* --listen: serves /metrics and /healthz. */
+#include "live/clock.h"
 #include "src/outputs/metrics/exposition.h"
 #include "src/outputs/metrics/http_server.h"
 #include "src/outputs/metrics/pages.h"
@@ -15,18 +16,13 @@ struct listener {
 	ev_timer update;
 };
 
-static double monotonic_seconds(void)
-{
-	return (double) g_get_monotonic_time() / 1e6;
-}
-
 static void on_update(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	struct listener *listener = timer->data;
 
 	(void) loop;
 	(void) events;
-	ledger_update(listener->ledger, listener->monitor->sessions, monotonic_seconds());
+	ledger_update(listener->ledger, listener->monitor->sessions, clock_monotonic_s());
 }
 
 static void answer(void *context, const char *path, struct http_reply *reply)
@@ -34,7 +30,7 @@ static void answer(void *context, const char *path, struct http_reply *reply)
 	struct listener *listener = context;
 
 	if (!strcmp(path, "/metrics")) {
-		ledger_update(listener->ledger, listener->monitor->sessions, monotonic_seconds());
+		ledger_update(listener->ledger, listener->monitor->sessions, clock_monotonic_s());
 		page_host_metrics(reply->body, listener->ledger);
 		page_watcher_metrics(reply->body, listener->monitor, listener->ledger);
 		reply->type = EXPOSITION_TYPE;
@@ -91,7 +87,7 @@ static void listen_advance(void *output, const struct session *session, bool end
 	struct listener *listener = output;
 
 	if (ending && listener->ledger)
-		ledger_end_session(listener->ledger, session, monotonic_seconds());
+		ledger_end_session(listener->ledger, session, clock_monotonic_s());
 }
 
 static void *listen_open(struct monitor *monitor)

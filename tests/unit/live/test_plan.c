@@ -13,7 +13,7 @@
 
 static void assert_names(uint32_t kinds, bool user_space, const char *expected)
 {
-	char *names = tracer_event_names(kinds, user_space);
+	char *names = plan_event_list(kinds, user_space);
 
 	assert_string_equal(names, expected);
 	g_free(names);

@@ -1,0 +1,14 @@
+/* The index that LTTng writes for a stream's file, as index/NAME.idx. All of it is big-endian. */
+#ifndef LIVE_CTF_INDEX_H
+#define LIVE_CTF_INDEX_H
+
+#include <stdint.h>
+
+#define INDEX_MAGIC 0xc1f1dcc1
+
+/* One entry for each packet follows it. */
+struct index_header {
+	uint32_t magic, major, minor, entry_size;
+};
+
+#endif
