@@ -223,8 +223,21 @@ static bool names_function(const struct binder *binder, const struct class_view 
 	return shape == SHAPE_INTEGER || shape == SHAPE_TEXT;
 }
 
+/* perf puts the subsystem first. */
+static const char *bare_name(const struct class_view *view)
+{
+	const bool prefixed =
+		g_str_has_prefix(view->name, "sched:") || g_str_has_prefix(view->name, "kvm:");
+
+	return prefixed ? strchr(view->name, ':') + 1 : view->name;
+}
+
 bool binder_survey(struct binder *binder, const struct class_view *view)
 {
+	if (!binder->has_wakeups && !strcmp(bare_name(view), "sched_wakeup")) {
+		binder->has_wakeups = true;
+		return true;
+	}
 	if (binder->bare_exits || !is_named(view, binder->calls->exit) ||
 	    names_function(binder, view))
 		return false;
@@ -307,11 +320,10 @@ static bool bind_users_call(const struct binder *binder, const struct class_view
 static bool bind_known_class(const struct binder *binder, const struct class_view *view,
 			     struct binding *binding)
 {
-	const char *name = view->name;
+	const char *name = bare_name(view);
 
-	/* perf puts the subsystem first. */
-	if (g_str_has_prefix(name, "sched:") || g_str_has_prefix(name, "kvm:"))
-		name = strchr(name, ':') + 1;
+	if (binder->has_wakeups && !strcmp(name, "sched_waking"))
+		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(known_classes); i++) {
 		if (strcmp(name, known_classes[i].name) != 0)
 			continue;

@@ -32,7 +32,7 @@ enum event_kind {
 	EVENT_STREAM_BEGIN,
 	EVENT_STREAM_END,
 	EVENT_SWITCH,
-	EVENT_WAKING,
+	EVENT_WAKING, /* only in a trace that has no sched_wakeup */
 	EVENT_WAKEUP,
 	EVENT_WAKEUP_NEW,
 	EVENT_MIGRATE,

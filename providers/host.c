@@ -161,7 +161,7 @@ static bool is_tid(int32_t tid)
 	return tid >= 0 && tid < TID_LIMIT;
 }
 
-/* Looks up what the event refers to, if it is of any use. False if it is beyond the limits. */
+/* Looks up what the event refers to. False if it is beyond the limits. */
 static inline bool resolve(struct host *host, struct step *step, enum event_kind kind)
 {
 	const struct event *event = step->event;
@@ -178,8 +178,6 @@ static inline bool resolve(struct host *host, struct step *step, enum event_kind
 		step->next = thread_table_get(host, &host->threads, event->sched_switch.next_tid);
 		return true;
 	}
-	if (kind == EVENT_WAKING && host->waits.has_wakeups)
-		return true;
 	if (kind >= EVENT_KVM_ENTRY) {
 		step->thread = step->cpu->running.thread;
 		return true;
@@ -270,8 +268,11 @@ void host_apply(struct host *host, const struct event_batch *batch)
 		case EVENT_SWITCH:
 			dispatch(host, &step, EVENT_SWITCH);
 			break;
-		case EVENT_WAKING:
-			dispatch(host, &step, EVENT_WAKING);
+		case EVENT_KVM_ENTRY:
+			dispatch(host, &step, EVENT_KVM_ENTRY);
+			break;
+		case EVENT_KVM_EXIT:
+			dispatch(host, &step, EVENT_KVM_EXIT);
 			break;
 		case EVENT_WAKEUP:
 			dispatch(host, &step, EVENT_WAKEUP);

@@ -217,7 +217,7 @@ static inline bool can_follow(const struct host *host, int32_t id)
 	return cpu ? !loss_log_covers(&cpu->losses, host->now) : id >= ID_UNKNOWN && id < CPU_LIMIT;
 }
 
-static inline void wake(struct host *host, const struct step *step)
+static void wake(struct host *host, const struct step *step)
 {
 	struct thread *thread = step->thread;
 	const int32_t cpu = step->event->task.target_cpu;
@@ -234,12 +234,6 @@ static inline void wake(struct host *host, const struct step *step)
 		enter(host, thread, THREAD_WOKEN, cpu);
 	else
 		status_forget(host, thread);
-}
-
-static void on_wakeup(struct host *host, const struct step *step)
-{
-	host->waits.has_wakeups = true;
-	wake(host, step);
 }
 
 static void on_wakeup_new(struct host *host, const struct step *step)
@@ -362,7 +356,7 @@ const struct provider status_provider = {
 	.on = {
 		[EVENT_SWITCH] = on_switch,
 		[EVENT_WAKING] = wake,
-		[EVENT_WAKEUP] = on_wakeup,
+		[EVENT_WAKEUP] = wake,
 		[EVENT_WAKEUP_NEW] = on_wakeup_new,
 		[EVENT_MIGRATE] = on_migrate,
 		[EVENT_FORK] = on_fork,

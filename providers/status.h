@@ -19,7 +19,6 @@ struct waits {
 	GArray *ended;
 	int64_t long_for_thread, long_for_vcpu;
 	uint64_t unjudged; /* ended waits beyond the limit */
-	bool has_wakeups;  /* sched_wakeup has been seen, so sched_waking is not needed */
 };
 
 /* A span of `thread.states`, decoded. */

@@ -2,6 +2,8 @@
 
 /* With fewer events than this since a loss began, their mix says nothing. */
 #define SAMPLE_EVENTS 16
+/* In a trace that is mostly other events, those may be all that was lost. */
+#define USED_TENTHS 5
 
 static void on_switch(struct host *host, const struct step *step)
 {
@@ -12,10 +14,10 @@ static void on_switch(struct host *host, const struct step *step)
 void switches_expect_lost(const struct host *host, struct cpu *cpu, const struct event *loss)
 {
 	struct cpu_switches *switches = &cpu->switches;
-	/* Events that are not used have no CPU here, and may be all that was lost. */
-	const bool mix_is_known = host->used_events >= host->trace_events / 10 * 9;
+	/* Events that are not used have no CPU here. Tenths are the same however batches fall. */
+	const uint64_t used_tenths = MIN(10, 10 * host->used_events / MAX(host->trace_events, 1));
 
-	if (loss->loss.cause != LOSS_EVENTS || !loss->loss.count || !mix_is_known ||
+	if (loss->loss.cause != LOSS_EVENTS || !loss->loss.count || used_tenths < USED_TENTHS ||
 	    loss->loss.until <= host->now)
 		return;
 	/* Losses that follow one another share their sample. */
@@ -25,8 +27,8 @@ void switches_expect_lost(const struct host *host, struct cpu *cpu, const struct
 		switches->lost.events_before = switches->events;
 	}
 	switches->lost.until = loss->loss.until;
-	switches->lost.events_per_ns =
-		(double) loss->loss.count / (double) (loss->loss.until - host->now);
+	switches->lost.events_per_ns = (double) loss->loss.count * (double) used_tenths / 10 /
+				       (double) (loss->loss.until - host->now);
 }
 
 /* Returns how many switches the tick that ends now has lost, or -1 if there is no telling. */

@@ -225,6 +225,19 @@ static void on_kvm_other(struct host *host, const struct step *step)
 	prove(host, step->thread, ID_UNKNOWN);
 }
 
+/* Returns the steal from `settled_until` on. Finding its causes is most of a tick's work. */
+static int64_t add_steal(const struct host *host, struct vcpu *vcpu, int64_t until)
+{
+	const int64_t from = MIN(MAX(vcpu->settled_until, host->history.start), until);
+	int64_t ns[THREAD_STATE_COUNT];
+
+	if (host->vcpus.wants_causes)
+		return blame_waits_by_kind(host, vcpu->thread, from, until, vcpu->steal_by_kind);
+	status_split(vcpu->thread, from, until, ns);
+	vcpu->steal_by_kind[CULPRIT_UNKNOWN] += ns[THREAD_PREEMPTED] + ns[THREAD_WOKEN];
+	return ns[THREAD_PREEMPTED] + ns[THREAD_WOKEN];
+}
+
 static void settle(struct host *host, struct vcpu *vcpu)
 {
 	const struct thread *thread = vcpu->thread;
@@ -237,8 +250,7 @@ static void settle(struct host *host, struct vcpu *vcpu)
 		vcpu->blind_at = host->now;
 	}
 
-	const int64_t steal =
-		blame_waits_by_kind(host, thread, vcpu->settled_until, until, vcpu->steal_by_kind);
+	const int64_t steal = add_steal(host, vcpu, until);
 
 	vcpu->settled_until = until;
 	/* A wait that was confirmed late belongs mostly to earlier ticks. */

@@ -66,6 +66,7 @@ struct vcpu {
 struct vcpus {
 	GQueue present, departed; /* oldest first */
 	GQueue active;		  /* those that are waiting, or did in the last second */
+	bool wants_causes;	  /* otherwise all of `steal_by_kind` goes to CULPRIT_UNKNOWN */
 	uint64_t changes;	  /* moves whenever a vCPU is found, or its process is */
 	uint64_t refused;	  /* times a vCPU was not tracked because of VCPU_LIMIT */
 };

@@ -80,7 +80,7 @@ bool monitor_reconfigure(struct monitor *monitor, struct config *config, struct 
 	symbols_free(monitor->symbols);
 	monitor->symbols = symbols_new(config->sysroot);
 	for (guint i = 0; i < monitor->sessions->len; i++)
-		session_forget_thresholds(monitor->sessions->pdata[i]);
+		session_configure(monitor->sessions->pdata[i]);
 	for (guint i = 0; i < monitor->scopes->len; i++)
 		alerts_configure(monitor->scopes->pdata[i]);
 	config_free(old);

@@ -40,6 +40,7 @@ struct session *session_begin(struct monitor *monitor, const char *host_name, co
 	g_strlcpy(session->host_name, host_name, sizeof(session->host_name));
 	g_strlcpy(session->name, name, sizeof(session->name));
 	session->host = host_new(&limits, on_tick, session);
+	session_configure(session);
 	session->alerts = (struct alerts){ .monitor = monitor,
 					   .host_name = session->host_name,
 					   .session_name = session->name,
@@ -141,13 +142,14 @@ void session_apply(struct session *session, const struct event_batch *batch)
 	counters->lost_events += session->host->losses.totals.events - lost_before;
 }
 
-void session_forget_thresholds(struct session *session)
+void session_configure(struct session *session)
 {
 	struct host *host = session->host;
 
 	host->history.limits = history_limits(session->monitor->config);
 	host->waits.long_for_thread = host->waits.long_for_vcpu = INT64_MAX;
 	host->callstacks.long_call = INT64_MAX;
+	host->vcpus.wants_causes = session->monitor->config->listen != NULL;
 }
 
 char *session_guest_name(const struct session *session, int32_t pid)

@@ -29,8 +29,8 @@ void session_end(struct session *session);
 void session_describe(struct session *session, const struct trace_info *trace);
 void session_apply(struct session *session, const struct event_batch *batch);
 
-/* Before a reload, after which the rules set their thresholds in the providers again. */
-void session_forget_thresholds(struct session *session);
+/* Tells the providers what the configuration needs. The rules add their thresholds afterwards. */
+void session_configure(struct session *session);
 
 /* The given name, the one on its command line, or pid-PID; NULL if `pid` is unknown. g_free() it.
  */

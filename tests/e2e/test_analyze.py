@@ -182,3 +182,18 @@ def test_a_cpu_whose_stream_ends_early_or_begins_late_raises_no_alarm(reader):
         assert not fired(analyze(crashed, '--reader', reader), rule='vcpu_stall')
     overwritten = cut_stream('steady-chatter', 1, lambda time: time > 33)
     assert analyze(overwritten, '--reader', reader) == []
+
+
+@pytest.mark.parametrize('reader', ['native', 'babeltrace'])
+def test_waits_start_at_sched_waking_only_without_sched_wakeup(reader):
+    def steal(*hidden):
+        trace = shutil.copytree(recording('noisy-neighbour') / 'trace', scratch_directory() / 'trace')
+        metadata = trace / 'kernel/metadata'
+        for name in hidden:
+            metadata.write_bytes(metadata.read_bytes().replace(name, name.upper()))
+        records = analyze(trace, '--summary', '--reader', reader)
+        assert [alert['culprits'][0]['comm'] for alert in fired(records, vm_pid=152)] == ['backup']
+        return summary_of(records)['vcpus'][1]['steal_ns']
+
+    wakeup, waking = b'"sched_wakeup"', b'"sched_waking"'
+    assert steal(wakeup, waking) < steal() == steal(waking) < steal(wakeup)

@@ -19,7 +19,7 @@ static void spurious_wakeups_change_nothing(void **state)
 	assert_int_equal(waited(host, 5), MS(20));
 }
 
-static void waking_counts_only_without_wakeups(void **state)
+static void waking_starts_a_wait_too(void **state)
 {
 	struct host *host = *state;
 
@@ -27,11 +27,6 @@ static void waking_counts_only_without_wakeups(void **state)
 	script_task(host, 10, EVENT_WAKING, 5, 0, NULL);
 	script_switch(host, 13, 0, 6, SWITCH_BLOCKED, 5);
 	assert_int_equal(waited(host, 5), MS(3));
-	script_task(host, 14, EVENT_WAKEUP, 7, 0, NULL);
-	script_task(host, 20, EVENT_WAKING, 6, 0, NULL);
-	script_task(host, 24, EVENT_WAKEUP, 6, 0, NULL);
-	script_switch(host, 25, 0, 5, SWITCH_BLOCKED, 6);
-	assert_int_equal(waited(host, 6), MS(1));
 }
 
 static void a_late_viewer_does_not_take_a_running_thread_for_waiting(void **state)
@@ -196,7 +191,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		script_test(spurious_wakeups_change_nothing),
-		script_test(waking_counts_only_without_wakeups),
+		script_test(waking_starts_a_wait_too),
 		script_test(a_late_viewer_does_not_take_a_running_thread_for_waiting),
 		script_test(a_loss_blinds_only_its_cpu),
 		script_test(an_unpinned_wait_across_a_loss_needs_confirming),
