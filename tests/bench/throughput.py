@@ -80,11 +80,11 @@ def widen(trace: Path, cpus: int, seconds: float) -> Path:
 
 def scaling(trace: Path, rounds: int) -> bool:
     """The window is small enough for the shorter trace to fill it."""
-    small, large = (median([analyze(each, '--history=2s') for _ in range(rounds)])
+    small, large = (median([analyze(each, '--history-memory=8MiB') for _ in range(rounds)])
                     for each in (widen(trace, 64, 6.8), widen(trace, 64, 46)))
     events, time = large.events / small.events, large.seconds / small.seconds
     print(f'\n{events:.1f} times the events took {time:.1f} times the time, and {large.mib:.0f} MiB '
-          f'against {small.mib:.0f} MiB (64 CPUs, --history=2s)')
+          f'against {small.mib:.0f} MiB (64 CPUs, --history-memory=8MiB)')
     return time <= 1.1 * events and large.mib <= 1.1 * small.mib
 
 
