@@ -165,6 +165,9 @@ static void consider_cpu(const struct capture *capture, GArray *cpus, int32_t id
 	struct ranked_cpu ranked = { .cpu = host_cpu(capture->host, id) };
 	const int64_t last_tick = capture->occasion->fired / TICK_NS * TICK_NS;
 
+	for (guint i = 0; i < cpus->len; i++)
+		if (g_array_index(cpus, struct ranked_cpu, i).cpu == ranked.cpu)
+			return;
 	for (int64_t i = 0; i < TICKS_PER_S && i * TICK_NS < last_tick; i++)
 		ranked.switches += rates_at(capture->rates, id, last_tick - i * TICK_NS);
 	if (ranked.cpu)
