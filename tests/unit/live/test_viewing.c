@@ -290,8 +290,13 @@ static void polls_an_idle_stream_about_once_a_period(void **state)
 	world->streams[0].mode = world->streams[1].mode = IDLE;
 	world->polls = 0;
 	run_for(world, 100 * TIMER);
-	assert_keeps_up(world);
+	/* With no packets at all, polls leave the timer's phase, and find it again with the first.
+	 */
+	assert_in_range(world->now - world->time, 0, 2 * TIMER);
 	assert_in_range(world->polls, CPUS * 100, CPUS * 115);
+	world->streams[0].mode = BUSY;
+	run_for(world, 20 * TIMER);
+	assert_keeps_up(world);
 }
 
 static void a_silent_stream_is_left_out_until_it_moves(void **state)
