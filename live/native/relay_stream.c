@@ -50,12 +50,12 @@ static int64_t time_of(const struct relay_stream *self, uint64_t cycles)
 	const struct trace *trace = self->stream.trace;
 	int64_t time;
 
-	return cycles && trace->metadata.has_clock && packet_time(trace, cycles, &time) ? time : 0;
+	return trace->metadata.has_clock && packet_time(trace, cycles, &time) ? time : 0;
 }
 
 int64_t relay_stream_horizon(const struct relay_stream *self)
 {
-	return time_of(self, self->horizon);
+	return self->horizon ? time_of(self, self->horizon) : 0;
 }
 
 /* Bytes at the start of the oldest packet's buffer that have been decoded. */

@@ -1,5 +1,6 @@
 #include "src/alerts/alert.h"
 
+#include "live/clock.h"
 #include "src/alerts/record.h"
 #include "src/monitor.h"
 #include "src/session.h"
@@ -116,7 +117,7 @@ static void advance(struct alert_set *set, struct alert *alert)
 
 static void read_clock(struct alerts *alerts, enum rule_clock clock)
 {
-	alerts->now = clock == ON_WALL_TIME ? g_get_real_time() * 1000 : alerts->session->host->now;
+	alerts->now = clock == ON_WALL_TIME ? clock_wall_ns() : alerts->session->host->now;
 }
 
 static void evaluate(struct alert_set *set)

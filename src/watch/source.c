@@ -1,5 +1,6 @@
 #include "src/watch/source.h"
 
+#include "live/clock.h"
 #include "src/session.h"
 #include "src/util/log.h"
 
@@ -40,11 +41,6 @@ struct source {
 	int64_t lag_wall, lag_trace; /* the two clocks when the reader was last not behind */
 	int64_t lag, worst_lag;
 };
-
-static int64_t monotonic_now(void)
-{
-	return g_get_monotonic_time() * 1000;
-}
 
 static void begin_session(struct source *source)
 {
@@ -119,7 +115,7 @@ static void on_caught_up(void *context)
 {
 	struct source *source = context;
 
-	source->lag_wall = monotonic_now();
+	source->lag_wall = clock_monotonic_ns();
 	source->lag_trace = source->session->host->now;
 	source->lag = 0;
 }
@@ -127,7 +123,7 @@ static void on_caught_up(void *context)
 /* The two hosts' clocks need not agree: lag is how much further ours has run than the trace's. */
 static void measure_lag(struct source *source)
 {
-	const int64_t lag = (monotonic_now() - source->lag_wall) -
+	const int64_t lag = (clock_monotonic_ns() - source->lag_wall) -
 			    (source->session->host->now - source->lag_trace);
 
 	if (!source->lag_wall || !source->lag_trace || source->relay_down || lag < 0)
@@ -174,7 +170,7 @@ static void close_reader(struct source *source)
 static void on_ended(void *context, enum reader_end end, const struct failure *failure)
 {
 	struct source *source = context;
-	const int64_t now = monotonic_now();
+	const int64_t now = clock_monotonic_ns();
 	const bool hopeless =
 		source->options.impatient && !source->session->host->began &&
 		(end == READER_REFUSED || (end == READER_BUSY && !source->was_attached));
@@ -219,7 +215,7 @@ static void open_reader(struct source *source, const struct relay_session *entri
 	source->opened_with = options;
 	source->domain_count = count;
 	memcpy(source->domains, entries, count * sizeof(*entries));
-	source->opened = monotonic_now();
+	source->opened = clock_monotonic_ns();
 	source->reader = reader_open_live(source->monitor->loop, &source->relay, entries, count,
 					  &options, &sink);
 }
@@ -233,7 +229,7 @@ struct source *source_new(struct monitor *monitor, const struct relay_address *r
 	source->options = *options;
 	source->relay = *relay;
 	source->domains[0] = *entry;
-	source->created = monotonic_now();
+	source->created = clock_monotonic_ns();
 	source->health.url = url_format(relay, entry->host, entry->name);
 	begin_session(source);
 	return source;
@@ -342,7 +338,7 @@ void source_listed(struct source *source, const struct relay_session *entries, s
 	follow_reader_options(source);
 	if (source->reader)
 		add_domains(source, entries, count);
-	if (!source->reader && monotonic_now() >= source->retry_at)
+	if (!source->reader && clock_monotonic_ns() >= source->retry_at)
 		open_reader(source, entries, count);
 }
 

@@ -91,7 +91,9 @@ def soak_forks(relay: harness.Relay, watcher: harness.Process, forks: int) -> bo
         harness.wait_until(lambda: newest() >= start + done * FORK_NS / 1e9 - 0.001)
         samples.append(sample(watcher, f'{done} forks'))
     feeder.stop()
-    return is_level(samples) and watcher.wait_for(type='summary')['events'] == EVENTS_PER_FORK * forks
+    events = watcher.wait_for(type='summary')['events']
+    print(f'{events} events of {EVENTS_PER_FORK * forks}')
+    return is_level(samples) and events == EVENTS_PER_FORK * forks
 
 
 def soak_sessions(relay: harness.Relay, watcher: harness.Process, sessions: int) -> bool:
@@ -106,7 +108,9 @@ def soak_sessions(relay: harness.Relay, watcher: harness.Process, sessions: int)
             harness.wait_until(lambda: not children(watcher.pid))
             samples.append(sample(watcher, f'{done} sessions'))
             subprocess.run(['find', relay.output, '-mindepth', '1', '-delete'], check=True)
-    return is_level(samples) and len(watcher.find(state='firing', cause='other_vm')) == 2 * sessions
+    alerts = len(watcher.find(state='firing', cause='other_vm'))
+    print(f'{alerts} alerts of {2 * sessions}')
+    return is_level(samples) and alerts == 2 * sessions
 
 
 def main() -> int:

@@ -155,3 +155,14 @@ def test_proc_names_guests_of_this_machine_only(relay, reader, is_local):
                                     metadata.read_bytes()))
     watcher = watch(relay.replay(trace, host=socket.gethostname()).url, '--reader', reader)
     assert watcher.wait_for(vm_pid=guest.pid)['vm'] == ('shop' if is_local else f'pid-{guest.pid}')
+
+
+def test_a_packet_that_begins_at_the_clocks_zero_is_sound(relay):
+    trace = shutil.copytree(recording('starved') / 'trace', scratch_directory() / 'trace')
+    for name in 'ch_0', 'index/ch_0.idx':
+        data = bytearray((trace / 'kernel' / name).read_bytes())
+        begin = 40 if name.endswith('.idx') else 32
+        data[begin:begin + 8] = bytes(8)
+        (trace / 'kernel' / name).write_bytes(data)
+    watcher = watch(relay.replay(trace).url, '--until-end', '--summary').finish()
+    assert summary_of(watcher.records).has(events=15211, lost_packets=0)
