@@ -192,6 +192,8 @@ static void compile_variant(struct compiler *compiler, const struct type *type)
 static void compile_list(struct compiler *compiler, const struct type *type,
 			 const struct bound_field *field)
 {
+	g_assert(type->element);
+
 	const enum step_kind kind = type->kind == TYPE_ARRAY ? STEP_REPEAT
 				    : type->element->fixed   ? STEP_SEQUENCE
 							     : STEP_LOOP;

@@ -133,6 +133,7 @@ static void forget_events(struct trace *trace)
 		g_ptr_array_set_size(((struct stream_class *) trace->streams->pdata[i])->events, 0);
 	g_array_set_size(trace->waiting_events, 0);
 	trace->seen_events = 0;
+	trace->info.event_kinds = 0;
 }
 
 /* False if this class changes the meaning of earlier ones. */

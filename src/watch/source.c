@@ -9,6 +9,7 @@
 #define BACKOFF_LIMIT_NS (4 * NS_PER_S)
 /* A viewer that has just quit may still hold the session. */
 #define BUSY_PATIENCE_NS NS_PER_S
+#define CAUGHT_UP_PROOF_NS (250 * NS_PER_MS)
 /* How long a reader may be silent on a session that the relay no longer lists. */
 #define UNLISTED_PATIENCE_NS (4 * NS_PER_S)
 
@@ -40,6 +41,7 @@ struct source {
 	int64_t unlisted_ns;
 	int64_t lag_wall, lag_trace; /* the two clocks when the reader was last not behind */
 	int64_t lag, worst_lag;
+	int64_t caught_up_since, caught_up_at; /* the first and the last of a run of notices */
 };
 
 static void begin_session(struct source *source)
@@ -111,13 +113,24 @@ static void cross_gap(struct source *source, int64_t resume)
 	source->after_gap = false;
 }
 
-static void on_caught_up(void *context)
+static void clear_lag(struct source *source)
 {
-	struct source *source = context;
-
 	source->lag_wall = clock_monotonic_ns();
 	source->lag_trace = source->session->host->now;
 	source->lag = 0;
+}
+
+/* After a pause of this program, the first such notices are from before it. */
+static void on_caught_up(void *context)
+{
+	struct source *source = context;
+	const int64_t now = clock_monotonic_ns();
+
+	if (now - source->caught_up_at > MAX(NS_PER_S, 2 * source->health.live_timer_ns))
+		source->caught_up_since = now;
+	source->caught_up_at = now;
+	if (now - source->caught_up_since >= CAUGHT_UP_PROOF_NS)
+		clear_lag(source);
 }
 
 /* The two hosts' clocks need not agree: lag is how much further ours has run than the trace's. */
@@ -127,7 +140,7 @@ static void measure_lag(struct source *source)
 			    (source->session->host->now - source->lag_trace);
 
 	if (!source->lag_wall || !source->lag_trace || source->relay_down || lag < 0)
-		on_caught_up(source);
+		clear_lag(source);
 	else
 		source->lag = lag;
 	source->worst_lag = MAX(source->worst_lag, source->lag);

@@ -24,7 +24,8 @@ class Terminal:
     def __init__(self, socket, *arguments, **environment):
         self.folder = scratch_directory()
         server = Process('tmux', '-f', '/dev/null', '-S', self.folder / 'tmux', '-D')
-        wait_until(lambda: (self.folder / 'tmux').exists() or server.status is not None)
+        wait_until(lambda: server.status is not None or not subprocess.run(
+            ['tmux', '-N', '-S', self.folder / 'tmux', 'show', '-s'], capture_output=True).returncode)
         environment = {'LC_ALL': 'C.UTF-8', 'NO_COLOR': '', 'TERM': 'screen'} | environment
         top = shlex.join(['env', *(f'{key}={value}' for key, value in environment.items()),
                           str(BINARY), 'top', '--socket', str(socket), '--interval', '100ms',
