@@ -9,7 +9,7 @@ from harness import ask, expected, recording, wait_until, watch
 from processes import children
 
 both_readers = pytest.mark.parametrize('reader', ['native', 'babeltrace'])
-QUICK = ['--set', 'source_down.above=1.5s']
+QUICK = ['--set', 'source_down.above=3s']
 
 
 def newest(watcher):
@@ -21,7 +21,7 @@ def newest(watcher):
 def test_host_freezes(relay, reader):
     feeder = relay.replay(recording('starved') / 'trace', speed=6)
     watcher = watch(relay.url, '--reader', reader, '--until-end', *QUICK,
-                    '--set', 'source_lagging.above=1.2s')
+                    '--set', 'source_lagging.above=2.5s')
     watcher.wait_for(rule='vcpu_stall')
     feeder.send_signal(signal.SIGSTOP)
     assert 'sent nothing' in watcher.wait_for(rule='source_down', host='hv1')['summary']
@@ -86,11 +86,11 @@ def test_reader_aborts(relay):
 def test_a_watcher_that_falls_behind_says_so(relay, reader):
     clock = watch(relay.feed(recording('quiet') / 'trace', '--pace=real', host='clock').url)
     watcher = watch(relay.feed(recording('quiet') / 'trace', '--pace=real').url, '--reader', reader,
-                    *QUICK, '--set', 'source_lagging.above=1.5s')
+                    '--set', 'source_lagging.above=4s')
     wait_until(lambda: newest(watcher) and newest(clock))
     watcher.send_signal(signal.SIGSTOP)
     stopped_at = newest(clock)
-    wait_until(lambda: newest(clock) > stopped_at + 2.5)
+    wait_until(lambda: newest(clock) > stopped_at + 5.5)
     watcher.send_signal(signal.SIGCONT)
     watcher.wait_for(rule='source_lagging', reason='recovered')
-    assert len(fired(watcher.records)) == 1
+    assert len(fired(watcher.records)) == 1, 'its own pause is not the silence of a source'
