@@ -4,8 +4,10 @@
 #include "src/watch/local.h"
 #include "src/watch/relay.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
+#define KEPT_HEAP_BYTES (16 << 20)
 /* A relay is also assessed whenever it answers or fails. */
 #define ASSESS_PERIOD_S 1.0
 #define UNTIL_END_PERIOD_S 0.1
@@ -127,6 +129,13 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/* Packets come and go in bursts. Giving their memory back each time costs a tenth of the CPU. */
+static void keep_freed_memory(void)
+{
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+	mallopt(M_TOP_PAD, KEPT_HEAP_BYTES / 16);
+}
+
 void fleet_run(struct monitor *monitor, const struct config_flags *flags)
 {
 	struct fleet fleet = { monitor, flags,
@@ -136,6 +145,7 @@ void fleet_run(struct monitor *monitor, const struct config_flags *flags)
 	ev_timer assess;
 
 	raise_descriptor_limit();
+	keep_freed_memory();
 	ev_signal_init(&hangup, on_hangup, SIGHUP);
 	ev_timer_init(&assess, on_assess, 0,
 		      monitor->config->until_end ? UNTIL_END_PERIOD_S : ASSESS_PERIOD_S);

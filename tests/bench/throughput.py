@@ -63,7 +63,8 @@ def analyze(trace: Path, *options: str) -> Cost:
 
 def live(trace: Path, viewer: Callable[[str], list[object]]) -> Cost:
     relay = harness.Relay()
-    feeder = relay.replay(trace, '--hold=1s')
+    # The session outlasts the slower viewer, which would otherwise end early and look cheap.
+    feeder = relay.replay(trace, '--hold=5s')
     cost = measure(*viewer(feeder.url))
     feeder.finish()
     relay.kill()
