@@ -44,7 +44,6 @@ expect 'the neighbour is reported after a restart of lttng-sessiond' reports_nei
 stop_watcher KILL
 expect 'its session is gone after SIGKILL' eventually not has_session schedwatch
 expect 'no process is left' eventually runs_only $relay $sessiond
-expect 'no file is left' leaves_no_files
 
 uninstall lttng-probe-sched
 expect 'the sched probe is unloaded' eventually rmmod lttng_probe_sched
@@ -52,4 +51,6 @@ expect 'check fails without it' check_says 1 'lttng-probe-sched is not installed
 watch_local
 expect 'watch names the remedy' eventually grep -q 'modprobe lttng-probe-sched' "$log"
 stop_watcher TERM
+# After SIGKILL, a slow destruction may leave the lock's folder for the next watcher to remove.
+expect 'no file is left' leaves_no_files
 expect 'the trial ran to its end' true
