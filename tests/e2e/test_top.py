@@ -1,4 +1,5 @@
 """`schedwatch top` in a real terminal, and the `status` question that feeds it."""
+import contextlib
 import json
 import os
 import re
@@ -35,6 +36,13 @@ class Terminal:
             '[ "$modes" = "$(stty -g)" ] && echo "restored, status $status"; read -r _\n')
         self.tmux('set', '-g', 'status', 'off', ';', 'new-session', '-d', '-x', 80, '-y', 24, '-c',
                   self.folder, 'sh', 'run')
+        cleanups.append(self.kill_top)
+
+    def kill_top(self):
+        """Before tmux goes: a sanitized `top` that loses its terminal can spin in its leak check."""
+        with contextlib.suppress(OSError, ValueError):
+            if Path(f'/proc/{self.pid}/cwd').resolve() == self.folder:
+                os.kill(self.pid, signal.SIGKILL)
 
     def tmux(self, *arguments):
         return subprocess.run(['tmux', '-u', '-N', '-S', self.folder / 'tmux', *map(str, arguments)],
