@@ -28,6 +28,8 @@ class Terminal:
         wait_until(lambda: server.status is not None or not subprocess.run(
             ['tmux', '-N', '-S', self.folder / 'tmux', 'show', '-s'], capture_output=True).returncode)
         environment = {'LC_ALL': 'C.UTF-8', 'NO_COLOR': '', 'TERM': 'screen'} | environment
+        # LeakSanitizer stops the process to check it, and under tmux can then spin for good.
+        environment['ASAN_OPTIONS'] = os.environ.get('ASAN_OPTIONS', '') + ':detect_leaks=0'
         top = shlex.join(['env', *(f'{key}={value}' for key, value in environment.items()),
                           str(BINARY), 'top', '--socket', str(socket), '--interval', '100ms',
                           *arguments])
@@ -39,7 +41,7 @@ class Terminal:
         cleanups.append(self.kill_top)
 
     def kill_top(self):
-        """Before tmux goes: a sanitized `top` that loses its terminal can spin in its leak check."""
+        """So that none outlives its test, however that ended."""
         with contextlib.suppress(OSError, ValueError):
             if Path(f'/proc/{self.pid}/cwd').resolve() == self.folder:
                 os.kill(self.pid, signal.SIGKILL)
