@@ -28,18 +28,18 @@ struct backend_operations {
 
 struct backend *native_open_recording(struct ev_loop *loop, const struct recording *recording,
 				      const struct reader_options *options,
-				      const struct reader_sink *sink);
+				      const struct source_sink *sink);
 struct backend *native_open_live(struct ev_loop *loop, const struct relay_address *relay,
 				 const struct relay_session *domains, size_t domain_count,
 				 const struct reader_options *options,
-				 const struct reader_sink *sink);
+				 const struct source_sink *sink);
 
 struct backend *babeltrace_open_recording(struct ev_loop *loop, const struct recording *recording,
 					  const struct reader_options *options,
-					  const struct reader_sink *sink);
+					  const struct source_sink *sink);
 struct backend *babeltrace_open_live(struct ev_loop *loop, const struct relay_address *relay,
 				     const struct relay_session *domains, size_t domain_count,
 				     const struct reader_options *options,
-				     const struct reader_sink *sink);
+				     const struct source_sink *sink);
 
 #endif

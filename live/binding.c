@@ -200,6 +200,8 @@ void binder_init(struct binder *binder, const struct trace_environment *environm
 	*binder = (struct binder){
 		.calls = calls,
 		.user_space = !g_strcmp0(environment->domain, "ust"),
+		/* The session daemon, and its thread that takes commands. */
+		.stoppers = { { { "lttng-sessiond" }, { "Client manageme" } } },
 		.sound_kvm_entries = kernel_is_before(environment->kernel_release, 5, 10),
 	};
 	if (kernel_is_before(environment->kernel_release, 3, 9))

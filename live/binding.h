@@ -33,6 +33,7 @@ enum state_encoding {
 struct binder {
 	const struct call_events *calls; /* borrowed */
 	bool user_space;
+	struct stoppers stoppers;
 	bool bare_exits;  /* the user's exit event does not name its function */
 	bool has_wakeups; /* sched_wakeup is traced, so the earlier sched_waking is of no use */
 	bool sound_kvm_entries; /* from Linux 5.10 on, their vcpu_id is garbage */

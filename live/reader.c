@@ -11,9 +11,10 @@
 #define HANDOVER_TRIES 20
 
 struct reader {
+	struct source source;
 	struct ev_loop *loop;
 	struct reader_options options;
-	struct reader_sink sink;
+	struct source_sink sink;
 	struct recording recording; /* its directories are NULL if the session is live */
 	struct relay_address relay;
 	GArray *domains; /* struct relay_session */
@@ -111,12 +112,12 @@ static void restart(struct reader *reader)
 	ev_timer_start(reader->loop, &reader->start);
 }
 
-static void on_ended(void *context, enum reader_end end, const struct failure *failure)
+static void on_ended(void *context, enum source_end end, const struct failure *failure)
 {
 	struct reader *reader = context;
 	struct failure explained;
 
-	if (end == READER_BUSY && reader->handovers_left) {
+	if (end == SOURCE_BUSY && reader->handovers_left) {
 		reader->handovers_left--;
 		restart(reader);
 	} else if (!reader->native || !reader->backend->unsupported) {
@@ -128,6 +129,7 @@ static void on_ended(void *context, enum reader_end end, const struct failure *f
 	} else {
 		failure_set(&explained, "%s; using Babeltrace", failure->message);
 		reader->native = false;
+		reader->source.name = "babeltrace";
 		reader->catching_up = reader->time > 0;
 		reader->handovers_left = HANDOVER_TRIES;
 		restart(reader);
@@ -149,22 +151,22 @@ static enum metadata_status check_metadata(const struct recording *recording,
 	return status;
 }
 
-static void start_recording(struct reader *reader, const struct reader_sink *sink)
+static void start_recording(struct reader *reader, const struct source_sink *sink)
 {
 	struct failure failure;
 	const enum metadata_status status = check_metadata(&reader->recording, &failure);
 
 	if (status != METADATA_OK) {
-		reader->sink.ended(reader->sink.context, metadata_reader_end(status), &failure);
+		reader->sink.ended(reader->sink.context, metadata_source_end(status), &failure);
 		return;
 	}
 	reader->backend = (reader->native ? native_open_recording : babeltrace_open_recording)(
 		reader->loop, &reader->recording, &reader->options, sink);
 	if (reader->paused)
-		reader_pause(reader, true);
+		source_pause(&reader->source, true);
 }
 
-static void start_live(struct reader *reader, const struct reader_sink *sink)
+static void start_live(struct reader *reader, const struct source_sink *sink)
 {
 	reader->backend = (reader->native ? native_open_live : babeltrace_open_live)(
 		reader->loop, &reader->relay, (const struct relay_session *) reader->domains->data,
@@ -178,7 +180,7 @@ static void start_live(struct reader *reader, const struct reader_sink *sink)
 static void start(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	struct reader *reader = timer->data;
-	const struct reader_sink sink = { on_attached, on_described, on_delivered, on_caught_up,
+	const struct source_sink sink = { on_attached, on_described, on_delivered, on_caught_up,
 					  on_noted,    on_ended,     reader };
 
 	(void) loop;
@@ -189,8 +191,38 @@ static void start(struct ev_loop *loop, ev_timer *timer, int events)
 		start_recording(reader, &sink);
 }
 
+static void pause_reader(struct source *source, bool paused)
+{
+	struct reader *reader = (struct reader *) source;
+
+	reader->paused = paused;
+	if (reader->backend && reader->backend->operations->pause)
+		reader->backend->operations->pause(reader->backend, paused);
+}
+
+static double progress_of(const struct source *source)
+{
+	const struct backend *backend = ((const struct reader *) source)->backend;
+
+	return backend && backend->operations->progress ? backend->operations->progress(backend)
+							: 0;
+}
+
+static void close_reader(struct source *source)
+{
+	struct reader *reader = (struct reader *) source;
+
+	ev_timer_stop(reader->loop, &reader->start);
+	close_backend(reader);
+	g_clear_pointer(&reader->recording.directories, g_ptr_array_unref);
+	g_array_unref(reader->domains);
+	g_free(reader);
+}
+
+static const struct source_operations operations = { pause_reader, progress_of, close_reader };
+
 static struct reader *reader_new(struct ev_loop *loop, const struct reader_options *options,
-				 const struct reader_sink *sink)
+				 const struct source_sink *sink)
 {
 	struct reader *reader = g_new0(struct reader, 1);
 
@@ -199,37 +231,39 @@ static struct reader *reader_new(struct ev_loop *loop, const struct reader_optio
 	reader->sink = *sink;
 	reader->domains = g_array_new(FALSE, FALSE, sizeof(struct relay_session));
 	reader->native = options->choice != READER_BABELTRACE;
+	reader->source = (struct source){ &operations, reader->native ? "native" : "babeltrace" };
 	ev_timer_init(&reader->start, start, 0, 0);
 	reader->start.data = reader;
 	ev_timer_start(loop, &reader->start);
 	return reader;
 }
 
-struct reader *reader_open_recording(struct ev_loop *loop, const struct recording *recording,
+struct source *reader_open_recording(struct ev_loop *loop, const struct recording *recording,
 				     const struct reader_options *options,
-				     const struct reader_sink *sink)
+				     const struct source_sink *sink)
 {
 	struct reader *reader = reader_new(loop, options, sink);
 
 	reader->recording = *recording;
 	reader->recording.directories = recording_copy_directories(recording);
-	return reader;
+	return &reader->source;
 }
 
-struct reader *reader_open_live(struct ev_loop *loop, const struct relay_address *relay,
+struct source *reader_open_live(struct ev_loop *loop, const struct relay_address *relay,
 				const struct relay_session *domains, size_t domain_count,
 				const struct reader_options *options,
-				const struct reader_sink *sink)
+				const struct source_sink *sink)
 {
 	struct reader *reader = reader_new(loop, options, sink);
 
 	reader->relay = *relay;
 	g_array_append_vals(reader->domains, domains, (guint) domain_count);
-	return reader;
+	return &reader->source;
 }
 
-bool reader_add_domain(struct reader *reader, const struct relay_session *domain)
+bool reader_add_domain(struct source *source, const struct relay_session *domain)
 {
+	struct reader *reader = (struct reader *) source;
 	struct backend *backend = reader->backend;
 
 	if (backend &&
@@ -237,35 +271,4 @@ bool reader_add_domain(struct reader *reader, const struct relay_session *domain
 		return false;
 	g_array_append_vals(reader->domains, domain, 1);
 	return true;
-}
-
-void reader_pause(struct reader *reader, bool paused)
-{
-	reader->paused = paused;
-	if (reader->backend && reader->backend->operations->pause)
-		reader->backend->operations->pause(reader->backend, paused);
-}
-
-double reader_progress(const struct reader *reader)
-{
-	const struct backend *backend = reader->backend;
-
-	return backend && backend->operations->progress ? backend->operations->progress(backend)
-							: 0;
-}
-
-const char *reader_name(const struct reader *reader)
-{
-	return reader->native ? "native" : "babeltrace";
-}
-
-void reader_close(struct reader *reader)
-{
-	if (!reader)
-		return;
-	ev_timer_stop(reader->loop, &reader->start);
-	close_backend(reader);
-	g_clear_pointer(&reader->recording.directories, g_ptr_array_unref);
-	g_array_unref(reader->domains);
-	g_free(reader);
 }

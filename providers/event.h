@@ -1,4 +1,4 @@
-/* The one event type that every reader produces and every provider consumes. */
+/* The one event type that every source produces and every provider consumes, and its kinds. */
 #ifndef PROVIDERS_EVENT_H
 #define PROVIDERS_EVENT_H
 
@@ -9,7 +9,7 @@
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)
 
-/* Readers keep times in [0, TIME_LIMIT), so sums and differences of two cannot overflow. */
+/* Sources keep times in [0, TIME_LIMIT), so sums and differences of two cannot overflow. */
 #define TIME_LIMIT (INT64_C(1) << 62)
 /* The value of a CPU, thread, process or vCPU number that the trace does not give. */
 #define ID_UNKNOWN (-1)
@@ -25,8 +25,10 @@ struct event_text {
 	uint32_t length;
 };
 
+/* The order means nothing: `event_traits` says what each kind is. */
 enum event_kind {
-	EVENT_TIME, /* nothing else happened up to this time */
+	EVENT_TIME,    /* nothing else happened up to this time */
+	EVENT_SKIPPED, /* one of no use. A stream's first, so that its trace's start is known */
 	EVENT_LOSS,
 	/* Where a CPU's kernel events begin and end: a ring or a crash leaves some CPUs short. */
 	EVENT_STREAM_BEGIN,
@@ -53,7 +55,61 @@ enum event_kind {
 	EVENT_KIND_COUNT,
 };
 
-#define EVENT_BIT(kind) (UINT32_C(1) << (kind))
+/* EVENT_BIT() of each of some kinds. */
+typedef uint64_t event_set;
+#define EVENT_BIT(kind) (UINT64_C(1) << (kind))
+
+enum event_domain {
+	DOMAIN_NONE, /* a source's own word about a trace, which no tracer emits */
+	DOMAIN_KERNEL,
+	DOMAIN_USER,
+};
+
+/* Where an event names the thread that it is about. */
+enum event_subject {
+	ABOUT_NOBODY,
+	ABOUT_SWITCH,	 /* both threads of `sched_switch` */
+	ABOUT_TASK,	 /* `task.tid` */
+	ABOUT_PAST_TASK, /* the same, if it is still known */
+	ABOUT_EXEC,	 /* `exec.tid` */
+	ABOUT_RUNNING,	 /* whichever thread has the CPU */
+	ABOUT_ORIGIN,	 /* a `struct event_origin`, which need not be the kernel's numbers */
+};
+
+/* What kinds are traced for. One with no topic is read where a trace has it, but not asked for. */
+enum event_topic {
+	TOPIC_SWITCHES = 1 << 0,
+	TOPIC_WAITS = 1 << 1,	  /* the rest of what threads do */
+	TOPIC_PROCESSES = 1 << 2, /* which one a thread belongs to */
+	TOPIC_KVM = 1 << 3,
+	TOPIC_CALLS = 1 << 4,
+	TOPICS_OF_SCHEDULER = TOPIC_SWITCHES | TOPIC_WAITS | TOPIC_PROCESSES,
+};
+
+#define EVENT_TRACEPOINT_LIMIT 2
+
+struct event_traits {
+	enum event_domain domain;
+	enum event_subject subject;
+	enum event_topic topic;
+	uint8_t text_offset; /* of its struct event_text in struct event; 0 if it has none */
+	bool lasting;	     /* it tells of a state, and so is still of use if it comes late */
+	const char *tracepoints[EVENT_TRACEPOINT_LIMIT]; /* to enable, as LTTng names them */
+};
+
+extern const struct event_traits event_traits[EVENT_KIND_COUNT];
+
+event_set event_kinds_in(enum event_domain domain);
+/* `topics` holds enum event_topic. */
+event_set event_kinds_on(unsigned topics);
+
+/*
+ * The threads that stop a tracer, by name. Where a stopped tracer goes on telling the time, only
+ * this gives it away: its trace falls silent while one of them runs. Empty when zeroed.
+ */
+struct stoppers {
+	struct comm names[2];
+};
 
 /* Why a thread left its CPU, whichever way the kernel and the tracer encoded that. */
 enum switch_reason {
@@ -141,7 +197,7 @@ struct event {
 
 _Static_assert(sizeof(struct event) == 64, "an event is one cache line");
 
-/* Events in time order. Everything here is the reader's, and lasts for one call. */
+/* Events in time order. Everything here is the source's, and lasts for one call. */
 struct event_batch {
 	const struct event *events;
 	size_t count;

@@ -25,9 +25,9 @@ struct cpu {
 struct host {
 	int64_t began; /* the time of the first event, or 0 */
 	int64_t now;
-	int64_t next_tick;    /* 0 before the first event */
-	int64_t last_event;   /* the time of the last one that was not a beacon */
-	uint32_t event_kinds; /* EVENT_BIT() of each kind that the traces declare */
+	int64_t next_tick;     /* 0 before the first event */
+	int64_t last_event;    /* the time of the last one that was not a beacon */
+	event_set event_kinds; /* EVENT_BIT() of each kind that the traces declare */
 	uint64_t trace_events, used_events;
 	uint64_t refused_events; /* their CPU or thread is beyond the limits */
 	struct cpu **cpus;	 /* by id; NULL for one that nothing has mentioned */

@@ -10,7 +10,7 @@
 /* Each of these returns its advice, for g_free(), or NULL if there is none to give yet. */
 
 /* The rules that are on for this session and make use of any of `kinds`; NULL if none does. */
-static char *rules_using(const struct session *session, uint32_t kinds)
+static char *rules_using(const struct session *session, event_set kinds)
 {
 	GString *names = g_string_new(NULL);
 
@@ -27,7 +27,7 @@ static char *rules_using(const struct session *session, uint32_t kinds)
 static char *on_kernel_events(const struct session *session)
 {
 	static const struct {
-		uint32_t any_of;
+		event_set any_of;
 		const char *events;
 	} needs[] = {
 		{ EVENT_BIT(EVENT_SWITCH), "sched_switch" },
@@ -36,7 +36,7 @@ static char *on_kernel_events(const struct session *session)
 		  "lttng_statedump_process_state,sched_process_fork" },
 	};
 	g_autoptr(GString) events = g_string_new(NULL);
-	uint32_t missing = 0;
+	event_set missing = 0;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
 		g_autofree char *rules = rules_using(session, needs[i].any_of);

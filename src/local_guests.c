@@ -1,6 +1,6 @@
 #include "src/local_guests.h"
 
-#include "live/local/guest.h"
+#include "live/tracer/guest.h"
 
 /* A lookup can time out on a busy host; its answer is then collected by a later one. */
 #define ATTEMPT_LIMIT 50

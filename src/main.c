@@ -1,5 +1,5 @@
-#include "live/local/tracer.h"
 #include "live/reader.h"
+#include "live/tracer/tracer.h"
 #include "src/commands/commands.h"
 #include "src/util/cli.h"
 #include "src/util/log.h"

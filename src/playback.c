@@ -12,7 +12,7 @@
 
 struct playback {
 	struct session *session;
-	struct reader *reader;
+	struct source *reader;
 	int64_t wanted_until;
 	struct failure *failure;
 	bool done, failed;
@@ -32,7 +32,7 @@ static void follow_backlog(struct playback *playback)
 			    outputs_backlog(playback->session->monitor->outputs) > BACKLOG_LIMIT;
 
 	if (paused != playback->paused)
-		reader_pause(playback->reader, paused);
+		source_pause(playback->reader, paused);
 	playback->paused = paused;
 }
 
@@ -41,7 +41,7 @@ static void on_delivered(void *context, const struct event_batch *batch)
 	struct playback *playback = context;
 	const struct host *host = playback->session->host;
 
-	playback->session->reader = reader_name(playback->reader);
+	playback->session->reader = playback->reader->name;
 	session_apply(playback->session, batch);
 	playback->done = playback->wanted_until && host->now > playback->wanted_until &&
 			 host->history.bytes > host->history.limits.bytes / 2;
@@ -56,16 +56,16 @@ static void on_noted(void *context, bool warning, const char *message)
 	       session->name, message);
 }
 
-static void on_ended(void *context, enum reader_end end, const struct failure *failure)
+static void on_ended(void *context, enum source_end end, const struct failure *failure)
 {
 	struct playback *playback = context;
 
 	playback->done = true;
-	playback->failed = end != READER_FINISHED;
+	playback->failed = end != SOURCE_FINISHED;
 	if (playback->failed)
 		*playback->failure = *failure;
 	else
-		playback->session->reader = reader_name(playback->reader);
+		playback->session->reader = playback->reader->name;
 }
 
 static void ignore(void *context)
@@ -85,7 +85,7 @@ static void on_poll(struct ev_loop *loop, ev_timer *timer, int events)
 	follow_backlog(playback);
 	if (!playback->progress_due || g_get_monotonic_time() < playback->progress_due)
 		return;
-	fprintf(stderr, "reading: %.0f%%\r", 100 * reader_progress(playback->reader));
+	fprintf(stderr, "reading: %.0f%%\r", 100 * source_progress(playback->reader));
 	playback->progress_due = g_get_monotonic_time() + PROGRESS_PERIOD_US;
 	playback->progress_shown = true;
 }
@@ -95,7 +95,7 @@ bool playback_run(struct session *session, const struct recording *recording, in
 {
 	struct monitor *monitor = session->monitor;
 	struct playback playback = { session, .wanted_until = wanted_until, .failure = failure };
-	const struct reader_sink sink = {
+	const struct source_sink sink = {
 		.attached = ignore,
 		.described = on_described,
 		.delivered = on_delivered,
@@ -116,7 +116,7 @@ bool playback_run(struct session *session, const struct recording *recording, in
 	while (!playback.done && !monitor->stopping)
 		ev_run(monitor->loop, EVRUN_ONCE);
 	ev_timer_stop(monitor->loop, &poll);
-	reader_close(playback.reader);
+	source_close(playback.reader);
 	if (playback.progress_shown)
 		fputs("\033[K", stderr);
 	return !playback.failed;

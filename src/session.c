@@ -1,6 +1,6 @@
 #include "src/session.h"
 
-#include "live/local/guest.h"
+#include "live/tracer/guest.h"
 #include "src/advice.h"
 #include "src/alerts/record.h"
 #include "src/local_guests.h"

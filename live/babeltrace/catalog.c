@@ -70,6 +70,7 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 	catalog->plans = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	binder_init(&catalog->binder, &environment, calls);
 	catalog->info.user_space = catalog->binder.user_space;
+	catalog->info.stoppers = catalog->binder.stoppers;
 	if (bt_trace_get_uuid(trace))
 		memcpy(catalog->info.uuid, bt_trace_get_uuid(trace), sizeof(catalog->info.uuid));
 	if (clock_uuid)
@@ -184,7 +185,7 @@ void catalog_refresh(struct catalog *catalog)
 		return;
 
 	g_autoptr(GPtrArray) classes = g_ptr_array_new();
-	const uint32_t kinds_before = catalog->info.event_kinds;
+	const event_set kinds_before = catalog->info.event_kinds;
 
 	catalog->class_count = list_classes(catalog, classes);
 	for (guint i = 0; i < classes->len; i++) {

@@ -98,7 +98,7 @@ bool frame_body_is_valid(const struct frame_header *header, const union frame_bo
 		return flag_is_valid(&body->trace.user_space) &&
 		       memchr(body->trace.channel, 0, sizeof(body->trace.channel));
 	case FRAME_ENDED:
-		return (unsigned) body->ending.end <= READER_BROKEN &&
+		return (unsigned) body->ending.end <= SOURCE_BROKEN &&
 		       memchr(body->ending.failure.message, 0, sizeof(struct failure));
 	case FRAME_BATCH:
 		return batch_is_valid(header, body, newest);

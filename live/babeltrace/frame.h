@@ -28,7 +28,7 @@ struct frame_header {
 };
 
 struct frame_ending {
-	enum reader_end end;
+	enum source_end end;
 	struct failure failure;
 };
 

@@ -44,7 +44,7 @@ struct graph *graph_new(const char *source_class, struct outbox *outbox)
 		graph->source_class =
 			bt_plugin_borrow_source_component_class_by_name_const(plugin, source_class);
 	if (!graph->source_class)
-		outbox_fail(outbox, READER_REFUSED,
+		outbox_fail(outbox, SOURCE_REFUSED,
 			    "Babeltrace's ctf plugin is missing; install libbabeltrace2 again, or "
 			    "set BABELTRACE_PLUGIN_PATH");
 	graph->graph = bt_graph_create(0);

@@ -1,7 +1,7 @@
 #include "live/babeltrace/job.h"
 
 #include "live/babeltrace/outbox.h"
-#include "live/child.h"
+#include "live/system/child.h"
 
 #include <babeltrace2/babeltrace.h>
 #include <inttypes.h>

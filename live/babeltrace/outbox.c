@@ -142,13 +142,13 @@ void outbox_describe(struct outbox *outbox, const struct trace_info *trace)
 
 void outbox_finish(struct outbox *outbox)
 {
-	const struct frame_ending ending = { .end = READER_FINISHED };
+	const struct frame_ending ending = { .end = SOURCE_FINISHED };
 
 	send_notice(outbox, FRAME_ENDED, &ending, sizeof(ending));
 	_exit(0);
 }
 
-void outbox_fail(struct outbox *outbox, enum reader_end end, const char *format, ...)
+void outbox_fail(struct outbox *outbox, enum source_end end, const char *format, ...)
 {
 	struct frame_ending ending = { .end = end };
 	va_list arguments;

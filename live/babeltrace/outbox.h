@@ -32,7 +32,7 @@ void outbox_describe(struct outbox *outbox, const struct trace_info *trace);
 
 /* These flush, and exit without freeing: even freeing a graph waits for a frozen relay. */
 _Noreturn void outbox_finish(struct outbox *outbox);
-_Noreturn void outbox_fail(struct outbox *outbox, enum reader_end end, const char *format, ...)
+_Noreturn void outbox_fail(struct outbox *outbox, enum source_end end, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
 #endif

@@ -45,25 +45,25 @@ static _Noreturn void fail(const struct viewer *viewer)
 	struct outbox *outbox = viewer->outbox;
 
 	if (strstr(error.stack, "already a viewer"))
-		outbox_fail(outbox, READER_BUSY,
+		outbox_fail(outbox, SOURCE_BUSY,
 			    "it already has a viewer, and a relay allows only one; stop the other");
 	/* It was closed just before the attach. */
 	if (!viewer->attached && g_str_has_suffix(error.cause, "is unknown"))
 		outbox_finish(outbox);
 	if (strstr(error.stack, "Not a live session"))
-		outbox_fail(outbox, READER_REFUSED,
+		outbox_fail(outbox, SOURCE_REFUSED,
 			    "it is not a live session; create it with 'lttng create --live'");
 	if (strstr(error.stack, "closed connection") || strstr(error.stack, "Connection failed") ||
 	    strstr(error.stack, "from Relay") || strstr(error.stack, "to Relay"))
 		outbox_fail(
-			outbox, READER_BROKEN,
+			outbox, SOURCE_BROKEN,
 			"the connection to the relay was lost; check that lttng-relayd is running");
 	if (strstr(error.stack, "timestamp is less than"))
 		outbox_fail(
-			outbox, READER_BROKEN,
+			outbox, SOURCE_BROKEN,
 			"its time went backwards, which libbabeltrace2 cannot follow; the native "
 			"reader can (--reader native)");
-	outbox_fail(outbox, READER_BROKEN, "libbabeltrace2 says \"%s\"; %s", error.cause,
+	outbox_fail(outbox, SOURCE_BROKEN, "libbabeltrace2 says \"%s\"; %s", error.cause,
 		    "unless the relay's log tells otherwise, " DAMAGE_REMEDY);
 }
 
@@ -98,7 +98,7 @@ static void on_listing_failed(void *context, const struct failure *failure)
 {
 	const struct viewer *viewer = context;
 
-	outbox_fail(viewer->outbox, READER_BROKEN, "%s", failure->message);
+	outbox_fail(viewer->outbox, SOURCE_BROKEN, "%s", failure->message);
 }
 
 static void consult_relay(struct viewer *viewer)
@@ -193,7 +193,7 @@ void job_read_live(const struct job *job, struct outbox *outbox)
 	};
 
 	if (strchr(job->relay.name, ':'))
-		outbox_fail(outbox, READER_REFUSED,
+		outbox_fail(outbox, SOURCE_REFUSED,
 			    "libbabeltrace2 has no IPv6; use an IPv4 address, or --reader native");
 	consult_relay(&viewer);
 	if (viewer.closed)

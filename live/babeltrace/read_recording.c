@@ -36,10 +36,10 @@ static _Noreturn void fail(const struct reading *reading, const char *remedy)
 
 	/* The metadata parser logs its reasons, and leaves none in the error. */
 	if (g_str_has_prefix(cause, "cannot create trace for"))
-		outbox_fail(reading->outbox, READER_BROKEN,
+		outbox_fail(reading->outbox, SOURCE_BROKEN,
 			    "libbabeltrace2 cannot parse the metadata, so the trace is damaged; "
 			    "copy or record it again");
-	outbox_fail(reading->outbox, READER_BROKEN, "libbabeltrace2 says \"%s\"; %s", cause,
+	outbox_fail(reading->outbox, SOURCE_BROKEN, "libbabeltrace2 says \"%s\"; %s", cause,
 		    remedy);
 }
 

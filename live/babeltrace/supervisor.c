@@ -2,7 +2,7 @@
 #include "live/babeltrace/frame.h"
 #include "live/babeltrace/job.h"
 #include "live/backend.h"
-#include "live/child.h"
+#include "live/system/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +16,7 @@
 struct supervisor {
 	struct backend backend;
 	struct ev_loop *loop;
-	struct reader_sink sink;
+	struct source_sink sink;
 	char *subject; /* what is being read, for messages */
 	bool live;
 
@@ -66,16 +66,16 @@ static void on_report(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	struct supervisor *supervisor = timer->data;
 	struct failure failure = supervisor->ending.failure;
-	const enum reader_end end = supervisor->has_ending ? supervisor->ending.end : READER_BROKEN;
+	const enum source_end end = supervisor->has_ending ? supervisor->ending.end : SOURCE_BROKEN;
 
 	(void) loop, (void) events;
 	if (!supervisor->has_ending)
 		explain_crash(supervisor, &failure);
 	failure_set(&failure, "cannot read %s: %s", supervisor->subject, failure.message);
-	if (end == READER_FINISHED)
+	if (end == SOURCE_FINISHED)
 		supervisor->progress = 1;
 	supervisor->sink.ended(supervisor->sink.context, end,
-			       end == READER_FINISHED ? NULL : &failure);
+			       end == SOURCE_FINISHED ? NULL : &failure);
 }
 
 /* The end waits for the child, so that a new reader finds the session free of this one. */
@@ -88,7 +88,7 @@ static void report_if_over(struct supervisor *supervisor)
 static void give_up(struct supervisor *supervisor, const struct failure *failure)
 {
 	supervisor->has_ending = true;
-	supervisor->ending = (struct frame_ending){ READER_BROKEN, *failure };
+	supervisor->ending = (struct frame_ending){ SOURCE_BROKEN, *failure };
 	kill_child(supervisor);
 	close_pipe(supervisor);
 	report_if_over(supervisor);
@@ -103,7 +103,7 @@ static void on_child(struct ev_loop *loop, ev_child *child, int events)
 
 static void dispatch(struct supervisor *supervisor)
 {
-	const struct reader_sink *sink = &supervisor->sink;
+	const struct source_sink *sink = &supervisor->sink;
 	struct event_batch batch;
 
 	switch ((enum frame_type) supervisor->header.type) {
@@ -233,7 +233,7 @@ static bool start_child(struct supervisor *supervisor, const struct job *job,
 
 /* Takes `subject`. */
 static struct backend *supervisor_open(struct ev_loop *loop, const struct job *job, char *subject,
-				       const struct reader_sink *sink)
+				       const struct source_sink *sink)
 {
 	/* No add_domain: libbabeltrace2 looks for domains only when it attaches. */
 	static const struct backend_operations operations = {
@@ -261,7 +261,7 @@ static struct backend *supervisor_open(struct ev_loop *loop, const struct job *j
 
 struct backend *babeltrace_open_recording(struct ev_loop *loop, const struct recording *recording,
 					  const struct reader_options *options,
-					  const struct reader_sink *sink)
+					  const struct source_sink *sink)
 {
 	const struct job job = {
 		.calls = options->calls,
@@ -279,7 +279,7 @@ struct backend *babeltrace_open_recording(struct ev_loop *loop, const struct rec
 struct backend *babeltrace_open_live(struct ev_loop *loop, const struct relay_address *relay,
 				     const struct relay_session *domains, size_t domain_count,
 				     const struct reader_options *options,
-				     const struct reader_sink *sink)
+				     const struct source_sink *sink)
 {
 	struct job job = { .calls = options->calls, .relay = *relay, .session = domains[0] };
 

@@ -165,7 +165,7 @@ static void begin_stream(struct translator *translator, const bt_stream *source)
 				 .packet_end = UNTIMED };
 
 	if (!bt_stream_class_borrow_default_clock_class_const(bt_stream_borrow_class_const(source)))
-		outbox_fail(translator->outbox, READER_REFUSED,
+		outbox_fail(translator->outbox, SOURCE_REFUSED,
 			    "its events have no times; record it with LTTng or perf");
 	if (!stream.catalog) {
 		stream.catalog = catalog_new(source, translator->calls, translator->outbox);
@@ -263,7 +263,7 @@ static void take_event(struct translator *translator, const bt_event *event, int
 	const struct stream *stream = find_stream(translator, bt_event_borrow_stream_const(event));
 
 	if (time == UNTIMED)
-		outbox_fail(translator->outbox, READER_BROKEN,
+		outbox_fail(translator->outbox, SOURCE_BROKEN,
 			    "an event's time is out of range; " DAMAGE_REMEDY);
 	/* Metadata can grow between any two reads from the relay. */
 	if (translator->live)

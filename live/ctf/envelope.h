@@ -43,10 +43,10 @@ enum metadata_status envelope_read(const char *directory, GString *text, struct 
 void metadata_explain(enum metadata_status status, const char *origin, struct failure *failure);
 
 /* How a reader ends on metadata that it cannot use. */
-static inline enum reader_end metadata_reader_end(enum metadata_status status)
+static inline enum source_end metadata_source_end(enum metadata_status status)
 {
-	return status == METADATA_UNSUPPORTED || status == METADATA_CTF_2 ? READER_REFUSED
-									  : READER_BROKEN;
+	return status == METADATA_UNSUPPORTED || status == METADATA_CTF_2 ? SOURCE_REFUSED
+									  : SOURCE_BROKEN;
 }
 
 #endif

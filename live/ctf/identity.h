@@ -2,7 +2,7 @@
 #ifndef LIVE_CTF_IDENTITY_H
 #define LIVE_CTF_IDENTITY_H
 
-#include "live/url.h"
+#include "live/relay/url.h"
 
 #include <stddef.h>
 

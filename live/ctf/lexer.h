@@ -2,7 +2,7 @@
 #ifndef LIVE_CTF_LEXER_H
 #define LIVE_CTF_LEXER_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 
 #include <glib.h>
 #include <stdint.h>

@@ -98,6 +98,7 @@ static void learn_environment(struct trace *trace)
 
 	binder_init(&trace->binder, environment, &trace->calls);
 	trace->info.user_space = trace->binder.user_space;
+	trace->info.stoppers = trace->binder.stoppers;
 	memcpy(trace->info.uuid, trace->metadata.uuid, sizeof(trace->info.uuid));
 	memcpy(trace->info.boot_id, trace->metadata.clock_uuid, sizeof(trace->info.boot_id));
 	/* Until 2.11, a tracer could close a packet while its last event was being written. */

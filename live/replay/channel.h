@@ -2,7 +2,7 @@
 #ifndef LIVE_REPLAY_CHANNEL_H
 #define LIVE_REPLAY_CHANNEL_H
 
-#include "live/url.h"
+#include "live/relay/url.h"
 
 #include <stddef.h>
 

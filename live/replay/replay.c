@@ -1,8 +1,8 @@
 #include "live/replay/replay.h"
 
-#include "live/clock.h"
-#include "live/listing.h"
+#include "live/relay/listing.h"
 #include "live/replay/feed.h"
+#include "live/system/clock.h"
 #include "providers/event.h"
 
 #include <poll.h>

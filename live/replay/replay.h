@@ -2,7 +2,7 @@
 #ifndef LIVE_REPLAY_REPLAY_H
 #define LIVE_REPLAY_REPLAY_H
 
-#include "live/recording.h"
+#include "live/files/recording.h"
 
 enum replay_stage {
 	REPLAY_OFFERED, /* the relay lists the session */

@@ -2,7 +2,7 @@
 #ifndef LIVE_REPLAY_TAPE_H
 #define LIVE_REPLAY_TAPE_H
 
-#include "live/recording.h"
+#include "live/files/recording.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 #include "src/alerts/alert.h"
 
-#include "live/clock.h"
+#include "live/system/clock.h"
 #include "src/alerts/record.h"
 #include "src/monitor.h"
 #include "src/session.h"

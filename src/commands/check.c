@@ -1,4 +1,4 @@
-#include "live/local/inspect.h"
+#include "live/tracer/inspect.h"
 #include "src/commands/commands.h"
 #include "src/util/text.h"
 #include "src/watch/local.h"

@@ -1,4 +1,4 @@
-#include "live/listing.h"
+#include "live/relay/listing.h"
 #include "src/commands/commands.h"
 #include "src/util/cli.h"
 #include "src/util/log.h"

@@ -184,9 +184,9 @@ bool config_wants_json(const struct config *config)
 					     : config->format == FORMAT_JSON;
 }
 
-uint32_t config_event_kinds(const struct config *config)
+event_set config_event_kinds(const struct config *config)
 {
-	uint32_t kinds = 0;
+	event_set kinds = 0;
 
 	for (guint i = 0; i < config->rules->len; i++) {
 		const struct rule *rule = config->rules->pdata[i];

@@ -85,6 +85,6 @@ const char *config_guest_name(const struct config *config, const char *host, int
 bool config_wants_json(const struct config *config);
 
 /* EVENT_BIT() of each kind that some enabled rule makes use of. */
-uint32_t config_event_kinds(const struct config *config);
+event_set config_event_kinds(const struct config *config);
 
 #endif

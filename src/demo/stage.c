@@ -1,8 +1,8 @@
 #include "src/demo/stage.h"
 
-#include "live/child.h"
-#include "live/listing.h"
-#include "live/tree.h"
+#include "live/relay/listing.h"
+#include "live/system/child.h"
+#include "live/system/tree.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

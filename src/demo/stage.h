@@ -2,7 +2,7 @@
 #ifndef SRC_DEMO_STAGE_H
 #define SRC_DEMO_STAGE_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 
 #include <stdint.h>
 #include <sys/types.h>

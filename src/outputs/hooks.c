@@ -1,5 +1,5 @@
 /* --exec: runs a command for each record. Each command has a queue of its own. */
-#include "live/child.h"
+#include "live/system/child.h"
 #include "src/monitor.h"
 #include "src/util/log.h"
 #include "src/util/text.h"

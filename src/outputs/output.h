@@ -2,7 +2,7 @@
 #ifndef SRC_OUTPUTS_OUTPUT_H
 #define SRC_OUTPUTS_OUTPUT_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 #include "src/util/json.h"
 
 struct monitor;

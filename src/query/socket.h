@@ -2,7 +2,7 @@
 #ifndef SRC_QUERY_SOCKET_H
 #define SRC_QUERY_SOCKET_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 #include "src/util/json.h"
 
 #include <sys/un.h>

@@ -61,7 +61,7 @@ struct rule_kind {
 	unsigned keys;
 	enum unit threshold_unit; /* of `above` and `below` */
 	enum unit value_unit;	  /* of an alert's value */
-	uint32_t event_kinds;	  /* EVENT_BIT() of each kind that it makes use of */
+	event_set event_kinds;	  /* EVENT_BIT() of each kind that it makes use of */
 	struct rule defaults;
 	/* Calls alert_breach() for each subject that meets the rule's condition now. */
 	void (*scan)(struct alert_set *set);

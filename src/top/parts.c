@@ -1,6 +1,6 @@
 #include "src/top/parts.h"
 
-#include "live/clock.h"
+#include "live/system/clock.h"
 
 #include <inttypes.h>
 

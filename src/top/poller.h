@@ -2,7 +2,7 @@
 #ifndef SRC_TOP_POLLER_H
 #define SRC_TOP_POLLER_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 #include "src/util/json.h"
 
 struct poller;

@@ -2,7 +2,7 @@
 #ifndef SRC_TOP_TERMINAL_H
 #define SRC_TOP_TERMINAL_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 #include "src/top/page.h"
 
 /* A key is one of these, or else an ASCII character. */

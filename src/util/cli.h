@@ -2,7 +2,7 @@
 #ifndef SRC_UTIL_CLI_H
 #define SRC_UTIL_CLI_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 
 #include <glib.h>
 

@@ -9,7 +9,7 @@
 #ifndef SRC_UTIL_LIBRARY_H
 #define SRC_UTIL_LIBRARY_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 
 /* The library's own header gives each member its type. */
 #define LIBRARY_MEMBER(prefix, name) __typeof__(prefix##name) *(name);

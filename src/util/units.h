@@ -2,7 +2,7 @@
 #ifndef SRC_UTIL_UNITS_H
 #define SRC_UTIL_UNITS_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 
 #include <stdint.h>
 

@@ -5,11 +5,11 @@
 #define KVM_EVENT_KINDS \
 	(EVENT_BIT(EVENT_KVM_ENTRY) | EVENT_BIT(EVENT_KVM_EXIT) | EVENT_BIT(EVENT_KVM_OTHER))
 
-static uint32_t event_kinds(const struct config *config)
+static event_set event_kinds(const struct config *config)
 {
-	const uint32_t needed = config_event_kinds(config);
-	const uint32_t kvm = config->kvm_events ? KVM_EVENT_KINDS | WAIT_EVENT_KINDS : 0;
-	const uint32_t kernel =
+	const event_set needed = config_event_kinds(config);
+	const event_set kvm = config->kvm_events ? KVM_EVENT_KINDS | WAIT_EVENT_KINDS : 0;
+	const event_set kernel =
 		needed & ~CALL_EVENT_KINDS ? needed & ~CALL_EVENT_KINDS : WAIT_EVENT_KINDS;
 
 	switch (config->domains) {

@@ -2,7 +2,7 @@
 #ifndef SRC_WATCH_LOCAL_H
 #define SRC_WATCH_LOCAL_H
 
-#include "live/local/tracer.h"
+#include "live/tracer/tracer.h"
 #include "src/alerts/alert.h"
 #include "src/monitor.h"
 

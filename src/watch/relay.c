@@ -1,7 +1,7 @@
 #include "src/watch/relay.h"
 
 #include "src/util/log.h"
-#include "src/watch/source.h"
+#include "src/watch/attachment.h"
 
 #define LISTING_PERIOD_S 0.25
 /* A longer wait between two listings is this program's or the relay's, not a session's. */
@@ -97,14 +97,14 @@ static void add_source(struct watched_relay *relay, const char *key, const GArra
 		return;
 	}
 
-	const struct source_options options = {
+	const struct attachment_options options = {
 		.from_start = entry->id >= relay->first_new_id,
 		.impatient = monitor->config->until_end || is_all_there_is(relay, target),
 		.tracer = target->tracer,
 	};
 
 	g_hash_table_insert(relay->sources, g_strdup(key),
-			    source_new(monitor, &relay->address, entry, &options));
+			    attachment_new(monitor, &relay->address, entry, &options));
 }
 
 static void set_down(struct watched_relay *relay, bool down)
@@ -115,13 +115,13 @@ static void set_down(struct watched_relay *relay, bool down)
 	relay->down = down;
 	for (g_hash_table_iter_init(&each, relay->sources);
 	     g_hash_table_iter_next(&each, NULL, &source);)
-		source_set_relay_down(source, down);
+		attachment_set_relay_down(source, down);
 }
 
 static gboolean matches(gpointer key, gpointer source, gpointer target)
 {
 	(void) key;
-	return source_matches(source, &((const struct target *) target)->url);
+	return attachment_matches(source, &((const struct target *) target)->url);
 }
 
 /* Its entries may be listed a little longer, and must not be read again. */
@@ -130,15 +130,15 @@ static gboolean is_over(gpointer key, gpointer source, gpointer context)
 	struct watched_relay *relay = context;
 	const GArray *domains = g_hash_table_lookup(relay->listed, key);
 
-	if (source_state(source) == SOURCE_ACTIVE)
+	if (attachment_state(source) == ATTACHMENT_ACTIVE)
 		return FALSE;
 	for (guint i = 0; domains && i < domains->len; i++) {
 		const uint64_t id = g_array_index(domains, struct relay_session, i).id;
 
-		if (source_reads(source, id))
+		if (attachment_reads(source, id))
 			g_array_append_val(relay->finished, id);
 	}
-	if (source_state(source) == SOURCE_GIVEN_UP) {
+	if (attachment_state(source) == ATTACHMENT_GIVEN_UP) {
 		relay->monitor->status = STATUS_FAILED;
 		if (!relay->monitor->config->until_end)
 			monitor_stop(relay->monitor, STATUS_FAILED);
@@ -183,8 +183,8 @@ static void on_listed(void *context, const struct relay_session *entries, size_t
 	     g_hash_table_iter_next(&each, &key, &value);) {
 		const GArray *domains = g_hash_table_lookup(relay->listed, key);
 
-		source_listed(value, domains ? (const void *) domains->data : NULL,
-			      domains ? domains->len : 0, elapsed);
+		attachment_listed(value, domains ? (const void *) domains->data : NULL,
+				  domains ? domains->len : 0, elapsed);
 	}
 	g_hash_table_foreach_remove(relay->sources, is_over, relay);
 	for (guint i = 0; i < relay->targets->len; i++)
@@ -220,7 +220,7 @@ struct watched_relay *watched_relay_new(struct monitor *monitor,
 	relay->created = g_get_monotonic_time();
 	relay->targets = g_ptr_array_new_with_free_func((GDestroyNotify) target_free);
 	relay->sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-					       (GDestroyNotify) source_free);
+					       (GDestroyNotify) attachment_free);
 	relay->finished = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	relay->listing = listing_open(monitor->loop, address, LISTING_PERIOD_S, &sink);
 	return relay;
@@ -303,7 +303,7 @@ void watched_relay_assess(struct watched_relay *relay)
 	g_hash_table_foreach_remove(relay->sources, is_over, relay);
 	for (g_hash_table_iter_init(&each, relay->sources);
 	     g_hash_table_iter_next(&each, NULL, &source);)
-		source_assess(source);
+		attachment_assess(source);
 	for (guint i = 0; i < relay->targets->len; i++)
 		alerts_evaluate(&((struct target *) relay->targets->pdata[i])->alerts,
 				ON_WALL_TIME);

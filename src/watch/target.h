@@ -2,7 +2,7 @@
 #ifndef SRC_WATCH_TARGET_H
 #define SRC_WATCH_TARGET_H
 
-#include "live/local/tracer.h"
+#include "live/tracer/tracer.h"
 #include "src/alerts/alert.h"
 
 struct target {

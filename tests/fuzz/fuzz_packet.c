@@ -1,5 +1,5 @@
 /* The input is plain metadata, a zero byte, and a stream file, which is read to its end. */
-#include "live/native/file_stream.h"
+#include "live/files/file_stream.h"
 #include "tests/fuzz/check.h"
 
 #include <sys/mman.h>

@@ -4,7 +4,7 @@
  * request gets the next record of its command. When they run out the relay closes the session,
  * which must then end.
  */
-#include "live/native/viewing.h"
+#include "live/relay/viewing.h"
 #include "tests/fuzz/check.h"
 
 #define RECORD_HEADER 4
@@ -111,7 +111,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct relay relay = { .end = data + size, .now = NS_PER_S };
 	int64_t newest = 0;
-	const struct reader_sink sink = { ignore, check_description, check_batch, ignore,
+	const struct source_sink sink = { ignore, check_description, check_batch, ignore,
 					  .context = &newest };
 	struct viewing *viewing = viewing_new("fuzz", &fuzz_calls, &sink, queue_request, &relay);
 

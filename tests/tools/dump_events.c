@@ -8,14 +8,14 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Beside STATUS_OK, and STATUS_FAILED for READER_BROKEN. */
+/* Beside STATUS_OK, and STATUS_FAILED for SOURCE_BROKEN. */
 #define STATUS_BUSY 4
 #define STATUS_REFUSED 5
 
 struct dump {
 	struct reader_options options;
 	bool verbose, quiet;
-	struct reader *reader;
+	struct source *reader;
 	uint64_t trace_events;
 	int64_t newest;
 	int status;
@@ -140,7 +140,7 @@ static void on_described(void *context, const struct trace_info *trace)
 	(void) context;
 	fputs("# trace", stdout);
 	print_hex("uuid", trace->uuid, sizeof(trace->uuid));
-	printf(" user_space=%d kinds=%#x", trace->user_space, trace->event_kinds);
+	printf(" user_space=%d kinds=%#" PRIx64, trace->user_space, trace->event_kinds);
 	print_text("channel", trace->channel);
 	putchar('\n');
 }
@@ -161,19 +161,19 @@ static void on_noted(void *context, bool warning, const char *message)
 		fprintf(stderr, "%s: %s\n", warning ? "warning" : "note", message);
 }
 
-static void on_ended(void *context, enum reader_end end, const struct failure *failure)
+static void on_ended(void *context, enum source_end end, const struct failure *failure)
 {
-	static const int statuses[] = { [READER_BUSY] = STATUS_BUSY,
-					[READER_REFUSED] = STATUS_REFUSED,
-					[READER_BROKEN] = STATUS_FAILED };
+	static const int statuses[] = { [SOURCE_BUSY] = STATUS_BUSY,
+					[SOURCE_REFUSED] = STATUS_REFUSED,
+					[SOURCE_BROKEN] = STATUS_FAILED };
 	struct dump *dump = context;
 
-	printf("# end reader=%s events=%" PRIu64 " time=%" PRId64 "\n", reader_name(dump->reader),
+	printf("# end reader=%s events=%" PRIu64 " time=%" PRId64 "\n", dump->reader->name,
 	       dump->trace_events, dump->newest);
 	if (failure)
 		fprintf(stderr, "error: %s\n", failure->message);
 	dump->status = MAX(dump->status, statuses[end]);
-	reader_close(g_steal_pointer(&dump->reader));
+	source_close(g_steal_pointer(&dump->reader));
 	ev_break(EV_DEFAULT, EVBREAK_ALL);
 }
 
@@ -182,12 +182,12 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 	struct dump *dump = watcher->data;
 
 	(void) events;
-	reader_close(g_steal_pointer(&dump->reader));
+	source_close(g_steal_pointer(&dump->reader));
 	ev_break(loop, EVBREAK_ALL);
 }
 
 static bool dump_recordings(struct dump *dump, const char *const *roots,
-			    const struct reader_sink *sink, struct failure *failure)
+			    const struct source_sink *sink, struct failure *failure)
 {
 	g_autoptr(GPtrArray) recordings = recording_find(roots, failure);
 
@@ -201,7 +201,7 @@ static bool dump_recordings(struct dump *dump, const char *const *roots,
 	return recordings;
 }
 
-static bool dump_session(struct dump *dump, const char *text, const struct reader_sink *sink,
+static bool dump_session(struct dump *dump, const char *text, const struct source_sink *sink,
 			 struct failure *failure)
 {
 	g_autofree struct relay_session *sessions = NULL;
@@ -283,7 +283,7 @@ int main(int argc, char **argv)
 		.take = take_option,
 	};
 	struct dump dump = { 0 };
-	const struct reader_sink sink = { on_attached, on_described, on_delivered, on_caught_up,
+	const struct source_sink sink = { on_attached, on_described, on_delivered, on_caught_up,
 					  on_noted,    on_ended,     &dump };
 	struct failure failure = { "nothing to read; give a directory or a URL" };
 	ev_signal terminate;

@@ -4,8 +4,8 @@
  * Runs a tracer, and prints what it reports as JSON Lines. KINDS has a letter for each of calls,
  * objects and the scheduler. Standard input takes the lines "attached", "lost" and "kinds KINDS".
  */
-#include "live/local/inspect.h"
-#include "live/local/tracer.h"
+#include "live/tracer/inspect.h"
+#include "live/tracer/tracer.h"
 #include "src/util/cli.h"
 
 #include <glib.h>
@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static uint32_t parse_kinds(const char *letters)
+static event_set parse_kinds(const char *letters)
 {
 	const uint32_t calls = EVENT_BIT(EVENT_CALL_ENTRY) | EVENT_BIT(EVENT_CALL_EXIT);
 

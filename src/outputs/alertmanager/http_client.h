@@ -2,7 +2,7 @@
 #ifndef SRC_OUTPUTS_ALERTMANAGER_HTTP_CLIENT_H
 #define SRC_OUTPUTS_ALERTMANAGER_HTTP_CLIENT_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 
 #include <ev.h>
 

@@ -1,6 +1,6 @@
 #include "src/outputs/alertmanager/notice.h"
 
-#include "live/clock.h"
+#include "live/system/clock.h"
 #include "src/util/text.h"
 #include "src/util/units.h"
 

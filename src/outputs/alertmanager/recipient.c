@@ -1,6 +1,6 @@
 #include "src/outputs/alertmanager/recipient.h"
 
-#include "live/clock.h"
+#include "live/system/clock.h"
 #include "src/util/log.h"
 
 #include <inttypes.h>

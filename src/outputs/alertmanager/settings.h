@@ -2,7 +2,7 @@
 #ifndef SRC_OUTPUTS_ALERTMANAGER_SETTINGS_H
 #define SRC_OUTPUTS_ALERTMANAGER_SETTINGS_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 
 #define CREDENTIALS_BYTES_LIMIT 8192
 

@@ -2,7 +2,7 @@
 #ifndef SRC_OUTPUTS_INCIDENT_FOLDER_H
 #define SRC_OUTPUTS_INCIDENT_FOLDER_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 #include "src/util/json.h"
 
 #define INCIDENT_SVG ".svg"

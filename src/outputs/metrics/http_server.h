@@ -2,7 +2,7 @@
 #ifndef SRC_OUTPUTS_METRICS_HTTP_SERVER_H
 #define SRC_OUTPUTS_METRICS_HTTP_SERVER_H
 
-#include "live/failure.h"
+#include "live/system/failure.h"
 
 #include <ev.h>
 #include <glib.h>

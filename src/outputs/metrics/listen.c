@@ -1,5 +1,5 @@
 /* --listen: serves /metrics and /healthz. */
-#include "live/clock.h"
+#include "live/system/clock.h"
 #include "src/outputs/metrics/exposition.h"
 #include "src/outputs/metrics/http_server.h"
 #include "src/outputs/metrics/pages.h"

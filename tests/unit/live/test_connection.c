@@ -1,6 +1,6 @@
 /* A connection to a name with two addresses, which are listeners on the loopback. */
-#include "live/viewer/connection.h"
-#include "live/viewer/resolver.h"
+#include "live/relay/viewer/connection.h"
+#include "live/relay/viewer/resolver.h"
 
 #include <netinet/in.h>
 #include <setjmp.h>

@@ -1,5 +1,5 @@
-#include "live/child.h"
-#include "live/local/guest.h"
+#include "live/system/child.h"
+#include "live/tracer/guest.h"
 #include "providers/event.h"
 
 #include <glib.h>

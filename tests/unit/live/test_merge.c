@@ -1,4 +1,4 @@
-#include "live/native/stream.h"
+#include "live/ctf/stream.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 /* Gives `left` events at random intervals, in runs of random length. */
-struct source {
+struct scripted_lane {
 	struct stream stream;
 	GRand *random;
 	int32_t left;
@@ -15,7 +15,7 @@ struct source {
 
 static enum lane_state refill(struct lane *lane)
 {
-	struct source *source = (struct source *) lane;
+	struct scripted_lane *source = (struct scripted_lane *) lane;
 	struct stream *stream = &source->stream;
 
 	stream_begin_run(stream);
@@ -35,7 +35,7 @@ static void merge_sources(size_t count, int64_t longest_gap)
 		EVENTS = 100
 	};
 	g_autoptr(GRand) random = g_rand_new_with_seed((guint32) count);
-	g_autofree struct source *sources = g_new(struct source, count);
+	g_autofree struct scripted_lane *sources = g_new(struct scripted_lane, count);
 	g_autofree struct lane **lanes = g_new(struct lane *, count);
 	g_autofree int32_t *seen = g_new0(int32_t, count);
 	struct merge merge = { 0 };
@@ -44,7 +44,7 @@ static void merge_sources(size_t count, int64_t longest_gap)
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		sources[i] = (struct source){ .random = random, EVENTS, longest_gap };
+		sources[i] = (struct scripted_lane){ .random = random, EVENTS, longest_gap };
 		stream_init(&sources[i].stream, NULL, "", refill);
 		sources[i].stream.cpu = (int32_t) i;
 		lanes[i] = &sources[i].stream.lane;

@@ -1,4 +1,4 @@
-#include "live/local/plan.h"
+#include "live/tracer/plan.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -11,7 +11,7 @@
 #define WAKEUP EVENT_BIT(EVENT_WAKEUP)
 #define UNLOAD EVENT_BIT(EVENT_OBJECT_UNLOAD)
 
-static void assert_names(uint32_t kinds, bool user_space, const char *expected)
+static void assert_names(event_set kinds, bool user_space, const char *expected)
 {
 	char *names = plan_event_list(kinds, user_space);
 
@@ -38,7 +38,7 @@ static void names_each_domains_events(void **state)
 static void fits_the_kinds_to_the_kernel(void **state)
 {
 	const char *const tracepoints[] = { "sched_switch", "sched_waking", NULL };
-	const uint32_t wanted = SWITCH | WAKEUP | EVENT_BIT(EVENT_KVM_EXIT) | UNLOAD;
+	const event_set wanted = SWITCH | WAKEUP | EVENT_BIT(EVENT_KVM_EXIT) | UNLOAD;
 
 	(void) state;
 	assert_int_equal(plan_fit_kernel(wanted, tracepoints), SWITCH | WAKING | UNLOAD);

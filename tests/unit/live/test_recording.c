@@ -1,4 +1,4 @@
-#include "live/recording.h"
+#include "live/files/recording.h"
 
 #include <ftw.h>
 #include <glib/gstdio.h>

@@ -1,5 +1,5 @@
 /* A live session against a simulated relay, on a simulated clock. */
-#include "live/native/viewing.h"
+#include "live/relay/viewing.h"
 #include "tests/unit/live/synthetic.h"
 
 #include <setjmp.h>
@@ -203,7 +203,7 @@ static void attach(struct world *world, uint64_t domain)
 static int set_up(void **state)
 {
 	struct world *world = *state = g_new0(struct world, 1);
-	const struct reader_sink sink = { ignore, on_described, on_delivered, ignore,
+	const struct source_sink sink = { ignore, on_described, on_delivered, ignore,
 					  .context = world };
 
 	world->now = 1000 * NS_PER_S;
@@ -259,7 +259,7 @@ static void delivers_promptly_and_ends_with_the_tail(void **state)
 	world->next_tick = INT64_MAX;
 	run_for(world, NS_PER_S);
 	assert_true(world->viewing->over);
-	assert_int_equal(world->viewing->end, READER_FINISHED);
+	assert_int_equal(world->viewing->end, SOURCE_FINISHED);
 	assert_int_equal(world->events[0], world->streams[0].sequence);
 	assert_int_equal(world->events[1], world->streams[1].sequence);
 	assert_int_equal(world->losses->len, 0);
@@ -280,7 +280,7 @@ static void only_lasting_errors_close_a_domain(void **state)
 	world->closed = true;
 	run_for(world, 2 * TIMER);
 	assert_true(world->viewing->over);
-	assert_int_equal(world->viewing->end, READER_FINISHED);
+	assert_int_equal(world->viewing->end, SOURCE_FINISHED);
 }
 
 static void polls_an_idle_stream_about_once_a_period(void **state)
@@ -432,7 +432,7 @@ static void time_going_back_breaks_the_session(void **state)
 	world->streams[0].shift = world->streams[1].shift = -60 * NS_PER_S;
 	run_for(world, NS_PER_S);
 	assert_true(world->viewing->over);
-	assert_int_equal(world->viewing->end, READER_BROKEN);
+	assert_int_equal(world->viewing->end, SOURCE_BROKEN);
 	assert_non_null(strstr(world->viewing->failure.message, "back in time"));
 }
 
@@ -466,7 +466,7 @@ static void metadata_grows_or_is_refused(void **state)
 	g_string_append(world->metadata, "typedef u8 byte;");
 	run_for(world, NS_PER_S);
 	assert_int_equal(world->viewing->metadata_status, METADATA_UNSUPPORTED);
-	assert_int_equal(world->viewing->end, READER_REFUSED);
+	assert_int_equal(world->viewing->end, SOURCE_REFUSED);
 }
 
 int main(void)

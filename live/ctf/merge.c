@@ -1,0 +1,221 @@
+#include "live/ctf/merge.h"
+
+/*
+ * A key is a time above a lane's index, so that a match is one comparison with no branch. That
+ * leaves room for 13 days: later times saturate, and the tree is rebuilt when one of them wins.
+ */
+#define INDEX_BITS 14
+#define INDEX_MASK ((UINT64_C(1) << INDEX_BITS) - 1)
+#define FAR_TIME ((UINT64_MAX >> INDEX_BITS) - 1)
+#define NO_KEY UINT64_MAX
+_Static_assert(LANE_LIMIT == 1 << INDEX_BITS, "every lane has an index");
+
+/* What ends a batch early. A refill decodes one window at most. */
+#define REFILL_LIMIT 48
+#define BATCH_TEXT_LIMIT 65536
+
+/* The events that need no more than a copy. */
+#define PLAIN_KINDS \
+	((EVENT_BIT(EVENT_CALL_ENTRY) - EVENT_BIT(EVENT_SWITCH)) & ~EVENT_BIT(EVENT_EXEC))
+
+void merge_clear(struct merge *merge)
+{
+	g_free(merge->lanes);
+	g_free(merge->tree);
+	g_free(merge->successors);
+	if (merge->text)
+		g_string_free(merge->text, TRUE);
+}
+
+static uint64_t key_of(int64_t time, int64_t epoch, size_t index)
+{
+	const uint64_t elapsed = time > epoch ? (uint64_t) (time - epoch) : 0;
+
+	return MIN(elapsed, FAR_TIME) << INDEX_BITS | index;
+}
+
+/* Returns the key of a lane's head, and notes the next. */
+static uint64_t load_lane(struct merge *merge, size_t index)
+{
+	if (index >= merge->lane_count || merge->lanes[index]->finished)
+		return NO_KEY;
+
+	const struct event *head = merge->lanes[index]->head;
+
+	merge->successors[index] = key_of(head[1].time, merge->epoch, index);
+	return key_of(head->time, merge->epoch, index);
+}
+
+/* Plays every match below `node`, and returns the winner. */
+static uint64_t play(struct merge *merge, size_t node)
+{
+	if (node >= merge->leaves)
+		return load_lane(merge, node - merge->leaves);
+
+	const uint64_t left = play(merge, 2 * node), right = play(merge, 2 * node + 1);
+
+	merge->tree[node] = MAX(left, right);
+	return MIN(left, right);
+}
+
+/* Plays the matches on the way up from the last winner's leaf, which now has `key`. */
+static inline uint64_t replay(uint64_t *tree, size_t leaf, uint64_t key)
+{
+	for (size_t node = leaf / 2; node; node /= 2) {
+		const uint64_t rival = tree[node];
+		const uint64_t winner = MIN(key, rival);
+
+		tree[node] = key ^ rival ^ winner;
+		key = winner;
+	}
+	return key;
+}
+
+static void rebuild(struct merge *merge)
+{
+	merge->epoch = TIME_LIMIT;
+	for (size_t i = 0; i < merge->lane_count; i++)
+		if (!merge->lanes[i]->finished)
+			merge->epoch = MIN(merge->epoch, merge->lanes[i]->head->time);
+	merge->tree[0] = play(merge, 1);
+}
+
+void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t count)
+{
+	g_assert(count <= LANE_LIMIT);
+	for (merge->leaves = 1; merge->leaves < count;)
+		merge->leaves *= 2;
+	g_free(merge->lanes);
+	merge->lanes = g_memdup2(lanes, count * sizeof(*lanes));
+	merge->lane_count = count;
+	merge->tree = g_renew(uint64_t, merge->tree, merge->leaves);
+	merge->successors = g_renew(uint64_t, merge->successors, count);
+	if (!merge->text)
+		merge->text = g_string_new(NULL);
+	rebuild(merge);
+}
+
+/* The hot loop. Stops when the batch is full or the winner needs more than a copy. */
+static void merge_plain_events(struct merge *merge)
+{
+	struct lane *const *lanes = merge->lanes;
+	uint64_t *tree = merge->tree, *successors = merge->successors;
+	const size_t leaves = merge->leaves;
+	const int64_t epoch = merge->epoch;
+	struct event *out = merge->events + merge->count;
+	uint64_t key = tree[0];
+	int64_t time = merge->time;
+
+	while (out < merge->events + BATCH_SIZE && key >> INDEX_BITS < FAR_TIME) {
+		const size_t index = key & INDEX_MASK;
+		const struct event *event = lanes[index]->head;
+
+		if (!(EVENT_BIT(event->kind) & PLAIN_KINDS))
+			break;
+		lanes[index]->head = event + 1;
+		__builtin_prefetch(event + 3);
+		/* Finding the next winner waits for no event to be loaded. */
+		key = replay(tree, leaves + index, successors[index]);
+		successors[index] = key_of(event[2].time, epoch, index);
+		time = MAX(time, event->time);
+		*out = *event;
+		out++->time = time;
+	}
+	tree[0] = key;
+	merge->time = time;
+	merge->trace_events += (size_t) (out - merge->events) - merge->count;
+	merge->count = (size_t) (out - merge->events);
+}
+
+static void move_text(struct merge *merge, const struct lane *lane, struct event_text *span)
+{
+	if (!span->length)
+		return;
+
+	const char *text = lane->run.text->str + span->offset;
+
+	span->offset = (uint32_t) merge->text->len;
+	g_string_append_c(g_string_append_len(merge->text, text, span->length), '\0');
+}
+
+static void merge_other_event(struct merge *merge, struct lane *lane)
+{
+	struct event *event = &merge->events[merge->count++];
+
+	*event = *lane->head++;
+	event->time = merge->time;
+	merge->trace_events += event->kind >= EVENT_SWITCH;
+	if (event->kind == EVENT_LOSS)
+		event->loss.until = MAX(event->loss.until, event->time);
+	else if (event->kind == EVENT_EXEC)
+		move_text(merge, lane, &event->exec.filename);
+	else if (event->kind == EVENT_CALL_ENTRY || event->kind == EVENT_CALL_EXIT)
+		move_text(merge, lane, &event->call.name);
+	else if (event->kind >= EVENT_OBJECT_LOAD)
+		move_text(merge, lane, &event->object.data);
+}
+
+/* False if the lane has nothing new, not even a later promise. */
+static bool refill(struct merge *merge, struct lane *lane)
+{
+	const int64_t promise = lane->head->time;
+
+	merge->trace_events += lane->run.unused;
+
+	const enum lane_state state = lane->refill(lane);
+
+	lane->finished = state == LANE_FINISHED;
+	return state != LANE_STARVED || lane->head->time != promise;
+}
+
+enum merge_status merge_run(struct merge *merge)
+{
+	g_string_truncate(merge->text, 0);
+	for (unsigned refills = 0; refills < REFILL_LIMIT && merge->text->len < BATCH_TEXT_LIMIT;) {
+		merge_plain_events(merge);
+		if (merge->tree[0] == NO_KEY)
+			return MERGE_FINISHED;
+		if (merge->count == BATCH_SIZE)
+			break;
+		if (merge->tree[0] >> INDEX_BITS == FAR_TIME) {
+			rebuild(merge);
+			continue;
+		}
+
+		const size_t index = merge->tree[0] & INDEX_MASK;
+		struct lane *lane = merge->lanes[index];
+
+		merge->time = MAX(merge->time, lane->head->time);
+		if (lane->head->kind != EVENT_TIME) {
+			merge_other_event(merge, lane);
+		} else if (refill(merge, lane)) {
+			refills++;
+		} else {
+			merge->blocker = lane;
+			return MERGE_STARVED;
+		}
+		merge->tree[0] =
+			replay(merge->tree, merge->leaves + index, load_lane(merge, index));
+	}
+	return MERGE_MORE;
+}
+
+bool merge_take(struct merge *merge, struct event_batch *batch)
+{
+	size_t count = merge->count;
+
+	if (!count && !merge->trace_events && merge->time == merge->delivered_time)
+		return false;
+	if (!count || merge->events[count - 1].time < merge->time) {
+		struct event *last = memset(&merge->events[count++], 0, sizeof(*last));
+
+		last->time = merge->time;
+		last->cpu = ID_UNKNOWN;
+	}
+	*batch =
+		(struct event_batch){ merge->events, count, merge->text->str, merge->trace_events };
+	merge->count = 0;
+	merge->trace_events = 0;
+	merge->delivered_time = merge->time;
+	return true;
+}

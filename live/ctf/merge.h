@@ -1,0 +1,63 @@
+/* Merges streams of events by time, through a tree of losers. */
+#ifndef LIVE_CTF_MERGE_H
+#define LIVE_CTF_MERGE_H
+
+#include "live/ctf/decoder.h"
+
+#define LANE_LIMIT 16384
+#define BATCH_SIZE 512
+
+enum lane_state {
+	LANE_MOVED,   /* some work was done, though the run may be empty */
+	LANE_STARVED, /* the run is empty, and nothing more can be had for now */
+	LANE_FINISHED,
+};
+
+/*
+ * The merge's view of a stream. The run is followed by an EVENT_TIME, the lane's promise that no
+ * earlier event will follow. When the merge gets there, it asks for the next run. One more
+ * event after that must be readable.
+ */
+struct lane {
+	const struct event *head;
+	struct run run;
+	bool finished;
+	enum lane_state (*refill)(struct lane *lane);
+};
+
+/* Ready for use when zeroed. */
+struct merge {
+	struct lane **lanes; /* earlier ones win ties */
+	size_t lane_count;
+	uint64_t *tree;	      /* the winner, then the loser of each match */
+	uint64_t *successors; /* by lane: the key of what follows its head */
+	size_t leaves;
+	int64_t epoch; /* what the times in the tree are counted from */
+	int64_t time;  /* how far the merge has got */
+
+	struct event events[BATCH_SIZE + 1];
+	size_t count;
+	uint64_t trace_events;
+	GString *text;
+	int64_t delivered_time;
+	struct lane *blocker; /* after MERGE_STARVED */
+};
+
+enum merge_status {
+	MERGE_MORE,
+	MERGE_STARVED,
+	MERGE_FINISHED, /* every lane is */
+};
+
+void merge_clear(struct merge *merge);
+
+/* Sets the lanes. Call it too when a lane's head has changed outside its refill(). */
+void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t count);
+
+/* Adds to the batch until it is full, or a fraction of a millisecond's work has been done. */
+enum merge_status merge_run(struct merge *merge);
+
+/* Hands over the batch, which lasts until the next run. False if it has nothing to say. */
+bool merge_take(struct merge *merge, struct event_batch *batch);
+
+#endif

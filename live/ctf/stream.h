@@ -1,0 +1,56 @@
+/* One stream's way through its packets, wherever they come from: events, losses and damage. */
+#ifndef LIVE_CTF_STREAM_H
+#define LIVE_CTF_STREAM_H
+
+#include "live/ctf/merge.h"
+
+/* A packet with a larger event counts as damaged. */
+#define EVENT_SIZE_LIMIT ((size_t) 4 << 20)
+
+struct stream {
+	struct lane lane; /* first, so that a lane leads to its stream */
+	const struct trace *trace;
+	struct decoder decoder;
+	struct packet packet; /* the last one accepted; its class is NULL before the first */
+	bool in_packet;
+	bool joined_late;  /* what was lost before its first packet is not ours to report */
+	bool begun, ended; /* and that has been marked, or need not be */
+	int32_t cpu;
+	int64_t time;	     /* of the last event or loss */
+	int64_t sound_until; /* where damage would begin; 0 if that is not known */
+	uint64_t damaged;    /* packets that are yet to be reported */
+	uint64_t excused;    /* reported ones, which will show as a gap in the sequence */
+};
+
+/* `name` gives the CPU until a packet does. */
+void stream_init(struct stream *stream, const struct trace *trace, const char *name,
+		 enum lane_state (*refill)(struct lane *lane));
+void stream_clear(struct stream *stream);
+
+/* A refill begins a run, adds to it with the next four calls, decoding once at most, and ends it.
+ */
+void stream_begin_run(struct stream *stream);
+
+/* Starts on a packet, or counts it as damaged if it is out of line. `next` may be NULL. */
+bool stream_open_packet(struct stream *stream, const struct packet *packet,
+			const struct packet *next);
+
+/* Leaves the packet at its end or at damage. True if it takes a larger window to move on. */
+bool stream_decode(struct stream *stream, const struct window *window);
+
+/* Reports the damage so far, if there is any, as lasting until `until`. */
+void stream_report_damage(struct stream *stream, int64_t until);
+
+/* Marks, once, that the stream vouches for nothing after `until`. */
+void stream_mark_end(struct stream *stream, int64_t until);
+
+/* Promises that no event before `promise`, or before the last one, will follow. */
+void stream_end_run(struct stream *stream, int64_t promise);
+
+/* Gives up on the current packet, or on one that could not be opened. */
+void stream_count_damage(struct stream *stream);
+
+/* The CPU in CHANNEL_CPU, or ID_UNKNOWN. */
+int32_t stream_cpu_from_name(const char *name);
+
+#endif

@@ -1,0 +1,214 @@
+#include "live/files/recording.h"
+
+#include "live/ctf/identity.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define UNKNOWN_HOST "unknown"
+/* LTTng's deepest layout is SESSION/ust/uid/UID/64-bit. */
+#define DOMAIN_DEPTH 4
+
+struct search {
+	GHashTable *visited; /* real paths: each maps to whether a trace is in or under it */
+	GPtrArray *traces;   /* real paths, owned by `visited` */
+	char *stray_stream;  /* a directory that has an index and no metadata */
+};
+
+/* A recording, with what tells its run from another of the same name. */
+struct run_of_session {
+	struct recording recording; /* first, and freed as the whole */
+	struct identity first;
+	struct identity kernel; /* zeroed if it has no kernel trace */
+};
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(char *const *) a, *(char *const *) b);
+}
+
+/* A link to a directory above it, which would bring in whatever lies beside the search. */
+static bool leads_upwards(const char *path)
+{
+	char target[PATH_MAX];
+
+	if (!realpath(path, target))
+		return true;
+
+	const size_t length = strlen(target);
+
+	return length == 1 || (!strncmp(path, target, length) && path[length] == '/');
+}
+
+/* Sorted, or NULL with errno set. */
+static GPtrArray *list_subdirectories(const char *path)
+{
+	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+
+	if (!directory)
+		return NULL;
+
+	GPtrArray *children = g_ptr_array_new_with_free_func(g_free);
+
+	for (const char *name; (name = g_dir_read_name(directory));) {
+		g_autofree char *child = g_build_filename(path, name, NULL);
+
+		if (g_file_test(child, G_FILE_TEST_IS_DIR) && !leads_upwards(child))
+			g_ptr_array_add(children, g_steal_pointer(&child));
+	}
+	g_ptr_array_sort(children, compare_names);
+	return children;
+}
+
+static bool holds(const char *directory, const char *name, GFileTest test)
+{
+	g_autofree char *path = g_build_filename(directory, name, NULL);
+
+	return g_file_test(path, test);
+}
+
+/* Whether a trace is in or under `path`. */
+static bool visit(struct search *search, const char *path)
+{
+	char *real = realpath(path, NULL);
+	void *found = NULL;
+
+	if (!real || g_hash_table_lookup_extended(search->visited, real, NULL, &found)) {
+		free(real);
+		return found;
+	}
+	g_hash_table_insert(search->visited, real, NULL);
+	if (holds(real, "metadata", G_FILE_TEST_IS_REGULAR)) {
+		g_ptr_array_add(search->traces, real);
+		found = real;
+	} else if (holds(real, "index", G_FILE_TEST_IS_DIR)) {
+		search->stray_stream = real;
+	}
+
+	g_autoptr(GPtrArray) children = list_subdirectories(real);
+
+	for (guint i = 0; children && i < children->len; i++)
+		if (visit(search, children->pdata[i]))
+			found = real;
+	g_hash_table_steal(search->visited, real);
+	g_hash_table_insert(search->visited, real, found);
+	return found;
+}
+
+static bool search_root(struct search *search, const char *root, struct failure *failure)
+{
+	g_autoptr(GPtrArray) children = list_subdirectories(root);
+
+	if (!children)
+		return failure_set(failure,
+				   "cannot read %s: %s; name a directory that holds a CTF trace",
+				   root, g_strerror(errno));
+	search->stray_stream = NULL;
+	if (visit(search, root))
+		return true;
+	if (search->stray_stream)
+		return failure_set(failure,
+				   "no trace under %s: %s has no metadata file; "
+				   "copy the trace again, whole",
+				   root, search->stray_stream);
+	return failure_set(failure,
+			   "no trace under %s; name a directory that has a CTF metadata file in "
+			   "it or below it",
+			   root);
+}
+
+/* The name of the directory that holds kernel/ and ust/, or else the trace's own. */
+static void name_after_directory(const char *path, char *name, size_t size)
+{
+	g_auto(GStrv) parts = g_strsplit(path, "/", -1);
+	const guint count = g_strv_length(parts);
+	const char *chosen = parts[count - 1];
+
+	for (guint up = 1; up <= DOMAIN_DEPTH && up + 1 < count; up++) {
+		const char *part = parts[count - up];
+
+		if (!strcmp(part, "ust") || (up == 1 && !strcmp(part, "kernel"))) {
+			chosen = parts[count - up - 1];
+			break;
+		}
+	}
+	g_strlcpy(name, *chosen ? chosen : "trace", size);
+}
+
+static bool is_kernel(const struct identity *identity)
+{
+	return !strcmp(identity->domain, "kernel");
+}
+
+static bool belongs(const struct run_of_session *run, const struct identity *trace)
+{
+	if (strcmp(run->first.host, trace->host) != 0 || strcmp(run->first.name, trace->name) != 0)
+		return false;
+	if (is_kernel(trace) && is_kernel(&run->kernel))
+		return identity_same_trace(&run->kernel, trace);
+	return !*run->first.created || !*trace->created ||
+	       !strcmp(run->first.created, trace->created);
+}
+
+static void add_trace(GPtrArray *runs, const char *directory)
+{
+	struct run_of_session *run = NULL;
+	struct identity trace;
+
+	identity_read(directory, &trace);
+	if (!*trace.host)
+		g_strlcpy(trace.host, UNKNOWN_HOST, sizeof(trace.host));
+	if (!*trace.name)
+		name_after_directory(directory, trace.name, sizeof(trace.name));
+	/* The latest first, since a run's traces lie side by side. */
+	for (guint i = runs->len; !run && i--;)
+		if (belongs(runs->pdata[i], &trace))
+			run = runs->pdata[i];
+	if (!run) {
+		run = g_new0(struct run_of_session, 1);
+		run->first = trace;
+		g_strlcpy(run->recording.host, trace.host, sizeof(run->recording.host));
+		g_strlcpy(run->recording.session, trace.name, sizeof(run->recording.session));
+		run->recording.directories = g_ptr_array_new_with_free_func(g_free);
+		g_ptr_array_add(runs, run);
+	}
+	if (is_kernel(&trace))
+		run->kernel = trace;
+	g_ptr_array_add(run->recording.directories, g_strdup(directory));
+}
+
+static void recording_free(void *pointer)
+{
+	struct recording *recording = pointer;
+
+	g_ptr_array_unref(recording->directories);
+	g_free(recording);
+}
+
+GPtrArray *recording_find(const char *const *roots, struct failure *failure)
+{
+	g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+	g_autoptr(GPtrArray) traces = g_ptr_array_new();
+	struct search search = { visited, traces, NULL };
+
+	for (; *roots; roots++)
+		if (!search_root(&search, *roots, failure))
+			return NULL;
+
+	GPtrArray *recordings = g_ptr_array_new_with_free_func(recording_free);
+
+	for (guint i = 0; i < traces->len; i++)
+		add_trace(recordings, traces->pdata[i]);
+	return recordings;
+}
+
+GPtrArray *recording_copy_directories(const struct recording *recording)
+{
+	GPtrArray *copy = g_ptr_array_new_with_free_func(g_free);
+
+	for (guint i = 0; i < recording->directories->len; i++)
+		g_ptr_array_add(copy, g_strdup(recording->directories->pdata[i]));
+	return copy;
+}

@@ -1,0 +1,25 @@
+/* Finds recorded sessions on disk. */
+#ifndef LIVE_FILES_RECORDING_H
+#define LIVE_FILES_RECORDING_H
+
+#include "live/relay/url.h"
+
+#include <glib.h>
+
+/* One host's traces of one name, kernel and user space together. */
+struct recording {
+	char host[HOST_NAME_SIZE];
+	char session[SESSION_NAME_SIZE];
+	GPtrArray *directories; /* char *: each holds a `metadata` file */
+};
+
+/*
+ * Returns the recordings anywhere under `roots`, a NULL-terminated list, in a stable order, as an
+ * array that owns them. Returns NULL if a root is unreadable or holds no trace.
+ */
+GPtrArray *recording_find(const char *const *roots, struct failure *failure);
+
+/* A copy of its directories, for the caller to g_ptr_array_unref(). */
+GPtrArray *recording_copy_directories(const struct recording *recording);
+
+#endif

@@ -1,0 +1,39 @@
+/* Keeps asking one relay which sessions it has. */
+#ifndef LIVE_RELAY_LISTING_H
+#define LIVE_RELAY_LISTING_H
+
+#include "live/relay/url.h"
+
+#include <ev.h>
+#include <stddef.h>
+
+/* As the relay lists it: the kernel and user-space domains of one session are two entries. */
+struct relay_session {
+	uint64_t id;
+	uint32_t live_timer_us; /* 0 if the session is not live */
+	uint32_t viewers;
+	uint32_t streams;
+	char host[HOST_NAME_SIZE];
+	char name[SESSION_NAME_SIZE];
+};
+
+/* Called from the loop, never from listing_open(). Neither may close the listing. */
+struct listing_sink {
+	void (*listed)(void *context, const struct relay_session *sessions, size_t count);
+	/* Each failed attempt: refused, hung up, not a relay's live port, or mute for 5 s. */
+	void (*failed)(void *context, const struct failure *failure);
+	void *context;
+};
+
+struct listing;
+
+/* Lists at once and then every `period` seconds. Reconnects with a back-off of at most 5 s. */
+struct listing *listing_open(struct ev_loop *loop, const struct relay_address *relay, double period,
+			     const struct listing_sink *sink);
+void listing_close(struct listing *listing);
+
+/* Lists once, on a loop of its own. `*sessions` is the caller's to g_free(). */
+bool listing_fetch(const struct relay_address *relay, struct relay_session **sessions,
+		   size_t *count, struct failure *failure);
+
+#endif

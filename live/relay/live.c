@@ -1,0 +1,128 @@
+/* The native backend for live sessions: a viewing, a connection and the loop's clock. */
+#include "live/backend.h"
+#include "live/relay/viewer/connection.h"
+#include "live/relay/viewing.h"
+#include "live/system/clock.h"
+
+/* A frozen relay that thaws within this many seconds has cost nothing. */
+#define PATIENCE 30.0
+
+struct live {
+	struct backend backend;
+	struct ev_loop *loop;
+	struct connection *connection; /* NULL once it has ended */
+	struct viewing *viewing;
+	ev_timer wake;
+	int64_t replies_at; /* when the replies being taken arrived, or 0 */
+};
+
+static void end(struct live *self, enum source_end how, const struct failure *failure)
+{
+	const struct failure copy = *failure;
+
+	ev_timer_stop(self->loop, &self->wake);
+	g_clear_pointer(&self->connection, connection_close);
+	self->backend.unsupported = self->viewing->metadata_status == METADATA_UNSUPPORTED;
+	self->viewing->sink.ended(self->viewing->sink.context, how,
+				  how == SOURCE_FINISHED ? NULL : &copy);
+}
+
+static void take_turn(void *context)
+{
+	struct live *self = context;
+	const int64_t start = clock_monotonic_ns();
+	int64_t now = start, wake;
+
+	self->replies_at = 0;
+	while ((wake = viewing_step(self->viewing, now)) == now) {
+		now = clock_monotonic_ns();
+		if (now - start > NATIVE_TURN_US * 1000)
+			break;
+	}
+	if (self->viewing->over) {
+		end(self, self->viewing->end, &self->viewing->failure);
+		return;
+	}
+	connection_flush(self->connection);
+	ev_timer_stop(self->loop, &self->wake);
+	if (wake == INT64_MAX)
+		return;
+	/* libev counts from the start of its iteration, and a timer that is early would spin. */
+	ev_now_update(self->loop);
+	ev_timer_set(&self->wake, (double) (wake - now) / (double) NS_PER_S, 0);
+	ev_timer_start(self->loop, &self->wake);
+}
+
+static void on_wake(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void) loop;
+	(void) events;
+	take_turn(timer->data);
+}
+
+static void on_replied(void *context, const struct viewer_request *request,
+		       const struct viewer_reply *reply)
+{
+	struct live *self = context;
+
+	if (!self->replies_at)
+		self->replies_at = clock_monotonic_ns();
+	viewing_take_reply(self->viewing, request, reply, self->replies_at);
+}
+
+static void on_failed(void *context, const struct failure *failure)
+{
+	end(context, SOURCE_BROKEN, failure);
+}
+
+static void send_request(void *context, const struct viewer_request *request)
+{
+	const struct live *self = context;
+
+	connection_send(self->connection, request);
+}
+
+static bool live_add_domain(struct backend *backend, const struct relay_session *domain)
+{
+	const struct live *self = (const struct live *) backend;
+
+	if (!self->connection || !viewing_attach(self->viewing, domain, true))
+		return false;
+	connection_flush(self->connection);
+	return true;
+}
+
+static void live_close(struct backend *backend)
+{
+	struct live *self = (struct live *) backend;
+
+	ev_timer_stop(self->loop, &self->wake);
+	connection_close(self->connection);
+	viewing_free(self->viewing);
+	g_free(self);
+}
+
+struct backend *native_open_live(struct ev_loop *loop, const struct relay_address *relay,
+				 const struct relay_session *domains, size_t domain_count,
+				 const struct reader_options *options,
+				 const struct source_sink *sink)
+{
+	static const struct backend_operations operations = {
+		.add_domain = live_add_domain,
+		.close = live_close,
+	};
+	struct live *self = g_new0(struct live, 1);
+	const struct connection_sink replies = { on_replied, take_turn, on_failed, self };
+	g_autofree char *title = url_format(relay, domain_count ? domains->host : NULL,
+					    domain_count ? domains->name : NULL);
+
+	self->backend.operations = &operations;
+	self->loop = loop;
+	self->connection = connection_open(loop, relay, PATIENCE, &replies);
+	self->viewing = viewing_new(title, &options->calls, sink, send_request, self);
+	for (size_t i = 0; i < domain_count; i++)
+		viewing_attach(self->viewing, &domains[i], options->from_start);
+	ev_init(&self->wake, on_wake);
+	self->wake.data = self;
+	return &self->backend;
+}

@@ -1,0 +1,420 @@
+#include "live/relay/relay_stream.h"
+
+#define QUEUED_PACKET_LIMIT 64
+#define LOCKED_PERIODS 15
+#define IDLE_PERIODS 10
+/* Beacons and packets race a little. A time that is further out of order than this is wrong. */
+#define TOLERANCE ((uint64_t) NS_PER_S)
+/* A packet after a longer gap is left closed until it is due, in case the next one belies it. */
+#define SUSPECT_GAP (10 * NS_PER_S)
+
+/* The events that say when something happened. Losses, dumps and objects are of use however late.
+ */
+#define PERISHABLE_KINDS \
+	((EVENT_BIT(EVENT_OBJECT_LOAD) - EVENT_BIT(EVENT_SWITCH)) & ~EVENT_BIT(EVENT_THREAD_DUMP))
+
+struct relay_packet {
+	struct viewer_index index;
+	bool failed, opened;
+	uint64_t start; /* offset in the packet of bytes->data */
+	GByteArray *bytes;
+};
+
+static uint64_t fetched(const struct relay_packet *packet)
+{
+	return packet->start + packet->bytes->len;
+}
+
+static uint64_t unfetched(const struct relay_packet *packet)
+{
+	return !packet || packet->failed ? 0
+					 : (packet->index.content_bits + 7) / 8 - fetched(packet);
+}
+
+static struct relay_packet *newest_packet(const struct relay_stream *self)
+{
+	return self->packets.tail ? self->packets.tail->data : NULL;
+}
+
+static void packet_free(void *pointer)
+{
+	struct relay_packet *packet = pointer;
+
+	g_byte_array_unref(packet->bytes);
+	g_free(packet);
+}
+
+/* 0 if it is out of range, or the clock is not known yet. */
+static int64_t time_of(const struct relay_stream *self, uint64_t cycles)
+{
+	const struct trace *trace = self->stream.trace;
+	int64_t time;
+
+	return trace->metadata.has_clock && packet_time(trace, cycles, &time) ? time : 0;
+}
+
+int64_t relay_stream_horizon(const struct relay_stream *self)
+{
+	return self->horizon ? time_of(self, self->horizon) : 0;
+}
+
+/* Bytes at the start of the oldest packet's buffer that have been decoded. */
+static size_t spent(const struct relay_stream *self)
+{
+	const struct relay_packet *oldest = self->packets.head ? self->packets.head->data : NULL;
+
+	return oldest && self->stream.in_packet
+		       ? decoder_offset(&self->stream.decoder) - oldest->start
+		       : 0;
+}
+
+static bool is_full(const struct relay_stream *self)
+{
+	if (unfetched(newest_packet(self)))
+		return !self->hungry && self->buffered - spent(self) >= self->link->read_ahead;
+	return self->packets.length >= QUEUED_PACKET_LIMIT;
+}
+
+bool relay_stream_is_backed_up(const struct relay_stream *self)
+{
+	return is_full(self) || (self->ended && !self->stream.lane.finished);
+}
+
+void relay_stream_rejoin(struct relay_stream *self)
+{
+	self->stalled = false;
+	self->link->lanes_changed = true;
+	/* No loss has stood in for a program's first calls, so they are kept, as a late domain's
+	 * are. */
+	if (self->stream.packet.class || !self->stream.trace->info.user_space)
+		self->rejoined_at = self->link->merge->time;
+}
+
+static void ask(struct relay_stream *self, enum viewer_command command, uint64_t offset,
+		uint64_t length)
+{
+	const struct viewer_request request = { command, self->id, offset, (uint32_t) length,
+						.owner = self };
+
+	*(command == VIEWER_GET_PACKET ? &self->asking_data : &self->asking_index) = true;
+	self->link->send(self->link->context, &request);
+}
+
+int64_t relay_stream_pump(struct relay_stream *self)
+{
+	if (self->ended || self->asking_index || self->asking_data || is_full(self))
+		return INT64_MAX;
+
+	const struct relay_packet *packet = newest_packet(self);
+	const uint64_t rest = unfetched(packet);
+
+	if (!rest && self->link->now < self->due)
+		return self->due;
+	if (rest)
+		ask(self, VIEWER_GET_PACKET, packet->index.offset + fetched(packet),
+		    MIN(rest, self->link->read_ahead));
+	/* The next index moves the relay on, perhaps to another file: it goes after the last bytes.
+	 */
+	if (rest <= self->link->read_ahead)
+		ask(self, VIEWER_NEXT_INDEX, 0, 0);
+	return INT64_MAX;
+}
+
+/* The last time that the relay gave was too far ahead. Nothing that came of it may stand. */
+static void retract_horizon(struct relay_stream *self)
+{
+	struct relay_packet *packet = newest_packet(self);
+
+	if (packet && !packet->opened && !self->horizon_is_beacon)
+		packet->failed = true;
+	if (!self->stream.lane.run.count)
+		stream_end_run(&self->stream, 0);
+	self->stream.sound_until = MIN(self->stream.sound_until, self->link->merge->time);
+	self->horizon = self->prior_horizon;
+	self->link->lanes_changed = true;
+}
+
+/* Takes the end of a packet, or a beacon. False if that time cannot be right. */
+static bool take_time(struct relay_stream *self, uint64_t cycles, bool is_beacon)
+{
+	const bool repeated = cycles == self->last_seen;
+
+	self->last_seen = cycles;
+	if (cycles >= TIME_LIMIT)
+		return false;
+	if (cycles + TOLERANCE < self->horizon) {
+		if (cycles + TOLERANCE < self->prior_horizon ||
+		    time_of(self, cycles + TOLERANCE) < self->link->merge->time) {
+			self->regressions += !repeated;
+			return false;
+		}
+		retract_horizon(self);
+	}
+	self->regressions = 0;
+	if (is_beacon && cycles <= self->horizon)
+		return true;
+	self->prior_horizon = self->horizon;
+	self->horizon = MAX(self->horizon, cycles);
+	self->horizon_is_beacon = is_beacon;
+	self->moved_at = self->link->now;
+	if (self->misses > 1)
+		self->locked_periods = self->misses <= STEPS_PER_PERIOD ? LOCKED_PERIODS : 0;
+	self->misses = 0;
+	return true;
+}
+
+static void queue_packet(struct relay_stream *self, const struct viewer_index *index)
+{
+	struct relay_packet *packet = g_new(struct relay_packet, 1);
+	const uint64_t end = index->end ? index->end : index->begin;
+
+	*packet = (struct relay_packet){ .index = *index, .bytes = g_byte_array_new() };
+	packet->failed = !index->content_bits || index->content_bits > index->packet_bits ||
+			 index->packet_bits / 8 > PACKET_SIZE_LIMIT || index->begin > end ||
+			 !take_time(self, end, false);
+	/* A bad packet does not end a stall, whose loss covers it. */
+	if (packet->failed && self->stalled)
+		packet_free(packet);
+	else
+		g_queue_push_tail(&self->packets, packet);
+	self->had_packet = true;
+}
+
+/*
+ * The tracer sends something once in each period. Looking a step early locks the polls on to its
+ * phase, at the price of one in vain. An idle stream that is locked on pays that only now and then.
+ */
+static int64_t steps_to_wait(struct relay_stream *self)
+{
+	const unsigned misses = self->misses++;
+
+	if (misses)
+		return misses < STEPS_PER_PERIOD ? 1 : STEPS_PER_PERIOD / 2;
+	if (!self->horizon_is_beacon || !self->locked_periods)
+		return STEPS_PER_PERIOD - 1;
+	self->locked_periods--;
+	return STEPS_PER_PERIOD;
+}
+
+/* A session that sends only beacons has nothing urgent: all such are polled in one round. */
+static int64_t next_poll(struct relay_stream *self)
+{
+	const struct relay_link *link = self->link;
+	const int64_t period = self->trace->domain->period;
+	const int64_t steps = steps_to_wait(self);
+
+	if (self->horizon_is_beacon && link->now - link->last_packet_at > IDLE_PERIODS * period)
+		return (link->now / period + 1) * period;
+	return steps_from(link->now, period, steps);
+}
+
+void relay_stream_take_index(struct relay_stream *self, const struct viewer_reply *reply)
+{
+	self->asking_index = false;
+	self->drained = reply->status != VIEWER_OK;
+	if (reply->status == VIEWER_OK)
+		queue_packet(self, &reply->index);
+	else if (reply->status == INDEX_BEACON)
+		take_time(self, reply->index.end, true);
+	self->stream.begun |= reply->status == INDEX_BEACON && !self->had_packet;
+	self->ended = reply->status == INDEX_HANG_UP;
+	if (reply->status <= INDEX_HANG_UP || reply->status == INDEX_BEACON)
+		self->errors = 0;
+	else
+		self->errors++;
+	if (reply->status == VIEWER_OK)
+		self->link->last_packet_at = self->link->now;
+	self->due = self->drained ? next_poll(self) : 0;
+}
+
+void relay_stream_take_data(struct relay_stream *self, const struct viewer_request *request,
+			    const struct viewer_reply *reply)
+{
+	struct relay_packet *packet = newest_packet(self);
+
+	self->asking_data = self->hungry = false;
+	if (reply->count != request->length) {
+		packet->failed = true;
+		return;
+	}
+	if (packet->opened) {
+		const size_t done = spent(self);
+
+		g_byte_array_remove_range(packet->bytes, 0, (guint) done);
+		packet->start += done;
+		self->buffered -= done;
+	}
+	g_byte_array_append(packet->bytes, reply->data, (guint) reply->count);
+	self->buffered += reply->count;
+}
+
+static bool matches_index(const struct relay_stream *self, const struct packet *header,
+			  const struct viewer_index *index)
+{
+	return header->content_bits == index->content_bits &&
+	       header->size == index->packet_bits / 8 &&
+	       ABS(header->begin - time_of(self, index->begin)) <= (int64_t) TOLERANCE &&
+	       (header->unfinished ||
+		ABS(header->end - time_of(self, index->end)) <= (int64_t) TOLERANCE);
+}
+
+static bool is_premature(const struct relay_stream *self, const struct packet *header)
+{
+	const struct stream *stream = &self->stream;
+
+	return header->begin > self->link->merge->time && !stream->damaged &&
+	       (!stream->packet.class || header->begin - stream->packet.end > SUSPECT_GAP);
+}
+
+static const struct packet *peek_next(const struct relay_stream *self, struct packet *header)
+{
+	const GList *second = self->packets.head->next;
+	const struct relay_packet *next = second ? second->data : NULL;
+
+	return next && !next->failed &&
+			       packet_parse(self->stream.trace, next->bytes->data, next->bytes->len,
+					    header)
+		       ? header
+		       : NULL;
+}
+
+/* Each of these takes one step with the oldest packet. */
+
+static enum lane_state open_packet(struct relay_stream *self, struct relay_packet *packet,
+				   int64_t *promise)
+{
+	struct packet header, next;
+
+	if (unfetched(packet) && packet->bytes->len < PACKET_HEADER_LIMIT) {
+		self->hungry = true;
+		return LANE_STARVED;
+	}
+	if (packet->failed ||
+	    !packet_parse(self->stream.trace, packet->bytes->data, packet->bytes->len, &header) ||
+	    !matches_index(self, &header, &packet->index)) {
+		stream_count_damage(&self->stream);
+	} else if (is_premature(self, &header)) {
+		*promise = header.begin;
+		return LANE_MOVED;
+	} else {
+		stream_open_packet(&self->stream, &header, peek_next(self, &next));
+	}
+	packet->opened = true;
+	return LANE_MOVED;
+}
+
+static enum lane_state decode_packet(struct relay_stream *self, struct relay_packet *packet)
+{
+	const size_t done = spent(self);
+	const struct window window = { packet->bytes->data + done, packet->start + done,
+				       packet->bytes->len - done };
+
+	if (!stream_decode(&self->stream, &window))
+		return LANE_MOVED;
+	if (!unfetched(packet)) {
+		stream_count_damage(&self->stream);
+		return LANE_MOVED;
+	}
+	self->hungry = true;
+	return LANE_STARVED;
+}
+
+static enum lane_state drop_packet(struct relay_stream *self, struct relay_packet *packet)
+{
+	if (self->asking_data && packet == newest_packet(self)) {
+		packet->failed = true;
+		return LANE_STARVED;
+	}
+	self->buffered -= packet->bytes->len;
+	packet_free(g_queue_pop_head(&self->packets));
+	return LANE_MOVED;
+}
+
+/* With no packet at hand. Damage lasts until the relay vouches for a later time. */
+static enum lane_state await_packet(struct relay_stream *self, int64_t *promise)
+{
+	struct stream *stream = &self->stream;
+	const int64_t horizon = relay_stream_horizon(self);
+
+	if (stream->damaged && horizon > stream->sound_until && self->horizon_is_beacon)
+		stream_report_damage(stream, horizon);
+	else if (self->ended && stream->sound_until)
+		stream_report_damage(stream, CLAMP(horizon, stream->sound_until,
+						   stream->sound_until + SUSPECT_GAP));
+	if (stream->lane.run.count)
+		return LANE_MOVED;
+	/* The last time of a stream counts, even if it ends before the merge gets to ask. */
+	if (!stream->damaged && horizon > self->link->merge->time) {
+		*promise = horizon;
+		return LANE_MOVED;
+	}
+	if (!self->ended)
+		return LANE_STARVED;
+	stream_mark_end(stream, horizon);
+	return stream->lane.run.count ? LANE_MOVED : LANE_FINISHED;
+}
+
+/* The merge would move them to the present, where an old wake-up begins a wait that never was. */
+static void drop_stale_events(struct run *run, int64_t before)
+{
+	const struct event *end = run->events + run->count;
+
+	if (!run->count || run->events->time >= before)
+		return;
+	run->count = 0;
+	for (const struct event *event = run->events; event < end; event++)
+		if (event->time < before && EVENT_BIT(event->kind) & PERISHABLE_KINDS)
+			run->unused++;
+		else
+			run->events[run->count++] = *event;
+}
+
+static enum lane_state refill(struct lane *lane)
+{
+	struct relay_stream *self = (struct relay_stream *) lane;
+	struct relay_packet *packet = g_queue_peek_head(&self->packets);
+	const struct relay_trace *trace = self->trace;
+	enum lane_state state = LANE_STARVED;
+	int64_t promise = lane->head->time;
+
+	stream_begin_run(&self->stream);
+	if (!self->stream.sound_until)
+		self->stream.sound_until = self->link->merge->time;
+	if (!packet)
+		state = await_packet(self, &promise);
+	else if (self->stream.in_packet)
+		state = decode_packet(self, packet);
+	else if (packet->opened)
+		state = drop_packet(self, packet);
+	else if (trace->whole && !trace->asking)
+		state = open_packet(self, packet, &promise);
+	drop_stale_events(&lane->run, self->rejoined_at);
+	stream_end_run(&self->stream, promise);
+	return state;
+}
+
+struct relay_stream *relay_stream_new(struct relay_link *link, struct relay_trace *trace,
+				      const struct viewer_stream *announcement)
+{
+	struct relay_stream *self = g_new0(struct relay_stream, 1);
+
+	stream_init(&self->stream, trace->trace, announcement->name, refill);
+	self->stream.joined_late = true;
+	self->link = link;
+	self->trace = trace;
+	self->id = announcement->id;
+	self->name = g_strdup(announcement->name);
+	self->misses = 1;
+	self->moved_at = link->now;
+	return self;
+}
+
+void relay_stream_free(struct relay_stream *self)
+{
+	if (!self)
+		return;
+	g_queue_clear_full(&self->packets, packet_free);
+	stream_clear(&self->stream);
+	g_free(self->name);
+	g_free(self);
+}

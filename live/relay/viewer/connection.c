@@ -1,0 +1,336 @@
+#include "live/relay/viewer/connection.h"
+
+#include "live/relay/viewer/resolver.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <unistd.h>
+
+/*
+ * The relay serves all its viewers from one thread, which blocks on half a request and on a full
+ * socket. So the requests in flight always fit our socket's buffer, and their answers are bounded.
+ */
+#define FLIGHT_REQUEST_LIMIT 256
+#define FLIGHT_DATA_LIMIT ((size_t) 1 << 20)
+#define INPUT_SIZE ((size_t) 32 << 10)
+/* A larger input buffer is given back once it is empty. */
+#define INPUT_KEPT_LIMIT ((size_t) 1 << 20)
+/* Seconds for an address to accept, while the name has others. */
+#define ADDRESS_PATIENCE 2.0
+
+struct connection {
+	struct ev_loop *loop;
+	struct connection_sink sink;
+	struct relay_address relay;
+	enum {
+		RESOLVING,
+		CONNECTING,
+		CONNECTED,
+		FAILED
+	} state;
+	bool greeted;
+	int error; /* of the last attempt to connect */
+	struct resolution resolution;
+	size_t next_address;
+	ev_io io;	  /* on the resolver's socket, then on the relay's */
+	ev_timer attempt; /* runs while connecting, if another address remains */
+	ev_timer patience;
+	ev_tstamp patience_s, last_heard;
+
+	GArray *requests; /* struct viewer_request: the answered, those in flight, then the rest */
+	guint answered, sent;
+	size_t data_in_flight;
+	GByteArray *output;
+	uint8_t *input;
+	size_t input_length, input_capacity;
+};
+
+static void watch(struct connection *self, int socket, int events)
+{
+	ev_timer_stop(self->loop, &self->attempt);
+	ev_io_stop(self->loop, &self->io);
+	if (self->io.fd >= 0 && self->io.fd != socket)
+		close(self->io.fd);
+	self->io.fd = -1;
+	if (socket < 0)
+		return;
+	ev_io_set(&self->io, socket, events);
+	ev_io_start(self->loop, &self->io);
+}
+
+static void fail(struct connection *self, const char *what, const char *detail, const char *remedy)
+{
+	g_autofree char *url = url_format(&self->relay, NULL, NULL);
+	struct failure failure;
+
+	failure_set(&failure, "the relay at %s %s%s%s; %s", url, what, detail ? ": " : "",
+		    detail ? detail : "", remedy);
+	self->state = FAILED;
+	watch(self, -1, 0);
+	ev_timer_stop(self->loop, &self->patience);
+	self->sink.failed(self->sink.context, &failure);
+}
+
+static const char *remedy_for_rudeness(const struct connection *self)
+{
+	return self->greeted ? "check that lttng-relayd is still running, and see its log"
+			     : "check that this is lttng-relayd's live port (5344 by default)";
+}
+
+static void connect_next(struct connection *self)
+{
+	while (self->next_address < self->resolution.count) {
+		const struct sockaddr_storage *address =
+			&self->resolution.addresses[self->next_address++];
+		const int candidate =
+			socket(address->ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+		if (candidate >= 0 &&
+		    (!connect(candidate, (const struct sockaddr *) address, sizeof(*address)) ||
+		     errno == EINPROGRESS)) {
+			self->state = CONNECTING;
+			watch(self, candidate, EV_WRITE);
+			if (self->next_address < self->resolution.count)
+				ev_timer_again(self->loop, &self->attempt);
+			return;
+		}
+		self->error = errno;
+		if (candidate >= 0)
+			close(candidate);
+	}
+	fail(self, "cannot be reached", g_strerror(self->error),
+	     "check that lttng-relayd is running there, and that its live port is open to this "
+	     "host");
+}
+
+static void finish_resolving(struct connection *self)
+{
+	if (read(self->io.fd, &self->resolution, sizeof(self->resolution)) !=
+	    sizeof(self->resolution))
+		self->resolution.error = EAI_FAIL;
+	if (self->resolution.error)
+		fail(self, "cannot be found", gai_strerror(self->resolution.error),
+		     "check its name");
+	else
+		connect_next(self);
+}
+
+static void set_tcp_option(const struct connection *self, int option)
+{
+	setsockopt(self->io.fd, IPPROTO_TCP, option, &(int){ 1 }, sizeof(int));
+}
+
+static void finish_connecting(struct connection *self)
+{
+	getsockopt(self->io.fd, SOL_SOCKET, SO_ERROR, &self->error, &(socklen_t){ sizeof(int) });
+	if (self->error) {
+		connect_next(self);
+		return;
+	}
+	self->state = CONNECTED;
+	set_tcp_option(self, TCP_NODELAY);
+	watch(self, self->io.fd, EV_READ);
+	connection_flush(self);
+}
+
+static struct viewer_request *request_at(const struct connection *self, guint index)
+{
+	return &g_array_index(self->requests, struct viewer_request, index);
+}
+
+static void encode_requests(struct connection *self)
+{
+	uint8_t bytes[VIEWER_REQUEST_SIZE];
+
+	if (self->sent == self->answered)
+		self->last_heard = ev_now(self->loop);
+	/* What follows the greeting waits, in case this is some other service. */
+	while (self->sent < (self->greeted ? self->requests->len : 1) &&
+	       self->sent - self->answered < FLIGHT_REQUEST_LIMIT &&
+	       self->data_in_flight < FLIGHT_DATA_LIMIT) {
+		const struct viewer_request *request = request_at(self, self->sent++);
+
+		self->data_in_flight += request->length;
+		g_byte_array_append(self->output, bytes, (guint) viewer_encode(request, bytes));
+	}
+}
+
+void connection_flush(struct connection *self)
+{
+	if (self->state != CONNECTED)
+		return;
+	encode_requests(self);
+	if (self->output->len) {
+		const ssize_t size =
+			send(self->io.fd, self->output->data, self->output->len, MSG_NOSIGNAL);
+
+		/* A broken connection is reported when it is read. */
+		if (size >= 0 || errno != EAGAIN)
+			g_byte_array_remove_range(self->output, 0,
+						  size < 0 ? self->output->len : (guint) size);
+	}
+	if (!self->output->len != !(self->io.events & EV_WRITE))
+		watch(self, self->io.fd, self->output->len ? EV_READ | EV_WRITE : EV_READ);
+}
+
+static void reserve_input(struct connection *self, size_t size)
+{
+	if (size <= self->input_capacity &&
+	    (self->input_length || self->input_capacity <= INPUT_KEPT_LIMIT))
+		return;
+	self->input_capacity = size + INPUT_SIZE;
+	self->input = g_realloc(self->input, self->input_capacity);
+}
+
+/* Hands over every whole reply. False if the input makes no sense. */
+static bool take_replies(struct connection *self)
+{
+	size_t taken = 0, size = 1;
+
+	while (self->answered < self->sent) {
+		const struct viewer_request request = *request_at(self, self->answered);
+		struct viewer_reply reply;
+
+		size = viewer_parse(&request, self->input + taken, self->input_length - taken,
+				    &reply);
+		if (!size)
+			return false;
+		if (size > self->input_length - taken)
+			break;
+		taken += size;
+		self->answered++;
+		self->data_in_flight -= request.length;
+		if (request.command == VIEWER_CONNECT)
+			self->greeted = true;
+		else
+			self->sink.replied(self->sink.context, &request, &reply);
+	}
+	self->input_length -= taken;
+	memmove(self->input, self->input + taken, self->input_length);
+	reserve_input(self, self->input_length ? size : 1);
+	g_array_remove_range(self->requests, 0, self->answered);
+	self->sent -= self->answered;
+	self->answered = 0;
+	return self->sent || !self->input_length;
+}
+
+static void receive(struct connection *self)
+{
+	const ssize_t size = recv(self->io.fd, self->input + self->input_length,
+				  self->input_capacity - self->input_length, 0);
+
+	if (size < 0 && (errno == EAGAIN || errno == EINTR))
+		return;
+	if (size <= 0) {
+		fail(self, "hung up", size ? g_strerror(errno) : NULL, remedy_for_rudeness(self));
+		return;
+	}
+	self->input_length += (size_t) size;
+	self->last_heard = ev_now(self->loop);
+	if (!take_replies(self)) {
+		fail(self, "does not answer as a relay does", NULL, remedy_for_rudeness(self));
+		return;
+	}
+	/* The relay holds its next small reply until this one is acknowledged (Nagle). */
+	if (self->sent)
+		set_tcp_option(self, TCP_QUICKACK);
+	connection_flush(self);
+	if (self->sink.settled)
+		self->sink.settled(self->sink.context);
+}
+
+static void on_io(struct ev_loop *loop, ev_io *io, int events)
+{
+	struct connection *self = io->data;
+
+	(void) loop;
+	if (self->state == RESOLVING)
+		finish_resolving(self);
+	else if (self->state == CONNECTING)
+		finish_connecting(self);
+	else if (events & EV_READ)
+		receive(self);
+	else
+		connection_flush(self);
+}
+
+static void on_attempt(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	struct connection *self = timer->data;
+
+	(void) events;
+	self->last_heard = ev_now(loop);
+	connect_next(self);
+}
+
+static void on_patience(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	struct connection *self = timer->data;
+	const ev_tstamp waited = self->requests->len ? ev_now(loop) - self->last_heard : 0;
+	char text[48];
+
+	(void) events;
+	if (self->io.fd < 0) {
+		connect_next(self);
+	} else if (waited < self->patience_s) {
+		ev_timer_set(timer, MIN(self->patience_s - waited, self->patience_s), 0);
+		ev_timer_start(loop, timer);
+	} else {
+		g_snprintf(text, sizeof(text), "has not answered for %g s", self->patience_s);
+		fail(self, text, NULL,
+		     self->state == RESOLVING ? "check the name service"
+		     : self->greeted	      ? "check whether it is frozen or cut off"
+					      : "check that it is not frozen or cut off, and that "
+						"this is its live port");
+	}
+}
+
+struct connection *connection_open(struct ev_loop *loop, const struct relay_address *relay,
+				   double patience, const struct connection_sink *sink)
+{
+	struct connection *self = g_new0(struct connection, 1);
+	const int resolver = resolver_start(relay);
+
+	self->error = errno;
+	self->loop = loop;
+	self->sink = *sink;
+	self->relay = *relay;
+	self->patience_s = patience;
+	self->last_heard = ev_now(loop);
+	self->requests = g_array_new(FALSE, FALSE, sizeof(struct viewer_request));
+	self->output = g_byte_array_new();
+	reserve_input(self, 1);
+	connection_send(self, &(struct viewer_request){ .command = VIEWER_CONNECT });
+	ev_init(&self->io, on_io);
+	self->io.fd = -1;
+	ev_timer_init(&self->patience, on_patience, resolver < 0 ? 0 : patience, 0);
+	ev_timer_init(&self->attempt, on_attempt, 0, ADDRESS_PATIENCE);
+	self->io.data = self->attempt.data = self->patience.data = self;
+	/* If this process was held up, the replies that came meanwhile go first. */
+	ev_set_priority(&self->attempt, EV_MINPRI + 1);
+	ev_set_priority(&self->patience, EV_MINPRI);
+	ev_timer_start(loop, &self->patience);
+	watch(self, resolver, EV_READ);
+	return self;
+}
+
+void connection_close(struct connection *self)
+{
+	if (!self)
+		return;
+	watch(self, -1, 0);
+	ev_timer_stop(self->loop, &self->patience);
+	g_array_unref(self->requests);
+	g_byte_array_unref(self->output);
+	g_free(self->input);
+	g_free(self);
+}
+
+void connection_send(struct connection *self, const struct viewer_request *request)
+{
+	g_array_append_vals(self->requests, request, 1);
+}

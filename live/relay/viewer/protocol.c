@@ -1,0 +1,182 @@
+#include "live/relay/viewer/protocol.h"
+
+#include <glib.h>
+#include <string.h>
+
+/* The version that has all that is used here, and that every later relay accepts. */
+#define MAJOR 2
+#define MINOR 4
+#define COMMAND_CONNECTION 1
+#define SEEK_BEGINNING 1
+#define SEEK_NEWEST 2
+
+#define HEADER_SIZE 16
+#define HOST_FIELD 64
+#define NAME_FIELD 255
+#define PATH_FIELD 4096
+#define SESSION_SIZE (20 + HOST_FIELD + NAME_FIELD)
+#define STREAM_SIZE (20 + PATH_FIELD + NAME_FIELD)
+
+/* Integers are big-endian. These move the cursor. */
+
+static void put(uint8_t **cursor, uint64_t value, size_t size)
+{
+	while (size--)
+		*(*cursor)++ = (uint8_t) (value >> 8 * size);
+}
+
+static uint32_t take_32(const uint8_t **cursor)
+{
+	uint32_t value;
+
+	memcpy(&value, *cursor, sizeof(value));
+	*cursor += sizeof(value);
+	return GUINT32_FROM_BE(value);
+}
+
+static uint64_t take_64(const uint8_t **cursor)
+{
+	const uint64_t high = take_32(cursor);
+
+	return high << 32 | take_32(cursor);
+}
+
+/* `text` has room for `size` bytes and a terminator. */
+static void take_text(const uint8_t **cursor, char *text, size_t size)
+{
+	memset(text, 0, size + 1);
+	memcpy(text, *cursor, strnlen((const char *) *cursor, size));
+	*cursor += size;
+}
+
+size_t viewer_encode(const struct viewer_request *request, uint8_t bytes[VIEWER_REQUEST_SIZE])
+{
+	uint8_t *body = bytes + HEADER_SIZE;
+
+	if (request->command == VIEWER_CONNECT) {
+		put(&body, UINT64_MAX, 8);
+		put(&body, MAJOR, 4);
+		put(&body, MINOR, 4);
+		put(&body, COMMAND_CONNECTION, 4);
+	} else if (request->command != VIEWER_LIST && request->command != VIEWER_CREATE) {
+		put(&body, request->id, 8);
+	}
+	if (request->command == VIEWER_ATTACH) {
+		put(&body, 0, 8);
+		put(&body, request->from_start ? SEEK_BEGINNING : SEEK_NEWEST, 4);
+	} else if (request->command == VIEWER_GET_PACKET) {
+		put(&body, request->offset, 8);
+		put(&body, request->length, 4);
+	}
+
+	const size_t size = (size_t) (body - bytes);
+
+	put(&bytes, size - HEADER_SIZE, 8);
+	put(&bytes, request->command, 4);
+	put(&bytes, 0, 4);
+	return size;
+}
+
+static void take_index(const uint8_t **cursor, struct viewer_reply *reply)
+{
+	reply->index.offset = take_64(cursor);
+	reply->index.packet_bits = take_64(cursor);
+	reply->index.content_bits = take_64(cursor);
+	reply->index.begin = take_64(cursor);
+	reply->index.end = take_64(cursor);
+	*cursor += 16; /* what the packet's own header also says */
+	reply->status = take_32(cursor);
+	reply->flags = take_32(cursor);
+}
+
+/* Reads the fixed part of a reply. False if it is absurd. */
+static bool take_head(const struct viewer_request *request, const uint8_t *cursor,
+		      struct viewer_reply *reply)
+{
+	uint64_t count = 0, limit = 0;
+
+	reply->status = VIEWER_OK;
+	switch (request->command) {
+	case VIEWER_CONNECT:
+		take_64(&cursor);
+		return take_32(&cursor) == MAJOR;
+	case VIEWER_CREATE:
+		return take_32(&cursor) == VIEWER_OK;
+	case VIEWER_NEXT_INDEX:
+		take_index(&cursor, reply);
+		break;
+	case VIEWER_LIST:
+		count = take_32(&cursor);
+		limit = VIEWER_SESSION_LIMIT;
+		break;
+	case VIEWER_ATTACH:
+	case VIEWER_NEW_STREAMS:
+		reply->status = take_32(&cursor);
+		count = take_32(&cursor);
+		limit = VIEWER_STREAM_LIMIT;
+		break;
+	case VIEWER_GET_PACKET:
+		reply->status = take_32(&cursor);
+		count = take_32(&cursor);
+		limit = request->length;
+		break;
+	case VIEWER_GET_METADATA:
+		count = take_64(&cursor);
+		reply->status = take_32(&cursor);
+		limit = VIEWER_METADATA_LIMIT;
+		break;
+	}
+	reply->count = reply->status == VIEWER_OK && count <= limit ? (size_t) count : 0;
+	/* No command has a status near this; a reply that is out of step soon does. */
+	return reply->status >= VIEWER_OK && reply->status < 16 && count <= limit;
+}
+
+size_t viewer_parse(const struct viewer_request *request, const uint8_t *bytes, size_t length,
+		    struct viewer_reply *reply)
+{
+	static const struct {
+		size_t head, item;
+	} sizes[] = {
+		[VIEWER_CONNECT] = { 20, 0 },
+		[VIEWER_LIST] = { 4, SESSION_SIZE },
+		[VIEWER_ATTACH] = { 8, STREAM_SIZE },
+		[VIEWER_NEXT_INDEX] = { 64, 0 },
+		[VIEWER_GET_PACKET] = { 12, 1 },
+		[VIEWER_GET_METADATA] = { 12, 1 },
+		[VIEWER_NEW_STREAMS] = { 8, STREAM_SIZE },
+		[VIEWER_CREATE] = { 4, 0 },
+	};
+	const size_t head = sizes[request->command].head;
+
+	if (length < head)
+		return head;
+	*reply = (struct viewer_reply){ .data = bytes + head };
+	if (!take_head(request, bytes, reply))
+		return 0;
+	return head + reply->count * sizes[request->command].item;
+}
+
+void viewer_session_at(const struct viewer_reply *reply, size_t index,
+		       struct relay_session *session)
+{
+	const uint8_t *cursor = reply->data + index * SESSION_SIZE;
+
+	_Static_assert(HOST_NAME_SIZE > HOST_FIELD && SESSION_NAME_SIZE > NAME_FIELD, "names fit");
+	session->id = take_64(&cursor);
+	session->live_timer_us = take_32(&cursor);
+	session->viewers = take_32(&cursor);
+	session->streams = take_32(&cursor);
+	take_text(&cursor, session->host, HOST_FIELD);
+	take_text(&cursor, session->name, NAME_FIELD);
+}
+
+void viewer_stream_at(const struct viewer_reply *reply, size_t index, struct viewer_stream *stream)
+{
+	const uint8_t *cursor = reply->data + index * STREAM_SIZE;
+
+	stream->id = take_64(&cursor);
+	stream->trace_id = take_64(&cursor);
+	stream->is_metadata = take_32(&cursor);
+	cursor += PATH_FIELD;
+	take_text(&cursor, stream->name, NAME_FIELD);
+}

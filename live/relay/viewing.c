@@ -1,0 +1,437 @@
+#include "live/relay/viewing.h"
+
+/* Whatever the live timer is, polling follows a period within these. */
+#define SHORTEST_PERIOD (8 * NS_PER_MS)
+#define LONGEST_PERIOD NS_PER_S
+
+/* The streams' read-ahead shares this much memory, within these bounds for each. */
+#define READ_AHEAD_MEMORY ((size_t) 8 << 20)
+#define SMALLEST_READ_AHEAD ((size_t) 8 << 10)
+#define LARGEST_READ_AHEAD ((size_t) 256 << 10)
+
+#define INDEX_ERROR_LIMIT 16
+/* A session that is gone gets the same answer as a passing fault. This many in a row is the end. */
+#define STREAMS_ERROR_LIMIT 3
+/* One packet that goes back in time is damage. This many in every stream is the clock. */
+#define REGRESSION_LIMIT 2
+
+static void finish(struct viewing *self, enum source_end end, const char *what, const char *remedy)
+{
+	if (self->over)
+		return;
+	self->over = true;
+	self->end = end;
+	failure_set(&self->failure, "%s %s; %s", self->title, what, remedy);
+}
+
+static void refuse_metadata(struct viewing *self, enum metadata_status status)
+{
+	self->over = true;
+	self->metadata_status = status;
+	self->end = metadata_source_end(status);
+	metadata_explain(status, self->title, &self->failure);
+}
+
+static void ask(struct viewing *self, enum viewer_command command, uint64_t id, void *owner)
+{
+	self->link.send(self->link.context,
+			&(struct viewer_request){ .command = command, .id = id, .owner = owner });
+}
+
+static void ask_metadata(struct viewing *self, struct relay_trace *trace)
+{
+	if (trace->asking || !trace->has_metadata)
+		return;
+	trace->asking = true;
+	ask(self, VIEWER_GET_METADATA, trace->metadata_id, trace);
+}
+
+static void relay_trace_free(void *pointer)
+{
+	struct relay_trace *trace = pointer;
+
+	trace_free(trace->trace);
+	g_hash_table_unref(trace->stream_ids);
+	g_free(trace);
+}
+
+static struct relay_trace *trace_for(struct viewing *self, struct relay_domain *domain, uint64_t id)
+{
+	for (guint i = 0; i < self->traces->len; i++) {
+		struct relay_trace *trace = self->traces->pdata[i];
+
+		if (trace->id == id && trace->domain == domain)
+			return trace;
+	}
+
+	struct relay_trace *trace = g_new0(struct relay_trace, 1);
+
+	trace->id = id;
+	trace->domain = domain;
+	trace->trace = trace_new(&self->calls);
+	trace->stream_ids = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	g_ptr_array_add(self->traces, trace);
+	return trace;
+}
+
+static void add_stream(struct viewing *self, struct relay_domain *domain,
+		       const struct viewer_stream *announcement)
+{
+	struct relay_trace *trace = trace_for(self, domain, announcement->trace_id);
+
+	/* The relay can announce a stream again after its end, from its beginning. */
+	if (!g_hash_table_add(trace->stream_ids, g_memdup2(&announcement->id, sizeof(uint64_t))))
+		return;
+	if (self->streams->len == LANE_LIMIT || self->traces->len > LIVE_TRACE_LIMIT ||
+	    g_hash_table_size(trace->stream_ids) > LANE_LIMIT) {
+		finish(self, SOURCE_BROKEN,
+		       "has over " G_STRINGIFY(LANE_LIMIT) " streams or " G_STRINGIFY(
+			       LIVE_TRACE_LIMIT) " traces",
+		       "use fewer channels, and per-user buffers");
+	} else if (announcement->is_metadata) {
+		trace->metadata_id = announcement->id;
+		trace->has_metadata = true;
+		ask_metadata(self, trace);
+	} else {
+		binding_name_channel(&trace->trace->info, announcement->name, ID_UNKNOWN);
+		g_ptr_array_add(self->streams, relay_stream_new(&self->link, trace, announcement));
+		trace->stream_count++;
+		domain->open_streams++;
+		self->link.lanes_changed = true;
+	}
+}
+
+static void take_streams(struct viewing *self, struct relay_domain *domain,
+			 const struct viewer_reply *reply)
+{
+	struct viewer_stream announcement;
+
+	for (size_t i = 0; i < reply->count && !self->over; i++) {
+		viewer_stream_at(reply, i, &announcement);
+		add_stream(self, domain, &announcement);
+	}
+	domain->asking = domain->announced = false;
+	domain->due = steps_from(self->link.now, domain->period,
+				 domain->open_streams ? STEPS_PER_PERIOD - 1 : 2);
+}
+
+static void take_new_streams(struct viewing *self, struct relay_domain *domain,
+			     const struct viewer_reply *reply)
+{
+	take_streams(self, domain, reply);
+	domain->errors = reply->status > STREAMS_NOTHING_NEW ? domain->errors + 1 : 0;
+	domain->closed = reply->status == STREAMS_HANG_UP || domain->errors >= STREAMS_ERROR_LIMIT;
+	if (domain->errors)
+		domain->due = steps_from(self->link.now, domain->period, 1);
+}
+
+static void take_attachment(struct viewing *self, struct relay_domain *domain,
+			    const struct viewer_reply *reply)
+{
+	if (reply->status == ATTACH_TAKEN)
+		finish(self, SOURCE_BUSY, "already has a viewer",
+		       "a relay allows one for each session, so stop the other");
+	else if (reply->status == ATTACH_NOT_LIVE)
+		finish(self, SOURCE_REFUSED, "is not live", "create it with 'lttng create --live'");
+	else if (reply->status != VIEWER_OK && reply->status != ATTACH_UNKNOWN)
+		finish(self, SOURCE_BROKEN, "cannot be attached", "see the relay's log");
+	take_streams(self, domain, reply);
+	domain->attached = true;
+	domain->closed = reply->status != VIEWER_OK;
+}
+
+static void take_metadata(struct viewing *self, struct relay_trace *trace,
+			  const struct viewer_reply *reply)
+{
+	const struct trace_info *info = &trace->trace->info;
+
+	trace->asking = false;
+	trace->gone = reply->status > METADATA_NOTHING_NEW;
+	trace->due = steps_from(self->link.now, trace->domain->period, STEPS_PER_PERIOD);
+	if (!reply->count)
+		return;
+
+	const enum metadata_status status =
+		trace_add_metadata(trace->trace, reply->data, reply->count, &self->failure);
+
+	if (status > METADATA_INCOMPLETE) {
+		refuse_metadata(self, status);
+		return;
+	}
+	trace->whole = status == METADATA_OK && trace->trace->streams->len;
+	if (trace->whole && (!trace->described || trace->described_kinds != info->event_kinds)) {
+		self->link.lanes_changed = true;
+		trace->described = true;
+		trace->described_kinds = info->event_kinds;
+		self->sink.described(self->sink.context, info);
+	}
+	ask_metadata(self, trace);
+}
+
+static bool time_went_back(const struct viewing *self)
+{
+	for (guint i = 0; i < self->streams->len; i++) {
+		const struct relay_stream *stream = self->streams->pdata[i];
+
+		if (stream->horizon && !stream->stalled && !stream->ended &&
+		    stream->regressions < REGRESSION_LIMIT)
+			return false;
+	}
+	return true;
+}
+
+static void take_index(struct viewing *self, struct relay_stream *stream,
+		       const struct viewer_reply *reply)
+{
+	struct relay_domain *domain = stream->trace->domain;
+
+	relay_stream_take_index(stream, reply);
+	if (stream->errors >= INDEX_ERROR_LIMIT && !domain->closed)
+		finish(self, SOURCE_BROKEN, "has a stream that the relay cannot read",
+		       "see the relay's log, and check its disk");
+	stream->ended |= stream->errors >= INDEX_ERROR_LIMIT;
+	if (stream->ended && !--domain->open_streams)
+		domain->due = 0;
+	if (stream->regressions >= REGRESSION_LIMIT && time_went_back(self))
+		finish(self, SOURCE_BROKEN, "has gone back in time",
+		       "it has to be attached anew, so check the traced host's clock");
+	if (reply->flags & VIEWER_HAS_METADATA)
+		ask_metadata(self, stream->trace);
+	/* The flag does not say of which domain. */
+	for (guint i = 0; reply->flags & VIEWER_HAS_STREAMS && i < self->domains->len; i++)
+		((struct relay_domain *) self->domains->pdata[i])->announced = true;
+	relay_stream_pump(stream);
+}
+
+void viewing_take_reply(struct viewing *self, const struct viewer_request *request,
+			const struct viewer_reply *reply, int64_t now)
+{
+	if (self->over)
+		return;
+	self->link.now = now;
+	self->answered = true;
+	if (request->command == VIEWER_NEXT_INDEX)
+		take_index(self, request->owner, reply);
+	else if (request->command == VIEWER_GET_PACKET)
+		relay_stream_take_data(request->owner, request, reply);
+	else if (request->command == VIEWER_GET_METADATA)
+		take_metadata(self, request->owner, reply);
+	else if (request->command == VIEWER_NEW_STREAMS)
+		take_new_streams(self, request->owner, reply);
+	else if (request->command == VIEWER_ATTACH)
+		take_attachment(self, request->owner, reply);
+}
+
+/* As for a recording, so that ties fall the same way. */
+static int compare_streams(const void *left, const void *right)
+{
+	const struct relay_stream *a = *(void *const *) left, *b = *(void *const *) right;
+	const int order = memcmp(a->stream.trace->info.uuid, b->stream.trace->info.uuid,
+				 sizeof(a->stream.trace->info.uuid));
+
+	if (order)
+		return order;
+	if (a->trace->id != b->trace->id)
+		return a->trace->id < b->trace->id ? -1 : 1;
+	return strverscmp(a->name, b->name);
+}
+
+static void arrange_lanes(struct viewing *self)
+{
+	g_autoptr(GPtrArray) lanes = g_ptr_array_sized_new(self->streams->len);
+
+	g_ptr_array_sort(self->streams, compare_streams);
+	for (guint i = 0; i < self->streams->len; i++) {
+		struct relay_stream *stream = self->streams->pdata[i];
+
+		if (!stream->stalled)
+			g_ptr_array_add(lanes, &stream->stream.lane);
+	}
+	merge_set_lanes(&self->merge, (struct lane *const *) lanes->pdata, lanes->len);
+	self->link.read_ahead = CLAMP(READ_AHEAD_MEMORY / MAX(self->streams->len, 1),
+				      SMALLEST_READ_AHEAD, LARGEST_READ_AHEAD);
+	self->link.lanes_changed = false;
+}
+
+/* Whether the streams that a merge must wait for are all known. */
+static bool knows_its_streams(const struct viewing *self)
+{
+	for (guint i = 0; i < self->domains->len; i++) {
+		const struct relay_domain *domain = self->domains->pdata[i];
+
+		if (!domain->attached || (domain->announced && !domain->closed))
+			return false;
+	}
+	return true;
+}
+
+static void deliver(struct viewing *self)
+{
+	struct event_batch batch;
+
+	if (self->answered || self->link.lanes_changed)
+		stall_watch_update(&self->stalls, &self->link, self->streams);
+	if (self->link.lanes_changed)
+		arrange_lanes(self);
+
+	const enum merge_status status = stall_watch_merge(&self->stalls, &self->merge);
+	const struct relay_stream *blocker = (const struct relay_stream *) self->merge.blocker;
+
+	self->answered = false;
+	self->merging = status == MERGE_MORE;
+	if (merge_take(&self->merge, &batch))
+		self->sink.delivered(self->sink.context, &batch);
+	if (status == MERGE_FINISHED ||
+	    (status == MERGE_STARVED && blocker->drained && !blocker->packets.length))
+		self->sink.caught_up(self->sink.context);
+}
+
+/* Each pump_*() sends what is due, and returns when it next has something to do. */
+
+static int64_t pump_streams(struct viewing *self)
+{
+	int64_t wake = INT64_MAX;
+
+	for (guint i = self->streams->len; i--;) {
+		struct relay_stream *stream = self->streams->pdata[i];
+		struct relay_trace *trace = stream->trace;
+		const int64_t due = relay_stream_pump(stream);
+
+		wake = MIN(wake, due);
+		if (!trace->whole && !trace->overdue && stream->packets.length)
+			trace->overdue = self->link.now + stall_watch_limit(&self->stalls);
+		if (stream->stream.lane.finished) {
+			trace->stream_count--;
+			g_ptr_array_remove_index(self->streams, i);
+			self->link.lanes_changed = true;
+		}
+	}
+	return wake;
+}
+
+static int64_t pump_traces(struct viewing *self)
+{
+	int64_t wake = INT64_MAX;
+
+	for (guint i = self->traces->len; i-- && !self->over;) {
+		struct relay_trace *trace = self->traces->pdata[i];
+
+		if (trace->whole)
+			trace->overdue = 0;
+		if (trace->asking || (trace->stream_count && !trace->overdue))
+			continue;
+		/* The relay only lets go of a trace whose metadata has been asked for after its
+		 * end. */
+		if (trace->gone && !trace->stream_count)
+			g_ptr_array_remove_index(self->traces, i);
+		else if (trace->overdue && self->link.now > trace->overdue)
+			refuse_metadata(self, METADATA_INCOMPLETE);
+		else if (trace->has_metadata && trace->due <= self->link.now)
+			ask_metadata(self, trace);
+		else
+			wake = MIN(wake, MAX(trace->due, self->link.now + SHORTEST_PERIOD));
+	}
+	return wake;
+}
+
+static int64_t pump_domains(struct viewing *self)
+{
+	int64_t wake = INT64_MAX;
+	bool open = false;
+
+	for (guint i = 0; i < self->domains->len; i++) {
+		struct relay_domain *domain = self->domains->pdata[i];
+
+		open |= !domain->closed;
+		if (domain->closed || domain->asking)
+			continue;
+		domain->asking = domain->announced || domain->due <= self->link.now;
+		if (domain->asking)
+			ask(self, VIEWER_NEW_STREAMS, domain->id, domain);
+		else /* While it has streams, their polls bring this one along. */
+			wake = MIN(wake, domain->due + (domain->open_streams ? domain->period : 0));
+	}
+	if (!open && !self->streams->len && !self->over) {
+		self->over = true;
+		self->end = SOURCE_FINISHED;
+	}
+	return wake;
+}
+
+int64_t viewing_step(struct viewing *self, int64_t now)
+{
+	if (self->over)
+		return INT64_MAX;
+	self->link.now = now;
+	if (!knows_its_streams(self)) {
+		self->merging = false;
+	} else if (!self->attached) {
+		self->attached = self->merging = true;
+		self->sink.attached(self->sink.context);
+	} else if (self->answered || self->merging) {
+		deliver(self);
+	}
+
+	const int64_t streams = pump_streams(self);
+	const int64_t traces = pump_traces(self);
+	const int64_t domains = pump_domains(self);
+
+	return self->merging ? now : MIN(streams, MIN(traces, domains));
+}
+
+bool viewing_attach(struct viewing *self, const struct relay_session *domain, bool from_start)
+{
+	const int64_t timer = (int64_t) domain->live_timer_us * 1000;
+
+	for (guint i = 0; i < self->domains->len; i++)
+		if (((const struct relay_domain *) self->domains->pdata[i])->id == domain->id)
+			return true;
+	if (self->over || self->domains->len == VIEWED_DOMAIN_LIMIT)
+		return false;
+
+	struct relay_domain *added = g_new0(struct relay_domain, 1);
+
+	added->id = domain->id;
+	added->period = CLAMP(timer, SHORTEST_PERIOD, LONGEST_PERIOD);
+	added->asking = true;
+	g_ptr_array_add(self->domains, added);
+	self->stalls.timer = MAX(self->stalls.timer, timer);
+	self->link.send(self->link.context, &(struct viewer_request){ .command = VIEWER_ATTACH,
+								      .id = domain->id,
+								      .from_start = from_start,
+								      .owner = added });
+	return true;
+}
+
+struct viewing *viewing_new(const char *title, const struct call_events *calls,
+			    const struct source_sink *sink,
+			    void (*send)(void *context, const struct viewer_request *request),
+			    void *context)
+{
+	struct viewing *self = g_new0(struct viewing, 1);
+
+	self->link =
+		(struct relay_link){ send, context, &self->merge, .read_ahead = SMALLEST_READ_AHEAD,
+				     .lanes_changed = true };
+	self->sink = *sink;
+	self->calls = *calls;
+	self->title = g_strdup(title);
+	self->domains = g_ptr_array_new_with_free_func(g_free);
+	self->traces = g_ptr_array_new_with_free_func(relay_trace_free);
+	self->streams = g_ptr_array_new_with_free_func((GDestroyNotify) relay_stream_free);
+	ask(self, VIEWER_CREATE, 0, NULL);
+	return self;
+}
+
+void viewing_free(struct viewing *self)
+{
+	if (!self)
+		return;
+	stall_watch_clear(&self->stalls);
+	merge_clear(&self->merge);
+	g_ptr_array_unref(self->streams);
+	g_ptr_array_unref(self->traces);
+	g_ptr_array_unref(self->domains);
+	g_free(self->title);
+	g_free(self);
+}

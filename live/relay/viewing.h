@@ -1,0 +1,49 @@
+/* The viewing of a live session, as requests and replies. It has no socket and reads no clock. */
+#ifndef LIVE_RELAY_VIEWING_H
+#define LIVE_RELAY_VIEWING_H
+
+#include "live/relay/stall.h"
+
+#define VIEWED_DOMAIN_LIMIT 64
+#define LIVE_TRACE_LIMIT 4096
+
+struct viewing {
+	struct relay_link link;
+	struct source_sink sink; /* all but `ended` */
+	struct call_events calls;
+	char *title; /* for messages */
+	GPtrArray *domains, *traces;
+	GPtrArray *streams; /* in the order that settles ties */
+	struct merge merge;
+	struct stall_watch stalls;
+	bool attached;
+	bool answered; /* since the last step */
+	bool merging;  /* the last step left some to do */
+
+	bool over; /* then these say why */
+	enum source_end end;
+	enum metadata_status metadata_status;
+	struct failure failure;
+};
+
+/* `send` queues a request, whose reply must be passed back in its turn. */
+struct viewing *viewing_new(const char *title, const struct call_events *calls,
+			    const struct source_sink *sink,
+			    void (*send)(void *context, const struct viewer_request *request),
+			    void *context);
+void viewing_free(struct viewing *self);
+
+/* False if it cannot take another. */
+bool viewing_attach(struct viewing *self, const struct relay_session *domain, bool from_start);
+
+/* `now` is monotonic, in ns. */
+void viewing_take_reply(struct viewing *self, const struct viewer_request *request,
+			const struct viewer_reply *reply, int64_t now);
+
+/*
+ * Delivers one batch at most, and sends what is due. Returns when to call it again if no reply
+ * comes first: `now` if there is more to do, INT64_MAX for never.
+ */
+int64_t viewing_step(struct viewing *self, int64_t now);
+
+#endif

@@ -1,0 +1,84 @@
+/*
+ * A source: whatever turns one session into ordered events on the loop, and never blocks it. That
+ * may be a relay's viewer, a directory of traces, or a tracer that needs neither.
+ */
+#ifndef LIVE_SOURCE_H
+#define LIVE_SOURCE_H
+
+#include "live/system/failure.h"
+#include "providers/event.h"
+
+#define HOST_NAME_SIZE 65
+#define SESSION_NAME_SIZE 256
+
+/* What a source knows of one of its traces. */
+struct trace_info {
+	uint8_t uuid[16];    /* zeroes if it has none */
+	uint8_t boot_id[16]; /* of the traced host; likewise */
+	bool user_space;
+	event_set event_kinds; /* that it can produce */
+	struct stoppers stoppers;
+	char channel[64]; /* the name of one of its channels, for remedies; may be empty */
+};
+
+enum source_end {
+	SOURCE_FINISHED, /* the session is over, and all of it was delivered */
+	SOURCE_BUSY,	 /* somebody else is reading it, and only one may */
+	SOURCE_REFUSED,	 /* this kind of source cannot read it: trying again is no use */
+	SOURCE_BROKEN,	 /* anything else: a peer went away, a child died, a file is damaged */
+};
+
+/* Called from the loop, never from a source_*() function. Only `ended` may close the source. */
+struct source_sink {
+	/* Live: whatever is traced from now on is seen. */
+	void (*attached)(void *context);
+	/* Before a trace's first event, and again whenever its event kinds grow. */
+	void (*described)(void *context, const struct trace_info *trace);
+	/*
+	 * Times never decrease, and the last event carries the newest time that is known to be
+	 * complete. A live source delivers whenever that time has moved, and not otherwise.
+	 */
+	void (*delivered)(void *context, const struct event_batch *batch);
+	/* Live: everything that can be had for now has been delivered. */
+	void (*caught_up)(void *context);
+	/* A line for the log. A warning is something the operator should act on. */
+	void (*noted)(void *context, bool warning, const char *message);
+	/* The last call. `failure` is NULL for SOURCE_FINISHED. */
+	void (*ended)(void *context, enum source_end end, const struct failure *failure);
+	void *context;
+};
+
+/* The first member of each kind of source. Opening one cannot fail, other than through `ended`. */
+struct source {
+	const struct source_operations *operations;
+	const char *name; /* of what decodes it, as records give it; a constant string */
+};
+
+/* Each is the source_*() function of the same name. A live source needs only `close`. */
+struct source_operations {
+	void (*pause)(struct source *source, bool paused);
+	double (*progress)(const struct source *source);
+	void (*close)(struct source *source);
+};
+
+/* Holds back further batches of a recording. May be called from `delivered`. */
+static inline void source_pause(struct source *source, bool paused)
+{
+	if (source && source->operations->pause)
+		source->operations->pause(source, paused);
+}
+
+/* The part of a recording that has been read, from 0 to 1. */
+static inline double source_progress(const struct source *source)
+{
+	return source && source->operations->progress ? source->operations->progress(source) : 0;
+}
+
+/* Returns at once, whatever a peer or a child is doing. Accepts NULL. */
+static inline void source_close(struct source *source)
+{
+	if (source)
+		source->operations->close(source);
+}
+
+#endif

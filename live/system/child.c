@@ -1,0 +1,101 @@
+#include "live/system/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* In the child, where the parent learns why exec failed. */
+#define REPORT_FD 3
+
+static bool arrange_descriptors(const struct child_spec *spec, int report)
+{
+	int sources[] = { spec->input, spec->output, spec->errors, report };
+
+	/* Copy them out of the way first: one may sit where another has to go. */
+	for (int fd = 0; fd <= REPORT_FD; fd++) {
+		const int source = sources[fd] < 0 ? open("/dev/null", O_RDWR) : sources[fd];
+
+		sources[fd] = fcntl(source, F_DUPFD, REPORT_FD + 1);
+		if (sources[fd] < 0)
+			return false;
+	}
+	for (int fd = 0; fd <= REPORT_FD; fd++)
+		dup3(sources[fd], fd, fd == REPORT_FD ? O_CLOEXEC : 0);
+	closefrom(REPORT_FD + 1);
+	return true;
+}
+
+static _Noreturn void become_child(const struct child_spec *spec, pid_t parent, int report)
+{
+	sigset_t none;
+
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigemptyset(&none);
+	setpgid(0, 0);
+	prctl(PR_SET_PDEATHSIG, spec->death_signal ? spec->death_signal : SIGKILL);
+	if (getppid() != parent)
+		_exit(127);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	if (arrange_descriptors(spec, report)) {
+		report = REPORT_FD;
+		execvpe(spec->argv[0], (char *const *) spec->argv,
+			spec->environment ? spec->environment : environ);
+	}
+
+	const int error = errno;
+
+	_exit(write(report, &error, sizeof(error)) < 0 ? 126 : 127);
+}
+
+/* Returns the child's pid, or -1 with errno set. */
+static pid_t fork_and_exec(const struct child_spec *spec)
+{
+	const pid_t parent = getpid();
+	sigset_t all, before;
+	int report[2];
+
+	if (pipe2(report, O_CLOEXEC))
+		return -1;
+	/* The parent's handlers must not run in the child. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	pid_t pid = fork();
+	int error = errno;
+
+	if (pid == 0)
+		become_child(spec, parent, report[1]);
+	close(report[1]);
+	if (pid > 0 && read(report[0], &error, sizeof(error)) > 0) {
+		waitpid(pid, NULL, 0);
+		pid = -1;
+	}
+	close(report[0]);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	errno = error;
+	return pid;
+}
+
+pid_t child_spawn(const struct child_spec *spec, struct failure *failure)
+{
+	const pid_t pid = fork_and_exec(spec);
+
+	if (pid < 0)
+		failure_set(failure, "cannot run %s: %s", spec->argv[0], strerror(errno));
+	return pid;
+}
+
+void child_describe_status(int status, char *text, size_t size)
+{
+	if (WIFSIGNALED(status))
+		snprintf(text, size, "was ended by signal %d (%s)", WTERMSIG(status),
+			 strsignal(WTERMSIG(status)));
+	else
+		snprintf(text, size, "exited with status %d", WEXITSTATUS(status));
+}

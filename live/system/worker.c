@@ -1,0 +1,148 @@
+#include "live/system/worker.h"
+
+#include <glib.h>
+#include <signal.h>
+
+/* Shared by the loop and the thread; the last to let go frees it. */
+struct worker {
+	struct ev_loop *loop;
+	ev_async wake;
+	size_t backlog; /* the loop's alone */
+
+	GMutex lock; /* guards what follows */
+	GCond changed;
+	GQueue waiting, finished;
+	bool closed;
+};
+
+static void release_job(gpointer data)
+{
+	struct job *job = data;
+
+	if (job->release)
+		job->release(job);
+	else
+		g_free(job);
+}
+
+static void clear(gpointer data)
+{
+	struct worker *worker = data;
+
+	g_queue_clear_full(&worker->waiting, release_job);
+	g_queue_clear_full(&worker->finished, release_job);
+	g_mutex_clear(&worker->lock);
+	g_cond_clear(&worker->changed);
+}
+
+static gpointer work(gpointer data)
+{
+	struct worker *worker = data;
+
+	g_mutex_lock(&worker->lock);
+	while (!worker->closed) {
+		struct job *job = g_queue_pop_head(&worker->waiting);
+
+		if (!job) {
+			g_cond_wait(&worker->changed, &worker->lock);
+			continue;
+		}
+		g_mutex_unlock(&worker->lock);
+		job->run(job);
+		g_mutex_lock(&worker->lock);
+		g_queue_push_tail(&worker->finished, job);
+		g_cond_signal(&worker->changed);
+		if (!worker->closed)
+			ev_async_send(worker->loop, &worker->wake);
+	}
+	g_mutex_unlock(&worker->lock);
+	g_atomic_rc_box_release_full(worker, clear);
+	return NULL;
+}
+
+/* NULL if no job has ended by the deadline, which is in monotonic microseconds. */
+static struct job *take_finished(struct worker *worker, gint64 deadline)
+{
+	g_mutex_lock(&worker->lock);
+	while (!worker->finished.length && g_get_monotonic_time() < deadline)
+		g_cond_wait_until(&worker->changed, &worker->lock, deadline);
+
+	struct job *job = g_queue_pop_head(&worker->finished);
+
+	g_mutex_unlock(&worker->lock);
+	return job;
+}
+
+void worker_wait(struct worker *worker, size_t backlog, int64_t patience_ns)
+{
+	const gint64 deadline = g_get_monotonic_time() + patience_ns / 1000;
+	struct job *job;
+
+	/* `done` may close the worker. */
+	g_atomic_rc_box_acquire(worker);
+	while (!worker->closed && worker->backlog > backlog &&
+	       (job = take_finished(worker, deadline))) {
+		worker->backlog--;
+		job->done(job);
+		release_job(job);
+	}
+	g_atomic_rc_box_release_full(worker, clear);
+}
+
+static void on_wake(struct ev_loop *loop, ev_async *wake, int events)
+{
+	(void) loop, (void) events;
+	worker_wait(wake->data, 0, 0);
+}
+
+struct worker *worker_open(struct ev_loop *loop, const char *name, struct failure *failure)
+{
+	struct worker *worker = g_atomic_rc_box_new0(struct worker);
+	g_autoptr(GError) error = NULL;
+	sigset_t all, before;
+
+	worker->loop = loop;
+	g_mutex_init(&worker->lock);
+	g_cond_init(&worker->changed);
+	ev_async_init(&worker->wake, on_wake);
+	worker->wake.data = worker;
+	ev_async_start(loop, &worker->wake);
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	g_autoptr(GThread) thread =
+		g_thread_try_new(name, work, g_atomic_rc_box_acquire(worker), &error);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (thread)
+		return worker;
+	failure_set(failure, "%s; raise the limit on tasks", error->message);
+	g_atomic_rc_box_release(worker);
+	worker_close(worker);
+	return NULL;
+}
+
+void worker_close(struct worker *worker)
+{
+	if (!worker)
+		return;
+	g_mutex_lock(&worker->lock);
+	worker->closed = true;
+	g_cond_signal(&worker->changed);
+	g_mutex_unlock(&worker->lock);
+	ev_async_stop(worker->loop, &worker->wake);
+	g_atomic_rc_box_release_full(worker, clear);
+}
+
+void worker_submit(struct worker *worker, struct job *job)
+{
+	worker->backlog++;
+	g_mutex_lock(&worker->lock);
+	g_queue_push_tail(&worker->waiting, job);
+	g_cond_signal(&worker->changed);
+	g_mutex_unlock(&worker->lock);
+}
+
+size_t worker_backlog(const struct worker *worker)
+{
+	return worker->backlog;
+}

@@ -1,0 +1,310 @@
+#include "live/tracer/inspect.h"
+
+#include "live/tracer/daemon.h"
+#include "live/tracer/plan.h"
+#include "live/tracer/relay_link.h"
+#include "live/tracer/tracer_child.h"
+#include "live/tracer/workspace.h"
+
+#include <grp.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define DEFAULT_TIME_LIMIT_MS 10000
+#define OLDEST_MINOR_VERSION 11
+
+/* From the child. One with no subject is the last. */
+struct finding {
+	enum finding_level level;
+	char subject[32];
+	char message[sizeof(struct failure)];
+};
+
+static const struct probe {
+	const char *subject;
+	const char *module;
+	enum event_kind kind;
+	enum finding_level level; /* if it is wanted and missing */
+	const char *advice;
+} probes[] = {
+	{ "sched probe", "lttng-probe-sched", EVENT_SWITCH, FINDING_FAILURE,
+	  CONTROL_REMEDY_MODULES },
+	{ "statedump probe", "lttng-probe-statedump", EVENT_THREAD_DUMP, FINDING_WARNING,
+	  "threads that are already running will have no process id, so " CONTROL_REMEDY_MODULES },
+	{ "kvm probe", "lttng-probe-kvm", EVENT_KVM_OTHER, FINDING_WARNING,
+	  "vCPUs will be found by their thread names only, so start QEMU with -name "
+	  "NAME,debug-threads=on" },
+	{ "kvm_x86 probe", "lttng-probe-kvm-x86", EVENT_KVM_EXIT, FINDING_WARNING,
+	  "preemption is found without its events, and " CONTROL_REMEDY_KVM },
+};
+
+G_GNUC_PRINTF(3, 4)
+static void find(enum finding_level level, const char *subject, const char *format, ...)
+{
+	struct finding finding = { .level = level };
+	va_list arguments;
+
+	g_strlcpy(finding.subject, subject, sizeof(finding.subject));
+	va_start(arguments, format);
+	g_vsnprintf(finding.message, sizeof(finding.message), format, arguments);
+	va_end(arguments);
+	send(STDIN_FILENO, &finding, sizeof(finding), MSG_NOSIGNAL);
+}
+
+static bool is_installed(const char *program)
+{
+	char *path = g_find_program_in_path(program);
+	const bool installed = path != NULL;
+
+	g_free(path);
+	return installed;
+}
+
+static bool file_contains(const char *path, const char *text)
+{
+	char *contents = NULL;
+	const bool found =
+		g_file_get_contents(path, &contents, NULL, NULL) && strstr(contents, text);
+
+	g_free(contents);
+	return found;
+}
+
+static void inspect_version(void)
+{
+	char *output = NULL, *rest;
+
+	if (!g_spawn_command_line_sync("lttng-sessiond --version", &output, NULL, NULL, NULL))
+		return;
+
+	const guint64 major = g_ascii_strtoull(g_strstrip(output), &rest, 10);
+	const guint64 minor = *rest == '.' ? g_ascii_strtoull(rest + 1, NULL, 10) : 0;
+
+	if (major > 2 || (major == 2 && minor >= OLDEST_MINOR_VERSION))
+		find(FINDING_OK, "LTTng", "version %s", output);
+	else
+		find(FINDING_FAILURE, "LTTng",
+		     "version '%s' is not supported; install lttng-tools 2.%d or later", output,
+		     OLDEST_MINOR_VERSION);
+	g_free(output);
+}
+
+static void inspect_absent_daemon(const char *subject, const char *program)
+{
+	if (is_installed(program))
+		find(FINDING_OK, subject, "%s is not running, and will be started", program);
+	else
+		find(FINDING_FAILURE, subject, "%s is not installed; install lttng-tools", program);
+}
+
+static void inspect_session_daemon(const struct tracer_options *options, bool alive)
+{
+	char *workspace = workspace_path(options->session);
+	struct control control = { .options = options, .workspace = workspace };
+	struct failure failure;
+
+	if (!alive)
+		inspect_absent_daemon("session daemon", "lttng-sessiond");
+	else if (control_name_is_usable(&control, &failure))
+		find(FINDING_OK, "session daemon", "lttng-sessiond is running");
+	else
+		find(FINDING_FAILURE, "session daemon", "%s", failure.message);
+	g_free(workspace);
+}
+
+static void inspect_relay(const struct tracer_options *options)
+{
+	struct failure failure;
+	bool absent;
+	const int link = relay_link_open(&options->control, &absent, &failure);
+
+	if (link >= 0) {
+		find(FINDING_OK, "relay", "lttng-relayd answers at %s port %u",
+		     options->control.name, options->control.port);
+		close(link);
+	} else if (absent && !options->remote) {
+		inspect_absent_daemon("relay", "lttng-relayd");
+	} else {
+		find(FINDING_FAILURE, "relay", "%s", failure.message);
+	}
+}
+
+static void inspect_workspace(const char *session)
+{
+	char *folder = workspace_path(session);
+
+	while (!g_file_test(folder, G_FILE_TEST_EXISTS) && strlen(folder) > 1) {
+		char *parent = g_path_get_dirname(folder);
+
+		g_free(folder);
+		folder = parent;
+	}
+	if (access(folder, W_OK | X_OK))
+		find(FINDING_FAILURE, "permissions",
+		     "cannot write in %s, where the session's lock belongs; make it writable for "
+		     "this user",
+		     folder);
+	g_free(folder);
+}
+
+/* Returns whether the session daemon, if it runs, is one that can trace the kernel. */
+static bool inspect_permissions(bool alive)
+{
+	const struct group *tracing = getgrnam("tracing");
+
+	if (getuid() == 0) {
+		find(FINDING_OK, "permissions", "running as root");
+		return true;
+	}
+	if (!tracing || !group_member(tracing->gr_gid) || !alive) {
+		find(FINDING_FAILURE, "permissions", "this user cannot trace the kernel; %s",
+		     CONTROL_REMEDY_ROOT);
+		return false;
+	}
+	find(FINDING_OK, "permissions", "a member of the group 'tracing'");
+	return true;
+}
+
+static bool module_is_loaded(const char *module)
+{
+	char *path = g_strdelimit(g_strconcat("/sys/module/", module, NULL), "-", '_');
+	const bool loaded = g_file_test(path, G_FILE_TEST_IS_DIR);
+
+	g_free(path);
+	return loaded;
+}
+
+static bool module_is_installed(const char *module, const char *release)
+{
+	char *index = g_strdup_printf("/lib/modules/%s/modules.dep", release);
+	char *file = g_strdup_printf("/%s.ko", module);
+	const bool installed = module_is_loaded(module) || file_contains(index, file);
+
+	g_free(file);
+	g_free(index);
+	return installed;
+}
+
+/* Returns whether they are there. */
+static bool inspect_modules(const char *release)
+{
+	const char *subject = "kernel modules";
+
+	if (module_is_loaded("lttng-tracer")) {
+		find(FINDING_OK, subject, "lttng-modules is loaded");
+	} else if (!module_is_installed("lttng-tracer", release)) {
+		find(FINDING_FAILURE, subject, "lttng-modules is not installed for Linux %s; %s",
+		     release, CONTROL_REMEDY_MODULES);
+		return false;
+	} else if (file_contains("/proc/sys/kernel/modules_disabled", "1")) {
+		find(FINDING_FAILURE, subject,
+		     "kernel.modules_disabled is set; start lttng-sessiond earlier in the boot");
+	} else if (file_contains("/sys/module/module/parameters/sig_enforce", "Y") ||
+		   file_contains("/sys/kernel/security/lockdown", "none integrity [") ||
+		   file_contains("/sys/kernel/security/lockdown", "[integrity]")) {
+		find(FINDING_WARNING, subject,
+		     "this kernel loads signed modules only; if 'modprobe lttng-tracer' fails, "
+		     "enrol the DKMS key with 'mokutil --import /var/lib/dkms/mok.pub'");
+	} else {
+		find(FINDING_OK, subject, "lttng-modules is installed for Linux %s", release);
+	}
+	return true;
+}
+
+/* `tracepoints` is NULL if no daemon could be asked. */
+static void inspect_probe(const struct probe *probe, event_set wanted_kinds, const char *release,
+			  const char *const *tracepoints)
+{
+	const event_set bit = EVENT_BIT(probe->kind);
+	const bool installed = module_is_installed(probe->module, release);
+
+	if (tracepoints ? plan_fit_kernel(bit, tracepoints) != 0 : installed)
+		find(FINDING_OK, probe->subject, "%s is %s", probe->module,
+		     tracepoints ? "loaded" : "installed");
+	else if (!(wanted_kinds & bit))
+		find(FINDING_OK, probe->subject, "%s is absent, and not needed", probe->module);
+	else if (installed)
+		find(probe->level, probe->subject, "%s is not loaded; run 'modprobe %s'",
+		     probe->module, probe->module);
+	else
+		find(probe->level, probe->subject, "%s is not installed; %s", probe->module,
+		     probe->advice);
+}
+
+static void inspect_kernel(event_set wanted_kinds, bool alive)
+{
+	const bool permitted = inspect_permissions(alive);
+	char **tracepoints = NULL;
+	struct failure failure;
+	struct utsname system;
+
+	uname(&system);
+	if (!inspect_modules(system.release))
+		return;
+	/* Asked without the modules loaded, the daemon would load them. */
+	if (permitted && alive && module_is_loaded("lttng-tracer")) {
+		tracepoints = control_list_tracepoints(&failure);
+		if (!tracepoints)
+			find(FINDING_FAILURE, "kernel tracer", "%s", failure.message);
+	} else if (permitted && alive) {
+		find(FINDING_WARNING, "kernel tracer",
+		     "lttng-sessiond has not loaded the modules; restart it without --no-kernel");
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(probes); i++)
+		inspect_probe(&probes[i], wanted_kinds, system.release,
+			      (const char *const *) tracepoints);
+	g_strfreev(tracepoints);
+}
+
+int inspect_child_main(const struct tracer_options *options)
+{
+	inspect_version();
+	if (options->control.port)
+		inspect_relay(options);
+	inspect_workspace(options->session);
+
+	const bool alive = control_daemon_is_alive();
+
+	inspect_session_daemon(options, alive);
+	if (plan_has_domain(options->event_kinds, false))
+		inspect_kernel(options->event_kinds, alive);
+	find(FINDING_OK, "", "done");
+	return EXIT_SUCCESS;
+}
+
+static bool receive_finding(int channel, int time_limit_ms, struct finding *finding)
+{
+	const struct timeval limit = { time_limit_ms / 1000, time_limit_ms % 1000 * 1000L };
+
+	setsockopt(channel, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
+	return TEMP_FAILURE_RETRY(recv(channel, finding, sizeof(*finding), 0)) == sizeof(*finding);
+}
+
+void inspect_machine(const struct tracer_options *options,
+		     void (*report)(void *context, enum finding_level level, const char *subject,
+				    const char *message),
+		     void *context)
+{
+	const int limit =
+		options->time_limit_ms ? (int) options->time_limit_ms : DEFAULT_TIME_LIMIT_MS;
+	struct failure failure;
+	struct finding finding;
+	bool received;
+	int channel;
+	const pid_t pid = tracer_child_spawn(options, TRACER_CHILD_INSPECT, -1, &channel, &failure);
+
+	if (pid < 0) {
+		report(context, FINDING_FAILURE, "LTTng", failure.message);
+		return;
+	}
+	while ((received = receive_finding(channel, limit, &finding)) && finding.subject[0])
+		report(context, finding.level, finding.subject, finding.message);
+	if (!received)
+		report(context, FINDING_FAILURE, "session daemon",
+		       "LTTng does not answer; restart lttng-sessiond, and check that its relay is "
+		       "not stuck");
+	process_finish(pid, received ? g_get_monotonic_time() + G_USEC_PER_SEC : 0);
+	close(channel);
+}

@@ -1,0 +1,69 @@
+/* Sets up tracing of this machine, and keeps it up. liblttng-ctl runs in a child process. */
+#ifndef LIVE_TRACER_TRACER_H
+#define LIVE_TRACER_TRACER_H
+
+#include "live/reader.h"
+
+struct tracer_options {
+	char session[SESSION_NAME_SIZE];
+	/* EVENT_BIT() of each kind to trace. A domain with none of them is left alone. */
+	event_set event_kinds;
+	struct call_events calls;
+	uint32_t live_timer_us; /* at least: a large or slow host may need more, and a note says so
+				 */
+	/*
+	 * Bytes that the session may take on the relay; 0 for 1 GiB. The user-space half is taken
+	 * once for each user who runs traced programs.
+	 */
+	uint64_t disk_limit;
+	uint32_t time_limit_ms; /* a daemon that is mute for this long has hung; 0 for 30 s */
+	/*
+	 * Where to stream. With `remote`, tracing starts at once. Otherwise this is a loopback
+	 * relay, which is started if nothing listens there, and tracing waits for
+	 * tracer_viewer_attached().
+	 */
+	bool remote;
+	struct relay_address control;
+	uint16_t data_port;
+	uint16_t live_port; /* with `remote` it may be closed to this host, or 0 if unknown */
+};
+
+/* Called from the loop, never from a tracer_*() function. None may close the tracer. */
+struct tracer_sink {
+	/* The session exists, or exists again, under this host name on the relay. */
+	void (*ready)(void *context, const char *host);
+	/* Each failed attempt, or the loss of a daemon. The tracer tries again within 5 s. */
+	void (*failed)(void *context, const struct failure *failure);
+	void (*noted)(void *context, bool warning, const char *message);
+	void *context;
+};
+
+struct tracer;
+
+/*
+ * `loop` is libev's default loop. The session's lock and a private relay's files are kept in
+ * /var/cache/schedwatch or, if not root, in .cache/schedwatch under $LTTNG_HOME or $HOME.
+ */
+struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *options,
+			   const struct tracer_sink *sink);
+
+/* Whether the latest failure is one that only the operator can mend, such as a missing module. */
+bool tracer_needs_operator(const struct tracer *tracer);
+
+/* Starts tracing or, if it already runs, regenerates the statedump for the new viewer. */
+void tracer_viewer_attached(struct tracer *tracer);
+
+/* Regenerates the statedump, though not so often that doing so causes more loss. */
+void tracer_events_lost(struct tracer *tracer);
+
+/* Traces these kinds from now on. */
+void tracer_set_event_kinds(struct tracer *tracer, event_set event_kinds);
+
+/* Removes the session and whatever else the tracer made. Waits 0.7 s at most. Accepts NULL. */
+void tracer_close(struct tracer *tracer);
+
+/* A program that opens a tracer calls tracer_child_main() when argv[1] is TRACER_CHILD. */
+#define TRACER_CHILD "--child=tracer"
+int tracer_child_main(int argc, char **argv);
+
+#endif

@@ -1,8 +1,0 @@
-/* Folders that schedwatch made for itself. */
-#ifndef LIVE_TREE_H
-#define LIVE_TREE_H
-
-/* Deletes as much as it can of `path` and what is in it. Follows no link. */
-void tree_remove(const char *path);
-
-#endif

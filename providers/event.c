@@ -1,0 +1,68 @@
+#include "providers/event.h"
+
+#define TEXT_AT(member) offsetof(struct event, member)
+
+_Static_assert(EVENT_KIND_COUNT <= 64, "an event_set has a bit for each kind");
+
+/* clang-format off */
+const struct event_traits event_traits[EVENT_KIND_COUNT] = {
+	[EVENT_SWITCH] = { DOMAIN_KERNEL, ABOUT_SWITCH, TOPIC_SWITCHES,
+		.tracepoints = { "sched_switch" } },
+	[EVENT_WAKING] = { DOMAIN_KERNEL, ABOUT_TASK,
+		.tracepoints = { "sched_waking" } },
+	[EVENT_WAKEUP] = { DOMAIN_KERNEL, ABOUT_TASK, TOPIC_WAITS,
+		.tracepoints = { "sched_wakeup" } },
+	[EVENT_WAKEUP_NEW] = { DOMAIN_KERNEL, ABOUT_TASK, TOPIC_WAITS,
+		.tracepoints = { "sched_wakeup_new" } },
+	[EVENT_MIGRATE] = { DOMAIN_KERNEL, ABOUT_TASK, TOPIC_WAITS,
+		.tracepoints = { "sched_migrate_task" } },
+	[EVENT_FORK] = { DOMAIN_KERNEL, ABOUT_TASK, TOPIC_WAITS,
+		.tracepoints = { "sched_process_fork" } },
+	[EVENT_EXEC] = { DOMAIN_KERNEL, ABOUT_EXEC, TOPIC_WAITS, TEXT_AT(exec.filename),
+		.tracepoints = { "sched_process_exec" } },
+	[EVENT_EXIT] = { DOMAIN_KERNEL, ABOUT_TASK, TOPIC_WAITS,
+		.tracepoints = { "sched_process_exit" } },
+	[EVENT_FREE] = { DOMAIN_KERNEL, ABOUT_PAST_TASK,
+		.tracepoints = { "sched_process_free" } },
+	[EVENT_THREAD_DUMP] = { DOMAIN_KERNEL, ABOUT_TASK, TOPIC_PROCESSES, .lasting = true,
+		.tracepoints = { "lttng_statedump_process_state" } },
+	[EVENT_KVM_ENTRY] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
+		.tracepoints = { "kvm_x86_entry" } },
+	[EVENT_KVM_EXIT] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
+		.tracepoints = { "kvm_x86_exit" } },
+	[EVENT_KVM_OTHER] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
+		.tracepoints = { "kvm_userspace_exit" } },
+	[EVENT_CALL_ENTRY] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(call.name),
+		.tracepoints = { "lttng_ust_cyg_profile:func_entry",
+				 "lttng_ust_cyg_profile_fast:func_entry" } },
+	[EVENT_CALL_EXIT] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(call.name),
+		.tracepoints = { "lttng_ust_cyg_profile:func_exit",
+				 "lttng_ust_cyg_profile_fast:func_exit" } },
+	[EVENT_OBJECT_LOAD] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(object.data), true,
+		.tracepoints = { "lttng_ust_statedump:bin_info", "lttng_ust_lib:load" } },
+	[EVENT_OBJECT_BUILD_ID] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(object.data), true,
+		.tracepoints = { "lttng_ust_statedump:build_id", "lttng_ust_lib:build_id" } },
+	[EVENT_OBJECT_DEBUG_LINK] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(object.data), true,
+		.tracepoints = { "lttng_ust_statedump:debug_link", "lttng_ust_lib:debug_link" } },
+	[EVENT_OBJECT_UNLOAD] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, .lasting = true,
+		.tracepoints = { "lttng_ust_lib:unload" } },
+};
+/* clang-format on */
+
+event_set event_kinds_in(enum event_domain domain)
+{
+	event_set kinds = 0;
+
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+		kinds |= event_traits[kind].domain == domain ? EVENT_BIT(kind) : 0;
+	return kinds;
+}
+
+event_set event_kinds_on(unsigned topics)
+{
+	event_set kinds = 0;
+
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+		kinds |= event_traits[kind].topic & topics ? EVENT_BIT(kind) : 0;
+	return kinds;
+}
