@@ -1,8 +1,8 @@
 #include "live/babeltrace/outbox.h"
 
 #include "live/binding.h"
+#include "live/system/io.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,25 +30,12 @@ struct outbox *outbox_new(int fd)
 	return outbox;
 }
 
-static void write_all(int fd, const char *data, size_t size)
-{
-	while (size) {
-		const ssize_t count = write(fd, data, size);
-
-		if (count < 0 && errno == EINTR)
-			continue;
-		if (count < 0)
-			_exit(1);
-		data += count;
-		size -= (size_t) count;
-	}
-}
-
 static void send_frame(const struct outbox *outbox, const struct frame_header *header,
 		       const void *body)
 {
-	write_all(outbox->fd, (const char *) header, sizeof(*header));
-	write_all(outbox->fd, body, header->size);
+	if (io_write_all(outbox->fd, header, sizeof(*header)) ||
+	    io_write_all(outbox->fd, body, header->size))
+		_exit(1);
 }
 
 void outbox_flush(struct outbox *outbox)
