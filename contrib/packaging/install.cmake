@@ -39,11 +39,11 @@ a terminal, to hooks and to Alertmanager, and metrics to Prometheus.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# What dpkg-shlibdeps cannot see: programs, and libraries that are loaded on first use.
+# What dpkg-shlibdeps cannot see: programs, and the libcurl that can abandon a name look-up.
 # procps has /bin/kill, for the unit's ExecReload.
 # Babeltrace's ctf plugin comes in libbabeltrace2-0, which it does see.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "lttng-tools (>= 2.11), tar (>= 1.23), xz-utils, procps, \
-libcurl4 (>= 7.87), libmicrohttpd12, libsystemd0")
+libcurl4 (>= 7.87)")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS curl)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "lttng-modules-dkms, prometheus, prometheus-alertmanager")
 foreach(file conffiles postinst prerm postrm)

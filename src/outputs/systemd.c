@@ -1,6 +1,5 @@
 /* Tells systemd that a watcher is ready, reloading, alive and stopping. */
 #include "src/monitor.h"
-#include "src/util/library.h"
 #include "src/util/log.h"
 
 #include <inttypes.h>
@@ -8,24 +7,17 @@
 
 #define BEATS_PER_WATCHDOG_PERIOD 3
 
-#define SD_FUNCTIONS(X) \
-	X(sd_, notify)  \
-	X(sd_, watchdog_enabled)
-
 struct notifier {
-	struct {
-		SD_FUNCTIONS(LIBRARY_MEMBER)
-	} sd;
 	struct monitor *monitor;
-	bool active; /* systemd is listening, and `sd` is loaded */
+	bool active; /* systemd is listening */
 	bool ready, stopping;
 	/* Both run on the loop, so that they vouch for it. */
 	ev_timer readiness, heartbeat;
 };
 
-static void notify(const struct notifier *notifier, const char *message)
+static void notify(const char *message)
 {
-	const int result = notifier->sd.notify(0, message);
+	const int result = sd_notify(0, message);
 
 	if (result < 0)
 		log_verbose("cannot notify systemd: %s", strerror(-result));
@@ -40,44 +32,42 @@ static void on_readiness(struct ev_loop *loop, ev_timer *timer, int events)
 	if (notifier->monitor->stopping)
 		return;
 	notifier->ready = true;
-	notify(notifier, "READY=1");
+	notify("READY=1");
 }
 
 static void on_heartbeat(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	(void) loop;
+	(void) timer;
 	(void) events;
-	notify(timer->data, "WATCHDOG=1");
+	notify("WATCHDOG=1");
 }
 
-static bool activate(struct notifier *notifier, struct failure *failure)
+static void activate(struct notifier *notifier)
 {
-	static const char *const names[] = { SD_FUNCTIONS(LIBRARY_NAME) NULL };
 	uint64_t period_us;
 
-	if (!library_load("libsystemd.so.0", "libsystemd0", names, &notifier->sd, failure))
-		return false;
-	if (notifier->sd.watchdog_enabled(0, &period_us) > 0) {
+	if (sd_watchdog_enabled(0, &period_us) > 0) {
 		notifier->heartbeat.repeat = (double) period_us / 1e6 / BEATS_PER_WATCHDOG_PERIOD;
 		ev_timer_again(notifier->monitor->loop, &notifier->heartbeat);
 	}
 	notifier->active = true;
-	return true;
 }
 
 static bool systemd_configure(void *output, struct failure *failure)
 {
 	struct notifier *notifier = output;
 
+	(void) failure;
 	if (notifier->monitor->mode != MONITOR_LIVE || !g_getenv("NOTIFY_SOCKET"))
 		return true;
-	if (!notifier->active && !activate(notifier, failure))
-		return false;
+	if (!notifier->active)
+		activate(notifier);
 	if (notifier->ready) {
 		g_autofree char *message = g_strdup_printf("RELOADING=1\nMONOTONIC_USEC=%" PRId64,
 							   g_get_monotonic_time());
 
-		notify(notifier, message);
+		notify(message);
 	}
 	notifier->ready = false;
 	ev_timer_start(notifier->monitor->loop, &notifier->readiness);
@@ -91,7 +81,7 @@ static size_t systemd_backlog(void *output)
 
 	if (notifier->active && notifier->monitor->stopping && !notifier->stopping) {
 		notifier->stopping = true;
-		notify(notifier, "STOPPING=1");
+		notify("STOPPING=1");
 	}
 	return 0;
 }

@@ -1,33 +1,9 @@
 #include "src/outputs/alertmanager/http_client.h"
 
-#include "src/util/library.h"
-
 #include <curl/curl.h>
 #include <glib.h>
 
-#define CURL_FUNCTIONS(X)             \
-	X(curl_, easy_cleanup)        \
-	X(curl_, easy_getinfo)        \
-	X(curl_, easy_init)           \
-	X(curl_, easy_setopt)         \
-	X(curl_, easy_strerror)       \
-	X(curl_, global_init)         \
-	X(curl_, multi_add_handle)    \
-	X(curl_, multi_cleanup)       \
-	X(curl_, multi_info_read)     \
-	X(curl_, multi_init)          \
-	X(curl_, multi_remove_handle) \
-	X(curl_, multi_setopt)        \
-	X(curl_, multi_socket_action) \
-	X(curl_, slist_append)        \
-	X(curl_, slist_free_all)
-
-struct curl {
-	CURL_FUNCTIONS(LIBRARY_MEMBER)
-};
-
 struct http_client {
-	struct curl curl;
 	struct ev_loop *loop;
 	CURLM *multi;
 	GHashTable *watchers; /* ev_io, by descriptor */
@@ -48,28 +24,25 @@ void http_post_cancel(struct http_post *post)
 {
 	if (!post)
 		return;
-
-	const struct curl *curl = &post->client->curl;
-
-	curl->multi_remove_handle(post->client->multi, post->easy);
-	curl->easy_cleanup(post->easy);
-	curl->slist_free_all(post->headers);
+	curl_multi_remove_handle(post->client->multi, post->easy);
+	curl_easy_cleanup(post->easy);
+	curl_slist_free_all(post->headers);
 	g_free(post);
 }
 
-static void finish(const struct curl *curl, CURL *easy, CURLcode result)
+static void finish(CURL *easy, CURLcode result)
 {
 	void *private = NULL;
 	long status = 0;
 
-	curl->easy_getinfo(easy, CURLINFO_PRIVATE, &private);
+	curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private);
 	if (result == CURLE_OK)
-		curl->easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+		curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
 
 	const struct http_post post = *(struct http_post *) private;
 
 	http_post_cancel(private);
-	post.done(post.context, status, *post.error ? post.error : curl->easy_strerror(result));
+	post.done(post.context, status, *post.error ? post.error : curl_easy_strerror(result));
 }
 
 static void act(struct http_client *client, curl_socket_t socket, int events)
@@ -77,10 +50,10 @@ static void act(struct http_client *client, curl_socket_t socket, int events)
 	const CURLMsg *message;
 	int count;
 
-	client->curl.multi_socket_action(client->multi, socket, events, &count);
-	while ((message = client->curl.multi_info_read(client->multi, &count)))
+	curl_multi_socket_action(client->multi, socket, events, &count);
+	while ((message = curl_multi_info_read(client->multi, &count)))
 		if (message->msg == CURLMSG_DONE)
-			finish(&client->curl, message->easy_handle, message->data.result);
+			finish(message->easy_handle, message->data.result);
 }
 
 static void on_ready(struct ev_loop *loop, ev_io *io, int events)
@@ -92,8 +65,7 @@ static void on_ready(struct ev_loop *loop, ev_io *io, int events)
 
 static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
 {
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	act(timer->data, CURL_SOCKET_TIMEOUT, 0);
 }
 
@@ -140,44 +112,34 @@ static int set_timer(CURLM *multi, long ms, void *context)
 	return 0;
 }
 
-/* Debian builds libcurl under two names, by TLS library. */
-static bool load(struct curl *curl, struct failure *failure)
-{
-	static const char *const names[] = { CURL_FUNCTIONS(LIBRARY_NAME) NULL };
-	struct failure unused;
-
-	return library_load("libcurl.so.4", "libcurl4", names, curl, failure) ||
-	       library_load("libcurl-gnutls.so.4", "libcurl4", names, curl, &unused);
-}
-
 /* There is no curl_global_cleanup(), since an abandoned look-up may still be using the library. */
 struct http_client *http_client_new(struct ev_loop *loop, struct failure *failure)
 {
-	g_autofree struct http_client *client = g_new0(struct http_client, 1);
-	struct curl *curl = &client->curl;
+	CURLM *multi = curl_global_init(CURL_GLOBAL_DEFAULT) ? NULL : curl_multi_init();
 
-	if (!load(curl, failure))
-		return NULL;
-	if (curl->global_init(CURL_GLOBAL_DEFAULT) || !(client->multi = curl->multi_init())) {
+	if (!multi) {
 		failure_set(failure, "libcurl cannot start; check that curl works on this machine");
 		return NULL;
 	}
-	client->loop = loop;
+
+	struct http_client *client = g_new(struct http_client, 1);
+
+	*client = (struct http_client){ .loop = loop, .multi = multi };
 	client->watchers = g_hash_table_new_full(NULL, NULL, NULL, watcher_free);
 	ev_timer_init(&client->due, on_due, 0, 0);
 	client->due.data = client;
-	curl->multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-	curl->multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
-	curl->multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-	curl->multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
-	return g_steal_pointer(&client);
+	curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+	curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
+	curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+	curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
+	return client;
 }
 
 void http_client_free(struct http_client *client)
 {
 	if (!client)
 		return;
-	client->curl.multi_cleanup(client->multi);
+	curl_multi_cleanup(client->multi);
 	g_hash_table_unref(client->watchers);
 	ev_timer_stop(client->loop, &client->due);
 	g_free(client->ca_path);
@@ -204,35 +166,33 @@ static size_t discard(const char *data, size_t size, size_t count, void *unused)
 static void set_options(struct http_post *post)
 {
 	const struct http_client *client = post->client;
-	const struct curl *curl = &client->curl;
 
-	post->headers = curl->slist_append(NULL, "Content-Type: application/json");
-	post->headers = curl->slist_append(post->headers, "Expect:");
+	post->headers = curl_slist_append(NULL, "Content-Type: application/json");
+	post->headers = curl_slist_append(post->headers, "Expect:");
 	if (client->authorization)
-		post->headers = curl->slist_append(post->headers, client->authorization);
+		post->headers = curl_slist_append(post->headers, client->authorization);
 	if (client->ca_path) {
-		curl->easy_setopt(post->easy, CURLOPT_CAINFO, client->ca_path);
-		curl->easy_setopt(post->easy, CURLOPT_CAPATH, (char *) NULL);
+		curl_easy_setopt(post->easy, CURLOPT_CAINFO, client->ca_path);
+		curl_easy_setopt(post->easy, CURLOPT_CAPATH, (char *) NULL);
 	}
-	curl->easy_setopt(post->easy, CURLOPT_HTTPHEADER, post->headers);
-	curl->easy_setopt(post->easy, CURLOPT_USERAGENT, "schedwatch/" SCHEDWATCH_VERSION);
-	curl->easy_setopt(post->easy, CURLOPT_PROXY, "");
-	curl->easy_setopt(post->easy, CURLOPT_TIMEOUT_MS, HTTP_REQUEST_LIMIT_MS);
-	curl->easy_setopt(post->easy, CURLOPT_NOSIGNAL, 1L);
-	curl->easy_setopt(post->easy, CURLOPT_WRITEFUNCTION, discard);
-	curl->easy_setopt(post->easy, CURLOPT_ERRORBUFFER, post->error);
-	curl->easy_setopt(post->easy, CURLOPT_PRIVATE, post);
+	curl_easy_setopt(post->easy, CURLOPT_HTTPHEADER, post->headers);
+	curl_easy_setopt(post->easy, CURLOPT_USERAGENT, "schedwatch/" SCHEDWATCH_VERSION);
+	curl_easy_setopt(post->easy, CURLOPT_PROXY, "");
+	curl_easy_setopt(post->easy, CURLOPT_TIMEOUT_MS, HTTP_REQUEST_LIMIT_MS);
+	curl_easy_setopt(post->easy, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(post->easy, CURLOPT_WRITEFUNCTION, discard);
+	curl_easy_setopt(post->easy, CURLOPT_ERRORBUFFER, post->error);
+	curl_easy_setopt(post->easy, CURLOPT_PRIVATE, post);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
 	/* Or else a time-out or a cancellation waits for the thread that looks the name up. */
-	curl->easy_setopt(post->easy, CURLOPT_QUICK_EXIT, 1L);
+	curl_easy_setopt(post->easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
 }
 
 struct http_post *http_post_start(struct http_client *client, const char *url, const char *body,
 				  http_done *done, void *context)
 {
-	const struct curl *curl = &client->curl;
-	CURL *easy = curl->easy_init();
+	CURL *easy = curl_easy_init();
 
 	if (!easy)
 		return NULL;
@@ -241,9 +201,9 @@ struct http_post *http_post_start(struct http_client *client, const char *url, c
 
 	*post = (struct http_post){ client, easy, .done = done, .context = context };
 	set_options(post);
-	if (curl->easy_setopt(easy, CURLOPT_URL, url) ||
-	    curl->easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, body) ||
-	    curl->multi_add_handle(client->multi, easy)) {
+	if (curl_easy_setopt(easy, CURLOPT_URL, url) ||
+	    curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, body) ||
+	    curl_multi_add_handle(client->multi, easy)) {
 		http_post_cancel(post);
 		return NULL;
 	}

@@ -1,7 +1,5 @@
 #include "src/outputs/metrics/http_server.h"
 
-#include "src/util/library.h"
-
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
@@ -11,22 +9,7 @@
 #define EXCHANGE_LIMIT_S 10.0
 #define REQUEST_BYTES_LIMIT (32 << 10)
 
-#define MHD_FUNCTIONS(X)                     \
-	X(MHD_, add_response_header)         \
-	X(MHD_, create_response_from_buffer) \
-	X(MHD_, destroy_response)            \
-	X(MHD_, get_connection_info)         \
-	X(MHD_, get_daemon_info)             \
-	X(MHD_, get_timeout)                 \
-	X(MHD_, queue_response)              \
-	X(MHD_, run)                         \
-	X(MHD_, start_daemon)                \
-	X(MHD_, stop_daemon)
-
 struct http_server {
-	struct {
-		MHD_FUNCTIONS(LIBRARY_MEMBER)
-	} mhd;
 	struct ev_loop *loop;
 	struct MHD_Daemon *daemon;
 	http_handler *handler;
@@ -95,8 +78,7 @@ static int open_socket(const char *text, struct failure *failure)
 /* The library's own time-out starts again at each byte, so a trickle would never meet it. */
 static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events)
 {
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	shutdown(((const struct client *) timer->data)->socket, SHUT_RDWR);
 }
 
@@ -114,8 +96,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	}
 	*slot = client = g_new0(struct client, 1);
 	client->socket =
-		server->mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-			->connect_fd;
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 	ev_timer_init(&client->deadline, on_deadline, 0, EXCHANGE_LIMIT_S);
 	client->deadline.data = client;
 	ev_timer_again(server->loop, &client->deadline);
@@ -140,18 +121,17 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	else
 		reply.status = MHD_HTTP_METHOD_NOT_ALLOWED;
 
-	struct MHD_Response *response = server->mhd.create_response_from_buffer(
-		body->len, body->str, MHD_RESPMEM_MUST_COPY);
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(body->len, body->str, MHD_RESPMEM_MUST_COPY);
 
 	if (!response)
 		return MHD_NO;
-	server->mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply.type);
-	server->mhd.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply.type);
+	MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
 
-	const enum MHD_Result result =
-		server->mhd.queue_response(connection, reply.status, response);
+	const enum MHD_Result result = MHD_queue_response(connection, reply.status, response);
 
-	server->mhd.destroy_response(response);
+	MHD_destroy_response(response);
 	return result;
 }
 
@@ -161,9 +141,9 @@ static void run(struct http_server *server)
 	MHD_UNSIGNED_LONG_LONG ms = 0;
 
 	server->client_left = false;
-	server->mhd.run(server->daemon);
+	MHD_run(server->daemon);
 	ev_timer_stop(server->loop, &server->due);
-	if (!server->client_left && server->mhd.get_timeout(server->daemon, &ms) == MHD_NO)
+	if (!server->client_left && MHD_get_timeout(server->daemon, &ms) == MHD_NO)
 		return;
 	ev_timer_set(&server->due, (double) ms / 1e3, 0);
 	ev_timer_start(server->loop, &server->due);
@@ -171,31 +151,24 @@ static void run(struct http_server *server)
 
 static void on_ready(struct ev_loop *loop, ev_io *io, int events)
 {
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	run(io->data);
 }
 
 static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
 {
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	run(timer->data);
 }
 
 static bool start(struct http_server *server, const char *address, struct failure *failure)
 {
-	static const char *const names[] = { MHD_FUNCTIONS(LIBRARY_NAME) NULL };
-
-	if (!library_load("libmicrohttpd.so.12", "libmicrohttpd12", names, &server->mhd, failure))
-		return false;
-
 	const int fd = open_socket(address, failure);
 
 	if (fd < 0)
 		return false;
 	/* clang-format off */
-	server->daemon = server->mhd.start_daemon(
+	server->daemon = MHD_start_daemon(
 		MHD_USE_EPOLL, 0, NULL, NULL, on_request, server,
 		MHD_OPTION_LISTEN_SOCKET, fd,
 		MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
@@ -219,8 +192,7 @@ struct http_server *http_server_open(struct ev_loop *loop, const char *address,
 		return NULL;
 	}
 
-	const int epoll =
-		server->mhd.get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+	const int epoll = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 
 	ev_io_init(&server->ready, on_ready, epoll, EV_READ);
 	ev_timer_init(&server->due, on_due, 0, 0);
@@ -236,6 +208,6 @@ void http_server_close(struct http_server *server)
 		return;
 	ev_io_stop(server->loop, &server->ready);
 	ev_timer_stop(server->loop, &server->due);
-	server->mhd.stop_daemon(server->daemon);
+	MHD_stop_daemon(server->daemon);
 	g_free(server);
 }
