@@ -79,10 +79,7 @@ int command_top(int argc, char **argv)
 				      "'schedwatch query status'");
 		return cli_fail(STATUS_FAILED, &failure);
 	}
-
-	struct poller *poller = poller_open(choices.socket, request, (int64_t) choices.interval);
-	const bool ran = top_run(poller, &failure);
-
-	poller_close(poller);
-	return ran ? STATUS_OK : cli_fail(STATUS_FAILED, &failure);
+	if (!top_run(choices.socket, request, choices.interval / NS_PER_S, &failure))
+		return cli_fail(STATUS_FAILED, &failure);
+	return STATUS_OK;
 }

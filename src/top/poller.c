@@ -2,104 +2,102 @@
 
 #include "src/query/socket.h"
 
-#include <signal.h>
+#define FIRST_ANSWER_NS NS_PER_S
+#define FROZEN_AFTER_S 2.0
 
-/* Shared by its owner and its thread; the last to let go frees it. */
-struct poller {
+struct question {
+	struct job job;
+	struct poller *poller; /* for the loop alone */
 	char *path;
-	json_t *request;
-	gint64 interval_us;
-	GMutex lock; /* guards what follows */
-	GCond changed;
-	struct poller_news news;
-	bool has_news, closed;
-	gint64 asked_at; /* 0 between questions */
+	json_t *request, *answer;
+	struct failure failure;
 };
 
-static void clear(gpointer data)
+static void question_run(struct job *job)
 {
-	struct poller *poller = data;
+	struct question *question = (struct question *) job;
 
-	g_free(poller->path);
-	json_decref(poller->request);
-	json_decref(poller->news.answer);
-	g_mutex_clear(&poller->lock);
-	g_cond_clear(&poller->changed);
+	question->answer = socket_ask(question->path, question->request, &question->failure);
 }
 
-static gpointer run(gpointer data)
+static void set_timer(struct poller *poller, double after_s, double repeat_s)
 {
-	struct poller *poller = data;
-	sigset_t signals;
-
-	/* The handlers that curses installs are only safe in the thread that draws. */
-	sigfillset(&signals);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	g_mutex_lock(&poller->lock);
-	while (!poller->closed) {
-		struct poller_news news = { 0 };
-
-		poller->asked_at = g_get_monotonic_time();
-		g_mutex_unlock(&poller->lock);
-		news.answer = socket_ask(poller->path, poller->request, &news.failure);
-		g_mutex_lock(&poller->lock);
-		json_decref(poller->news.answer);
-		poller->news = news;
-		poller->has_news = true;
-		poller->asked_at = 0;
-		g_cond_broadcast(&poller->changed);
-
-		const gint64 next = g_get_monotonic_time() + poller->interval_us;
-
-		while (!poller->closed && g_cond_wait_until(&poller->changed, &poller->lock, next))
-			continue;
-	}
-	g_mutex_unlock(&poller->lock);
-	g_atomic_rc_box_release_full(poller, clear);
-	return NULL;
+	ev_timer_stop(poller->loop, &poller->timer);
+	ev_now_update(poller->loop);
+	ev_timer_set(&poller->timer, after_s, repeat_s);
+	ev_timer_start(poller->loop, &poller->timer);
 }
 
-struct poller *poller_open(const char *path, const json_t *request, int64_t interval_ns)
+static void question_done(struct job *job)
 {
-	struct poller *poller = g_atomic_rc_box_new0(struct poller);
+	struct question *question = (struct question *) job;
+	struct poller *poller = question->poller;
 
-	poller->path = g_strdup(path);
-	poller->request = json_deep_copy(request);
-	poller->interval_us = interval_ns / 1000;
-	g_mutex_init(&poller->lock);
-	g_cond_init(&poller->changed);
-	g_thread_unref(g_thread_new("poller", run, g_atomic_rc_box_acquire(poller)));
-	return poller;
+	set_timer(poller, poller->interval_s, 0);
+	poller->report(poller->context, json_incref(question->answer),
+		       question->answer ? NULL : question->failure.message);
 }
 
-void poller_close(struct poller *poller)
+static void question_release(struct job *job)
 {
-	if (!poller)
-		return;
-	g_mutex_lock(&poller->lock);
-	poller->closed = true;
-	g_cond_broadcast(&poller->changed);
-	g_mutex_unlock(&poller->lock);
-	g_atomic_rc_box_release_full(poller, clear);
+	struct question *question = (struct question *) job;
+
+	g_free(question->path);
+	json_decref(question->request);
+	json_decref(question->answer);
+	g_free(question);
 }
 
-bool poller_take(struct poller *poller, int64_t wait_ns, struct poller_news *news)
+static void ask(struct poller *poller)
 {
-	const gint64 deadline = g_get_monotonic_time() + wait_ns / 1000;
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&poller->lock);
+	struct question *question = g_new(struct question, 1);
 
-	while (!poller->has_news)
-		if (!wait_ns || !g_cond_wait_until(&poller->changed, &poller->lock, deadline))
-			return false;
-	*news = poller->news;
-	poller->news.answer = NULL;
-	poller->has_news = false;
+	*question = (struct question){
+		.job = { question_run, question_done, question_release },
+		.poller = poller,
+		.path = g_strdup(poller->path),
+		.request = json_incref(poller->request),
+	};
+	poller->asked_at_us = g_get_monotonic_time();
+	set_timer(poller, FROZEN_AFTER_S, 1);
+	worker_submit(poller->worker, &question->job);
+}
+
+static void report_frozen(const struct poller *poller)
+{
+	g_autofree char *problem = g_strdup_printf(
+		"the watcher has not answered for %" G_GINT64_FORMAT " s; is it stopped?",
+		(g_get_monotonic_time() - poller->asked_at_us) / G_USEC_PER_SEC);
+
+	poller->report(poller->context, NULL, problem);
+}
+
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	struct poller *poller = timer->data;
+
+	(void) loop, (void) events;
+	if (worker_backlog(poller->worker))
+		report_frozen(poller);
+	else
+		ask(poller);
+}
+
+bool poller_start(struct poller *poller, struct ev_loop *loop, struct failure *failure)
+{
+	poller->loop = loop;
+	poller->worker = worker_open(loop, "poller", failure);
+	if (!poller->worker)
+		return false;
+	ev_init(&poller->timer, on_timer);
+	poller->timer.data = poller;
+	ask(poller);
+	worker_wait(poller->worker, 0, FIRST_ANSWER_NS);
 	return true;
 }
 
-int64_t poller_waited_ns(struct poller *poller)
+void poller_stop(struct poller *poller)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&poller->lock);
-
-	return poller->asked_at ? (g_get_monotonic_time() - poller->asked_at) * 1000 : 0;
+	ev_timer_stop(poller->loop, &poller->timer);
+	worker_close(poller->worker);
 }

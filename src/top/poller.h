@@ -1,27 +1,30 @@
-/* Asks a watcher one question over and over, from a thread, so that a frozen one stops no key. */
+/* Asks a watcher one question over and over, off the loop, so that a frozen one stops no key. */
 #ifndef SRC_TOP_POLLER_H
 #define SRC_TOP_POLLER_H
 
-#include "live/system/failure.h"
+#include "live/system/worker.h"
 #include "src/util/json.h"
 
-struct poller;
+struct poller {
+	/* The owner sets these, and zeroes the rest. */
+	const char *path; /* as for socket_ask() */
+	json_t *request;  /* must not change, since the worker reads it */
+	double interval_s;
+	/* Takes `answer` over, or gets NULL and a `problem`: once a second if the watcher is
+	 * frozen. */
+	void (*report)(void *context, json_t *answer, const char *problem);
+	void *context;
 
-struct poller_news {
-	json_t *answer; /* the taker's; NULL if the attempt failed */
-	struct failure failure;
+	struct ev_loop *loop;
+	struct worker *worker;
+	ev_timer timer; /* for the next question, or for the one that is overdue */
+	gint64 asked_at_us;
 };
 
-/* `path` is as for socket_ask(). Copies what it is given. */
-struct poller *poller_open(const char *path, const json_t *request, int64_t interval_ns);
+/* Asks at once, and waits a moment for the outcome, so `report` may be called before it returns. */
+bool poller_start(struct poller *poller, struct ev_loop *loop, struct failure *failure);
 
 /* Returns at once. A question that is stuck ends with the process. */
-void poller_close(struct poller *poller);
-
-/* Takes the latest attempt's outcome, waiting that long for one. False if there is none. */
-bool poller_take(struct poller *poller, int64_t wait_ns, struct poller_news *news);
-
-/* How long the question under way has gone unanswered; 0 if there is none. */
-int64_t poller_waited_ns(struct poller *poller);
+void poller_stop(struct poller *poller);
 
 #endif

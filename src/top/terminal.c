@@ -3,10 +3,9 @@
 #include <curses.h>
 #include <langinfo.h>
 #include <locale.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/signalfd.h>
+#include <sys/ioctl.h>
 #include <term.h>
 #include <unistd.h>
 
@@ -28,28 +27,82 @@ static const struct {
 	int code;
 	int key;
 } keys[] = {
-	{ KEY_UP, INPUT_UP },	    { KEY_DOWN, INPUT_DOWN },	  { KEY_LEFT, INPUT_LEFT },
-	{ KEY_RIGHT, INPUT_RIGHT }, { KEY_PPAGE, INPUT_PAGE_UP }, { KEY_NPAGE, INPUT_PAGE_DOWN },
-	{ KEY_HOME, INPUT_HOME },   { KEY_END, INPUT_END },	  { KEY_ENTER, '\n' },
+	{ KEY_UP, KEYPRESS_UP },
+	{ KEY_DOWN, KEYPRESS_DOWN },
+	{ KEY_LEFT, KEYPRESS_LEFT },
+	{ KEY_RIGHT, KEYPRESS_RIGHT },
+	{ KEY_PPAGE, KEYPRESS_PAGE_UP },
+	{ KEY_NPAGE, KEYPRESS_PAGE_DOWN },
+	{ KEY_HOME, KEYPRESS_HOME },
+	{ KEY_END, KEYPRESS_END },
+	{ KEY_ENTER, '\n' },
+};
+
+/* After the first two the size may have changed. The others end the loop, as the key does. */
+static const int signals[] = {
+	SIGWINCH, SIGCONT, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2
 };
 
 struct terminal {
+	struct ev_loop *loop;
+	terminal_handler *handler;
+	void *context;
+	ev_io input;
+	ev_signal signals[G_N_ELEMENTS(signals)];
 	SCREEN *screen;
-	int signals; /* a signalfd */
 	bool colour, unicode;
 };
 
-/* Signals that end the program are read like keys, so that it always leaves by the same door. */
-static int take_signals(void)
+static int key_of(int code)
 {
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
-	sigset_t signals;
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		if (keys[i].code == code)
+			return keys[i].key;
+	return code > 0 && code < KEYPRESS_UP ? code : KEYPRESS_REDRAW;
+}
 
-	sigemptyset(&signals);
-	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-		sigaddset(&signals, numbers[i]);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	return signalfd(-1, &signals, SFD_CLOEXEC);
+static void on_input(struct ev_loop *loop, ev_io *input, int events)
+{
+	const struct terminal *terminal = input->data;
+	int code;
+
+	(void) events;
+	while ((code = getch()) != ERR && code != 'q' && code != 'Q') {
+		if (code == '\f')
+			clearok(curscr, TRUE);
+		terminal->handler(terminal->context, key_of(code));
+	}
+	/* A terminal that has hung up stays readable, and is no longer a terminal. */
+	if (code != ERR || !isatty(STDIN_FILENO))
+		ev_break(loop, EVBREAK_ALL);
+}
+
+static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
+{
+	struct terminal *terminal = watcher->data;
+	struct winsize size;
+
+	(void) events;
+	if (watcher->signum != SIGWINCH && watcher->signum != SIGCONT) {
+		ev_break(loop, EVBREAK_ALL);
+	} else if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size)) {
+		/* Curses announces the change as a key. */
+		resizeterm(size.ws_row, size.ws_col);
+		ev_feed_event(loop, &terminal->input, EV_READ);
+	}
+}
+
+/* Comes before curses starts, which takes any of these signals that has no handler. */
+static void start_watchers(struct terminal *terminal)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
+		ev_signal_init(&terminal->signals[i], on_signal, signals[i]);
+		terminal->signals[i].data = terminal;
+		ev_signal_start(terminal->loop, &terminal->signals[i]);
+	}
+	ev_io_init(&terminal->input, on_input, STDIN_FILENO, EV_READ);
+	terminal->input.data = terminal;
+	ev_io_start(terminal->loop, &terminal->input);
 }
 
 static bool start_colour(void)
@@ -80,13 +133,15 @@ static bool can_move_cursor(void)
 	return can;
 }
 
-struct terminal *terminal_open(struct failure *failure)
+struct terminal *terminal_open(struct ev_loop *loop, terminal_handler *handler, void *context,
+			       struct failure *failure)
 {
-	struct terminal *terminal = g_new0(struct terminal, 1);
+	struct terminal *terminal = g_new(struct terminal, 1);
 
+	*terminal = (struct terminal){ .loop = loop, .handler = handler, .context = context };
 	setlocale(LC_CTYPE, "");
 	terminal->unicode = !strcmp(nl_langinfo(CODESET), "UTF-8");
-	terminal->signals = take_signals();
+	start_watchers(terminal);
 	terminal->screen = can_move_cursor() ? newterm(NULL, stdout, stdin) : NULL;
 	if (!terminal->screen) {
 		terminal_close(terminal);
@@ -108,43 +163,14 @@ struct terminal *terminal_open(struct failure *failure)
 
 void terminal_close(struct terminal *terminal)
 {
-	if (!terminal)
-		return;
 	if (terminal->screen) {
 		endwin();
 		delscreen(terminal->screen);
 	}
-	close(terminal->signals);
+	for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+		ev_signal_stop(terminal->loop, &terminal->signals[i]);
+	ev_io_stop(terminal->loop, &terminal->input);
 	g_free(terminal);
-}
-
-static int next_key(void)
-{
-	const int code = getch();
-
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-		if (keys[i].code == code)
-			return keys[i].key;
-	if (code == '\f')
-		clearok(curscr, TRUE);
-	return code == ERR ? INPUT_NONE : code > 0 && code < INPUT_UP ? code : INPUT_REDRAW;
-}
-
-int terminal_read(struct terminal *terminal, int wait_ms)
-{
-	struct pollfd sources[] = { { terminal->signals, POLLIN, 0 }, { STDIN_FILENO, POLLIN, 0 } };
-	const int key = next_key();
-
-	poll(sources, G_N_ELEMENTS(sources), key == INPUT_NONE ? wait_ms : 0);
-	if (sources[0].revents || sources[1].revents & ~POLLIN)
-		return INPUT_QUIT;
-	return key == INPUT_NONE ? next_key() : key;
-}
-
-int terminal_height(const struct terminal *terminal)
-{
-	(void) terminal;
-	return LINES;
 }
 
 void terminal_page(const struct terminal *terminal, struct page *page)
@@ -152,16 +178,13 @@ void terminal_page(const struct terminal *terminal, struct page *page)
 	page_init(page, COLS, terminal->unicode);
 }
 
-void terminal_erase(struct terminal *terminal)
+int terminal_height(void)
 {
-	(void) terminal;
-	erase();
+	return LINES;
 }
 
-void terminal_put(struct terminal *terminal, int line, const struct page *page, guint row)
+static void put_row(const struct terminal *terminal, int line, const GArray *glyphs)
 {
-	const GArray *glyphs = page->rows->pdata[row];
-
 	if (move(line, 0) == ERR)
 		return;
 	for (guint i = 0; i < glyphs->len; i++) {
@@ -174,8 +197,14 @@ void terminal_put(struct terminal *terminal, int line, const struct page *page, 
 	}
 }
 
-void terminal_flush(struct terminal *terminal)
+void terminal_show(const struct terminal *terminal, const struct page *page, int pinned,
+		   int skipped)
 {
-	(void) terminal;
+	const int last_row = (int) page->rows->len - 1, last_line = MAX(1, LINES - 1);
+
+	erase();
+	for (int line = 0; line < MIN(last_row, last_line); line++)
+		put_row(terminal, line, page->rows->pdata[line < pinned ? line : line + skipped]);
+	put_row(terminal, last_line, page->rows->pdata[last_row]);
 	refresh();
 }

@@ -1,5 +1,5 @@
-#include "src/top/parts.h"
 #include "src/top/views.h"
+#include "src/top/widgets.h"
 
 #define RATE_WIDTH 13 /* of "cpu255 12.3k " */
 #define MAP_LABEL_WIDTH 7
@@ -106,11 +106,11 @@ void view_cpus_in_brief(struct page *page, const json_t *session, int row_limit)
 		add_map(page, &rates, bars_per_row);
 }
 
-void view_cpus(struct page *page, const struct scene *scene)
+void view_cpus(struct page *page, const struct view_input *input)
 {
-	const struct rates rates = rates_of(scene->session);
+	const struct rates rates = rates_of(input->session);
 
-	part_health(page, scene->session);
+	widget_health(page, input->session);
 	page_row(page);
 	page_text(page, STYLE_BOLD, "SWITCHES A SECOND");
 	page->pinned = page->rows->len;

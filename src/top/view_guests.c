@@ -1,6 +1,6 @@
 /* One session: its alerts, its CPUs in brief, and its vCPUs. Also the full list of its alerts. */
-#include "src/top/parts.h"
 #include "src/top/views.h"
+#include "src/top/widgets.h"
 
 #include <inttypes.h>
 
@@ -12,9 +12,9 @@ struct columns {
 	bool ids;
 };
 
-static void add_gap(struct page *page, const struct scene *scene)
+static void add_gap(struct page *page, const struct view_input *input)
 {
-	if (scene->height >= ROOMY_HEIGHT && page->column > 0)
+	if (input->height >= ROOMY_HEIGHT && page->column > 0)
 		page_row(page);
 }
 
@@ -24,21 +24,21 @@ static void add_alerts(struct page *page, const json_t *session, guint row_limit
 	const json_t *alerts = json_object_get(session, "alerts");
 	int64_t left = json_get_integer(session, "firing", 0);
 
-	part_problem(page, session);
+	widget_problem(page, session);
 	for (size_t i = 0; i < json_array_size(alerts) && page->rows->len < row_limit; i++, left--)
-		part_alert(page, session, json_array_get(alerts, i));
+		widget_alert(page, session, json_array_get(alerts, i));
 	if (left > 0) {
 		page_row(page);
 		page_format(page, STYLE_WARNING, "%" PRId64 " more firing; %s", left, hint);
 	}
 }
 
-void view_alerts(struct page *page, const struct scene *scene)
+void view_alerts(struct page *page, const struct view_input *input)
 {
-	part_health(page, scene->session);
-	add_gap(page, scene);
+	widget_health(page, input->session);
+	add_gap(page, input);
 	page->pinned = page->rows->len;
-	add_alerts(page, scene->session, G_MAXUINT, "'schedwatch query alerts' lists them");
+	add_alerts(page, input->session, G_MAXUINT, "'schedwatch query alerts' lists them");
 	if (page->rows->len == page->pinned) {
 		page_row(page);
 		page_text(page, STYLE_DIM, "No alert is firing.");
@@ -77,7 +77,7 @@ static void add_id(struct page *page, const json_t *vcpu, const char *key, int w
 		page_format(page, STYLE_PLAIN, "%*" PRId64 " ", width, id);
 }
 
-static void add_vcpu(struct page *page, const struct scene *scene, const json_t *vcpu,
+static void add_vcpu(struct page *page, const struct view_input *input, const json_t *vcpu,
 		     struct columns columns)
 {
 	page_row(page);
@@ -87,9 +87,9 @@ static void add_vcpu(struct page *page, const struct scene *scene, const json_t 
 		add_id(page, vcpu, "tid", 7);
 		add_id(page, vcpu, "cpu", 4);
 	}
-	part_steal(page, vcpu);
-	part_trend(page, board_trend(scene->board, scene->session, vcpu), columns.trend);
-	part_culprit(page, vcpu);
+	widget_steal(page, vcpu);
+	widget_trend(page, overview_trend(input->overview, input->session, vcpu), columns.trend);
+	widget_culprit(page, vcpu);
 }
 
 /* As many as fit on one row. */
@@ -120,27 +120,27 @@ static void add_heading(struct page *page, struct columns columns)
 }
 
 /* vCPUs are not grouped by guest, or one large guest would hide the other victims. */
-void view_guests(struct page *page, const struct scene *scene)
+void view_guests(struct page *page, const struct view_input *input)
 {
-	const json_t *vcpus = json_object_get(scene->session, "vcpus");
-	const json_t *guests = json_object_get(scene->session, "guests");
-	const int64_t count = json_get_integer(scene->session, "vcpu_count", 0);
+	const json_t *vcpus = json_object_get(input->session, "vcpus");
+	const json_t *guests = json_object_get(input->session, "guests");
+	const int64_t count = json_get_integer(input->session, "vcpu_count", 0);
 	const struct columns columns = choose_columns(page, vcpus);
 
-	part_health(page, scene->session);
-	add_gap(page, scene);
-	add_alerts(page, scene->session, page->rows->len + (guint) scene->height / 6,
+	widget_health(page, input->session);
+	add_gap(page, input);
+	add_alerts(page, input->session, page->rows->len + (guint) input->height / 6,
 		   "a lists them");
-	add_gap(page, scene);
-	view_cpus_in_brief(page, scene->session, scene->height * 3 / 10);
-	add_gap(page, scene);
+	add_gap(page, input);
+	view_cpus_in_brief(page, input->session, input->height * 3 / 10);
+	add_gap(page, input);
 	if (json_array_size(guests) && (int64_t) json_array_size(guests) < count &&
-	    scene->height >= ROOMY_HEIGHT)
+	    input->height >= ROOMY_HEIGHT)
 		add_guests(page, guests);
 	add_heading(page, columns);
 	page->pinned = page->rows->len;
 	for (size_t i = 0; i < json_array_size(vcpus); i++)
-		add_vcpu(page, scene, json_array_get(vcpus, i), columns);
+		add_vcpu(page, input, json_array_get(vcpus, i), columns);
 	if (count && count == (int64_t) json_array_size(vcpus))
 		return;
 	page_row(page);

@@ -1,10 +1,10 @@
-#include "src/top/parts.h"
 #include "src/top/views.h"
+#include "src/top/widgets.h"
 
 #define FIGURES_WIDTH 37 /* of the columns from ALERTS to STEAL */
 #define VICTIM_WIDTH 14
 
-static void add_host(struct page *page, const struct scene *scene, const json_t *session,
+static void add_host(struct page *page, const struct view_input *input, const json_t *session,
 		     int name_width, int trend_width)
 {
 	g_autofree char *name = status_name(session);
@@ -13,7 +13,7 @@ static void add_host(struct page *page, const struct scene *scene, const json_t 
 	const json_t *worst = status_is_stale(session) ? NULL : status_worst(session);
 
 	page_row(page);
-	page_cell(page, session == scene->session ? STYLE_BAR : STYLE_PLAIN, name_width, name);
+	page_cell(page, session == input->session ? STYLE_BAR : STYLE_PLAIN, name_width, name);
 	page_cell(page, json_integer_value(firing) ? STYLE_CRITICAL : STYLE_DIM, -6,
 		  count_text(firing).text);
 	if (status_is_stale(session))
@@ -27,15 +27,15 @@ static void add_host(struct page *page, const struct scene *scene, const json_t 
 		page_cell(page, STYLE_PLAIN, -6,
 			  count_text(json_object_get(session, "switch_rate")).text);
 	}
-	part_steal(page, worst);
-	part_trend(page, board_trend(scene->board, session, NULL), trend_width);
+	widget_steal(page, worst);
+	widget_trend(page, overview_trend(input->overview, session, NULL), trend_width);
 	if (status_steal(worst) > 0)
 		page_text(page, STYLE_PLAIN, json_get_text(worst, "vm", "?"));
 }
 
-void view_hosts(struct page *page, const struct scene *scene)
+void view_hosts(struct page *page, const struct view_input *input)
 {
-	const GPtrArray *sessions = scene->board->sessions;
+	const GPtrArray *sessions = input->overview->sessions;
 	int name_width = 12;
 
 	for (guint i = 0; i < sessions->len; i++) {
@@ -56,5 +56,5 @@ void view_hosts(struct page *page, const struct scene *scene)
 	page_text(page, STYLE_BOLD, "WORST GUEST");
 	page->pinned = page->rows->len;
 	for (guint i = 0; i < sessions->len; i++)
-		add_host(page, scene, sessions->pdata[i], name_width, trend_width);
+		add_host(page, input, sessions->pdata[i], name_width, trend_width);
 }

@@ -2,22 +2,22 @@
 #ifndef SRC_TOP_VIEWS_H
 #define SRC_TOP_VIEWS_H
 
-#include "src/top/board.h"
+#include "src/top/overview.h"
 #include "src/top/page.h"
 
-struct scene {
-	const struct board *board;
+struct view_input {
+	const struct overview *overview;
 	const json_t *session; /* the chosen one */
 	int height;	       /* the lines that the page is shown in */
 };
 
 /* One row for each session, right after the pinned ones. */
-void view_hosts(struct page *page, const struct scene *scene);
+void view_hosts(struct page *page, const struct view_input *input);
 
 /* These are of the chosen session. */
-void view_guests(struct page *page, const struct scene *scene);
-void view_cpus(struct page *page, const struct scene *scene);
-void view_alerts(struct page *page, const struct scene *scene);
+void view_guests(struct page *page, const struct view_input *input);
+void view_cpus(struct page *page, const struct view_input *input);
+void view_alerts(struct page *page, const struct view_input *input);
 
 /* The CPUs in brief, in at most that many rows, for the view of the guests. */
 void view_cpus_in_brief(struct page *page, const json_t *session, int row_limit);

@@ -1,6 +1,6 @@
 /* What `top` knows: the latest `status` answer, and the steal that earlier ones reported. */
-#ifndef SRC_TOP_BOARD_H
-#define SRC_TOP_BOARD_H
+#ifndef SRC_TOP_OVERVIEW_H
+#define SRC_TOP_OVERVIEW_H
 
 #include "src/util/json.h"
 
@@ -14,21 +14,21 @@ struct trend {
 };
 
 /* Valid when zeroed. */
-struct board {
+struct overview {
 	json_t *answer;	     /* NULL until there is one */
 	GPtrArray *sessions; /* of the answer, those in trouble first; likewise */
 	GHashTable *trends;
 };
 
 /* Takes the answer over. Trends of what it does not list are forgotten. */
-void board_update(struct board *board, json_t *answer);
-void board_release(struct board *board);
+void overview_update(struct overview *overview, json_t *answer);
+void overview_release(struct overview *overview);
 
-guint board_count(const struct board *board);
+guint overview_count(const struct overview *overview);
 
 /* Of a vCPU, or with NULL of the session's worst. Both have to be from the latest answer. */
-const struct trend *board_trend(const struct board *board, const json_t *session,
-				const json_t *vcpu);
+const struct trend *overview_trend(const struct overview *overview, const json_t *session,
+				   const json_t *vcpu);
 
 /* HOST/SESSION, for g_free(). */
 char *status_name(const json_t *session);

@@ -1,4 +1,4 @@
-#include "src/top/parts.h"
+#include "src/top/widgets.h"
 
 #include "live/system/clock.h"
 
@@ -33,7 +33,7 @@ static enum style steal_style(double percent)
 }
 
 /* After a loss the figure is only a lower bound. */
-void part_steal(struct page *page, const json_t *vcpu)
+void widget_steal(struct page *page, const json_t *vcpu)
 {
 	const double percent = status_steal(vcpu);
 	const bool certain = json_is_true(json_object_get(vcpu, "certain"));
@@ -45,7 +45,7 @@ void part_steal(struct page *page, const json_t *vcpu)
 		page_cell(page, STYLE_DIM, -STEAL_WIDTH, vcpu ? "?" : "-");
 }
 
-void part_trend(struct page *page, const struct trend *trend, int width)
+void widget_trend(struct page *page, const struct trend *trend, int width)
 {
 	const size_t shown = MIN(trend->count, (size_t) MAX(width, 0));
 
@@ -63,7 +63,7 @@ void part_trend(struct page *page, const struct trend *trend, int width)
 	page_text(page, STYLE_PLAIN, " ");
 }
 
-void part_culprit(struct page *page, const json_t *vcpu)
+void widget_culprit(struct page *page, const json_t *vcpu)
 {
 	const json_t *culprit = json_object_get(vcpu, "culprit");
 	const int64_t index = json_get_integer(culprit, "vcpu", ID_UNKNOWN);
@@ -83,7 +83,7 @@ void part_culprit(struct page *page, const json_t *vcpu)
 }
 
 /* An alert with a `url` is about a source, and goes by the wall clock. */
-void part_alert(struct page *page, const json_t *scope, const json_t *alert)
+void widget_alert(struct page *page, const json_t *scope, const json_t *alert)
 {
 	const char *severity = json_get_text(alert, "severity", "");
 	const int64_t now =
@@ -97,7 +97,7 @@ void part_alert(struct page *page, const json_t *scope, const json_t *alert)
 	page_wrap(page, STYLE_PLAIN, json_get_text(alert, "summary", ""));
 }
 
-void part_health(struct page *page, const json_t *session)
+void widget_health(struct page *page, const json_t *session)
 {
 	const int64_t lag = json_get_integer(session, "lag_ns", 0);
 	const json_t *events = json_object_get(session, "lost_events");
@@ -120,7 +120,7 @@ void part_health(struct page *page, const json_t *session)
 		    count_text(json_object_get(session, "firing")).text);
 }
 
-void part_problem(struct page *page, const json_t *scope)
+void widget_problem(struct page *page, const json_t *scope)
 {
 	const char *problem = json_get_text(scope, "problem", NULL);
 	const json_t *alerts = json_object_get(scope, "alerts");

@@ -1,4 +1,4 @@
-#include "src/top/board.h"
+#include "src/top/overview.h"
 
 #include <inttypes.h>
 
@@ -33,8 +33,8 @@ static char *trend_key(const json_t *session, const json_t *vcpu)
 			       json_get_text(session, "url", ""));
 }
 
-static void extend_trend(struct board *board, GHashTable *old, char *key, const json_t *session,
-			 const json_t *vcpu)
+static void extend_trend(struct overview *overview, GHashTable *old, char *key,
+			 const json_t *session, const json_t *vcpu)
 {
 	const struct trend *before = old ? g_hash_table_lookup(old, key) : NULL;
 	struct trend *trend = g_new0(struct trend, 1);
@@ -48,16 +48,16 @@ static void extend_trend(struct board *board, GHashTable *old, char *key, const 
 		       trend->count * sizeof(*trend->percent));
 	}
 	trend->percent[trend->count++] = known ? (float) status_steal(vcpu) : TREND_UNKNOWN;
-	g_hash_table_insert(board->trends, key, trend);
+	g_hash_table_insert(overview->trends, key, trend);
 }
 
-static void extend_trends(struct board *board, GHashTable *old, const json_t *session)
+static void extend_trends(struct overview *overview, GHashTable *old, const json_t *session)
 {
 	const json_t *vcpus = json_object_get(session, "vcpus");
 
-	extend_trend(board, old, trend_key(session, NULL), session, status_worst(session));
+	extend_trend(overview, old, trend_key(session, NULL), session, status_worst(session));
 	for (size_t i = 0; i < json_array_size(vcpus); i++)
-		extend_trend(board, old, trend_key(session, json_array_get(vcpus, i)), session,
+		extend_trend(overview, old, trend_key(session, json_array_get(vcpus, i)), session,
 			     json_array_get(vcpus, i));
 }
 
@@ -76,39 +76,40 @@ static gint compare_sessions(gconstpointer a, gconstpointer b)
 	return order ? order : strverscmp(left_name, right_name);
 }
 
-void board_update(struct board *board, json_t *answer)
+void overview_update(struct overview *overview, json_t *answer)
 {
-	struct board old = *board;
+	struct overview old = *overview;
 	const json_t *sessions = json_object_get(answer, "sessions");
 
-	*board = (struct board){ answer, g_ptr_array_new(),
-				 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
+	*overview =
+		(struct overview){ answer, g_ptr_array_new(),
+				   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
 	for (size_t i = 0; i < json_array_size(sessions); i++) {
-		g_ptr_array_add(board->sessions, json_array_get(sessions, i));
-		extend_trends(board, old.trends, json_array_get(sessions, i));
+		g_ptr_array_add(overview->sessions, json_array_get(sessions, i));
+		extend_trends(overview, old.trends, json_array_get(sessions, i));
 	}
-	g_ptr_array_sort(board->sessions, compare_sessions);
-	board_release(&old);
+	g_ptr_array_sort(overview->sessions, compare_sessions);
+	overview_release(&old);
 }
 
-void board_release(struct board *board)
+void overview_release(struct overview *overview)
 {
-	if (!board->answer)
+	if (!overview->answer)
 		return;
-	g_hash_table_unref(board->trends);
-	g_ptr_array_unref(board->sessions);
-	json_decref(board->answer);
+	g_hash_table_unref(overview->trends);
+	g_ptr_array_unref(overview->sessions);
+	json_decref(overview->answer);
 }
 
-guint board_count(const struct board *board)
+guint overview_count(const struct overview *overview)
 {
-	return board->sessions ? board->sessions->len : 0;
+	return overview->sessions ? overview->sessions->len : 0;
 }
 
-const struct trend *board_trend(const struct board *board, const json_t *session,
-				const json_t *vcpu)
+const struct trend *overview_trend(const struct overview *overview, const json_t *session,
+				   const json_t *vcpu)
 {
 	g_autofree char *key = trend_key(session, vcpu);
 
-	return g_hash_table_lookup(board->trends, key);
+	return g_hash_table_lookup(overview->trends, key);
 }
