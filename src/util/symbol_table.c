@@ -1,3 +1,4 @@
+/* Not dwfl_module_addrinfo(), which is linear and names other aliases: _IO_fgets for fgets. */
 #include "src/util/symbol_table.h"
 
 #include <gelf.h>
@@ -163,5 +164,5 @@ const char *symbol_table_find(const struct symbol_table *table, uint64_t base, u
 
 size_t symbol_table_size(const struct symbol_table *table)
 {
-	return table->symbols->len * sizeof(struct symbol) + table->names->len;
+	return table ? table->symbols->len * sizeof(struct symbol) + table->names->len : 0;
 }

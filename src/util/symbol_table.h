@@ -18,7 +18,7 @@ void symbol_table_free(struct symbol_table *table);
 /* The function that holds `address` when the file's first segment is at `base`, or NULL. */
 const char *symbol_table_find(const struct symbol_table *table, uint64_t base, uint64_t address);
 
-/* The bytes of memory that it takes. */
+/* The bytes of memory that it takes; 0 for NULL. */
 size_t symbol_table_size(const struct symbol_table *table);
 
 #endif

@@ -10,6 +10,7 @@
 #include <glib.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 /* Past either limit, the file that has gone unused longest is forgotten. */
 #define FILE_LIMIT 4096
@@ -68,20 +69,14 @@ static const char *elf_file_open(struct elf_file *file, const char *sysroot, con
 /* The CRC-32 that a debug link holds. */
 static uint32_t elf_file_checksum(const struct elf_file *file)
 {
-	uint32_t table[256], sum = UINT32_MAX;
 	uint8_t block[16384];
+	uLong sum = 0;
 	ssize_t size;
 
-	for (uint32_t byte = 0; byte < 256; byte++) {
-		table[byte] = byte;
-		for (int bit = 0; bit < 8; bit++)
-			table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? 0xedb88320 : 0);
-	}
 	for (off_t at = 0; (size = pread(file->descriptor, block, sizeof(block), at)) > 0;
 	     at += size)
-		for (ssize_t i = 0; i < size; i++)
-			sum = table[(sum ^ block[i]) & 0xff] ^ sum >> 8;
-	return ~sum;
+		sum = crc32(sum, block, (uInt) size);
+	return (uint32_t) sum;
 }
 
 static bool elf_file_matches(const struct elf_file *file, const struct identity *identity)
@@ -106,7 +101,7 @@ static void identity_complete(struct identity *identity, const struct elf_file *
 		identity->link = link;
 }
 
-/* The places where GDB would look, in its order. */
+/* Where GDB would look, in its order. libdwfl's search knows no sysroot, and asks debuginfod. */
 static GPtrArray *list_debug_paths(const char *path, const struct identity *identity)
 {
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
@@ -120,13 +115,12 @@ static GPtrArray *list_debug_paths(const char *path, const struct identity *iden
 		g_ptr_array_add(paths, g_string_free(g_string_append(name, ".debug"), FALSE));
 	}
 	if (identity->link) {
-		char *folder = g_path_get_dirname(path);
+		g_autofree char *folder = g_path_get_dirname(path);
 
 		g_ptr_array_add(paths, g_strdup_printf("%s/%s", folder, identity->link));
 		g_ptr_array_add(paths, g_strdup_printf("%s/.debug/%s", folder, identity->link));
 		g_ptr_array_add(paths,
 				g_strdup_printf(DEBUG_FOLDER "/%s/%s", folder, identity->link));
-		g_free(folder);
 	}
 	return paths;
 }
@@ -134,7 +128,7 @@ static GPtrArray *list_debug_paths(const char *path, const struct identity *iden
 static struct symbol_table *read_debug_file(const char *sysroot, const char *path,
 					    const struct identity *identity)
 {
-	GPtrArray *paths = list_debug_paths(path, identity);
+	g_autoptr(GPtrArray) paths = list_debug_paths(path, identity);
 	struct symbol_table *table = NULL;
 	struct elf_file file;
 
@@ -145,7 +139,6 @@ static struct symbol_table *read_debug_file(const char *sysroot, const char *pat
 			table = symbol_table_read(file.elf, SHT_SYMTAB);
 		elf_file_close(&file);
 	}
-	g_ptr_array_free(paths, TRUE);
 	return table;
 }
 
@@ -210,11 +203,6 @@ static void entry_free(void *data)
 	g_free(entry);
 }
 
-static size_t entry_size(const struct entry *entry)
-{
-	return entry->table ? symbol_table_size(entry->table) : 0;
-}
-
 static void symbols_evict(struct symbols *symbols)
 {
 	const struct entry *oldest = g_queue_pop_tail_link(&symbols->uses)->data;
@@ -222,7 +210,7 @@ static void symbols_evict(struct symbols *symbols)
 	symbols->evictions++;
 	log_verbose("forgot the function names of %s to make room (%" G_GUINT64_FORMAT " so far)",
 		    oldest->object.path, symbols->evictions);
-	symbols->memory -= entry_size(oldest);
+	symbols->memory -= symbol_table_size(oldest->table);
 	g_hash_table_remove(symbols->entries, &oldest->object);
 }
 
@@ -235,7 +223,7 @@ static struct entry *symbols_load(struct symbols *symbols, const struct object *
 	entry->object.debug_link = g_strdup(object->debug_link);
 	entry->table = read_table(symbols->sysroot, object);
 	entry->use.data = entry;
-	symbols->memory += entry_size(entry);
+	symbols->memory += symbol_table_size(entry->table);
 	while (symbols->uses.length >= FILE_LIMIT ||
 	       (symbols->uses.length && symbols->memory > MEMORY_LIMIT))
 		symbols_evict(symbols);

@@ -1,4 +1,7 @@
-/* openat2(RESOLVE_IN_ROOT) does this too, but old kernels and many sandboxes lack it. */
+/*
+ * openat2(RESOLVE_IN_ROOT) does this too, but systemd denies that call to a service with
+ * RestrictSUIDSGID= or DynamicUser=, such as ours.
+ */
 #include "src/util/sysroot.h"
 
 #include <errno.h>

@@ -152,6 +152,15 @@ static void names_only_the_exports_of_a_stripped_library(void **state)
 		"-");
 }
 
+static void prefers_the_alias_that_a_programmer_would_write(void **state)
+{
+	shell("echo 'void _f(void) {} void f(void) __attribute__((weak, alias(\"_f\")));' |"
+	      "cc -shared -o root/lib.so -xc -");
+	assert_string_equal(
+		name_at(*state, "/lib.so", "", BASE, BASE + linked_address("root/lib.so", "_f")),
+		"f");
+}
+
 static void finds_a_debug_file_in_each_place(void **state)
 {
 	static const char *const steps[] = {
@@ -246,6 +255,7 @@ int main(void)
 		TEST(names_a_movable_program),
 		TEST(names_a_fixed_program),
 		TEST(names_only_the_exports_of_a_stripped_library),
+		TEST(prefers_the_alias_that_a_programmer_would_write),
 		TEST(finds_a_debug_file_in_each_place),
 		TEST(checks_a_debug_file_without_a_build_id_by_its_checksum),
 		TEST(refuses_another_build_and_says_so_once),
