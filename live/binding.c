@@ -119,49 +119,26 @@ static const struct wanted origin_fields[] = {
 	{ 0 },
 };
 
-static const struct known_class {
-	const char *name;
-	enum event_kind kind;
-	const struct wanted *fields;
-} known_classes[] = {
-	{ "sched_switch", EVENT_SWITCH, switch_fields },
-	{ "sched_waking", EVENT_WAKING, task_fields },
-	{ "sched_wakeup", EVENT_WAKEUP, task_fields },
-	{ "sched_wakeup_new", EVENT_WAKEUP_NEW, task_fields },
-	{ "sched_migrate_task", EVENT_MIGRATE, task_fields },
-	{ "sched_process_fork", EVENT_FORK, fork_fields },
-	{ "sched_process_fork", EVENT_FORK, perf_fork_fields },
-	{ "sched_process_exec", EVENT_EXEC, exec_fields },
-	{ "sched_process_exit", EVENT_EXIT, task_fields },
-	{ "sched_process_free", EVENT_FREE, task_fields },
-	{ "lttng_statedump_process_state", EVENT_THREAD_DUMP, dump_fields },
-	{ "kvm_x86_entry", EVENT_KVM_ENTRY, no_fields },
-	{ "kvm_entry", EVENT_KVM_ENTRY, no_fields },
-	{ "kvm_x86_exit", EVENT_KVM_EXIT, kvm_exit_fields },
-	{ "kvm_exit", EVENT_KVM_EXIT, kvm_exit_fields },
-	{ "kvm_userspace_exit", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_vcpu_wakeup", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_halt_poll_ns", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_mmio", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_fpu", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_x86_pio", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_x86_cpuid", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_x86_hypercall", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_x86_page_fault", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_x86_inj_virq", EVENT_KVM_OTHER, no_fields },
-	{ "kvm_x86_emulate_insn", EVENT_KVM_OTHER, no_fields },
-	{ "lttng_ust_cyg_profile:func_entry", EVENT_CALL_ENTRY, call_fields },
-	{ "lttng_ust_cyg_profile:func_exit", EVENT_CALL_EXIT, call_fields },
-	{ "lttng_ust_cyg_profile_fast:func_entry", EVENT_CALL_ENTRY, call_fields },
-	{ "lttng_ust_cyg_profile_fast:func_exit", EVENT_CALL_EXIT, no_fields },
-	{ "lttng_ust_statedump:bin_info", EVENT_OBJECT_LOAD, load_fields },
-	{ "lttng_ust_statedump:soinfo", EVENT_OBJECT_LOAD, load_fields },
-	{ "lttng_ust_statedump:build_id", EVENT_OBJECT_BUILD_ID, build_id_fields },
-	{ "lttng_ust_statedump:debug_link", EVENT_OBJECT_DEBUG_LINK, debug_link_fields },
-	{ "lttng_ust_lib:load", EVENT_OBJECT_LOAD, load_fields },
-	{ "lttng_ust_lib:build_id", EVENT_OBJECT_BUILD_ID, build_id_fields },
-	{ "lttng_ust_lib:debug_link", EVENT_OBJECT_DEBUG_LINK, debug_link_fields },
-	{ "lttng_ust_lib:unload", EVENT_OBJECT_UNLOAD, unload_fields },
+static const struct wanted *const fields_of[EVENT_KIND_COUNT] = {
+	[EVENT_SWITCH] = switch_fields,
+	[EVENT_WAKING] = task_fields,
+	[EVENT_WAKEUP] = task_fields,
+	[EVENT_WAKEUP_NEW] = task_fields,
+	[EVENT_MIGRATE] = task_fields,
+	[EVENT_FORK] = fork_fields,
+	[EVENT_EXEC] = exec_fields,
+	[EVENT_EXIT] = task_fields,
+	[EVENT_FREE] = task_fields,
+	[EVENT_THREAD_DUMP] = dump_fields,
+	[EVENT_KVM_ENTRY] = no_fields,
+	[EVENT_KVM_EXIT] = kvm_exit_fields,
+	[EVENT_KVM_OTHER] = no_fields,
+	[EVENT_CALL_ENTRY] = call_fields,
+	[EVENT_CALL_EXIT] = call_fields,
+	[EVENT_OBJECT_LOAD] = load_fields,
+	[EVENT_OBJECT_BUILD_ID] = build_id_fields,
+	[EVENT_OBJECT_DEBUG_LINK] = debug_link_fields,
+	[EVENT_OBJECT_UNLOAD] = unload_fields,
 };
 
 /* A release that cannot be read is taken to be recent. */
@@ -225,18 +202,29 @@ static bool names_function(const struct binder *binder, const struct class_view 
 	return shape == SHAPE_INTEGER || shape == SHAPE_TEXT;
 }
 
-/* perf puts the subsystem first. */
-static const char *bare_name(const struct class_view *view)
+/* EVENT_SKIPPED if the class is of no known kind. */
+static enum event_kind kind_of(const struct class_view *view)
 {
+	/* perf puts the subsystem first. */
 	const bool prefixed =
 		g_str_has_prefix(view->name, "sched:") || g_str_has_prefix(view->name, "kvm:");
+	const char *name = prefixed ? strchr(view->name, ':') + 1 : view->name;
 
-	return prefixed ? strchr(view->name, ':') + 1 : view->name;
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+		const struct event_traits *traits = &event_traits[kind];
+
+		for (size_t i = 0; i < EVENT_TRACEPOINT_LIMIT; i++)
+			if (!g_strcmp0(traits->tracepoints[i], name))
+				return kind;
+		if (traits->aliases && g_strv_contains(traits->aliases, name))
+			return kind;
+	}
+	return EVENT_SKIPPED;
 }
 
 bool binder_survey(struct binder *binder, const struct class_view *view)
 {
-	if (!binder->has_wakeups && !strcmp(bare_name(view), "sched_wakeup")) {
+	if (!binder->has_wakeups && kind_of(view) == EVENT_WAKEUP) {
 		binder->has_wakeups = true;
 		return true;
 	}
@@ -250,21 +238,22 @@ bool binder_survey(struct binder *binder, const struct class_view *view)
 static void start_binding(struct binding *binding, const struct binder *binder,
 			  enum event_kind kind)
 {
+	const enum event_subject subject = event_traits[kind].subject;
 	struct event *blank = &binding->blank;
 
 	memset(binding, 0, sizeof(*binding));
 	binding->encoding = binder->encoding;
 	blank->kind = kind;
 	blank->cpu = ID_UNKNOWN;
-	if (kind == EVENT_SWITCH)
+	if (subject == ABOUT_SWITCH)
 		blank->sched_switch.prev_pid = ID_UNKNOWN;
-	else if (kind == EVENT_EXEC)
+	else if (subject == ABOUT_EXEC)
 		blank->exec.old_tid = ID_UNKNOWN;
-	else if (kind <= EVENT_THREAD_DUMP)
+	else if (subject == ABOUT_TASK || subject == ABOUT_PAST_TASK)
 		blank->task.pid = blank->task.target_cpu = ID_UNKNOWN;
 	else if (kind == EVENT_KVM_ENTRY || kind == EVENT_KVM_EXIT)
 		blank->kvm.vcpu_id = ID_UNKNOWN;
-	else if (kind >= EVENT_CALL_ENTRY)
+	else if (subject == ABOUT_ORIGIN)
 		blank->call.origin.pid = blank->call.origin.tid = ID_UNKNOWN;
 	if (kind == EVENT_OBJECT_LOAD)
 		blank->object.position_independent = true;
@@ -322,22 +311,22 @@ static bool bind_users_call(const struct binder *binder, const struct class_view
 static bool bind_known_class(const struct binder *binder, const struct class_view *view,
 			     struct binding *binding)
 {
-	const char *name = bare_name(view);
+	const enum event_kind kind = kind_of(view);
+	const struct wanted *fields = fields_of[kind];
 
-	if (binder->has_wakeups && !strcmp(name, "sched_waking"))
+	if (!fields || (kind == EVENT_WAKING && binder->has_wakeups))
 		return false;
-	for (size_t i = 0; i < G_N_ELEMENTS(known_classes); i++) {
-		if (strcmp(name, known_classes[i].name) != 0)
-			continue;
-		start_binding(binding, binder, known_classes[i].kind);
-		if (g_str_has_prefix(name, "lttng_ust_cyg_profile_fast:"))
-			binding->blank.call.fast = true;
-		if (known_classes[i].kind == EVENT_KVM_ENTRY && binder->sound_kvm_entries)
-			bind_fields(binding, view, kvm_entry_fields);
-		if (bind_fields(binding, view, known_classes[i].fields))
-			return true;
+	start_binding(binding, binder, kind);
+	if (g_str_has_prefix(view->name, "lttng_ust_cyg_profile_fast:")) {
+		binding->blank.call.fast = true;
+		fields = kind == EVENT_CALL_EXIT ? no_fields : fields;
+	} else if (kind == EVENT_KVM_ENTRY && binder->sound_kvm_entries) {
+		fields = kvm_entry_fields;
+	} else if (kind == EVENT_FORK &&
+		   view->shape_of(view->context, SCOPE_PAYLOAD, "child_tid") != SHAPE_INTEGER) {
+		fields = perf_fork_fields;
 	}
-	return false;
+	return bind_fields(binding, view, fields);
 }
 
 bool binder_bind(const struct binder *binder, const struct class_view *view,
@@ -345,7 +334,7 @@ bool binder_bind(const struct binder *binder, const struct class_view *view,
 {
 	if (!bind_users_call(binder, view, binding) && !bind_known_class(binder, view, binding))
 		return false;
-	if (binding->blank.kind >= EVENT_CALL_ENTRY)
+	if (event_traits[binding->blank.kind].subject == ABOUT_ORIGIN)
 		bind_fields(binding, view, origin_fields);
 	return bind_fields(binding, view, cpu_fields);
 }

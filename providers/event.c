@@ -1,6 +1,11 @@
 #include "providers/event.h"
 
 #define TEXT_AT(member) offsetof(struct event, member)
+#define ALIASES(...)              \
+	(const char *const[])     \
+	{                         \
+		__VA_ARGS__, NULL \
+	}
 
 _Static_assert(EVENT_KIND_COUNT <= 64, "an event_set has a bit for each kind");
 
@@ -27,11 +32,14 @@ const struct event_traits event_traits[EVENT_KIND_COUNT] = {
 	[EVENT_THREAD_DUMP] = { DOMAIN_KERNEL, ABOUT_TASK, TOPIC_PROCESSES, .lasting = true,
 		.tracepoints = { "lttng_statedump_process_state" } },
 	[EVENT_KVM_ENTRY] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
-		.tracepoints = { "kvm_x86_entry" } },
+		.tracepoints = { "kvm_x86_entry" }, ALIASES("kvm_entry") },
 	[EVENT_KVM_EXIT] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
-		.tracepoints = { "kvm_x86_exit" } },
+		.tracepoints = { "kvm_x86_exit" }, ALIASES("kvm_exit") },
 	[EVENT_KVM_OTHER] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
-		.tracepoints = { "kvm_userspace_exit" } },
+		.tracepoints = { "kvm_userspace_exit" },
+		ALIASES("kvm_vcpu_wakeup", "kvm_halt_poll_ns", "kvm_mmio", "kvm_fpu", "kvm_x86_pio",
+			"kvm_x86_cpuid", "kvm_x86_hypercall", "kvm_x86_page_fault",
+			"kvm_x86_inj_virq", "kvm_x86_emulate_insn") },
 	[EVENT_CALL_ENTRY] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(call.name),
 		.tracepoints = { "lttng_ust_cyg_profile:func_entry",
 				 "lttng_ust_cyg_profile_fast:func_entry" } },
@@ -39,12 +47,13 @@ const struct event_traits event_traits[EVENT_KIND_COUNT] = {
 		.tracepoints = { "lttng_ust_cyg_profile:func_exit",
 				 "lttng_ust_cyg_profile_fast:func_exit" } },
 	[EVENT_OBJECT_LOAD] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(object.data), true,
-		.tracepoints = { "lttng_ust_statedump:bin_info", "lttng_ust_lib:load" } },
+		.tracepoints = { "lttng_ust_statedump:bin_info", "lttng_ust_lib:load" },
+		ALIASES("lttng_ust_statedump:soinfo") },
 	[EVENT_OBJECT_BUILD_ID] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(object.data), true,
 		.tracepoints = { "lttng_ust_statedump:build_id", "lttng_ust_lib:build_id" } },
 	[EVENT_OBJECT_DEBUG_LINK] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(object.data), true,
 		.tracepoints = { "lttng_ust_statedump:debug_link", "lttng_ust_lib:debug_link" } },
-	[EVENT_OBJECT_UNLOAD] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, .lasting = true,
+	[EVENT_OBJECT_UNLOAD] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(object.data), true,
 		.tracepoints = { "lttng_ust_lib:unload" } },
 };
 /* clang-format on */

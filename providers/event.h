@@ -95,6 +95,7 @@ struct event_traits {
 	uint8_t text_offset; /* of its struct event_text in struct event; 0 if it has none */
 	bool lasting;	     /* it tells of a state, and so is still of use if it comes late */
 	const char *tracepoints[EVENT_TRACEPOINT_LIMIT]; /* to enable, as LTTng names them */
+	const char *const *aliases; /* other names that are read as this kind; ended by NULL */
 };
 
 extern const struct event_traits event_traits[EVENT_KIND_COUNT];

@@ -39,15 +39,27 @@ static bool flag_is_valid(const bool *flag)
 	return *(const unsigned char *) flag <= 1;
 }
 
-static bool span_is_valid(struct event_text span, const char *text, size_t size)
+static bool span_is_valid(const struct event_text *span, const char *text, size_t size)
 {
-	const uint64_t end = (uint64_t) span.offset + span.length;
+	const uint64_t end = (uint64_t) span->offset + span->length;
 
-	return !span.length || (end < size && !text[end]);
+	return !span->length || (end < size && !text[end]);
 }
 
 static bool event_is_valid(const struct event *event, const char *text, size_t size)
 {
+	_Static_assert(offsetof(struct event, call.fast) ==
+			       offsetof(struct event, object.position_independent),
+		       "one check serves both");
+
+	if ((unsigned) event->kind >= EVENT_KIND_COUNT)
+		return false;
+
+	const struct event_traits *traits = &event_traits[event->kind];
+	const void *span = (const char *) event + traits->text_offset;
+
+	if (traits->text_offset && !span_is_valid(span, text, size))
+		return false;
 	switch (event->kind) {
 	case EVENT_LOSS:
 		return event->loss.until >= event->time && event->loss.until < TIME_LIMIT &&
@@ -57,20 +69,8 @@ static bool event_is_valid(const struct event *event, const char *text, size_t s
 		return event->stream_end.until >= 0 && event->stream_end.until < TIME_LIMIT;
 	case EVENT_SWITCH:
 		return (unsigned) event->sched_switch.reason <= SWITCH_EXITED;
-	case EVENT_EXEC:
-		return span_is_valid(event->exec.filename, text, size);
-	case EVENT_CALL_ENTRY:
-	case EVENT_CALL_EXIT:
-		return flag_is_valid(&event->call.fast) &&
-		       span_is_valid(event->call.name, text, size);
-	case EVENT_OBJECT_LOAD:
-	case EVENT_OBJECT_BUILD_ID:
-	case EVENT_OBJECT_DEBUG_LINK:
-	case EVENT_OBJECT_UNLOAD:
-		return flag_is_valid(&event->object.position_independent) &&
-		       span_is_valid(event->object.data, text, size);
 	default:
-		return (unsigned) event->kind < EVENT_KIND_COUNT;
+		return traits->subject != ABOUT_ORIGIN || flag_is_valid(&event->call.fast);
 	}
 }
 

@@ -14,10 +14,6 @@ _Static_assert(LANE_LIMIT == 1 << INDEX_BITS, "every lane has an index");
 #define REFILL_LIMIT 48
 #define BATCH_TEXT_LIMIT 65536
 
-/* The events that need no more than a copy. */
-#define PLAIN_KINDS \
-	((EVENT_BIT(EVENT_CALL_ENTRY) - EVENT_BIT(EVENT_SWITCH)) & ~EVENT_BIT(EVENT_EXEC))
-
 void merge_clear(struct merge *merge)
 {
 	g_free(merge->lanes);
@@ -92,6 +88,10 @@ void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t coun
 	merge->successors = g_renew(uint64_t, merge->successors, count);
 	if (!merge->text)
 		merge->text = g_string_new(NULL);
+	merge->plain_kinds = 0;
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+		if (event_traits[kind].domain != DOMAIN_NONE && !event_traits[kind].text_offset)
+			merge->plain_kinds |= EVENT_BIT(kind);
 	rebuild(merge);
 }
 
@@ -102,6 +102,7 @@ static void merge_plain_events(struct merge *merge)
 	uint64_t *tree = merge->tree, *successors = merge->successors;
 	const size_t leaves = merge->leaves;
 	const int64_t epoch = merge->epoch;
+	const event_set plain_kinds = merge->plain_kinds;
 	struct event *out = merge->events + merge->count;
 	uint64_t key = tree[0];
 	int64_t time = merge->time;
@@ -110,7 +111,7 @@ static void merge_plain_events(struct merge *merge)
 		const size_t index = key & INDEX_MASK;
 		const struct event *event = lanes[index]->head;
 
-		if (!(EVENT_BIT(event->kind) & PLAIN_KINDS))
+		if (!(EVENT_BIT(event->kind) & plain_kinds))
 			break;
 		lanes[index]->head = event + 1;
 		__builtin_prefetch(event + 3);
@@ -140,19 +141,17 @@ static void move_text(struct merge *merge, const struct lane *lane, struct event
 
 static void merge_other_event(struct merge *merge, struct lane *lane)
 {
+	const struct event_traits *traits = &event_traits[lane->head->kind];
 	struct event *event = &merge->events[merge->count++];
 
 	*event = *lane->head++;
 	event->time = merge->time;
-	merge->trace_events += event->kind >= EVENT_SWITCH;
+	merge->trace_events += traits->domain != DOMAIN_NONE;
 	if (event->kind == EVENT_LOSS)
 		event->loss.until = MAX(event->loss.until, event->time);
-	else if (event->kind == EVENT_EXEC)
-		move_text(merge, lane, &event->exec.filename);
-	else if (event->kind == EVENT_CALL_ENTRY || event->kind == EVENT_CALL_EXIT)
-		move_text(merge, lane, &event->call.name);
-	else if (event->kind >= EVENT_OBJECT_LOAD)
-		move_text(merge, lane, &event->object.data);
+	else if (traits->text_offset)
+		move_text(merge, lane,
+			  (struct event_text *) ((char *) event + traits->text_offset));
 }
 
 /* False if the lane has nothing new, not even a later promise. */

@@ -8,11 +8,6 @@
 /* A packet after a longer gap is left closed until it is due, in case the next one belies it. */
 #define SUSPECT_GAP (10 * NS_PER_S)
 
-/* The events that say when something happened. Losses, dumps and objects are of use however late.
- */
-#define PERISHABLE_KINDS \
-	((EVENT_BIT(EVENT_OBJECT_LOAD) - EVENT_BIT(EVENT_SWITCH)) & ~EVENT_BIT(EVENT_THREAD_DUMP))
-
 struct relay_packet {
 	struct viewer_index index;
 	bool failed, opened;
@@ -363,7 +358,8 @@ static void drop_stale_events(struct run *run, int64_t before)
 		return;
 	run->count = 0;
 	for (const struct event *event = run->events; event < end; event++)
-		if (event->time < before && EVENT_BIT(event->kind) & PERISHABLE_KINDS)
+		if (event->time < before && event_traits[event->kind].domain != DOMAIN_NONE &&
+		    !event_traits[event->kind].lasting)
 			run->unused++;
 		else
 			run->events[run->count++] = *event;

@@ -12,42 +12,9 @@
 #define STREAM_ALLOWANCE_US 1500
 #define STREAM_ALLOWANCE_ROUND_TRIPS 8
 
-static const struct {
-	enum event_kind kind;
-	const char *name;
-} known_events[] = {
-	{ EVENT_SWITCH, "sched_switch" },
-	{ EVENT_WAKING, "sched_waking" },
-	{ EVENT_WAKEUP, "sched_wakeup" },
-	{ EVENT_WAKEUP_NEW, "sched_wakeup_new" },
-	{ EVENT_MIGRATE, "sched_migrate_task" },
-	{ EVENT_FORK, "sched_process_fork" },
-	{ EVENT_EXEC, "sched_process_exec" },
-	{ EVENT_EXIT, "sched_process_exit" },
-	{ EVENT_FREE, "sched_process_free" },
-	{ EVENT_THREAD_DUMP, "lttng_statedump_process_state" },
-	{ EVENT_KVM_ENTRY, "kvm_x86_entry" },
-	{ EVENT_KVM_EXIT, "kvm_x86_exit" },
-	{ EVENT_KVM_OTHER, "kvm_userspace_exit" },
-	{ EVENT_CALL_ENTRY, "lttng_ust_cyg_profile:func_entry" },
-	{ EVENT_CALL_EXIT, "lttng_ust_cyg_profile:func_exit" },
-	{ EVENT_CALL_ENTRY, "lttng_ust_cyg_profile_fast:func_entry" },
-	{ EVENT_CALL_EXIT, "lttng_ust_cyg_profile_fast:func_exit" },
-	{ EVENT_OBJECT_LOAD, "lttng_ust_statedump:bin_info" },
-	{ EVENT_OBJECT_BUILD_ID, "lttng_ust_statedump:build_id" },
-	{ EVENT_OBJECT_DEBUG_LINK, "lttng_ust_statedump:debug_link" },
-	{ EVENT_OBJECT_LOAD, "lttng_ust_lib:load" },
-	{ EVENT_OBJECT_BUILD_ID, "lttng_ust_lib:build_id" },
-	{ EVENT_OBJECT_DEBUG_LINK, "lttng_ust_lib:debug_link" },
-	{ EVENT_OBJECT_UNLOAD, "lttng_ust_lib:unload" },
-};
-
 static event_set kinds_in_domain(event_set event_kinds, bool user_space)
 {
-	const uint32_t first = EVENT_BIT(user_space ? EVENT_CALL_ENTRY : EVENT_SWITCH);
-	const uint32_t end = EVENT_BIT(user_space ? EVENT_KIND_COUNT : EVENT_CALL_ENTRY);
-
-	return event_kinds & (end - first);
+	return event_kinds & event_kinds_in(user_space ? DOMAIN_USER : DOMAIN_KERNEL);
 }
 
 bool plan_has_domain(event_set event_kinds, bool user_space)
@@ -63,15 +30,16 @@ unsigned int plan_domain_count(event_set event_kinds)
 
 const char **plan_events(event_set event_kinds, const struct call_events *calls, bool user_space)
 {
-	const char **names = g_new0(const char *, G_N_ELEMENTS(known_events) + 3);
+	const char **names = g_new0(const char *, EVENT_KIND_COUNT *EVENT_TRACEPOINT_LIMIT + 3);
 	event_set kinds = kinds_in_domain(event_kinds, user_space);
 	size_t count = 0;
 
 	if (kinds & EVENT_BIT(EVENT_WAKEUP))
 		kinds &= ~EVENT_BIT(EVENT_WAKING);
-	for (size_t i = 0; i < G_N_ELEMENTS(known_events); i++)
-		if (kinds & EVENT_BIT(known_events[i].kind))
-			names[count++] = known_events[i].name;
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+		for (size_t i = 0; i < EVENT_TRACEPOINT_LIMIT; i++)
+			if (kinds & EVENT_BIT(kind) && event_traits[kind].tracepoints[i])
+				names[count++] = event_traits[kind].tracepoints[i];
 	if (calls && calls->entry[0] && kinds & EVENT_BIT(EVENT_CALL_ENTRY))
 		names[count++] = calls->entry;
 	if (calls && calls->exit[0] && kinds & EVENT_BIT(EVENT_CALL_EXIT))
@@ -81,20 +49,21 @@ const char **plan_events(event_set event_kinds, const struct call_events *calls,
 
 char *plan_event_list(event_set event_kinds, bool user_space)
 {
-	const char **names = plan_events(event_kinds, NULL, user_space);
-	char *list = g_strjoinv(",", (char **) names);
+	g_autofree const char **names = plan_events(event_kinds, NULL, user_space);
 
-	g_free(names);
-	return list;
+	return g_strjoinv(",", (char **) names);
 }
 
 event_set plan_fit_kernel(event_set wanted_kinds, const char *const *tracepoints)
 {
 	event_set offered = 0;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(known_events); i++)
-		if (g_strv_contains(tracepoints, known_events[i].name))
-			offered |= EVENT_BIT(known_events[i].kind);
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+		const char *const *names = event_traits[kind].tracepoints;
+
+		for (size_t i = 0; i < EVENT_TRACEPOINT_LIMIT && names[i]; i++)
+			offered |= g_strv_contains(tracepoints, names[i]) ? EVENT_BIT(kind) : 0;
+	}
 	if (wanted_kinds & ~offered & EVENT_BIT(EVENT_WAKEUP))
 		wanted_kinds |= EVENT_BIT(EVENT_WAKING);
 	return wanted_kinds & ~kinds_in_domain(~offered, false);

@@ -94,8 +94,7 @@ static void warn_of_missing(event_set kinds, const char *consequence)
 static bool keeper_fit_kinds(struct keeper *keeper, event_set *kinds, struct failure *failure)
 {
 	const event_set wanted = keeper->options.event_kinds;
-	const event_set kvm =
-		EVENT_BIT(EVENT_KVM_ENTRY) | EVENT_BIT(EVENT_KVM_EXIT) | EVENT_BIT(EVENT_KVM_OTHER);
+	const event_set kvm = event_kinds_on(TOPIC_KVM);
 
 	*kinds = wanted;
 	if (!plan_has_domain(wanted, false))

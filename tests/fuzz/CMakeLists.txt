@@ -3,7 +3,7 @@ set(live ${PROJECT_SOURCE_DIR}/live)
 file(GLOB sources CONFIGURE_DEPENDS ${live}/ctf/*.c ${live}/relay/*.c ${live}/files/*.c)
 list(FILTER sources EXCLUDE REGEX "/(identity|listing|live|recorded|recording|url)\\.c$")
 add_library(fuzzed STATIC check.c ${sources} ${live}/binding.c ${live}/system/failure.c
-	${live}/relay/viewer/protocol.c)
+	${live}/relay/viewer/protocol.c ${PROJECT_SOURCE_DIR}/providers/event.c)
 target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(fuzzed PUBLIC PkgConfig::GLIB)
 target_compile_options(fuzzed PUBLIC

@@ -6,11 +6,10 @@ const struct call_events fuzz_calls = { "app:enter", "app:leave", "name" };
 
 static struct event_text text_of(const struct event *event)
 {
-	if (event->kind == EVENT_EXEC)
-		return event->exec.filename;
-	if (event->kind >= EVENT_OBJECT_LOAD)
-		return event->object.data;
-	return event->kind >= EVENT_CALL_ENTRY ? event->call.name : (struct event_text){ 0 };
+	const uint8_t offset = event_traits[event->kind].text_offset;
+
+	return offset ? *(const struct event_text *) ((const char *) event + offset)
+		      : (struct event_text){ 0 };
 }
 
 void check_batch(void *newest, const struct event_batch *batch)

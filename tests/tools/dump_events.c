@@ -22,10 +22,30 @@ struct dump {
 };
 
 static const char *const kind_names[EVENT_KIND_COUNT] = {
-	"time",	     "loss",	   "stream_begin", "stream_end", "switch",    "waking",
-	"wakeup",    "wakeup_new", "migrate",	   "fork",	 "exec",      "exit",
-	"free",	     "thread",	   "kvm_entry",	   "kvm_exit",	 "kvm_other", "call_entry",
-	"call_exit", "load",	   "build_id",	   "debug_link", "unload",
+	[EVENT_TIME] = "time",
+	[EVENT_SKIPPED] = "skipped",
+	[EVENT_LOSS] = "loss",
+	[EVENT_STREAM_BEGIN] = "stream_begin",
+	[EVENT_STREAM_END] = "stream_end",
+	[EVENT_SWITCH] = "switch",
+	[EVENT_WAKING] = "waking",
+	[EVENT_WAKEUP] = "wakeup",
+	[EVENT_WAKEUP_NEW] = "wakeup_new",
+	[EVENT_MIGRATE] = "migrate",
+	[EVENT_FORK] = "fork",
+	[EVENT_EXEC] = "exec",
+	[EVENT_EXIT] = "exit",
+	[EVENT_FREE] = "free",
+	[EVENT_THREAD_DUMP] = "thread",
+	[EVENT_KVM_ENTRY] = "kvm_entry",
+	[EVENT_KVM_EXIT] = "kvm_exit",
+	[EVENT_KVM_OTHER] = "kvm_other",
+	[EVENT_CALL_ENTRY] = "call_entry",
+	[EVENT_CALL_EXIT] = "call_exit",
+	[EVENT_OBJECT_LOAD] = "load",
+	[EVENT_OBJECT_BUILD_ID] = "build_id",
+	[EVENT_OBJECT_DEBUG_LINK] = "debug_link",
+	[EVENT_OBJECT_UNLOAD] = "unload",
 };
 
 static void print_text(const char *key, const char *text)
@@ -54,6 +74,7 @@ static void print_fields(const struct event_batch *batch, const struct event *ev
 
 	switch (event->kind) {
 	case EVENT_TIME:
+	case EVENT_SKIPPED:
 	case EVENT_STREAM_BEGIN:
 	case EVENT_KVM_OTHER:
 		break;
@@ -119,8 +140,8 @@ static void on_delivered(void *context, const struct event_batch *batch)
 			g_error("time went back to %" PRId64, event->time);
 		dump->newest = event->time;
 		/* Where beacons and marks fall among the events is each reader's own affair. */
-		if (dump->quiet ||
-		    (event->kind < EVENT_SWITCH && event->kind != EVENT_LOSS && !dump->verbose))
+		if (dump->quiet || (event_traits[event->kind].domain == DOMAIN_NONE &&
+				    event->kind != EVENT_LOSS && !dump->verbose))
 			continue;
 		printf("%" PRId64 " %s cpu=%d", event->time, kind_names[event->kind], event->cpu);
 		print_fields(batch, event);

@@ -114,12 +114,55 @@ static void a_bare_exit_makes_entries_fast(void **state)
 	assert_true(event.call.fast);
 }
 
+/* A class that has every field that is asked for. */
+static enum field_shape shape_for_any(const void *context, enum field_scope scope, const char *name)
+{
+	(void) context, (void) scope;
+	if (!strcmp(name, "build_id"))
+		return SHAPE_BYTES;
+	return !strcmp(name, "path") || !strcmp(name, "filename") ? SHAPE_TEXT : SHAPE_INTEGER;
+}
+
+static void assert_binds_as(const char *name, enum event_kind kind)
+{
+	struct binder binder;
+	struct binding binding;
+
+	binder_init(&binder, &(struct trace_environment){ 0 }, &calls);
+	assert_true(
+		binder_bind(&binder, &(struct class_view){ name, shape_for_any, NULL }, &binding));
+	assert_int_equal(binding.blank.kind, kind);
+	for (size_t i = 0; i < binding.field_count; i++)
+		if (binding.fields[i].store >= STORE_TEXT)
+			assert_int_equal(binding.fields[i].offset, event_traits[kind].text_offset);
+}
+
+static void every_traced_kind_has_a_row_and_a_binding(void **state)
+{
+	const event_set untraced = EVENT_BIT(EVENT_TIME) | EVENT_BIT(EVENT_SKIPPED) |
+				   EVENT_BIT(EVENT_LOSS) | EVENT_BIT(EVENT_STREAM_BEGIN) |
+				   EVENT_BIT(EVENT_STREAM_END);
+
+	(void) state;
+	assert_int_equal(event_kinds_in(DOMAIN_NONE), untraced);
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+		const struct event_traits *traits = &event_traits[kind];
+
+		assert_int_equal(!traits->tracepoints[0], traits->domain == DOMAIN_NONE);
+		for (size_t i = 0; i < EVENT_TRACEPOINT_LIMIT && traits->tracepoints[i]; i++)
+			assert_binds_as(traits->tracepoints[i], kind);
+		for (size_t i = 0; traits->aliases && traits->aliases[i]; i++)
+			assert_binds_as(traits->aliases[i], kind);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(decodes_each_encoding_of_prev_state),
 		cmocka_unit_test(binds_by_the_fields_that_are_present),
 		cmocka_unit_test(a_bare_exit_makes_entries_fast),
+		cmocka_unit_test(every_traced_kind_has_a_row_and_a_binding),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -26,11 +26,12 @@ static void names_each_domains_events(void **state)
 	assert_names(SWITCH | WAKING | WAKEUP | UNLOAD, true, "lttng_ust_lib:unload");
 	assert_names(WAKING, false, "sched_waking");
 	assert_names(EVENT_BIT(EVENT_TIME) | EVENT_BIT(EVENT_LOSS), false, "");
-	for (int kind = EVENT_SWITCH; kind < EVENT_KIND_COUNT; kind++) {
-		const char **names = plan_events(EVENT_BIT(kind), NULL, kind >= EVENT_CALL_ENTRY);
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+		const enum event_domain domain = event_traits[kind].domain;
+		const char **names = plan_events(EVENT_BIT(kind), NULL, domain == DOMAIN_USER);
 
-		assert_non_null(names[0]);
-		assert_int_equal(plan_domain_count(EVENT_BIT(kind)), 1);
+		assert_ptr_equal(names[0], event_traits[kind].tracepoints[0]);
+		assert_int_equal(plan_domain_count(EVENT_BIT(kind)), domain != DOMAIN_NONE);
 		g_free(names);
 	}
 }
