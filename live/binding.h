@@ -7,7 +7,9 @@
 #ifndef LIVE_BINDING_H
 #define LIVE_BINDING_H
 
-#include "live/reader.h"
+#include "live/source.h"
+
+#include <glib.h>
 
 #define BINDING_FIELD_LIMIT 8
 /* Readers cut a longer text or byte string to this length. */

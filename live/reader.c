@@ -1,8 +1,9 @@
-/* Chooses a backend, and changes to Babeltrace when the native one refuses. */
+/* Chooses a source, and changes to Babeltrace when the native one refuses. */
 #include "live/reader.h"
 
-#include "live/backend.h"
 #include "live/ctf/envelope.h"
+#include "live/files/source.h"
+#include "live/relay/source.h"
 
 #include <string.h>
 
@@ -19,14 +20,14 @@ struct reader {
 	struct relay_address relay;
 	GArray *domains; /* struct relay_session */
 
-	struct backend *backend; /* NULL until `start` has fired */
+	struct source *inner; /* the one chosen; NULL until `start` has fired */
 	ev_timer start;
 	bool native;
 	bool paused;
 	bool attached;
 	unsigned handovers_left;
 	int64_t time;	  /* the newest delivered */
-	bool catching_up; /* a second backend has not passed `time` yet */
+	bool catching_up; /* a second source has not passed `time` yet */
 };
 
 static bool is_live(const struct reader *reader)
@@ -98,16 +99,9 @@ static void on_noted(void *context, bool warning, const char *message)
 	reader->sink.noted(reader->sink.context, warning, message);
 }
 
-static void close_backend(struct reader *reader)
-{
-	if (reader->backend)
-		reader->backend->operations->close(reader->backend);
-	reader->backend = NULL;
-}
-
 static void restart(struct reader *reader)
 {
-	close_backend(reader);
+	g_clear_pointer(&reader->inner, source_close);
 	ev_timer_set(&reader->start, is_live(reader) ? HANDOVER_DELAY : 0, 0);
 	ev_timer_start(reader->loop, &reader->start);
 }
@@ -120,7 +114,7 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	if (end == SOURCE_BUSY && reader->handovers_left) {
 		reader->handovers_left--;
 		restart(reader);
-	} else if (!reader->native || !reader->backend->unsupported) {
+	} else if (!reader->native || !reader->inner->unsupported) {
 		reader->sink.ended(reader->sink.context, end, failure);
 	} else if (reader->options.choice == READER_NATIVE) {
 		failure_set(&explained, "%s; use --reader auto or --reader babeltrace",
@@ -137,41 +131,41 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	}
 }
 
-/* Catches what no backend can read, so that the message is the same whichever was chosen. */
-static enum metadata_status check_metadata(const struct recording *recording,
-					   struct failure *failure)
-{
-	enum metadata_status status = METADATA_OK;
-
-	for (guint i = 0; status == METADATA_OK && i < recording->directories->len; i++) {
-		g_autoptr(GString) text = g_string_new(NULL);
-
-		status = envelope_read(recording->directories->pdata[i], text, failure);
-	}
-	return status;
-}
-
 static void start_recording(struct reader *reader, const struct source_sink *sink)
 {
+	const GPtrArray *directories = reader->recording.directories;
 	struct failure failure;
-	const enum metadata_status status = check_metadata(&reader->recording, &failure);
 
-	if (status != METADATA_OK) {
-		reader->sink.ended(reader->sink.context, metadata_source_end(status), &failure);
-		return;
+	/* What neither can read gets the same message, whichever was chosen. */
+	for (guint i = 0; i < directories->len; i++) {
+		g_autoptr(GString) text = g_string_new(NULL);
+		const enum metadata_status status =
+			envelope_read(directories->pdata[i], text, &failure);
+
+		if (status != METADATA_OK) {
+			reader->sink.ended(reader->sink.context, metadata_source_end(status),
+					   &failure);
+			return;
+		}
 	}
-	reader->backend = (reader->native ? native_open_recording : babeltrace_open_recording)(
-		reader->loop, &reader->recording, &reader->options, sink);
-	if (reader->paused)
-		source_pause(&reader->source, true);
+	reader->inner = (reader->native ? files_open : babeltrace_open_recording)(
+		reader->loop, &reader->recording, &reader->options.calls, sink);
+	source_pause(reader->inner, reader->paused);
 }
 
 static void start_live(struct reader *reader, const struct source_sink *sink)
 {
-	reader->backend = (reader->native ? native_open_live : babeltrace_open_live)(
-		reader->loop, &reader->relay, (const struct relay_session *) reader->domains->data,
-		reader->domains->len, &reader->options, sink);
-	if (reader->options.from_start && reader->options.choice == READER_BABELTRACE)
+	const struct reader_options *options = &reader->options;
+	const struct relay_session *domains = (const struct relay_session *) reader->domains->data;
+
+	if (reader->native)
+		reader->inner = relay_source_open(reader->loop, &reader->relay, domains,
+						  reader->domains->len, &options->calls,
+						  options->from_start, sink);
+	else
+		reader->inner = babeltrace_open_live(reader->loop, &reader->relay, domains,
+						     reader->domains->len, &options->calls, sink);
+	if (options->from_start && options->choice == READER_BABELTRACE)
 		on_noted(reader, true,
 			 "Babeltrace can only join a session at its newest data; "
 			 "for --from-start, use --reader auto or --reader native");
@@ -183,8 +177,7 @@ static void start(struct ev_loop *loop, ev_timer *timer, int events)
 	const struct source_sink sink = { on_attached, on_described, on_delivered, on_caught_up,
 					  on_noted,    on_ended,     reader };
 
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	if (is_live(reader))
 		start_live(reader, &sink);
 	else
@@ -196,16 +189,12 @@ static void pause_reader(struct source *source, bool paused)
 	struct reader *reader = (struct reader *) source;
 
 	reader->paused = paused;
-	if (reader->backend && reader->backend->operations->pause)
-		reader->backend->operations->pause(reader->backend, paused);
+	source_pause(reader->inner, paused);
 }
 
 static double progress_of(const struct source *source)
 {
-	const struct backend *backend = ((const struct reader *) source)->backend;
-
-	return backend && backend->operations->progress ? backend->operations->progress(backend)
-							: 0;
+	return source_progress(((const struct reader *) source)->inner);
 }
 
 static void close_reader(struct source *source)
@@ -213,7 +202,7 @@ static void close_reader(struct source *source)
 	struct reader *reader = (struct reader *) source;
 
 	ev_timer_stop(reader->loop, &reader->start);
-	close_backend(reader);
+	g_clear_pointer(&reader->inner, source_close);
 	g_clear_pointer(&reader->recording.directories, g_ptr_array_unref);
 	g_array_unref(reader->domains);
 	g_free(reader);
@@ -231,7 +220,8 @@ static struct reader *reader_new(struct ev_loop *loop, const struct reader_optio
 	reader->sink = *sink;
 	reader->domains = g_array_new(FALSE, FALSE, sizeof(struct relay_session));
 	reader->native = options->choice != READER_BABELTRACE;
-	reader->source = (struct source){ &operations, reader->native ? "native" : "babeltrace" };
+	reader->source = (struct source){ .operations = &operations,
+					  .name = reader->native ? "native" : "babeltrace" };
 	ev_timer_init(&reader->start, start, 0, 0);
 	reader->start.data = reader;
 	ev_timer_start(loop, &reader->start);
@@ -245,7 +235,7 @@ struct source *reader_open_recording(struct ev_loop *loop, const struct recordin
 	struct reader *reader = reader_new(loop, options, sink);
 
 	reader->recording = *recording;
-	reader->recording.directories = recording_copy_directories(recording);
+	reader->recording.directories = g_ptr_array_ref(recording->directories);
 	return &reader->source;
 }
 
@@ -264,10 +254,9 @@ struct source *reader_open_live(struct ev_loop *loop, const struct relay_address
 bool reader_add_domain(struct source *source, const struct relay_session *domain)
 {
 	struct reader *reader = (struct reader *) source;
-	struct backend *backend = reader->backend;
 
-	if (backend &&
-	    !(backend->operations->add_domain && backend->operations->add_domain(backend, domain)))
+	if (reader->inner &&
+	    !(reader->native && is_live(reader) && relay_source_add_domain(reader->inner, domain)))
 		return false;
 	g_array_append_vals(reader->domains, domain, 1);
 	return true;

@@ -2,23 +2,15 @@
 #ifndef LIVE_READER_H
 #define LIVE_READER_H
 
+#include "live/babeltrace/source.h"
 #include "live/files/recording.h"
 #include "live/relay/listing.h"
 #include "live/source.h"
-
-#include <ev.h>
 
 enum reader_choice {
 	READER_AUTO,
 	READER_NATIVE,
 	READER_BABELTRACE,
-};
-
-/* A user's own function events, read beside lttng-ust's. Empty strings if there are none. */
-struct call_events {
-	char entry[256];
-	char exit[256];
-	char field[256]; /* an address or a text that names the function */
 };
 
 struct reader_options {
@@ -39,9 +31,5 @@ struct source *reader_open_live(struct ev_loop *loop, const struct relay_address
 
 /* Takes in a domain that appeared later. False if this reader has to be reopened to see it. */
 bool reader_add_domain(struct source *source, const struct relay_session *domain);
-
-/* A program that opens readers calls reader_child_main() when argv[1] is READER_CHILD. */
-#define READER_CHILD "--child=babeltrace"
-int reader_child_main(int argc, char **argv);
 
 #endif

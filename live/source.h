@@ -10,6 +10,15 @@
 
 #define HOST_NAME_SIZE 65
 #define SESSION_NAME_SIZE 256
+/* A source that decodes on the loop gives it back after this long, and one more batch. */
+#define SOURCE_TURN_US 2000
+
+/* A user's own function events, read beside lttng-ust's. Empty strings if there are none. */
+struct call_events {
+	char entry[256];
+	char exit[256];
+	char field[256]; /* an address or a text that names the function */
+};
 
 /* What a source knows of one of its traces. */
 struct trace_info {
@@ -52,6 +61,7 @@ struct source_sink {
 struct source {
 	const struct source_operations *operations;
 	const char *name; /* of what decodes it, as records give it; a constant string */
+	bool unsupported; /* it ended on a format that another kind of source may be able to read */
 };
 
 /* Each is the source_*() function of the same name. A live source needs only `close`. */

@@ -5,7 +5,7 @@
 #ifndef LIVE_BABELTRACE_FRAME_H
 #define LIVE_BABELTRACE_FRAME_H
 
-#include "live/reader.h"
+#include "live/source.h"
 
 #define FRAME_EVENT_LIMIT 1024
 #define FRAME_TEXT_LIMIT 32768

@@ -4,6 +4,8 @@
 
 #include "live/babeltrace/frame.h"
 
+#include <glib.h>
+
 struct outbox;
 
 /* It lasts as long as the process. */

@@ -9,7 +9,9 @@
  * open. Nothing here can prevent that. If it crashes, the next child starts with all the metadata.
  */
 #include "live/babeltrace/graph.h"
+#include "live/babeltrace/read.h"
 #include "live/babeltrace/translator.h"
+#include "live/relay/listing.h"
 
 #include <string.h>
 
@@ -23,7 +25,7 @@
 #define SILENCE_US 2000000
 
 struct viewer {
-	const struct job *job;
+	const struct read_request *request;
 	struct outbox *outbox;
 	struct translator *translator;
 
@@ -77,7 +79,7 @@ static void note_attached(struct viewer *viewer)
 static void on_listed(void *context, const struct relay_session *sessions, size_t count)
 {
 	struct viewer *viewer = context;
-	const struct relay_session *wanted = &viewer->job->session;
+	const struct relay_session *wanted = &viewer->request->session;
 	size_t domains = 0, viewed = 0;
 
 	for (const struct relay_session *session = sessions; count--; session++) {
@@ -108,7 +110,7 @@ static void consult_relay(struct viewer *viewer)
 	outbox_flush(viewer->outbox);
 	ev_now_update(viewer->loop);
 	if (!viewer->listing)
-		viewer->listing = listing_open(viewer->loop, &viewer->job->relay,
+		viewer->listing = listing_open(viewer->loop, &viewer->request->relay,
 					       SHORTEST_POLL_US / 2e6, &sink);
 	for (viewer->answered = false; !viewer->answered;)
 		ev_run(viewer->loop, EVRUN_ONCE);
@@ -135,7 +137,7 @@ static void take_messages(struct viewer *viewer, bt_message_array_const messages
 
 static void rest(struct viewer *viewer)
 {
-	const uint32_t period = viewer->job->session.live_timer_us / POLLS_PER_TIMER;
+	const uint32_t period = viewer->request->session.live_timer_us / POLLS_PER_TIMER;
 
 	if (viewer->attached && viewer->idle_polls++ % POLLS_PER_TIMER == 0)
 		outbox_signal(viewer->outbox, FRAME_CAUGHT_UP);
@@ -180,19 +182,18 @@ static void follow(void *context, bt_message_iterator *const *iterators, size_t 
 	}
 }
 
-void job_read_live(const struct job *job, struct outbox *outbox)
+void read_live(const struct read_request *request, const char *url, struct outbox *outbox)
 {
-	g_autofree char *url = url_format(&job->relay, job->session.host, job->session.name);
 	struct graph *graph = graph_new("lttng-live", outbox);
 	bt_value *parameters = graph_parameters_new();
 	struct viewer viewer = {
-		.job = job,
+		.request = request,
 		.outbox = outbox,
-		.translator = translator_new(job, outbox),
+		.translator = translator_new(request, outbox),
 		.loop = ev_loop_new(EVFLAG_AUTO),
 	};
 
-	if (strchr(job->relay.name, ':'))
+	if (strchr(request->relay.name, ':'))
 		outbox_fail(outbox, SOURCE_REFUSED,
 			    "libbabeltrace2 has no IPv6; use an IPv4 address, or --reader native");
 	consult_relay(&viewer);

@@ -3,6 +3,7 @@
  * one of them for each message, and gives up on packets whose times overlap.
  */
 #include "live/babeltrace/graph.h"
+#include "live/babeltrace/read.h"
 #include "live/babeltrace/translator.h"
 #include "live/ctf/identity.h"
 
@@ -13,7 +14,7 @@
 #define MESSAGES_PER_PROGRESS 65536
 
 /* One stream, and its messages that have not been taken yet. */
-struct lane {
+struct cursor {
 	int64_t time; /* of messages[0] */
 	size_t rank;  /* breaks ties */
 	bt_message_iterator *iterator;
@@ -48,22 +49,18 @@ static const bt_value *entry_of(const bt_value *map, const char *key)
 	return map && bt_value_is_map(map) ? bt_value_map_borrow_entry_value_const(map, key) : NULL;
 }
 
-/* The chunks of a rotated session have one UUID, and must be read as one trace. */
-static void gather_traces(struct reading *reading, const struct job *job)
+/* The chunks of a rotated session must be read as one trace. */
+static void gather_traces(struct reading *reading, char *const *directories, size_t count)
 {
-	g_autofree struct identity *known = g_new(struct identity, job->directory_count);
-	GPtrArray *traces = reading->traces;
+	g_autofree size_t *leaders = identity_find_leaders(directories, count);
+	g_autofree bt_value **traces = g_new0(bt_value *, count);
 
-	for (size_t i = 0; i < job->directory_count; i++) {
-		guint trace = 0;
-
-		identity_read(job->directories[i], &known[traces->len]);
-		while (trace < traces->len &&
-		       !identity_same_trace(&known[trace], &known[traces->len]))
-			trace++;
-		if (trace == traces->len)
-			g_ptr_array_add(traces, graph_parameters_new());
-		graph_parameters_add_input(traces->pdata[trace], job->directories[i]);
+	for (size_t i = 0; i < count; i++) {
+		if (!traces[leaders[i]]) {
+			traces[leaders[i]] = graph_parameters_new();
+			g_ptr_array_add(reading->traces, traces[leaders[i]]);
+		}
+		graph_parameters_add_input(traces[leaders[i]], directories[i]);
 	}
 }
 
@@ -102,20 +99,20 @@ static void update_progress(struct reading *reading, int64_t time)
 					    (double) (reading->last - reading->first));
 }
 
-static void lane_take(const struct reading *reading, struct lane *lane)
+static void cursor_take(const struct reading *reading, struct cursor *cursor)
 {
-	translator_take(reading->translator, *lane->messages++, lane->time);
-	lane->count--;
+	translator_take(reading->translator, *cursor->messages++, cursor->time);
+	cursor->count--;
 }
 
 /* False at the end of the stream. */
-static bool lane_fill(const struct reading *reading, struct lane *lane)
+static bool cursor_fill(const struct reading *reading, struct cursor *cursor)
 {
-	if (lane->count)
+	if (cursor->count)
 		return true;
 
 	const bt_message_iterator_next_status status =
-		bt_message_iterator_next(lane->iterator, &lane->messages, &lane->count);
+		bt_message_iterator_next(cursor->iterator, &cursor->messages, &cursor->count);
 
 	if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_END)
 		return false;
@@ -125,13 +122,13 @@ static bool lane_fill(const struct reading *reading, struct lane *lane)
 }
 
 /* Goes on to the next message that has a time. False at the end of the stream. */
-static bool lane_settle(const struct reading *reading, struct lane *lane)
+static bool cursor_settle(const struct reading *reading, struct cursor *cursor)
 {
-	while (lane_fill(reading, lane)) {
-		lane->time = translator_time(reading->translator, *lane->messages);
-		if (lane->time != UNTIMED)
+	while (cursor_fill(reading, cursor)) {
+		cursor->time = translator_time(reading->translator, *cursor->messages);
+		if (cursor->time != UNTIMED)
 			return true;
-		lane_take(reading, lane);
+		cursor_take(reading, cursor);
 	}
 	return false;
 }
@@ -141,17 +138,18 @@ static int compare_numbers(uint64_t a, uint64_t b)
 	return (a > b) - (a < b);
 }
 
-/* Of lanes at their first message, in the order that every reader gives to simultaneous events. */
-static int compare_lanes(const void *left, const void *right)
+/* Of cursors at their first message, in the order that every reader gives to simultaneous events.
+ */
+static int compare_cursors(const void *left, const void *right)
 {
 	static const uint8_t none[16];
-	const struct lane *lanes[] = { left, right };
+	const struct cursor *cursors[] = { left, right };
 	const uint8_t *uuids[2];
 	uint64_t classes[2], ids[2];
 
 	for (size_t i = 0; i < 2; i++) {
 		const bt_stream *stream =
-			bt_message_stream_beginning_borrow_stream_const(*lanes[i]->messages);
+			bt_message_stream_beginning_borrow_stream_const(*cursors[i]->messages);
 		const uint8_t *uuid = bt_trace_get_uuid(bt_stream_borrow_trace_const(stream));
 
 		uuids[i] = uuid ? uuid : none;
@@ -165,77 +163,78 @@ static int compare_lanes(const void *left, const void *right)
 		order = compare_numbers(classes[0], classes[1]);
 	if (!order)
 		order = compare_numbers(ids[0], ids[1]);
-	return order ? order : compare_numbers(lanes[0]->rank, lanes[1]->rank);
+	return order ? order : compare_numbers(cursors[0]->rank, cursors[1]->rank);
 }
 
 /* Returns how many of the streams have anything to merge. */
-static size_t open_lanes(const struct reading *reading, bt_message_iterator *const *iterators,
-			 size_t iterator_count, struct lane *lanes)
+static size_t open_cursors(const struct reading *reading, bt_message_iterator *const *iterators,
+			   size_t iterator_count, struct cursor *cursors)
 {
 	size_t begun = 0, settled = 0;
 
 	for (size_t i = 0; i < iterator_count; i++) {
-		lanes[begun] = (struct lane){ .rank = i, .iterator = iterators[i] };
-		begun += lane_fill(reading, &lanes[begun]);
+		cursors[begun] = (struct cursor){ .rank = i, .iterator = iterators[i] };
+		begun += cursor_fill(reading, &cursors[begun]);
 	}
 	if (begun)
-		qsort(lanes, begun, sizeof(*lanes), compare_lanes);
+		qsort(cursors, begun, sizeof(*cursors), compare_cursors);
 	for (size_t i = 0; i < begun; i++) {
-		lanes[settled] = lanes[i];
-		lanes[settled].rank = i;
-		settled += lane_settle(reading, &lanes[settled]);
+		cursors[settled] = cursors[i];
+		cursors[settled].rank = i;
+		settled += cursor_settle(reading, &cursors[settled]);
 	}
 	return settled;
 }
 
-static bool lane_precedes(const struct lane *a, const struct lane *b)
+static bool cursor_precedes(const struct cursor *a, const struct cursor *b)
 {
 	return a->time != b->time ? a->time < b->time : a->rank < b->rank;
 }
 
-static void sift_down(struct lane *heap, size_t count, size_t at)
+static void sift_down(struct cursor *heap, size_t count, size_t at)
 {
-	const struct lane lane = heap[at];
+	const struct cursor cursor = heap[at];
 
 	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		if (child + 1 < count && lane_precedes(&heap[child + 1], &heap[child]))
+		if (child + 1 < count && cursor_precedes(&heap[child + 1], &heap[child]))
 			child++;
-		if (!lane_precedes(&heap[child], &lane))
+		if (!cursor_precedes(&heap[child], &cursor))
 			break;
 		heap[at] = heap[child];
 	}
-	heap[at] = lane;
+	heap[at] = cursor;
 }
 
 static void merge(void *context, bt_message_iterator *const *iterators, size_t iterator_count)
 {
 	struct reading *reading = context;
-	g_autofree struct lane *heap = g_new(struct lane, iterator_count);
-	size_t count = open_lanes(reading, iterators, iterator_count, heap);
+	g_autofree struct cursor *heap = g_new(struct cursor, iterator_count);
+	size_t count = open_cursors(reading, iterators, iterator_count, heap);
 
 	for (size_t i = count / 2; i-- > 0;)
 		sift_down(heap, count, i);
 	for (uint64_t taken = 1; count; taken++) {
 		if (taken % MESSAGES_PER_PROGRESS == 0)
 			update_progress(reading, heap->time);
-		lane_take(reading, heap);
-		if (!lane_settle(reading, heap))
+		cursor_take(reading, heap);
+		if (!cursor_settle(reading, heap))
 			heap[0] = heap[--count];
 		sift_down(heap, count, 0);
 	}
 }
 
-void job_read_recording(const struct job *job, struct outbox *outbox)
+void read_recording(const struct read_request *request, char *const *directories, size_t count,
+		    struct outbox *outbox)
 {
 	struct reading reading = {
 		.outbox = outbox,
-		.translator = translator_new(job, outbox),
+		.translator = translator_new(request, outbox),
 		.graph = graph_new("fs", outbox),
 		.traces = g_ptr_array_new(),
 		.first = INT64_MAX,
 	};
 
-	gather_traces(&reading, job);
+	gather_traces(&reading, directories, count);
 	for (guint i = 0; i < reading.traces->len; i++) {
 		if (!graph_add_source(reading.graph, reading.traces->pdata[i]))
 			fail(&reading, "if its files are readable, " DAMAGE_REMEDY);

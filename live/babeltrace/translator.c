@@ -27,14 +27,14 @@ struct translator {
 	GHashTable *streams;  /* const bt_stream * to struct stream */
 };
 
-struct translator *translator_new(const struct job *job, struct outbox *outbox)
+struct translator *translator_new(const struct read_request *request, struct outbox *outbox)
 {
 	struct translator *translator = g_new(struct translator, 1);
 
 	*translator = (struct translator){
-		.calls = &job->calls,
+		.calls = &request->calls,
 		.outbox = outbox,
-		.live = !job->directories,
+		.live = request->live,
 		.catalogs = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify) catalog_free),
 		.streams = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 	};

@@ -2,8 +2,8 @@
 #ifndef LIVE_BABELTRACE_TRANSLATOR_H
 #define LIVE_BABELTRACE_TRANSLATOR_H
 
-#include "live/babeltrace/job.h"
 #include "live/babeltrace/outbox.h"
+#include "live/babeltrace/request.h"
 
 #include <babeltrace2/babeltrace.h>
 
@@ -12,7 +12,7 @@
 struct translator;
 
 /* It borrows both arguments, and lasts as long as the process. */
-struct translator *translator_new(const struct job *job, struct outbox *outbox);
+struct translator *translator_new(const struct read_request *request, struct outbox *outbox);
 
 /* When a message happened, or UNTIMED if it has no place among those of other streams. */
 int64_t translator_time(const struct translator *translator, const bt_message *message);

@@ -2,7 +2,7 @@
 #ifndef LIVE_CTF_ENVELOPE_H
 #define LIVE_CTF_ENVELOPE_H
 
-#include "live/reader.h"
+#include "live/source.h"
 
 #include <glib.h>
 #include <stdint.h>

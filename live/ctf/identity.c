@@ -64,3 +64,20 @@ bool identity_same_trace(const struct identity *a, const struct identity *b)
 
 	return !memcmp(a->uuid, b->uuid, sizeof(none)) && memcmp(a->uuid, none, sizeof(none)) != 0;
 }
+
+size_t *identity_find_leaders(char *const *directories, size_t count)
+{
+	g_autofree struct identity *all = g_new(struct identity, count);
+	size_t *leaders = g_new(size_t, count);
+
+	for (size_t i = 0; i < count; i++)
+		identity_read(directories[i], &all[i]);
+	for (size_t i = 0; i < count; i++) {
+		leaders[i] = i;
+		for (size_t j = count; j--;)
+			if (identity_same_trace(&all[j], &all[i]) &&
+			    all[j].length >= all[leaders[i]].length)
+				leaders[i] = j;
+	}
+	return leaders;
+}

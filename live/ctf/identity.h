@@ -2,7 +2,7 @@
 #ifndef LIVE_CTF_IDENTITY_H
 #define LIVE_CTF_IDENTITY_H
 
-#include "live/relay/url.h"
+#include "live/source.h"
 
 #include <stddef.h>
 
@@ -20,5 +20,11 @@ void identity_read(const char *directory, struct identity *identity);
 
 /* Whether both have a uuid, and the same. */
 bool identity_same_trace(const struct identity *a, const struct identity *b);
+
+/*
+ * The chunks of a rotated trace share a uuid, and the longest metadata covers them all. Returns,
+ * for each directory, the index of the one that has it. For g_free().
+ */
+size_t *identity_find_leaders(char *const *directories, size_t count);
 
 #endif

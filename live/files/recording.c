@@ -203,12 +203,3 @@ GPtrArray *recording_find(const char *const *roots, struct failure *failure)
 		add_trace(recordings, traces->pdata[i]);
 	return recordings;
 }
-
-GPtrArray *recording_copy_directories(const struct recording *recording)
-{
-	GPtrArray *copy = g_ptr_array_new_with_free_func(g_free);
-
-	for (guint i = 0; i < recording->directories->len; i++)
-		g_ptr_array_add(copy, g_strdup(recording->directories->pdata[i]));
-	return copy;
-}

@@ -2,7 +2,7 @@
 #ifndef LIVE_FILES_RECORDING_H
 #define LIVE_FILES_RECORDING_H
 
-#include "live/relay/url.h"
+#include "live/source.h"
 
 #include <glib.h>
 
@@ -10,7 +10,7 @@
 struct recording {
 	char host[HOST_NAME_SIZE];
 	char session[SESSION_NAME_SIZE];
-	GPtrArray *directories; /* char *: each holds a `metadata` file */
+	GPtrArray *directories; /* char *: each holds a `metadata` file. Never changed, so shared */
 };
 
 /*
@@ -18,8 +18,5 @@ struct recording {
  * array that owns them. Returns NULL if a root is unreadable or holds no trace.
  */
 GPtrArray *recording_find(const char *const *roots, struct failure *failure);
-
-/* A copy of its directories, for the caller to g_ptr_array_unref(). */
-GPtrArray *recording_copy_directories(const struct recording *recording);
 
 #endif

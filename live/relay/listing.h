@@ -7,16 +7,6 @@
 #include <ev.h>
 #include <stddef.h>
 
-/* As the relay lists it: the kernel and user-space domains of one session are two entries. */
-struct relay_session {
-	uint64_t id;
-	uint32_t live_timer_us; /* 0 if the session is not live */
-	uint32_t viewers;
-	uint32_t streams;
-	char host[HOST_NAME_SIZE];
-	char name[SESSION_NAME_SIZE];
-};
-
 /* Called from the loop, never from listing_open(). Neither may close the listing. */
 struct listing_sink {
 	void (*listed)(void *context, const struct relay_session *sessions, size_t count);

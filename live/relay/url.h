@@ -15,6 +15,16 @@ struct relay_address {
 	uint16_t port;
 };
 
+/* As the relay lists it: the kernel and user-space domains of one session are two entries. */
+struct relay_session {
+	uint64_t id;
+	uint32_t live_timer_us; /* 0 if the session is not live */
+	uint32_t viewers;
+	uint32_t streams;
+	char host[HOST_NAME_SIZE];
+	char name[SESSION_NAME_SIZE];
+};
+
 struct live_url {
 	struct relay_address relay;
 	char host[HOST_NAME_SIZE];	 /* a glob; "*" if the URL has no path */

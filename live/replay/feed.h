@@ -7,6 +7,7 @@
 #ifndef LIVE_REPLAY_FEED_H
 #define LIVE_REPLAY_FEED_H
 
+#include "live/relay/url.h"
 #include "live/replay/tape.h"
 
 struct feed;

@@ -3,6 +3,7 @@
 #define LIVE_REPLAY_REPLAY_H
 
 #include "live/files/recording.h"
+#include "live/relay/url.h"
 
 enum replay_stage {
 	REPLAY_OFFERED, /* the relay lists the session */

@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_CHECK_H
 #define TESTS_FUZZ_CHECK_H
 
-#include "live/reader.h"
+#include "live/source.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -4,6 +4,8 @@
 
 #include "live/relay/viewer/protocol.h"
 
+#include <ev.h>
+
 /* Called from the loop. `settled` and `failed` may close the connection. */
 struct connection_sink {
 	/* In the order of the requests. */

@@ -2,7 +2,7 @@
 #ifndef LIVE_RELAY_VIEWER_PROTOCOL_H
 #define LIVE_RELAY_VIEWER_PROTOCOL_H
 
-#include "live/relay/listing.h"
+#include "live/relay/url.h"
 
 #define VIEWER_REQUEST_SIZE 36 /* the largest */
 #define VIEWER_SESSION_LIMIT 65536

@@ -1,5 +1,6 @@
 #include "live/babeltrace/frame.h"
 
+#include <glib.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,11 +1,13 @@
-/* The parent's side of the Babeltrace reader. It needs libev's default loop, which reaps. */
+#include "live/babeltrace/source.h"
+
 #include "live/babeltrace/frame.h"
-#include "live/babeltrace/job.h"
-#include "live/backend.h"
+#include "live/babeltrace/request.h"
 #include "live/system/child.h"
+#include "live/system/io.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,7 +16,7 @@
 #define RECORDING_PIPE_SIZE (1 << 20)
 
 struct supervisor {
-	struct backend backend;
+	struct source source;
 	struct ev_loop *loop;
 	struct source_sink sink;
 	char *subject; /* what is being read, for messages */
@@ -57,8 +59,7 @@ static void explain_crash(const struct supervisor *supervisor, struct failure *f
 	child_describe_status(supervisor->child.rstatus, status, sizeof(status));
 	failure_set(failure,
 		    "the process that runs libbabeltrace2 %s; unless it was killed, the trace is "
-		    "damaged "
-		    "or has hit a bug in that library: try --reader native",
+		    "damaged or has hit a bug in that library: try --reader native",
 		    status);
 }
 
@@ -173,9 +174,9 @@ static void on_readable(struct ev_loop *loop, ev_io *io, int events)
 		give_up(supervisor, &nonsense);
 }
 
-static void supervisor_pause(struct backend *backend, bool paused)
+static void supervisor_pause(struct source *source, bool paused)
 {
-	struct supervisor *supervisor = (struct supervisor *) backend;
+	struct supervisor *supervisor = (struct supervisor *) source;
 
 	if (paused)
 		ev_io_stop(supervisor->loop, &supervisor->pipe);
@@ -183,14 +184,14 @@ static void supervisor_pause(struct backend *backend, bool paused)
 		ev_io_start(supervisor->loop, &supervisor->pipe);
 }
 
-static double supervisor_progress(const struct backend *backend)
+static double supervisor_progress(const struct source *source)
 {
-	return ((const struct supervisor *) backend)->progress;
+	return ((const struct supervisor *) source)->progress;
 }
 
-static void supervisor_close(struct backend *backend)
+static void supervisor_close(struct source *source)
 {
-	struct supervisor *supervisor = (struct supervisor *) backend;
+	struct supervisor *supervisor = (struct supervisor *) source;
 
 	kill_child(supervisor);
 	close_pipe(supervisor);
@@ -201,15 +202,21 @@ static void supervisor_close(struct backend *backend)
 	g_free(supervisor);
 }
 
-static bool start_child(struct supervisor *supervisor, const struct job *job,
-			struct failure *failure)
+static bool start_child(struct supervisor *supervisor, const struct read_request *request,
+			const char *const *argv, struct failure *failure)
 {
-	g_auto(GStrv) argv = job_to_arguments(job);
-	int ends[2];
+	int input[2] = { -1, -1 }, ends[2];
 
-	if (pipe2(ends, O_CLOEXEC))
-		return failure_set(failure, "no pipe to be had (%s); raise the limit on open files",
-				   strerror(errno));
+	_Static_assert(sizeof(*request) <= PIPE_BUF, "an empty pipe takes it whole");
+	if (pipe2(input, O_CLOEXEC) || pipe2(ends, O_CLOEXEC)) {
+		failure_set(failure, "no pipe to be had (%s); raise the limit on open files",
+			    strerror(errno));
+		close(input[0]);
+		close(input[1]);
+		return false;
+	}
+	io_write_all(input[1], request, sizeof(*request));
+	close(input[1]);
 	fcntl(ends[0], F_SETFL, O_NONBLOCK);
 	if (!supervisor->live)
 		fcntl(ends[0], F_SETPIPE_SZ, RECORDING_PIPE_SIZE);
@@ -217,10 +224,11 @@ static bool start_child(struct supervisor *supervisor, const struct job *job,
 
 	/* Its stderr is where libbabeltrace2 logs, whatever it is told. */
 	const struct child_spec spec = {
-		.argv = (const char *const *) argv, .input = -1, .output = ends[1], .errors = -1
+		.argv = argv, .input = input[0], .output = ends[1], .errors = -1
 	};
 	const pid_t pid = child_spawn(&spec, failure);
 
+	close(input[0]);
 	close(ends[1]);
 	if (pid < 0)
 		return failure_set(failure, "%s; check /proc and the limit on processes",
@@ -232,11 +240,11 @@ static bool start_child(struct supervisor *supervisor, const struct job *job,
 }
 
 /* Takes `subject`. */
-static struct backend *supervisor_open(struct ev_loop *loop, const struct job *job, char *subject,
-				       const struct source_sink *sink)
+static struct source *supervisor_open(struct ev_loop *loop, const struct read_request *request,
+				      const char *const *argv, char *subject,
+				      const struct source_sink *sink)
 {
-	/* No add_domain: libbabeltrace2 looks for domains only when it attaches. */
-	static const struct backend_operations operations = {
+	static const struct source_operations operations = {
 		.pause = supervisor_pause,
 		.progress = supervisor_progress,
 		.close = supervisor_close,
@@ -244,46 +252,46 @@ static struct backend *supervisor_open(struct ev_loop *loop, const struct job *j
 	struct supervisor *supervisor = g_new0(struct supervisor, 1);
 	struct failure failure;
 
-	supervisor->backend.operations = &operations;
+	supervisor->source = (struct source){ .operations = &operations, .name = "babeltrace" };
 	supervisor->loop = loop;
 	supervisor->sink = *sink;
 	supervisor->subject = subject;
-	supervisor->live = !job->directories;
+	supervisor->live = request->live;
 	supervisor->body = g_new(union frame_body, 1);
 	ev_io_init(&supervisor->pipe, on_readable, -1, EV_READ);
 	ev_child_init(&supervisor->child, on_child, 0, 0);
 	ev_timer_init(&supervisor->report, on_report, 0, 0);
 	supervisor->pipe.data = supervisor->child.data = supervisor->report.data = supervisor;
-	if (!start_child(supervisor, job, &failure))
+	if (!start_child(supervisor, request, argv, &failure))
 		give_up(supervisor, &failure);
-	return &supervisor->backend;
+	return &supervisor->source;
 }
 
-struct backend *babeltrace_open_recording(struct ev_loop *loop, const struct recording *recording,
-					  const struct reader_options *options,
-					  const struct source_sink *sink)
+struct source *babeltrace_open_recording(struct ev_loop *loop, const struct recording *recording,
+					 const struct call_events *calls,
+					 const struct source_sink *sink)
 {
-	const struct job job = {
-		.calls = options->calls,
-		.directories = (char *const *) recording->directories->pdata,
-		.directory_count = recording->directories->len,
-	};
+	const GPtrArray *directories = recording->directories;
+	g_autofree const char **argv = g_new0(const char *, directories->len + 3);
+	char *subject = g_strconcat(directories->pdata[0],
+				    directories->len > 1 ? " and the traces beside it" : "", NULL);
 
-	return supervisor_open(
-		loop, &job,
-		g_strconcat(job.directories[0],
-			    job.directory_count > 1 ? " and the traces beside it" : "", NULL),
-		sink);
+	argv[0] = CHILD_SELF;
+	argv[1] = READER_CHILD;
+	memcpy(argv + 2, directories->pdata, directories->len * sizeof(*argv));
+	return supervisor_open(loop, &(struct read_request){ .calls = *calls }, argv, subject,
+			       sink);
 }
 
-struct backend *babeltrace_open_live(struct ev_loop *loop, const struct relay_address *relay,
-				     const struct relay_session *domains, size_t domain_count,
-				     const struct reader_options *options,
-				     const struct source_sink *sink)
+struct source *babeltrace_open_live(struct ev_loop *loop, const struct relay_address *relay,
+				    const struct relay_session *domains, size_t domain_count,
+				    const struct call_events *calls, const struct source_sink *sink)
 {
-	struct job job = { .calls = options->calls, .relay = *relay, .session = domains[0] };
+	struct read_request request = { *calls, true, *relay, domains[0] };
+	char *url = url_format(relay, domains->host, domains->name);
+	const char *const argv[] = { CHILD_SELF, READER_CHILD, url, NULL };
 
 	for (size_t i = 1; i < domain_count; i++)
-		job.session.id = MAX(job.session.id, domains[i].id);
-	return supervisor_open(loop, &job, url_format(relay, domains->host, domains->name), sink);
+		request.session.id = MAX(request.session.id, domains[i].id);
+	return supervisor_open(loop, &request, argv, url, sink);
 }

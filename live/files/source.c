@@ -1,5 +1,5 @@
-/* The native backend for recordings. */
-#include "live/backend.h"
+#include "live/files/source.h"
+
 #include "live/ctf/identity.h"
 #include "live/files/file_stream.h"
 
@@ -11,8 +11,8 @@
 #define SMALLEST_READ ((size_t) 4 << 10)
 #define LARGEST_READ ((size_t) 64 << 10)
 
-struct recorded {
-	struct backend backend;
+struct files_source {
+	struct source source;
 	struct ev_loop *loop;
 	struct source_sink sink;
 	struct call_events calls;
@@ -28,13 +28,7 @@ struct recorded {
 	struct merge merge;
 };
 
-/* The chunks of a rotated trace share a uuid, and the longest metadata covers them all. */
-struct trace_folder {
-	struct identity identity;
-	struct trace *trace;
-};
-
-static enum metadata_status load_trace(struct recorded *self, const char *directory,
+static enum metadata_status load_trace(struct files_source *self, const char *directory,
 				       struct trace **trace, struct failure *failure)
 {
 	g_autoptr(GBytes) bytes = envelope_load(directory, failure);
@@ -51,18 +45,8 @@ static enum metadata_status load_trace(struct recorded *self, const char *direct
 	return status;
 }
 
-static guint best_source(const struct trace_folder *sources, guint count, guint of)
-{
-	guint best = of;
-
-	for (guint i = count; i--;)
-		if (identity_same_trace(&sources[i].identity, &sources[of].identity) &&
-		    sources[i].identity.length >= sources[best].identity.length)
-			best = i;
-	return best;
-}
-
-static void add_file(struct recorded *self, guint directory, struct trace *trace, const char *name)
+static void add_file(struct files_source *self, guint directory, struct trace *trace,
+		     const char *name)
 {
 	g_autofree char *path = g_build_filename(self->directories->pdata[directory], name, NULL);
 	struct stat status;
@@ -88,7 +72,7 @@ static void add_file(struct recorded *self, guint directory, struct trace *trace
 	g_ptr_array_add(self->files, file);
 }
 
-static bool add_files(struct recorded *self, guint directory, struct trace *trace,
+static bool add_files(struct files_source *self, guint directory, struct trace *trace,
 		      struct failure *failure)
 {
 	g_autoptr(GError) error = NULL;
@@ -102,23 +86,22 @@ static bool add_files(struct recorded *self, guint directory, struct trace *trac
 	return !self->pool.failed;
 }
 
-static enum metadata_status load_traces(struct recorded *self, struct failure *failure)
+static enum metadata_status load_traces(struct files_source *self, struct failure *failure)
 {
+	char *const *directories = (char *const *) self->directories->pdata;
 	const guint count = self->directories->len;
-	g_autofree struct trace_folder *sources = g_new0(struct trace_folder, count);
+	g_autofree size_t *leaders = identity_find_leaders(directories, count);
+	g_autofree struct trace **traces = g_new0(struct trace *, count);
 
-	for (guint i = 0; i < count; i++)
-		identity_read(self->directories->pdata[i], &sources[i].identity);
 	for (guint i = 0; i < count; i++) {
-		const guint best = best_source(sources, count, i);
+		struct trace **trace = &traces[leaders[i]];
 		const enum metadata_status status =
-			sources[best].trace ? METADATA_OK
-					    : load_trace(self, self->directories->pdata[best],
-							 &sources[best].trace, failure);
+			*trace ? METADATA_OK
+			       : load_trace(self, directories[leaders[i]], trace, failure);
 
 		if (status != METADATA_OK)
 			return status;
-		if (!add_files(self, i, sources[best].trace, failure))
+		if (!add_files(self, i, *trace, failure))
 			return METADATA_DAMAGED;
 	}
 	return METADATA_OK;
@@ -186,7 +169,7 @@ static void place_unsound_files(const GPtrArray *files)
 }
 
 /* When the first sound packet begins. Fails if there are files and none has one. */
-static bool find_start(const struct recorded *self, int64_t *start, struct failure *failure)
+static bool find_start(const struct files_source *self, int64_t *start, struct failure *failure)
 {
 	const struct trace_file *unsound = NULL;
 
@@ -207,7 +190,7 @@ static bool find_start(const struct recorded *self, int64_t *start, struct failu
 			   unsound->path);
 }
 
-static bool make_streams(struct recorded *self, struct failure *failure)
+static bool make_streams(struct files_source *self, struct failure *failure)
 {
 	int64_t start;
 
@@ -241,20 +224,20 @@ static bool make_streams(struct recorded *self, struct failure *failure)
 	return true;
 }
 
-static void end(struct recorded *self, enum source_end how, const struct failure *failure)
+static void end(struct files_source *self, enum source_end how, const struct failure *failure)
 {
 	ev_idle_stop(self->loop, &self->work);
 	self->work.data = NULL;
 	self->sink.ended(self->sink.context, how, failure);
 }
 
-static void open_traces(struct recorded *self)
+static void open_traces(struct files_source *self)
 {
 	struct failure failure;
 	const enum metadata_status status = load_traces(self, &failure);
 
 	if (status != METADATA_OK || !make_streams(self, &failure)) {
-		self->backend.unsupported = status == METADATA_UNSUPPORTED;
+		self->source.unsupported = status == METADATA_UNSUPPORTED;
 		end(self, metadata_source_end(status), &failure);
 		return;
 	}
@@ -266,13 +249,12 @@ static void open_traces(struct recorded *self)
 
 static void work(struct ev_loop *loop, ev_idle *watcher, int events)
 {
-	struct recorded *self = watcher->data;
-	const int64_t deadline = g_get_monotonic_time() + NATIVE_TURN_US;
+	struct files_source *self = watcher->data;
+	const int64_t deadline = g_get_monotonic_time() + SOURCE_TURN_US;
 	enum merge_status status;
 	struct event_batch batch;
 
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	if (!self->opened) {
 		open_traces(self);
 		return;
@@ -293,9 +275,9 @@ static void work(struct ev_loop *loop, ev_idle *watcher, int events)
 		end(self, SOURCE_FINISHED, NULL);
 }
 
-static void recorded_pause(struct backend *backend, bool paused)
+static void files_pause(struct source *source, bool paused)
 {
-	struct recorded *self = (struct recorded *) backend;
+	struct files_source *self = (struct files_source *) source;
 
 	if (paused)
 		ev_idle_stop(self->loop, &self->work);
@@ -303,9 +285,9 @@ static void recorded_pause(struct backend *backend, bool paused)
 		ev_idle_start(self->loop, &self->work);
 }
 
-static double recorded_progress(const struct backend *backend)
+static double files_progress(const struct source *source)
 {
-	const struct recorded *self = (const struct recorded *) backend;
+	const struct files_source *self = (const struct files_source *) source;
 	uint64_t done = 0;
 
 	if (!self->work.data)
@@ -318,9 +300,9 @@ static double recorded_progress(const struct backend *backend)
 	return done ? MIN((double) done / (double) self->size, 1) : 0;
 }
 
-static void recorded_close(struct backend *backend)
+static void files_close(struct source *source)
 {
-	struct recorded *self = (struct recorded *) backend;
+	struct files_source *self = (struct files_source *) source;
 
 	ev_idle_stop(self->loop, &self->work);
 	merge_clear(&self->merge);
@@ -331,23 +313,22 @@ static void recorded_close(struct backend *backend)
 	g_free(self);
 }
 
-struct backend *native_open_recording(struct ev_loop *loop, const struct recording *recording,
-				      const struct reader_options *options,
-				      const struct source_sink *sink)
+struct source *files_open(struct ev_loop *loop, const struct recording *recording,
+			  const struct call_events *calls, const struct source_sink *sink)
 {
-	static const struct backend_operations operations = {
-		.pause = recorded_pause,
-		.progress = recorded_progress,
-		.close = recorded_close,
+	static const struct source_operations operations = {
+		.pause = files_pause,
+		.progress = files_progress,
+		.close = files_close,
 	};
-	struct recorded *self = g_new0(struct recorded, 1);
+	struct files_source *self = g_new0(struct files_source, 1);
 	struct rlimit descriptors = { 0 };
 
-	self->backend.operations = &operations;
+	self->source = (struct source){ .operations = &operations, .name = "native" };
 	self->loop = loop;
 	self->sink = *sink;
-	self->calls = options->calls;
-	self->directories = recording_copy_directories(recording);
+	self->calls = *calls;
+	self->directories = g_ptr_array_ref(recording->directories);
 	self->traces = g_ptr_array_new_with_free_func((GDestroyNotify) trace_free);
 	self->files = g_ptr_array_new_with_free_func((GDestroyNotify) trace_file_free);
 	self->streams = g_ptr_array_new_with_free_func((GDestroyNotify) file_stream_free);
@@ -357,5 +338,5 @@ struct backend *native_open_recording(struct ev_loop *loop, const struct recordi
 	ev_idle_init(&self->work, work);
 	self->work.data = self;
 	ev_idle_start(loop, &self->work);
-	return &self->backend;
+	return &self->source;
 }

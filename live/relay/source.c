@@ -1,5 +1,5 @@
-/* The native backend for live sessions: a viewing, a connection and the loop's clock. */
-#include "live/backend.h"
+#include "live/relay/source.h"
+
 #include "live/relay/viewer/connection.h"
 #include "live/relay/viewing.h"
 #include "live/system/clock.h"
@@ -7,8 +7,8 @@
 /* A frozen relay that thaws within this many seconds has cost nothing. */
 #define PATIENCE 30.0
 
-struct live {
-	struct backend backend;
+struct relay_source {
+	struct source source;
 	struct ev_loop *loop;
 	struct connection *connection; /* NULL once it has ended */
 	struct viewing *viewing;
@@ -16,27 +16,27 @@ struct live {
 	int64_t replies_at; /* when the replies being taken arrived, or 0 */
 };
 
-static void end(struct live *self, enum source_end how, const struct failure *failure)
+static void end(struct relay_source *self, enum source_end how, const struct failure *failure)
 {
 	const struct failure copy = *failure;
 
 	ev_timer_stop(self->loop, &self->wake);
 	g_clear_pointer(&self->connection, connection_close);
-	self->backend.unsupported = self->viewing->metadata_status == METADATA_UNSUPPORTED;
+	self->source.unsupported = self->viewing->metadata_status == METADATA_UNSUPPORTED;
 	self->viewing->sink.ended(self->viewing->sink.context, how,
 				  how == SOURCE_FINISHED ? NULL : &copy);
 }
 
 static void take_turn(void *context)
 {
-	struct live *self = context;
+	struct relay_source *self = context;
 	const int64_t start = clock_monotonic_ns();
 	int64_t now = start, wake;
 
 	self->replies_at = 0;
 	while ((wake = viewing_step(self->viewing, now)) == now) {
 		now = clock_monotonic_ns();
-		if (now - start > NATIVE_TURN_US * 1000)
+		if (now - start > SOURCE_TURN_US * 1000)
 			break;
 	}
 	if (self->viewing->over) {
@@ -55,15 +55,14 @@ static void take_turn(void *context)
 
 static void on_wake(struct ev_loop *loop, ev_timer *timer, int events)
 {
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	take_turn(timer->data);
 }
 
 static void on_replied(void *context, const struct viewer_request *request,
 		       const struct viewer_reply *reply)
 {
-	struct live *self = context;
+	struct relay_source *self = context;
 
 	if (!self->replies_at)
 		self->replies_at = clock_monotonic_ns();
@@ -77,14 +76,14 @@ static void on_failed(void *context, const struct failure *failure)
 
 static void send_request(void *context, const struct viewer_request *request)
 {
-	const struct live *self = context;
+	const struct relay_source *self = context;
 
 	connection_send(self->connection, request);
 }
 
-static bool live_add_domain(struct backend *backend, const struct relay_session *domain)
+bool relay_source_add_domain(struct source *source, const struct relay_session *domain)
 {
-	const struct live *self = (const struct live *) backend;
+	const struct relay_source *self = (const struct relay_source *) source;
 
 	if (!self->connection || !viewing_attach(self->viewing, domain, true))
 		return false;
@@ -92,9 +91,9 @@ static bool live_add_domain(struct backend *backend, const struct relay_session 
 	return true;
 }
 
-static void live_close(struct backend *backend)
+static void close_source(struct source *source)
 {
-	struct live *self = (struct live *) backend;
+	struct relay_source *self = (struct relay_source *) source;
 
 	ev_timer_stop(self->loop, &self->wake);
 	connection_close(self->connection);
@@ -102,27 +101,24 @@ static void live_close(struct backend *backend)
 	g_free(self);
 }
 
-struct backend *native_open_live(struct ev_loop *loop, const struct relay_address *relay,
+struct source *relay_source_open(struct ev_loop *loop, const struct relay_address *relay,
 				 const struct relay_session *domains, size_t domain_count,
-				 const struct reader_options *options,
+				 const struct call_events *calls, bool from_start,
 				 const struct source_sink *sink)
 {
-	static const struct backend_operations operations = {
-		.add_domain = live_add_domain,
-		.close = live_close,
-	};
-	struct live *self = g_new0(struct live, 1);
+	static const struct source_operations operations = { .close = close_source };
+	struct relay_source *self = g_new0(struct relay_source, 1);
 	const struct connection_sink replies = { on_replied, take_turn, on_failed, self };
 	g_autofree char *title = url_format(relay, domain_count ? domains->host : NULL,
 					    domain_count ? domains->name : NULL);
 
-	self->backend.operations = &operations;
+	self->source = (struct source){ .operations = &operations, .name = "native" };
 	self->loop = loop;
 	self->connection = connection_open(loop, relay, PATIENCE, &replies);
-	self->viewing = viewing_new(title, &options->calls, sink, send_request, self);
+	self->viewing = viewing_new(title, calls, sink, send_request, self);
 	for (size_t i = 0; i < domain_count; i++)
-		viewing_attach(self->viewing, &domains[i], options->from_start);
+		viewing_attach(self->viewing, &domains[i], from_start);
 	ev_init(&self->wake, on_wake);
 	self->wake.data = self;
-	return &self->backend;
+	return &self->source;
 }

@@ -1,0 +1,12 @@
+/* The native source for a recording. */
+#ifndef LIVE_FILES_SOURCE_H
+#define LIVE_FILES_SOURCE_H
+
+#include "live/files/recording.h"
+
+#include <ev.h>
+
+struct source *files_open(struct ev_loop *loop, const struct recording *recording,
+			  const struct call_events *calls, const struct source_sink *sink);
+
+#endif

@@ -1,0 +1,17 @@
+/* The native source for a live session: a viewing, a connection and the loop's clock. */
+#ifndef LIVE_RELAY_SOURCE_H
+#define LIVE_RELAY_SOURCE_H
+
+#include "live/relay/url.h"
+
+#include <ev.h>
+
+struct source *relay_source_open(struct ev_loop *loop, const struct relay_address *relay,
+				 const struct relay_session *domains, size_t domain_count,
+				 const struct call_events *calls, bool from_start,
+				 const struct source_sink *sink);
+
+/* Takes in a domain that appeared later. False if it has ended, or has too many. */
+bool relay_source_add_domain(struct source *source, const struct relay_session *domain);
+
+#endif
