@@ -31,7 +31,6 @@ struct viewer {
 
 	struct ev_loop *loop;	 /* runs only while an answer is awaited */
 	struct listing *listing; /* NULL while messages are flowing */
-	bool answered;
 
 	bool polled;   /* the source has been run, so it has tried to attach */
 	bool attached; /* and the parent has been told */
@@ -76,12 +75,20 @@ static void note_attached(struct viewer *viewer)
 	viewer->attached = true;
 }
 
-static void on_listed(void *context, const struct relay_session *sessions, size_t count)
+static void consult_relay(struct viewer *viewer)
 {
-	struct viewer *viewer = context;
 	const struct relay_session *wanted = &viewer->request->session;
-	size_t domains = 0, viewed = 0;
+	g_autofree struct relay_session *sessions = NULL;
+	size_t count, domains = 0, viewed = 0;
+	struct failure failure;
 
+	outbox_flush(viewer->outbox);
+	ev_now_update(viewer->loop);
+	if (!viewer->listing)
+		viewer->listing = listing_open(viewer->loop, &viewer->request->relay,
+					       SHORTEST_POLL_US / 2e6, NULL);
+	if (!listing_await(viewer->listing, &sessions, &count, &failure))
+		outbox_fail(viewer->outbox, SOURCE_BROKEN, "%s", failure.message);
 	for (const struct relay_session *session = sessions; count--; session++) {
 		if (session->id <= wanted->id && !strcmp(session->host, wanted->host) &&
 		    !strcmp(session->name, wanted->name)) {
@@ -89,31 +96,10 @@ static void on_listed(void *context, const struct relay_session *sessions, size_
 			viewed += session->viewers > 0;
 		}
 	}
-	viewer->answered = true;
 	viewer->closed = !domains;
 	/* Had the viewer been another, the poll would have failed. */
 	if (viewer->polled && domains && viewed == domains)
 		note_attached(viewer);
-}
-
-static void on_listing_failed(void *context, const struct failure *failure)
-{
-	const struct viewer *viewer = context;
-
-	outbox_fail(viewer->outbox, SOURCE_BROKEN, "%s", failure->message);
-}
-
-static void consult_relay(struct viewer *viewer)
-{
-	const struct listing_sink sink = { on_listed, on_listing_failed, viewer };
-
-	outbox_flush(viewer->outbox);
-	ev_now_update(viewer->loop);
-	if (!viewer->listing)
-		viewer->listing = listing_open(viewer->loop, &viewer->request->relay,
-					       SHORTEST_POLL_US / 2e6, &sink);
-	for (viewer->answered = false; !viewer->answered;)
-		ev_run(viewer->loop, EVRUN_ONCE);
 	viewer->heard_at = g_get_monotonic_time();
 }
 

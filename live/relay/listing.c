@@ -68,7 +68,7 @@ struct listing *listing_open(struct ev_loop *loop, const struct relay_address *r
 	*listing = (struct listing){
 		.loop = loop,
 		.relay = *relay,
-		.sink = *sink,
+		.sink = sink ? *sink : (struct listing_sink){ 0 },
 		.period = period,
 		.back_off = FIRST_BACK_OFF,
 	};
@@ -113,22 +113,31 @@ static void fetch_failed(void *context, const struct failure *failure)
 	ev_break(fetch->loop, EVBREAK_ALL);
 }
 
-bool listing_fetch(const struct relay_address *relay, struct relay_session **sessions,
-		   size_t *count, struct failure *failure)
+bool listing_await(struct listing *listing, struct relay_session **sessions, size_t *count,
+		   struct failure *failure)
 {
-	struct fetch fetch = { .loop = ev_loop_new(EVFLAG_AUTO), .failure = failure };
+	struct fetch fetch = { .loop = listing->loop, .failure = failure };
 
-	if (!fetch.loop)
-		return failure_set(failure, "cannot make an event loop; raise 'ulimit -n'");
-
-	struct listing *listing =
-		listing_open(fetch.loop, relay, PATIENCE,
-			     &(struct listing_sink){ fetch_listed, fetch_failed, &fetch });
-
-	ev_run(fetch.loop, 0);
-	listing_close(listing);
-	ev_loop_destroy(fetch.loop);
+	listing->sink = (struct listing_sink){ fetch_listed, fetch_failed, &fetch };
+	ev_run(listing->loop, 0);
+	listing->sink.context = NULL;
 	*sessions = fetch.sessions;
 	*count = fetch.count;
 	return fetch.listed;
+}
+
+bool listing_fetch(const struct relay_address *relay, struct relay_session **sessions,
+		   size_t *count, struct failure *failure)
+{
+	struct ev_loop *loop = ev_loop_new(EVFLAG_AUTO);
+
+	if (!loop)
+		return failure_set(failure, "cannot make an event loop; raise 'ulimit -n'");
+
+	struct listing *listing = listing_open(loop, relay, PATIENCE, NULL);
+	const bool listed = listing_await(listing, sessions, count, failure);
+
+	listing_close(listing);
+	ev_loop_destroy(loop);
+	return listed;
 }

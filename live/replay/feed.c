@@ -1,6 +1,6 @@
 #include "live/replay/feed.h"
 
-#include "live/replay/channel.h"
+#include "live/relay/channel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PROTOCOL_MAJOR 2
 #define PROTOCOL_MINOR 13
 #define OLDEST_MINOR 11
 #define LTTNG_OK 10
@@ -22,7 +21,6 @@
 enum command {
 	ADD_STREAM = 1,
 	CREATE_SESSION = 2,
-	VERSION = 5,
 	SEND_METADATA = 6,
 	CLOSE_STREAM = 7,
 	DATA_PENDING = 8,
@@ -63,27 +61,16 @@ static void put_string(struct feed *feed, const char *text)
 	g_byte_array_append(feed->message, (const guint8 *) text, (guint) strlen(text) + 1);
 }
 
-static void send_bytes(struct feed *feed, const struct channel *channel, const void *data,
-		       size_t size)
+static void send_data(struct feed *feed, const void *data, size_t size)
 {
-	feed->failed = feed->failed || !channel_send(channel, data, size, &feed->failure);
-}
-
-static void send_message(struct feed *feed, const struct channel *channel)
-{
-	send_bytes(feed, channel, feed->message->data, feed->message->len);
-	g_byte_array_set_size(feed->message, 0);
+	feed->failed = feed->failed || !channel_send(&feed->data, data, size, &feed->failure);
 }
 
 static void send_command(struct feed *feed, enum command command)
 {
-	const struct {
-		uint64_t circuit, size;
-		uint32_t command, version;
-	} header = { 0, GUINT64_TO_BE(feed->message->len), GUINT32_TO_BE(command), 0 };
-
-	g_byte_array_prepend(feed->message, (const guint8 *) &header, sizeof(header));
-	send_message(feed, &feed->control);
+	feed->failed = feed->failed ||
+		       !channel_command(&feed->control, command, feed->message, &feed->failure);
+	g_byte_array_set_size(feed->message, 0);
 }
 
 static void receive_bytes(struct feed *feed, void *data, size_t size)
@@ -136,20 +123,17 @@ static void call(struct feed *feed, enum command command, const char *request)
 struct feed *feed_connect(const struct relay_address *control, uint16_t data_port, int stop_fd)
 {
 	struct feed *feed = g_new0(struct feed, 1);
+	uint32_t minor = PROTOCOL_MINOR;
 
-	feed->control = (struct channel){ *control, "control", stop_fd, GREETING_PATIENCE_S, -1 };
-	feed->data = (struct channel){ *control, "data", stop_fd, GREETING_PATIENCE_S, -1 };
+	feed->control =
+		(struct channel){ *control, "control", stop_fd, GREETING_PATIENCE_S, -1, 0 };
+	feed->data = (struct channel){ *control, "data", stop_fd, GREETING_PATIENCE_S, -1, 0 };
 	feed->data.address.port = data_port;
 	feed->streams = g_ptr_array_new_with_free_func(g_free);
 	feed->message = g_byte_array_new();
-	feed->failed = !channel_connect(&feed->control, &feed->failure);
-
-	put(feed, 4, PROTOCOL_MAJOR);
-	put(feed, 4, PROTOCOL_MINOR);
-	send_command(feed, VERSION);
-	require(feed, get(feed, 4) == PROTOCOL_MAJOR, "it does not answer like a relay");
-	require(feed, get(feed, 4) >= OLDEST_MINOR, "replay needs version 2.11 or later");
-
+	feed->failed = !channel_connect(&feed->control, &feed->failure) ||
+		       !channel_greet(&feed->control, &minor, &feed->failure);
+	require(feed, minor >= OLDEST_MINOR, "replay needs version 2.11 or later");
 	feed->failed = feed->failed || !channel_connect(&feed->data, &feed->failure);
 	feed->control.patience_s = feed->data.patience_s = PATIENCE_S;
 	return feed;
@@ -246,7 +230,7 @@ static void send_content(struct feed *feed, const struct tape_packet *packet, ui
 				packet->path, count ? strerror(errno) : "it has shrunk");
 			break;
 		}
-		send_bytes(feed, &feed->data, buffer, (size_t) count);
+		send_data(feed, buffer, (size_t) count);
 		done += (uint64_t) count;
 	}
 	if (fd >= 0)
@@ -277,7 +261,8 @@ void feed_packet(struct feed *feed, struct feed_stream *stream, const struct tap
 	put(feed, 8, stream->sent++);
 	put(feed, 4, content);
 	put(feed, 4, packet->size / 8 - content); /* padding, which the relay adds */
-	send_message(feed, &feed->data);
+	send_data(feed, feed->message->data, feed->message->len);
+	g_byte_array_set_size(feed->message, 0);
 	send_content(feed, packet, content);
 
 	stream->class_id = packet->class_id;

@@ -88,67 +88,53 @@ static void offer(struct player *player, const struct tape *tape)
 	feed_publish(player->feed);
 }
 
-struct vigil {
-	struct ev_loop *loop;
-	const struct replay_options *options;
-	uint64_t session_id;
-	struct failure *failure;
-	bool failed;
-};
-
-static void on_listing_failed(void *context, const struct failure *failure)
+/* The number of the session's viewers, or -1. */
+static int64_t count_viewers(struct listing *listing, uint64_t id, const char *name,
+			     struct failure *failure)
 {
-	struct vigil *vigil = context;
+	g_autofree struct relay_session *sessions = NULL;
+	size_t count;
 
-	vigil->failed =
-		!failure_set(vigil->failure, "cannot wait for a viewer: %s", failure->message);
-	ev_break(vigil->loop, EVBREAK_ALL);
-}
-
-static void on_listed(void *context, const struct relay_session *sessions, size_t count)
-{
-	static const struct failure missing = {
-		"the live port does not list the session; give the same relay's with --live-port"
-	};
-	struct vigil *vigil = context;
-
-	for (size_t i = 0; i < count; i++) {
-		if (sessions[i].id != vigil->session_id ||
-		    strcmp(sessions[i].name, vigil->options->session) != 0)
-			continue;
-		if (sessions[i].viewers)
-			ev_break(vigil->loop, EVBREAK_ALL);
-		return;
-	}
-	on_listing_failed(vigil, &missing);
+	if (!listing_await(listing, &sessions, &count, failure))
+		return -1;
+	for (size_t i = 0; i < count; i++)
+		if (sessions[i].id == id && !strcmp(sessions[i].name, name))
+			return sessions[i].viewers;
+	failure_set(
+		failure,
+		"the live port does not list the session; give the same relay's with --live-port");
+	return -1;
 }
 
 static void on_stop(struct ev_loop *loop, ev_io *io, int events)
 {
-	(void) io, (void) events;
+	(void) events;
+	*(bool *) io->data = true;
 	ev_break(loop, EVBREAK_ALL);
 }
 
 /* Also returns true when told to stop. */
-static bool await_viewer(const struct replay_options *options, uint64_t session_id,
-			 struct failure *failure)
+static bool await_viewer(const struct replay_options *options, uint64_t id, struct failure *failure)
 {
-	struct vigil vigil = { ev_loop_new(EVFLAG_AUTO), options, session_id, failure, false };
-	const struct listing_sink sink = { on_listed, on_listing_failed, &vigil };
+	struct ev_loop *loop = ev_loop_new(EVFLAG_AUTO);
 	struct relay_address live = options->control;
-	ev_io stop;
+	bool stopped = false;
+	ev_io stop = { .data = &stopped };
+	int64_t viewers = 0;
 
 	live.port = options->live_port;
 	ev_io_init(&stop, on_stop, options->stop_fd, EV_READ);
 	if (options->stop_fd >= 0)
-		ev_io_start(vigil.loop, &stop);
+		ev_io_start(loop, &stop);
 
-	struct listing *listing = listing_open(vigil.loop, &live, VIEWER_POLL_S, &sink);
+	struct listing *listing = listing_open(loop, &live, VIEWER_POLL_S, NULL);
 
-	ev_run(vigil.loop, 0);
+	while (!viewers && !stopped)
+		viewers = count_viewers(listing, id, options->session, failure);
 	listing_close(listing);
-	ev_loop_destroy(vigil.loop);
-	return !vigil.failed;
+	ev_loop_destroy(loop);
+	return stopped || viewers > 0 ||
+	       failure_set(failure, "cannot wait for a viewer: %s", failure->message);
 }
 
 static bool follows_loss(const struct tape_packet *packet, const struct tape_packet *previous)

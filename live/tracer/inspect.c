@@ -6,6 +6,7 @@
 #include "live/tracer/tracer_child.h"
 #include "live/tracer/workspace.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -117,14 +118,13 @@ static void inspect_session_daemon(const struct tracer_options *options, bool al
 static void inspect_relay(const struct tracer_options *options)
 {
 	struct failure failure;
-	bool absent;
-	const int link = relay_link_open(&options->control, &absent, &failure);
+	struct channel link;
 
-	if (link >= 0) {
+	if (relay_link_open(&link, &options->control, &failure)) {
 		find(FINDING_OK, "relay", "lttng-relayd answers at %s port %u",
 		     options->control.name, options->control.port);
-		close(link);
-	} else if (absent && !options->remote) {
+		channel_close(&link);
+	} else if (link.error == ECONNREFUSED && !options->remote) {
 		inspect_absent_daemon("relay", "lttng-relayd");
 	} else {
 		find(FINDING_FAILURE, "relay", "%s", failure.message);

@@ -5,16 +5,17 @@
 #ifndef LIVE_TRACER_RELAY_LINK_H
 #define LIVE_TRACER_RELAY_LINK_H
 
-#include "live/relay/url.h"
+#include "live/relay/channel.h"
 
 /*
  * Connects, and checks that a relay answers. Blocks, for 3 s at most in each step but the name
- * lookup. Returns a descriptor that turns readable when the relay is lost, or -1 with `*absent`
- * telling whether nothing listens there.
+ * lookup. The descriptor turns readable when the relay is lost. If nothing listens there, the
+ * link's error is ECONNREFUSED.
  */
-int relay_link_open(const struct relay_address *control, bool *absent, struct failure *failure);
+bool relay_link_open(struct channel *link, const struct relay_address *control,
+		     struct failure *failure);
 
 /* Returns the microseconds that the relay takes to answer, or -1 if it does not. */
-int64_t relay_link_ping(int link);
+int64_t relay_link_ping(const struct channel *link);
 
 #endif

@@ -24,7 +24,7 @@
 struct keeper {
 	struct tracer_options options;
 	struct control control;
-	int relay; /* the link, or -1 */
+	struct channel relay; /* the link; its descriptor is -1 while there is none */
 	bool start_due, dump_due, kinds_changed, domains_changed, relay_forgot;
 	bool dismissed;
 	event_set missing_kinds; /* already warned of */
@@ -71,7 +71,7 @@ static void keeper_take_orders(struct keeper *keeper)
 /* Waits for an order or the time. Returns false if the link to the relay has closed. */
 static bool keeper_wait(struct keeper *keeper, int milliseconds)
 {
-	struct pollfd watched[] = { { STDIN_FILENO, POLLIN, 0 }, { keeper->relay, POLLIN, 0 } };
+	struct pollfd watched[] = { { STDIN_FILENO, POLLIN, 0 }, { keeper->relay.fd, POLLIN, 0 } };
 
 	report(REPORT_ALIVE, FAULT_PASSING, "");
 	poll(watched, G_N_ELEMENTS(watched), milliseconds);
@@ -133,7 +133,6 @@ static bool keeper_find_daemons(struct keeper *keeper)
 	const struct tracer_options *options = &keeper->options;
 	const bool has_sessiond = control_daemon_is_alive();
 	struct failure failure;
-	bool absent;
 
 	if (!has_sessiond && getuid() != 0 && plan_has_domain(options->event_kinds, false))
 		return report_failure(
@@ -142,9 +141,10 @@ static bool keeper_find_daemons(struct keeper *keeper)
 	if (!has_sessiond)
 		report(REPORT_NO_SESSIOND, FAULT_PASSING,
 		       "lttng-sessiond is not running; one will be started unless it comes back");
-	keeper->relay = relay_link_open(&options->control, &absent, &failure);
-	if (keeper->relay < 0)
-		return report_failure(absent && !options->remote ? REPORT_NO_RELAY : REPORT_FAILED,
+	if (!relay_link_open(&keeper->relay, &options->control, &failure))
+		return report_failure(keeper->relay.error == ECONNREFUSED && !options->remote
+					      ? REPORT_NO_RELAY
+					      : REPORT_FAILED,
 				      FAULT_PASSING, failure.message);
 	return has_sessiond;
 }
@@ -154,7 +154,7 @@ static bool keeper_create(struct keeper *keeper, struct failure *failure)
 	struct control *control = &keeper->control;
 	struct failure note;
 
-	if (!control_create(control, relay_link_ping(keeper->relay), failure))
+	if (!control_create(control, relay_link_ping(&keeper->relay), failure))
 		return false;
 	failure_set(
 		&note,
@@ -254,9 +254,7 @@ static void keeper_run(struct keeper *keeper)
 			if (g_get_monotonic_time() - since > STEADY_US)
 				retry = FIRST_RETRY_MS;
 		}
-		if (keeper->relay >= 0)
-			close(keeper->relay);
-		keeper->relay = -1;
+		channel_close(&keeper->relay);
 		keeper_wait(keeper, retry);
 	}
 }
@@ -274,7 +272,7 @@ static void on_dismissal(int number)
 
 int tracer_child_main(int argc, char **argv)
 {
-	struct keeper keeper = { .relay = -1 };
+	struct keeper keeper = { .relay.fd = -1 };
 	struct failure failure;
 
 	prctl(PR_SET_NAME, "schedwatch-ctl");

@@ -1,10 +1,10 @@
 #include "live/relay/viewer/connection.h"
 
-#include "live/relay/viewer/resolver.h"
+#include "live/relay/resolver.h"
+#include "live/system/worker.h"
 
 #include <errno.h>
 #include <glib.h>
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -33,11 +33,12 @@ struct connection {
 		FAILED
 	} state;
 	bool greeted;
-	int error; /* of the last attempt to connect */
-	struct resolution resolution;
-	size_t next_address;
-	ev_io io;	  /* on the resolver's socket, then on the relay's */
-	ev_timer attempt; /* runs while connecting, if another address remains */
+	int error;		 /* of the last attempt to connect */
+	int lookup_error;	 /* as from getaddrinfo() */
+	struct worker *resolver; /* NULL unless a name is being looked up */
+	struct addrinfo *addresses, *next_address;
+	ev_io io;	  /* its descriptor is -1 while there is no socket */
+	ev_timer attempt; /* moves on to the next address, if one remains */
 	ev_timer patience;
 	ev_tstamp patience_s, last_heard;
 
@@ -47,6 +48,15 @@ struct connection {
 	GByteArray *output;
 	uint8_t *input;
 	size_t input_length, input_capacity;
+};
+
+/* It may outlast the connection. */
+struct lookup {
+	struct job job;
+	struct connection *connection; /* for `done` alone */
+	struct relay_address relay;
+	struct addrinfo *addresses;
+	int error;
 };
 
 static void watch(struct connection *self, int socket, int events)
@@ -70,12 +80,13 @@ static void fail(struct connection *self, const char *what, const char *detail, 
 	failure_set(&failure, "the relay at %s %s%s%s; %s", url, what, detail ? ": " : "",
 		    detail ? detail : "", remedy);
 	self->state = FAILED;
+	g_clear_pointer(&self->resolver, worker_close);
 	watch(self, -1, 0);
 	ev_timer_stop(self->loop, &self->patience);
 	self->sink.failed(self->sink.context, &failure);
 }
 
-static const char *remedy_for_rudeness(const struct connection *self)
+static const char *remedy_for_bad_answer(const struct connection *self)
 {
 	return self->greeted ? "check that lttng-relayd is still running, and see its log"
 			     : "check that this is lttng-relayd's live port (5344 by default)";
@@ -83,18 +94,21 @@ static const char *remedy_for_rudeness(const struct connection *self)
 
 static void connect_next(struct connection *self)
 {
-	while (self->next_address < self->resolution.count) {
-		const struct sockaddr_storage *address =
-			&self->resolution.addresses[self->next_address++];
+	if (self->lookup_error) {
+		fail(self, "cannot be found", gai_strerror(self->lookup_error), "check its name");
+		return;
+	}
+	while (self->next_address) {
+		const struct addrinfo *address = self->next_address;
 		const int candidate =
-			socket(address->ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+			socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-		if (candidate >= 0 &&
-		    (!connect(candidate, (const struct sockaddr *) address, sizeof(*address)) ||
-		     errno == EINPROGRESS)) {
+		self->next_address = address->ai_next;
+		if (candidate >= 0 && (!connect(candidate, address->ai_addr, address->ai_addrlen) ||
+				       errno == EINPROGRESS)) {
 			self->state = CONNECTING;
 			watch(self, candidate, EV_WRITE);
-			if (self->next_address < self->resolution.count)
+			if (self->next_address)
 				ev_timer_again(self->loop, &self->attempt);
 			return;
 		}
@@ -107,16 +121,46 @@ static void connect_next(struct connection *self)
 	     "host");
 }
 
-static void finish_resolving(struct connection *self)
+static void run_lookup(struct job *job)
 {
-	if (read(self->io.fd, &self->resolution, sizeof(self->resolution)) !=
-	    sizeof(self->resolution))
-		self->resolution.error = EAI_FAIL;
-	if (self->resolution.error)
-		fail(self, "cannot be found", gai_strerror(self->resolution.error),
-		     "check its name");
+	struct lookup *lookup = (struct lookup *) job;
+
+	lookup->error = resolver_look_up(&lookup->relay, 0, &lookup->addresses);
+}
+
+static void finish_lookup(struct job *job)
+{
+	struct lookup *lookup = (struct lookup *) job;
+	struct connection *self = lookup->connection;
+
+	g_clear_pointer(&self->resolver, worker_close);
+	self->lookup_error = lookup->error;
+	self->next_address = self->addresses = g_steal_pointer(&lookup->addresses);
+	connect_next(self);
+}
+
+static void release_lookup(struct job *job)
+{
+	g_clear_pointer(&((struct lookup *) job)->addresses, freeaddrinfo);
+	g_free(job);
+}
+
+/* Only a name takes a thread. If none can be had, the name counts as not found. */
+static void start_resolving(struct connection *self)
+{
+	const struct lookup lookup = {
+		{ run_lookup, finish_lookup, release_lookup }, self, self->relay, NULL, 0
+	};
+	struct failure ignored;
+
+	self->lookup_error = resolver_look_up(&self->relay, AI_NUMERICHOST, &self->addresses);
+	self->next_address = self->addresses;
+	if (self->lookup_error)
+		self->resolver = worker_open(self->loop, "resolver", &ignored);
+	if (self->resolver)
+		worker_submit(self->resolver, g_memdup2(&lookup, sizeof(lookup)));
 	else
-		connect_next(self);
+		ev_timer_start(self->loop, &self->attempt);
 }
 
 static void set_tcp_option(const struct connection *self, int option)
@@ -226,13 +270,13 @@ static void receive(struct connection *self)
 	if (size < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
 	if (size <= 0) {
-		fail(self, "hung up", size ? g_strerror(errno) : NULL, remedy_for_rudeness(self));
+		fail(self, "hung up", size ? g_strerror(errno) : NULL, remedy_for_bad_answer(self));
 		return;
 	}
 	self->input_length += (size_t) size;
 	self->last_heard = ev_now(self->loop);
 	if (!take_replies(self)) {
-		fail(self, "does not answer as a relay does", NULL, remedy_for_rudeness(self));
+		fail(self, "does not answer as a relay does", NULL, remedy_for_bad_answer(self));
 		return;
 	}
 	/* The relay holds its next small reply until this one is acknowledged (Nagle). */
@@ -248,9 +292,7 @@ static void on_io(struct ev_loop *loop, ev_io *io, int events)
 	struct connection *self = io->data;
 
 	(void) loop;
-	if (self->state == RESOLVING)
-		finish_resolving(self);
-	else if (self->state == CONNECTING)
+	if (self->state == CONNECTING)
 		finish_connecting(self);
 	else if (events & EV_READ)
 		receive(self);
@@ -274,9 +316,7 @@ static void on_patience(struct ev_loop *loop, ev_timer *timer, int events)
 	char text[48];
 
 	(void) events;
-	if (self->io.fd < 0) {
-		connect_next(self);
-	} else if (waited < self->patience_s) {
+	if (waited < self->patience_s) {
 		ev_timer_set(timer, MIN(self->patience_s - waited, self->patience_s), 0);
 		ev_timer_start(loop, timer);
 	} else {
@@ -293,9 +333,7 @@ struct connection *connection_open(struct ev_loop *loop, const struct relay_addr
 				   double patience, const struct connection_sink *sink)
 {
 	struct connection *self = g_new0(struct connection, 1);
-	const int resolver = resolver_start(relay);
 
-	self->error = errno;
 	self->loop = loop;
 	self->sink = *sink;
 	self->relay = *relay;
@@ -307,14 +345,14 @@ struct connection *connection_open(struct ev_loop *loop, const struct relay_addr
 	connection_send(self, &(struct viewer_request){ .command = VIEWER_CONNECT });
 	ev_init(&self->io, on_io);
 	self->io.fd = -1;
-	ev_timer_init(&self->patience, on_patience, resolver < 0 ? 0 : patience, 0);
+	ev_timer_init(&self->patience, on_patience, patience, 0);
 	ev_timer_init(&self->attempt, on_attempt, 0, ADDRESS_PATIENCE);
 	self->io.data = self->attempt.data = self->patience.data = self;
 	/* If this process was held up, the replies that came meanwhile go first. */
 	ev_set_priority(&self->attempt, EV_MINPRI + 1);
 	ev_set_priority(&self->patience, EV_MINPRI);
 	ev_timer_start(loop, &self->patience);
-	watch(self, resolver, EV_READ);
+	start_resolving(self);
 	return self;
 }
 
@@ -324,6 +362,8 @@ void connection_close(struct connection *self)
 		return;
 	watch(self, -1, 0);
 	ev_timer_stop(self->loop, &self->patience);
+	worker_close(self->resolver);
+	g_clear_pointer(&self->addresses, freeaddrinfo);
 	g_array_unref(self->requests);
 	g_byte_array_unref(self->output);
 	g_free(self->input);

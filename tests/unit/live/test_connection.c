@@ -1,6 +1,6 @@
 /* A connection to a name with two addresses, which are listeners on the loopback. */
+#include "live/relay/resolver.h"
 #include "live/relay/viewer/connection.h"
-#include "live/relay/viewer/resolver.h"
 
 #include <netinet/in.h>
 #include <setjmp.h>
@@ -9,25 +9,30 @@
 
 #include <cmocka.h>
 
-static struct resolution resolution;
+static struct sockaddr_in addresses[2];
+static size_t address_count;
 
-/* Takes the place of the library's. */
-int resolver_start(const struct relay_address *relay)
+/* Takes the place of the library's. The C library frees a list one entry at a time. */
+int resolver_look_up(const struct relay_address *relay, int flags, struct addrinfo **list)
 {
-	int ends[2];
+	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM };
 
 	(void) relay;
-	assert_return_code(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
-	assert_int_equal(write(ends[1], &resolution, sizeof(resolution)), sizeof(resolution));
-	close(ends[1]);
-	return ends[0];
+	if (flags & AI_NUMERICHOST)
+		return EAI_NONAME;
+	for (size_t i = 0; i < address_count; i++, list = &(*list)->ai_next) {
+		if (getaddrinfo("127.0.0.1", NULL, &hints, list))
+			return EAI_FAIL;
+		*(struct sockaddr_in *) (*list)->ai_addr = addresses[i];
+	}
+	return 0;
 }
 
 /* It has room for one connection, and drops the packets of any other. */
 static int add_listener(void)
 {
 	const struct sockaddr_in any_port = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	struct sockaddr_storage *address = &resolution.addresses[resolution.count++];
+	struct sockaddr_in *address = &addresses[address_count++];
 	const int listener = socket(AF_INET, SOCK_STREAM, 0);
 
 	assert_return_code(bind(listener, (const struct sockaddr *) &any_port, sizeof(any_port)),
@@ -62,9 +67,9 @@ static void an_address_that_drops_packets_gives_way_to_the_next(void **state)
 	ev_io called;
 
 	(void) state;
-	assert_return_code(connect(filler, (const struct sockaddr *) resolution.addresses,
-				   sizeof(struct sockaddr_in)),
-			   0);
+	assert_return_code(
+		connect(filler, (const struct sockaddr *) addresses, sizeof(struct sockaddr_in)),
+		0);
 
 	struct connection *connection =
 		connection_open(loop, &(struct relay_address){ .name = "relay" }, 10, &sink);

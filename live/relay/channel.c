@@ -1,17 +1,18 @@
-#include "live/replay/channel.h"
+#include "live/relay/channel.h"
+
+#include "live/relay/resolver.h"
 
 #include <errno.h>
-#include <glib.h>
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* How long a relay may take over each step once the replay has been told to stop. */
+#define PROTOCOL_MAJOR 2
+#define COMMAND_VERSION 5
+/* How long a relay may take over each step once `stop_fd` is readable. */
 #define STOPPING_PATIENCE_MS 700
 
 bool channel_fail(const struct channel *channel, const char *problem, struct failure *failure)
@@ -55,21 +56,16 @@ static int connect_to(struct channel *channel, const struct addrinfo *address)
 
 bool channel_connect(struct channel *channel, struct failure *failure)
 {
-	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
 	struct addrinfo *addresses;
-	char port[8];
-
-	snprintf(port, sizeof(port), "%u", channel->address.port);
-
-	int error = getaddrinfo(channel->address.name, port, &hints, &addresses);
+	const int error = resolver_look_up(&channel->address, 0, &addresses);
 
 	if (error)
 		return failure_set(failure, "cannot find the relay %s: %s; check its name",
 				   channel->address.name, gai_strerror(error));
 	for (const struct addrinfo *at = addresses; at && channel->fd < 0; at = at->ai_next)
-		error = connect_to(channel, at);
+		channel->error = connect_to(channel, at);
 	freeaddrinfo(addresses);
-	return !error || channel_fail(channel, strerror(error), failure);
+	return !channel->error || channel_fail(channel, strerror(channel->error), failure);
 }
 
 bool channel_send(const struct channel *channel, const void *data, size_t size,
@@ -108,4 +104,30 @@ void channel_close(struct channel *channel)
 	if (channel->fd >= 0)
 		close(channel->fd);
 	channel->fd = -1;
+}
+
+bool channel_command(const struct channel *channel, uint32_t command, GByteArray *body,
+		     struct failure *failure)
+{
+	const struct {
+		uint64_t circuit, size;
+		uint32_t command, version;
+	} header = { 0, GUINT64_TO_BE(body->len), GUINT32_TO_BE(command), 0 };
+
+	g_byte_array_prepend(body, (const guint8 *) &header, sizeof(header));
+	return channel_send(channel, body->data, body->len, failure);
+}
+
+bool channel_greet(const struct channel *channel, uint32_t *minor, struct failure *failure)
+{
+	uint32_t version[] = { htonl(PROTOCOL_MAJOR), htonl(*minor) };
+	g_autoptr(GByteArray) body = g_byte_array_new();
+
+	g_byte_array_append(body, (const guint8 *) version, sizeof(version));
+	if (!channel_command(channel, COMMAND_VERSION, body, failure) ||
+	    !channel_receive(channel, version, sizeof(version), failure))
+		return false;
+	*minor = ntohl(version[1]);
+	return ntohl(version[0]) == PROTOCOL_MAJOR ||
+	       channel_fail(channel, "it does not answer like a relay", failure);
 }
