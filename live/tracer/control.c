@@ -179,8 +179,7 @@ static enum lttng_error_code destroy_session(const char *name)
 	struct lttng_destruction_handle *handle = NULL;
 	const enum lttng_error_code result = lttng_destroy_session_ext(name, &handle);
 
-	/* The outcome is of no interest: with the relay gone it is an error, yet the name is free.
-	 */
+	/* The outcome is ignored: with the relay gone it is an error, yet the name is free. */
 	if (result == LTTNG_OK)
 		lttng_destruction_handle_wait_for_completion(handle, DESTRUCTION_LIMIT_MS);
 	lttng_destruction_handle_destroy(handle);
@@ -222,12 +221,12 @@ static void ask_for_ctf_1_8(struct lttng_session_descriptor *descriptor)
 static int create_session(const struct tracer_options *options, uint32_t live_timer_us)
 {
 	const char *relay = options->control.name;
-	char *url = g_strdup_printf(strchr(relay, ':') ? "net6://[%s]:%u:%u" : "net://%s:%u:%u",
-				    relay, options->control.port, options->data_port);
+	g_autofree char *url =
+		g_strdup_printf(strchr(relay, ':') ? "net6://[%s]:%u:%u" : "net://%s:%u:%u", relay,
+				options->control.port, options->data_port);
 	struct lttng_session_descriptor *descriptor = lttng_session_descriptor_live_network_create(
 		options->session, url, NULL, live_timer_us);
 
-	g_free(url);
 	if (!descriptor)
 		return -LTTNG_ERR_SET_URL;
 	ask_for_ctf_1_8(descriptor);
@@ -352,8 +351,8 @@ static int switch_events(const struct tracer_options *options, bool user_space, 
 {
 	struct lttng_domain domain = domain_of(user_space);
 	struct lttng_handle *handle = lttng_create_handle(options->session, &domain);
-	const char **names = plan_events(kinds, &options->calls, user_space);
-	const char **others = plan_events(other_kinds, &options->calls, user_space);
+	g_autofree const char **names = plan_events(kinds, &options->calls, user_space);
+	g_autofree const char **others = plan_events(other_kinds, &options->calls, user_space);
 	char channel[LTTNG_SYMBOL_NAME_LEN];
 	int result = 0;
 
@@ -362,8 +361,6 @@ static int switch_events(const struct tracer_options *options, bool user_space, 
 		if (!g_strv_contains(others, names[i]))
 			result = enable ? enable_event(handle, names[i], channel)
 					: lttng_disable_event(handle, names[i], channel);
-	g_free(others);
-	g_free(names);
 	lttng_destroy_handle(handle);
 	return MIN(result, 0);
 }

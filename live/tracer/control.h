@@ -2,7 +2,7 @@
 #ifndef LIVE_TRACER_CONTROL_H
 #define LIVE_TRACER_CONTROL_H
 
-#include "live/tracer/tracer.h"
+#include "live/tracer/options.h"
 
 #define CONTROL_REMEDY_ROOT \
 	"run as root, or join the group 'tracing' and start lttng-sessiond as root"

@@ -1,8 +1,11 @@
 #include "live/tracer/daemon.h"
 
+#include "live/system/tree.h"
+#include "live/tracer/plan.h"
+#include "live/tracer/workspace.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +13,8 @@
 #define POLL_US 2000
 /* How long a killed process is waited for. One that is stuck in the kernel is left to init. */
 #define KILL_WAIT_US 30000
+/* Taking the place of a daemon that is only being restarted would keep it from coming back. */
+#define RESTART_GRACE_US (INT64_C(5) * G_USEC_PER_SEC)
 
 static void daemon_read_errors(struct daemon *daemon)
 {
@@ -68,11 +73,14 @@ static void on_end(struct ev_loop *loop, ev_child *watcher, int events)
 	daemon->ended(daemon->context, daemon, &failure);
 }
 
-bool daemon_start(struct daemon *daemon, const char *const *argv, char *const *environment,
+/* `environment` is NULL to inherit. */
+static bool start(struct daemon *daemon, const char *const *argv, char *const *environment,
 		  struct failure *failure)
 {
 	int errors[2];
 
+	daemon->started_at = g_get_monotonic_time();
+	daemon->attempts++;
 	if (pipe2(errors, O_CLOEXEC | O_NONBLOCK))
 		return failure_set(failure, "cannot run %s: %s; raise the limit on open files",
 				   daemon->program, strerror(errno));
@@ -100,6 +108,62 @@ bool daemon_start(struct daemon *daemon, const char *const *argv, char *const *e
 	ev_child_start(daemon->loop, &daemon->exit);
 	ev_io_start(daemon->loop, &daemon->errors);
 	return true;
+}
+
+bool daemon_start_sessiond(struct daemon *daemon, const struct tracer_options *options,
+			   struct failure *failure)
+{
+	const bool kernel = getuid() == 0 && plan_has_domain(options->event_kinds, false);
+	const char *const argv[] = { daemon->program, kernel ? NULL : "--no-kernel", NULL };
+
+	return start(daemon, argv, NULL, failure);
+}
+
+bool daemon_start_relay(struct daemon *daemon, const struct tracer_options *options,
+			const char *workspace, struct failure *failure)
+{
+	/* A relay has no authentication, so it gets a loopback address whatever the name says. */
+	const char *host = strchr(options->control.name, ':') ? "tcp6://[::1]" : "tcp://127.0.0.1";
+	g_autofree char *control =
+		g_strdup_printf("--control-port=%s:%u", host, options->control.port);
+	g_autofree char *data = g_strdup_printf("--data-port=%s:%u", host, options->data_port);
+	g_autofree char *live = g_strdup_printf("--live-port=%s:%u", host, options->live_port);
+	g_autofree char *folder = workspace_relay_path(workspace);
+	g_autofree char *output = g_strconcat("--output=", folder, NULL);
+	const char *const argv[] = { daemon->program,	       control, data, live, output,
+				     "--group-output-by-host", NULL };
+	/* Left in its usual place, a killed relay's health socket would stay there for good. */
+	g_autofree char *health = g_build_filename(folder, "health", NULL);
+	g_auto(GStrv) environment =
+		g_environ_setenv(g_get_environ(), "LTTNG_RELAYD_HEALTH", health, TRUE);
+
+	tree_remove(folder);
+	g_mkdir_with_parents(folder, 0700);
+	return start(daemon, argv, environment, failure);
+}
+
+void daemon_served(struct daemon *daemon)
+{
+	daemon->foreign = !daemon->pid;
+	daemon->not_before = 0;
+	daemon->attempts = 0;
+}
+
+enum daemon_absence daemon_missed(struct daemon *daemon, const struct tracer_options *options)
+{
+	const int64_t now = g_get_monotonic_time();
+
+	if (daemon->pid) {
+		if (now - daemon->started_at > INT64_C(1000) * options->time_limit_ms)
+			daemon_kill(daemon);
+		return ABSENCE_PASSING;
+	}
+	if (daemon->foreign) {
+		daemon->foreign = false;
+		daemon->not_before = now + RESTART_GRACE_US;
+		return ABSENCE_NEW;
+	}
+	return now < daemon->not_before ? ABSENCE_PASSING : ABSENCE_LASTING;
 }
 
 void daemon_stop(const struct daemon *daemon)

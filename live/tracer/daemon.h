@@ -3,6 +3,7 @@
 #define LIVE_TRACER_DAEMON_H
 
 #include "live/system/child.h"
+#include "live/tracer/options.h"
 
 #include <ev.h>
 
@@ -18,11 +19,30 @@ struct daemon {
 	ev_child exit;
 	ev_io errors;
 	char complaint[256]; /* the first error that it printed */
+
+	/* Times are from g_get_monotonic_time(). */
+	bool foreign;	    /* the last one that served was someone else's */
+	int64_t not_before; /* when ours may be started */
+	int64_t started_at;
+	unsigned int attempts; /* at starting ours, since one last served */
 };
 
-/* `argv` starts with the program. `environment` is NULL to inherit. */
-bool daemon_start(struct daemon *daemon, const char *const *argv, char *const *environment,
-		  struct failure *failure);
+enum daemon_absence {
+	ABSENCE_NEW,	 /* someone else's has gone, and gets a while to come back */
+	ABSENCE_PASSING, /* that while goes on, or ours has yet to answer */
+	ABSENCE_LASTING, /* it is time to start ours */
+};
+
+/* Notes that one answers, whoever runs it. */
+void daemon_served(struct daemon *daemon);
+
+/* Notes that none does. Ours is killed if it has had its time. */
+enum daemon_absence daemon_missed(struct daemon *daemon, const struct tracer_options *options);
+
+bool daemon_start_sessiond(struct daemon *daemon, const struct tracer_options *options,
+			   struct failure *failure);
+bool daemon_start_relay(struct daemon *daemon, const struct tracer_options *options,
+			const char *workspace, struct failure *failure);
 
 /* Asks it to end, if it runs. */
 void daemon_stop(const struct daemon *daemon);

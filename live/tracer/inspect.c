@@ -54,28 +54,17 @@ static void find(enum finding_level level, const char *subject, const char *form
 	send(STDIN_FILENO, &finding, sizeof(finding), MSG_NOSIGNAL);
 }
 
-static bool is_installed(const char *program)
-{
-	char *path = g_find_program_in_path(program);
-	const bool installed = path != NULL;
-
-	g_free(path);
-	return installed;
-}
-
 static bool file_contains(const char *path, const char *text)
 {
-	char *contents = NULL;
-	const bool found =
-		g_file_get_contents(path, &contents, NULL, NULL) && strstr(contents, text);
+	g_autofree char *contents = NULL;
 
-	g_free(contents);
-	return found;
+	return g_file_get_contents(path, &contents, NULL, NULL) && strstr(contents, text);
 }
 
 static void inspect_version(void)
 {
-	char *output = NULL, *rest;
+	g_autofree char *output = NULL;
+	char *rest;
 
 	if (!g_spawn_command_line_sync("lttng-sessiond --version", &output, NULL, NULL, NULL))
 		return;
@@ -89,12 +78,13 @@ static void inspect_version(void)
 		find(FINDING_FAILURE, "LTTng",
 		     "version '%s' is not supported; install lttng-tools 2.%d or later", output,
 		     OLDEST_MINOR_VERSION);
-	g_free(output);
 }
 
 static void inspect_absent_daemon(const char *subject, const char *program)
 {
-	if (is_installed(program))
+	g_autofree char *path = g_find_program_in_path(program);
+
+	if (path)
 		find(FINDING_OK, subject, "%s is not running, and will be started", program);
 	else
 		find(FINDING_FAILURE, subject, "%s is not installed; install lttng-tools", program);
@@ -102,7 +92,7 @@ static void inspect_absent_daemon(const char *subject, const char *program)
 
 static void inspect_session_daemon(const struct tracer_options *options, bool alive)
 {
-	char *workspace = workspace_path(options->session);
+	g_autofree char *workspace = workspace_path(options->session);
 	struct control control = { .options = options, .workspace = workspace };
 	struct failure failure;
 
@@ -112,7 +102,6 @@ static void inspect_session_daemon(const struct tracer_options *options, bool al
 		find(FINDING_OK, "session daemon", "lttng-sessiond is running");
 	else
 		find(FINDING_FAILURE, "session daemon", "%s", failure.message);
-	g_free(workspace);
 }
 
 static void inspect_relay(const struct tracer_options *options)
@@ -133,7 +122,7 @@ static void inspect_relay(const struct tracer_options *options)
 
 static void inspect_workspace(const char *session)
 {
-	char *folder = workspace_path(session);
+	g_autofree char *folder = workspace_path(session);
 
 	while (!g_file_test(folder, G_FILE_TEST_EXISTS) && strlen(folder) > 1) {
 		char *parent = g_path_get_dirname(folder);
@@ -146,7 +135,6 @@ static void inspect_workspace(const char *session)
 		     "cannot write in %s, where the session's lock belongs; make it writable for "
 		     "this user",
 		     folder);
-	g_free(folder);
 }
 
 /* Returns whether the session daemon, if it runs, is one that can trace the kernel. */
@@ -169,22 +157,17 @@ static bool inspect_permissions(bool alive)
 
 static bool module_is_loaded(const char *module)
 {
-	char *path = g_strdelimit(g_strconcat("/sys/module/", module, NULL), "-", '_');
-	const bool loaded = g_file_test(path, G_FILE_TEST_IS_DIR);
+	g_autofree char *path = g_strdelimit(g_strconcat("/sys/module/", module, NULL), "-", '_');
 
-	g_free(path);
-	return loaded;
+	return g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
 static bool module_is_installed(const char *module, const char *release)
 {
-	char *index = g_strdup_printf("/lib/modules/%s/modules.dep", release);
-	char *file = g_strdup_printf("/%s.ko", module);
-	const bool installed = module_is_loaded(module) || file_contains(index, file);
+	g_autofree char *index = g_strdup_printf("/lib/modules/%s/modules.dep", release);
+	g_autofree char *file = g_strdup_printf("/%s.ko", module);
 
-	g_free(file);
-	g_free(index);
-	return installed;
+	return module_is_loaded(module) || file_contains(index, file);
 }
 
 /* Returns whether they are there. */
@@ -236,7 +219,7 @@ static void inspect_probe(const struct probe *probe, event_set wanted_kinds, con
 static void inspect_kernel(event_set wanted_kinds, bool alive)
 {
 	const bool permitted = inspect_permissions(alive);
-	char **tracepoints = NULL;
+	g_auto(GStrv) tracepoints = NULL;
 	struct failure failure;
 	struct utsname system;
 
@@ -255,7 +238,6 @@ static void inspect_kernel(event_set wanted_kinds, bool alive)
 	for (size_t i = 0; i < G_N_ELEMENTS(probes); i++)
 		inspect_probe(&probes[i], wanted_kinds, system.release,
 			      (const char *const *) tracepoints);
-	g_strfreev(tracepoints);
 }
 
 int inspect_child_main(const struct tracer_options *options)

@@ -23,4 +23,7 @@ void inspect_machine(const struct tracer_options *options,
 				    const char *message),
 		     void *context);
 
+/* That child's work. Returns its exit status. */
+int inspect_child_main(const struct tracer_options *options);
+
 #endif

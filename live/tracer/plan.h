@@ -2,7 +2,7 @@
 #ifndef LIVE_TRACER_PLAN_H
 #define LIVE_TRACER_PLAN_H
 
-#include "live/tracer/tracer.h"
+#include "live/tracer/options.h"
 
 #include <glib.h>
 

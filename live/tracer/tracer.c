@@ -1,9 +1,10 @@
 /* The tracer's side of the loop: it holds the lock, and supervises the child and the daemons. */
 #include "live/tracer/tracer.h"
 
+#include "live/relay/listing.h"
+#include "live/tracer/daemon.h"
 #include "live/tracer/plan.h"
 #include "live/tracer/tracer_child.h"
-#include "live/tracer/tracer_daemons.h"
 #include "live/tracer/workspace.h"
 
 #include <sys/socket.h>
@@ -49,7 +50,7 @@ struct tracer {
 	ev_timer watchdog;
 	ev_timer retry;
 
-	struct daemon_role sessiond, relay;
+	struct daemon sessiond, relay;
 	struct relay_view view;
 	ev_timer loss_dump, periodic_dump;
 	ev_tstamp dumped_at;
@@ -106,7 +107,7 @@ static void on_listing_failed(void *context, const struct failure *failure)
 	(void) failure;
 	tracer->view.viewed = false;
 	if (ev_now(tracer->loop) - tracer->view.answered_at > tracer->watchdog.repeat)
-		daemon_kill(&tracer->relay.own);
+		daemon_kill(&tracer->relay);
 }
 
 static void tracer_forget_session(struct tracer *tracer)
@@ -121,8 +122,8 @@ static void tracer_note_session(struct tracer *tracer, const char *host)
 	struct relay_address live = tracer->options.control;
 
 	tracer_forget_session(tracer);
-	daemon_role_served(&tracer->sessiond);
-	daemon_role_served(&tracer->relay);
+	daemon_served(&tracer->sessiond);
+	daemon_served(&tracer->relay);
 	g_strlcpy(tracer->view.host, host, sizeof(tracer->view.host));
 	tracer->view.answered_at = ev_now(tracer->loop);
 	live.port = tracer->options.live_port;
@@ -135,18 +136,21 @@ static void tracer_note_session(struct tracer *tracer, const char *host)
 static void tracer_provide(struct tracer *tracer, const struct tracer_report *report)
 {
 	const bool relay = report->kind == REPORT_NO_RELAY;
-	struct daemon_role *role = relay ? &tracer->relay : &tracer->sessiond;
-	struct failure text = report->text;
-	const enum provision provision =
-		relay ? provide_relay(role, &tracer->options, tracer->workspace, &text)
-		      : provide_session_daemon(role, &tracer->options, &text);
+	struct daemon *daemon = relay ? &tracer->relay : &tracer->sessiond;
+	const enum daemon_absence absence = daemon_missed(daemon, &tracer->options);
+	struct failure text;
 
-	if (provision == PROVISION_STARTED && role->attempts == 1) {
+	if (absence == ABSENCE_NEW)
+		tracer_fail(tracer, false, &report->text);
+	if (absence != ABSENCE_LASTING)
+		return;
+	if (relay ? !daemon_start_relay(daemon, &tracer->options, tracer->workspace, &text)
+		  : !daemon_start_sessiond(daemon, &tracer->options, &text)) {
+		tracer_fail(tracer, true, &text);
+	} else if (daemon->attempts == 1) {
 		failure_set(&text, "started %s (pid %d), which will end when schedwatch does",
-			    role->own.program, role->own.pid);
+			    daemon->program, daemon->pid);
 		tracer->sink.noted(tracer->sink.context, false, text.message);
-	} else if (provision == PROVISION_LOST || provision == PROVISION_IMPOSSIBLE) {
-		tracer_fail(tracer, provision == PROVISION_IMPOSSIBLE, &text);
 	}
 }
 
@@ -163,7 +167,7 @@ static void tracer_take_report(struct tracer *tracer, const struct tracer_report
 	case REPORT_FAILED:
 		tracer_forget_session(tracer);
 		if (report->fault == FAULT_DAEMON)
-			daemon_kill(&tracer->sessiond.own);
+			daemon_kill(&tracer->sessiond);
 		tracer_fail(tracer, report->fault == FAULT_LASTING, &report->text);
 		break;
 	case REPORT_NO_SESSIOND:
@@ -237,8 +241,8 @@ static void on_watchdog(struct ev_loop *loop, ev_timer *watcher, int events)
 	tracer_forget_child(tracer);
 	tracer_retry_in(tracer, 0);
 	/* A stuck relay holds up the session daemon too, so it goes first. */
-	daemon_kill(&tracer->relay.own);
-	daemon_kill(&tracer->sessiond.own);
+	daemon_kill(&tracer->relay);
+	daemon_kill(&tracer->sessiond);
 	failure_set(&failure, "lttng-sessiond has not answered for %g s; if this goes on, %s",
 		    watcher->repeat,
 		    tracer->starting ? "kill and restart it, since it can deadlock while it starts "
@@ -256,11 +260,9 @@ static void on_daemon_ended(void *context, const struct daemon *daemon,
 			    const struct failure *failure)
 {
 	struct tracer *tracer = context;
-	const struct daemon_role *role =
-		daemon == &tracer->relay.own ? &tracer->relay : &tracer->sessiond;
 
 	/* If it was in use, the child reports the failure, and this only adds the cause. */
-	if (role->attempts == 0)
+	if (daemon->attempts == 0)
 		tracer->sink.noted(tracer->sink.context, true, failure->message);
 	else
 		tracer_fail(tracer, false, failure);
@@ -334,18 +336,6 @@ static void on_periodic_dump(struct ev_loop *loop, ev_timer *watcher, int events
 		tracer_order(tracer, ORDER_STATEDUMP);
 }
 
-static void tracer_init_daemon(struct tracer *tracer, struct daemon_role *role, const char *program,
-			       int stop_signal)
-{
-	role->own = (struct daemon){
-		.loop = tracer->loop,
-		.program = program,
-		.stop_signal = stop_signal,
-		.ended = on_daemon_ended,
-		.context = tracer,
-	};
-}
-
 struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *options,
 			   const struct tracer_sink *sink)
 {
@@ -357,8 +347,10 @@ struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *op
 		tracer->options.time_limit_ms = DEFAULT_TIME_LIMIT_MS;
 	if (!options->live_timer_us)
 		tracer->options.live_timer_us = DEFAULT_LIVE_TIMER_US;
-	tracer_init_daemon(tracer, &tracer->sessiond, "lttng-sessiond", SIGTERM);
-	tracer_init_daemon(tracer, &tracer->relay, "lttng-relayd", SIGKILL);
+	tracer->sessiond = (struct daemon){ loop, "lttng-sessiond", SIGTERM, on_daemon_ended,
+					    .context = tracer };
+	tracer->relay = (struct daemon){ loop, "lttng-relayd", SIGKILL, on_daemon_ended,
+					 .context = tracer };
 	ev_timer_init(&tracer->retry, on_retry, 0, 0);
 	ev_timer_init(&tracer->watchdog, on_watchdog, 0, tracer->options.time_limit_ms / 1e3);
 	ev_timer_init(&tracer->loss_dump, on_loss_dump, 0, 0);
@@ -399,7 +391,7 @@ void tracer_set_event_kinds(struct tracer *tracer, event_set event_kinds)
 		return;
 	/* Ours was started with --no-kernel. */
 	if (getuid() == 0 && plan_has_domain(event_kinds, false) && !plan_has_domain(before, false))
-		daemon_stop(&tracer->sessiond.own);
+		daemon_stop(&tracer->sessiond);
 	if (plan_domain_count(event_kinds) != plan_domain_count(before))
 		tracer_forget_session(tracer);
 	tracer->options.event_kinds = event_kinds;
@@ -415,10 +407,9 @@ void tracer_close(struct tracer *tracer)
 	ev_timer_stop(tracer->loop, &tracer->retry);
 	ev_timer_stop(tracer->loop, &tracer->loss_dump);
 	ev_timer_stop(tracer->loop, &tracer->periodic_dump);
-	/* Without the relay, destroying the session does not wait for data that nobody will read.
-	 */
-	daemon_close(&tracer->relay.own, 0);
-	daemon_stop(&tracer->sessiond.own);
+	/* Without the relay, destroying the session does not wait for data nobody will read. */
+	daemon_close(&tracer->relay, 0);
+	daemon_stop(&tracer->sessiond);
 	if (tracer->child) {
 		kill(tracer->child, SIGTERM);
 		process_finish(tracer->child, deadline);
@@ -426,7 +417,7 @@ void tracer_close(struct tracer *tracer)
 	}
 	if (tracer->lock >= 0)
 		workspace_remove(tracer->workspace);
-	daemon_close(&tracer->sessiond.own, deadline);
+	daemon_close(&tracer->sessiond, deadline);
 	if (tracer->lock >= 0)
 		close(tracer->lock);
 	g_free(tracer->workspace);

@@ -2,31 +2,9 @@
 #ifndef LIVE_TRACER_TRACER_H
 #define LIVE_TRACER_TRACER_H
 
-#include "live/reader.h"
+#include "live/tracer/options.h"
 
-struct tracer_options {
-	char session[SESSION_NAME_SIZE];
-	/* EVENT_BIT() of each kind to trace. A domain with none of them is left alone. */
-	event_set event_kinds;
-	struct call_events calls;
-	uint32_t live_timer_us; /* at least: a large or slow host may need more, and a note says so
-				 */
-	/*
-	 * Bytes that the session may take on the relay; 0 for 1 GiB. The user-space half is taken
-	 * once for each user who runs traced programs.
-	 */
-	uint64_t disk_limit;
-	uint32_t time_limit_ms; /* a daemon that is mute for this long has hung; 0 for 30 s */
-	/*
-	 * Where to stream. With `remote`, tracing starts at once. Otherwise this is a loopback
-	 * relay, which is started if nothing listens there, and tracing waits for
-	 * tracer_viewer_attached().
-	 */
-	bool remote;
-	struct relay_address control;
-	uint16_t data_port;
-	uint16_t live_port; /* with `remote` it may be closed to this host, or 0 if unknown */
-};
+#include <ev.h>
 
 /* Called from the loop, never from a tracer_*() function. None may close the tracer. */
 struct tracer_sink {
@@ -63,7 +41,6 @@ void tracer_set_event_kinds(struct tracer *tracer, event_set event_kinds);
 void tracer_close(struct tracer *tracer);
 
 /* A program that opens a tracer calls tracer_child_main() when argv[1] is TRACER_CHILD. */
-#define TRACER_CHILD "--child=tracer"
 int tracer_child_main(int argc, char **argv);
 
 #endif

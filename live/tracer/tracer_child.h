@@ -8,6 +8,8 @@
 
 #include "live/tracer/control.h"
 
+#include <sys/types.h>
+
 struct tracer_order {
 	enum order_kind {
 		ORDER_START,	 /* unless tracing already runs */
@@ -36,7 +38,6 @@ struct tracer_report {
 
 /* As argv[2]: the child inspects the machine instead. */
 #define TRACER_CHILD_INSPECT "inspect"
-int inspect_child_main(const struct tracer_options *options);
 
 /* Starts a child, and returns its pid and the socket that leads to it, or -1. `job` may be NULL. */
 pid_t tracer_child_spawn(const struct tracer_options *options, const char *job, int lock,

@@ -19,7 +19,7 @@ int workspace_lock(const char *path, bool *held, struct failure *failure);
 /* The folder for a private relay's traces, for g_free(). */
 char *workspace_relay_path(const char *path);
 
-/* Deletes what the private relay wrote for `session`, or for every session if that is NULL. */
+/* Deletes what the private relay wrote for `session`. */
 void workspace_remove_traces(const char *path, const char *session);
 
 /* A note, which outlasts a crash, that a session is being made and may not bear our mark yet. */
