@@ -1,13 +1,13 @@
 #include "live/ctf/flat.h"
 
-static guint pick_count(const struct step *block)
+static guint pick_count(const struct plan_step *block)
 {
 	return block->picks ? block->picks->len : 0;
 }
 
-static const struct pick *pick_at(const struct step *block, guint index)
+static const struct field_pick *pick_at(const struct plan_step *block, guint index)
 {
-	return &g_array_index(block->picks, struct pick, index);
+	return &g_array_index(block->picks, struct field_pick, index);
 }
 
 static bool is_plain(const struct type *type)
@@ -16,7 +16,7 @@ static bool is_plain(const struct type *type)
 }
 
 /* Whether a block holds the event's id and nothing else, and the id is `variant`'s tag. */
-static bool is_tagging_id(const struct step *block, const struct step *variant)
+static bool is_tagging_id(const struct plan_step *block, const struct plan_step *variant)
 {
 	return block->align <= 8 && pick_count(block) == 2 &&
 	       pick_at(block, 0)->kind == PICK_SLOT && pick_at(block, 0)->slot == SLOT_EVENT_ID &&
@@ -24,23 +24,24 @@ static bool is_tagging_id(const struct step *block, const struct step *variant)
 	       pick_at(block, 1)->slot == variant->slot;
 }
 
-static bool is_lone_time(const struct step *block)
+static bool is_lone_time(const struct plan_step *block)
 {
 	return !block->next && block->align <= 8 && pick_count(block) == 1 &&
 	       pick_at(block, 0)->kind == PICK_CLOCK && is_plain(pick_at(block, 0)->type) &&
 	       pick_at(block, 0)->type->bits == block->bits;
 }
 
-void flat_header_init(struct flat_header *flat, const struct step *plan)
+void flat_header_init(struct flat_header *flat, const struct plan_step *plan)
 {
-	const struct step *variant = plan->next;
+	const struct plan_step *variant = plan->next;
 
 	*flat = (struct flat_header){ 0 };
 	if (!variant || variant->kind != STEP_VARIANT || variant->next || !variant->choices->len ||
 	    !is_tagging_id(plan, variant))
 		return;
 
-	const struct choice *first = &g_array_index(variant->choices, struct choice, 0);
+	const struct variant_choice *first =
+		&g_array_index(variant->choices, struct variant_choice, 0);
 	const uint64_t shift = align_up(plan->bits, first->body->align);
 	const uint64_t bits = shift + first->body->bits;
 
@@ -54,7 +55,7 @@ void flat_header_init(struct flat_header *flat, const struct step *plan)
 		};
 }
 
-static bool add_copy(struct flat_event *flat, const struct pick *pick)
+static bool add_copy(struct flat_event *flat, const struct field_pick *pick)
 {
 	const struct flat_copy copy = { (uint16_t) (pick->offset / 8), pick->field->offset };
 	const uint64_t bits = pick->type->bits;
@@ -83,7 +84,7 @@ static bool add_copy(struct flat_event *flat, const struct pick *pick)
 	}
 }
 
-void flat_event_init(struct flat_event *flat, const struct step *plan,
+void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 		     const struct binding *binding)
 {
 	*flat = (struct flat_event){ .size = NOT_FLAT };

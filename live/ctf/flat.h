@@ -35,8 +35,8 @@ struct flat_event {
 	uint8_t reasons[FLAT_STATE_COUNT]; /* enum switch_reason, by prev_state */
 };
 
-void flat_header_init(struct flat_header *flat, const struct step *plan);
-void flat_event_init(struct flat_event *flat, const struct step *plan,
+void flat_header_init(struct flat_header *flat, const struct plan_step *plan);
+void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 		     const struct binding *binding);
 
 typedef uint8_t comm_bytes __attribute__((vector_size(sizeof(struct comm))));

@@ -1,6 +1,8 @@
 #include "live/ctf/identity.h"
 
+#include "live/ctf/envelope.h"
 #include "live/ctf/metadata.h"
+#include "live/ctf/tsdl/lexer.h"
 
 #include <string.h>
 

@@ -1,9 +1,8 @@
-/* What a trace's metadata declares. It is parsed piece by piece, as a live session adds to it. */
+/* A trace's layout, whichever language declared it. It grows as a live session adds to it. */
 #ifndef LIVE_CTF_METADATA_H
 #define LIVE_CTF_METADATA_H
 
 #include "live/binding.h"
-#include "live/ctf/envelope.h"
 #include "live/ctf/type.h"
 
 /* Each type here is a structure, or NULL if it is not declared. */
@@ -20,9 +19,8 @@ struct event_declaration {
 };
 
 struct metadata {
-	GStringChunk *strings;
-	struct type_table types;
-	GString *unparsed; /* append text here */
+	GStringChunk *strings; /* every name and text */
+	GPtrArray *types;      /* every struct type */
 
 	bool has_trace, has_environment, has_clock;
 	const struct type *packet_header;
@@ -36,8 +34,12 @@ struct metadata {
 void metadata_init(struct metadata *metadata);
 void metadata_clear(struct metadata *metadata);
 
-/* Takes in the whole statements of `unparsed`. After a failure it must not be called again. */
-enum metadata_status metadata_parse(struct metadata *metadata, struct failure *failure);
+/* These return why the native reader must refuse the trace, or NULL. */
+const char *metadata_set_environment(struct metadata *metadata,
+				     const struct trace_environment *environment);
+/* The clock's zero is `seconds` and `cycles` after the epoch. */
+const char *metadata_set_clock(struct metadata *metadata, uint64_t frequency, int64_t seconds,
+			       int64_t cycles);
 
 /* Reads 32 hexadecimal digits, with any dashes. Anything else gives zeroes. */
 void uuid_from_text(const char *text, uint8_t uuid[16]);

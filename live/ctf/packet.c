@@ -1,8 +1,8 @@
 #include "live/ctf/packet.h"
 
-static uint64_t load(const uint8_t *bytes, struct place place)
+static uint64_t load(const uint8_t *bytes, struct bit_range field)
 {
-	return place.bits ? load_bits(bytes, place.offset, place.bits) : 0;
+	return field.bits ? load_bits(bytes, field.offset, field.bits) : 0;
 }
 
 bool packet_time(const struct trace *trace, uint64_t cycles, int64_t *time)
@@ -20,23 +20,27 @@ bool packet_parse(const struct trace *trace, const uint8_t *bytes, size_t length
 	    memcmp(bytes, PACKET_MAGIC, PACKET_MAGIC_SIZE) != 0)
 		return false;
 
-	const struct stream_class *class = trace_stream_class(trace, load(bytes, trace->stream_id));
+	const struct stream_class *class =
+		trace_stream_class(trace, load(bytes, trace->header[ROLE_STREAM_CLASS]));
 
 	if (!class || length * 8 < class->header_bits)
 		return false;
 
-	const uint64_t begin = load(bytes, class->begin), end = load(bytes, class->end);
-	const uint64_t bits = load(bytes, class->packet_size);
+	const uint64_t begin = load(bytes, class->context[ROLE_BEGIN]),
+		       end = load(bytes, class->context[ROLE_END]);
+	const uint64_t bits = load(bytes, class->context[ROLE_PACKET_SIZE]);
 
 	*packet = (struct packet){
 		.class = class,
-		.instance = load(bytes, trace->instance),
-		.cpu = class->cpu.bits ? (int32_t) load(bytes, class->cpu) : ID_UNKNOWN,
+		.instance = load(bytes, trace->header[ROLE_STREAM_INSTANCE]),
+		.cpu = class->context[ROLE_CPU].bits
+			       ? (int32_t) load(bytes, class->context[ROLE_CPU])
+			       : ID_UNKNOWN,
 		.unfinished = begin && !end,
-		.content_bits = load(bytes, class->content_size),
+		.content_bits = load(bytes, class->context[ROLE_CONTENT_SIZE]),
 		.size = bits / 8,
-		.sequence = load(bytes, class->sequence),
-		.discarded = load(bytes, class->discarded),
+		.sequence = load(bytes, class->context[ROLE_SEQUENCE]),
+		.discarded = load(bytes, class->context[ROLE_DISCARDED]),
 	};
 	return packet_time(trace, begin, &packet->begin) &&
 	       packet_time(trace, end ? end : begin, &packet->end) &&
@@ -69,6 +73,6 @@ bool packet_is_outlier(const struct packet *previous, const struct packet *packe
 	return next && (overshoots((uint64_t) previous->end, (uint64_t) packet->end,
 				   (uint64_t) next->end) ||
 			overshoots(previous->sequence + 1, packet->sequence, next->sequence) ||
-			(packet->class->discarded.bits == 64 &&
+			(packet->class->context[ROLE_DISCARDED].bits == 64 &&
 			 overshoots(previous->discarded, packet->discarded, next->discarded)));
 }

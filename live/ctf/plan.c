@@ -8,18 +8,18 @@
 #define PLAN_STEP_LIMIT 1024
 
 /* An integer that a later sequence or variant may refer to. */
-struct landmark {
+struct earlier_integer {
 	const struct member *member;
-	struct step *block;
+	struct plan_step *block;
 	uint64_t offset;
 };
 
 struct compiler {
 	struct planner *planner;
-	GArray *landmarks; /* those in scope, the nearest last */
+	GArray *integers; /* those in scope, the nearest last */
 	unsigned slot_count;
 	bool in_header;
-	struct step *last; /* of the list being built */
+	struct plan_step *last; /* of the list being built */
 	unsigned step_count;
 };
 
@@ -28,7 +28,7 @@ static void compile_type(struct compiler *compiler, const struct type *type,
 
 static void step_free(void *pointer)
 {
-	struct step *step = pointer;
+	struct plan_step *step = pointer;
 
 	g_clear_pointer(&step->picks, g_array_unref);
 	g_clear_pointer(&step->choices, g_array_unref);
@@ -53,11 +53,11 @@ bool planner_spend(struct planner *planner, size_t amount)
 	return !planner->refusal;
 }
 
-static struct step *add_step(struct compiler *compiler, enum step_kind kind, uint32_t align)
+static struct plan_step *add_step(struct compiler *compiler, enum step_kind kind, uint32_t align)
 {
-	struct step *step = g_new(struct step, 1);
+	struct plan_step *step = g_new(struct plan_step, 1);
 
-	*step = (struct step){ .kind = kind, .align = align };
+	*step = (struct plan_step){ .kind = kind, .align = align };
 	g_ptr_array_add(compiler->planner->steps, step);
 	planner_spend(compiler->planner, ++compiler->step_count > PLAN_STEP_LIMIT ? WORK_LIMIT : 2);
 	if (compiler->last)
@@ -68,7 +68,7 @@ static struct step *add_step(struct compiler *compiler, enum step_kind kind, uin
 /* Adds room to the last block if the padding before it is known. Returns its offset there. */
 static uint64_t reserve(struct compiler *compiler, uint32_t align, uint64_t bits)
 {
-	struct step *block = compiler->last;
+	struct plan_step *block = compiler->last;
 
 	if (block->kind != STEP_BLOCK || (block->bits && align > block->align))
 		block = add_step(compiler, STEP_BLOCK, align);
@@ -77,7 +77,7 @@ static uint64_t reserve(struct compiler *compiler, uint32_t align, uint64_t bits
 	return block->bits - bits;
 }
 
-static void add_pick(struct compiler *compiler, struct step *block, struct pick pick)
+static void add_pick(struct compiler *compiler, struct plan_step *block, struct field_pick pick)
 {
 	if (pick.type->big_endian && (pick.type->bits % 8 || pick.type->align % 8))
 		compiler->planner->refusal = "it has a big-endian bit field";
@@ -87,21 +87,21 @@ static void add_pick(struct compiler *compiler, struct step *block, struct pick 
 }
 
 /* Has the integer called `name` saved in a slot for `step`. Returns its type, or NULL. */
-static const struct type *refer(struct compiler *compiler, struct step *step, const char *name)
+static const struct type *refer(struct compiler *compiler, struct plan_step *step, const char *name)
 {
-	for (guint i = compiler->landmarks->len; i-- && planner_spend(compiler->planner, 1);) {
-		const struct landmark *mark =
-			&g_array_index(compiler->landmarks, struct landmark, i);
+	for (guint i = compiler->integers->len; i-- && planner_spend(compiler->planner, 1);) {
+		const struct earlier_integer *integer =
+			&g_array_index(compiler->integers, struct earlier_integer, i);
 
-		if (strcmp(mark->member->name, name) != 0)
+		if (strcmp(integer->member->name, name) != 0)
 			continue;
 		if (compiler->slot_count == SLOT_LIMIT)
 			break;
 		step->slot = compiler->slot_count++;
-		add_pick(compiler, mark->block,
-			 (struct pick){ PICK_SLOT, step->slot, mark->offset, mark->member->type,
-					NULL });
-		return mark->member->type;
+		add_pick(compiler, integer->block,
+			 (struct field_pick){ PICK_SLOT, step->slot, integer->offset,
+					      integer->member->type, NULL });
+		return integer->member->type;
 	}
 	compiler->planner->refusal = "a length or a tag in it is not a nearby integer";
 	return NULL;
@@ -116,12 +116,14 @@ static void compile_member(struct compiler *compiler, const struct member *membe
 	if (type->kind != TYPE_INTEGER || compiler->planner->refusal)
 		return;
 
-	const struct landmark mark = { member, compiler->last, compiler->last->bits - type->bits };
+	const struct earlier_integer integer = { member, compiler->last,
+						 compiler->last->bits - type->bits };
 
-	g_array_append_val(compiler->landmarks, mark);
-	if (compiler->in_header && !strcmp(member->name, "id"))
-		add_pick(compiler, mark.block,
-			 (struct pick){ PICK_SLOT, SLOT_EVENT_ID, mark.offset, type, NULL });
+	g_array_append_val(compiler->integers, integer);
+	if (compiler->in_header && member->role == ROLE_EVENT_ID)
+		add_pick(compiler, integer.block,
+			 (struct field_pick){ PICK_SLOT, SLOT_EVENT_ID, integer.offset, type,
+					      NULL });
 }
 
 static const struct bound_field *field_for(const struct binding *binding, enum field_scope scope,
@@ -131,7 +133,7 @@ static const struct bound_field *field_for(const struct binding *binding, enum f
 	for (size_t i = 0; binding && i < binding->field_count; i++) {
 		const struct bound_field *field = &binding->fields[i];
 
-		if (field->scope == scope && !strcmp(name_unescaped(member->name), field->name) &&
+		if (field->scope == scope && !strcmp(member->name, field->name) &&
 		    type_find(structure, field->name) == member)
 			return field;
 	}
@@ -141,7 +143,7 @@ static const struct bound_field *field_for(const struct binding *binding, enum f
 static void compile_structure(struct compiler *compiler, const struct type *type,
 			      const struct binding *binding, enum field_scope scope)
 {
-	const guint outer_landmarks = compiler->landmarks->len;
+	const guint outer_integers = compiler->integers->len;
 
 	if (!type)
 		return;
@@ -149,14 +151,14 @@ static void compile_structure(struct compiler *compiler, const struct type *type
 	for (guint i = 0; i < type->members->len && !compiler->planner->refusal; i++)
 		compile_member(compiler, type_member(type, i),
 			       field_for(binding, scope, type, type_member(type, i)));
-	g_array_set_size(compiler->landmarks, outer_landmarks);
+	g_array_set_size(compiler->integers, outer_integers);
 }
 
 /* A list of its own, for a loop's element or a variant's option. */
-static const struct step *compile_body(struct compiler *compiler, const struct type *type)
+static const struct plan_step *compile_body(struct compiler *compiler, const struct type *type)
 {
-	struct step *outer = g_steal_pointer(&compiler->last);
-	const struct step *body = add_step(compiler, STEP_BLOCK, 1);
+	struct plan_step *outer = g_steal_pointer(&compiler->last);
+	const struct plan_step *body = add_step(compiler, STEP_BLOCK, 1);
 
 	compile_type(compiler, type, NULL);
 	compiler->last = outer;
@@ -165,25 +167,26 @@ static const struct step *compile_body(struct compiler *compiler, const struct t
 
 static void compile_variant(struct compiler *compiler, const struct type *type)
 {
-	struct step *step = add_step(compiler, STEP_VARIANT, 1);
+	struct plan_step *step = add_step(compiler, STEP_VARIANT, 1);
 	const struct type *tag = refer(compiler, step, type->reference);
 
-	step->choices = g_array_new(FALSE, FALSE, sizeof(struct choice));
-	if (!tag || !tag->labels) {
+	step->choices = g_array_new(FALSE, FALSE, sizeof(struct variant_choice));
+	if (!tag || !tag->ranges) {
 		compiler->planner->refusal = "the tag of a variant in it is not an enumeration";
 		return;
 	}
-	for (guint i = 0; i < tag->labels->len; i++) {
-		const struct label *label = &g_array_index(tag->labels, struct label, i);
-		const struct member *option = type_find(type, name_unescaped(label->name));
+	for (guint i = 0; i < tag->ranges->len; i++) {
+		const struct named_range *range =
+			&g_array_index(tag->ranges, struct named_range, i);
+		const struct member *option = type_find(type, range->name);
 
 		if (!planner_spend(compiler->planner, 1 + type->members->len / 8))
 			return;
 		if (!option)
 			continue;
 
-		const struct choice choice = { label->low, label->high,
-					       compile_body(compiler, option->type) };
+		const struct variant_choice choice = { range->low, range->high,
+						       compile_body(compiler, option->type) };
 
 		g_array_append_val(step->choices, choice);
 	}
@@ -197,7 +200,7 @@ static void compile_list(struct compiler *compiler, const struct type *type,
 	const enum step_kind kind = type->kind == TYPE_ARRAY ? STEP_REPEAT
 				    : type->element->fixed   ? STEP_SEQUENCE
 							     : STEP_LOOP;
-	struct step *step = add_step(compiler, kind, type->align);
+	struct plan_step *step = add_step(compiler, kind, type->align);
 
 	step->count = type->length;
 	step->bits = type->element->bits;
@@ -222,8 +225,8 @@ static void compile_type(struct compiler *compiler, const struct type *type,
 
 		if (field || type->has_clock)
 			add_pick(compiler, compiler->last,
-				 (struct pick){ field ? PICK_FIELD : PICK_CLOCK, 0, offset, type,
-						field });
+				 (struct field_pick){ field ? PICK_FIELD : PICK_CLOCK, 0, offset,
+						      type, field });
 	} else if (type->kind == TYPE_STRING) {
 		add_step(compiler, STEP_STRING, type->align)->field = field;
 	} else if (type->kind == TYPE_VARIANT) {
@@ -233,12 +236,12 @@ static void compile_type(struct compiler *compiler, const struct type *type,
 	}
 }
 
-static const struct step *compile(struct planner *planner, const struct event_layout *layout,
-				  const struct binding *binding, bool in_header)
+static const struct plan_step *compile(struct planner *planner, const struct event_layout *layout,
+				       const struct binding *binding, bool in_header)
 {
-	g_autoptr(GArray) landmarks = g_array_new(FALSE, FALSE, sizeof(struct landmark));
-	struct compiler compiler = { planner, landmarks, SLOT_EVENT_ID + 1, in_header, NULL, 0 };
-	const struct step *first = add_step(&compiler, STEP_BLOCK, 1);
+	g_autoptr(GArray) integers = g_array_new(FALSE, FALSE, sizeof(struct earlier_integer));
+	struct compiler compiler = { planner, integers, SLOT_EVENT_ID + 1, in_header, NULL, 0 };
+	const struct plan_step *first = add_step(&compiler, STEP_BLOCK, 1);
 
 	compile_structure(&compiler, layout->common_context, binding, SCOPE_CONTEXT);
 	compile_structure(&compiler, layout->own_context, NULL, SCOPE_CONTEXT);
@@ -246,13 +249,13 @@ static const struct step *compile(struct planner *planner, const struct event_la
 	return first;
 }
 
-const struct step *plan_header(struct planner *planner, const struct type *header)
+const struct plan_step *plan_header(struct planner *planner, const struct type *header)
 {
 	return compile(planner, &(struct event_layout){ .payload = header }, NULL, true);
 }
 
-const struct step *plan_event(struct planner *planner, const struct event_layout *layout,
-			      const struct binding *binding)
+const struct plan_step *plan_event(struct planner *planner, const struct event_layout *layout,
+				   const struct binding *binding)
 {
 	return compile(planner, layout, binding, false);
 }

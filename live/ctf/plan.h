@@ -13,7 +13,7 @@
 #define SLOT_EVENT_ID 0
 
 /* A field at a known offset in a block. */
-struct pick {
+struct field_pick {
 	enum {
 		PICK_SLOT,
 		PICK_CLOCK,
@@ -26,9 +26,9 @@ struct pick {
 };
 
 /* The steps for one range of a variant's tag. */
-struct choice {
+struct variant_choice {
 	uint64_t low, high;
-	const struct step *body;
+	const struct plan_step *body;
 };
 
 enum step_kind {
@@ -40,17 +40,17 @@ enum step_kind {
 	STEP_VARIANT,  /* the one of `choices` that the slot selects */
 };
 
-struct step {
+struct plan_step {
 	enum step_kind kind;
 	uint32_t align;
 	unsigned slot;
 	uint64_t bits;
 	uint64_t count;
 	const struct bound_field *field; /* where a string or a sequence goes, or NULL */
-	GArray *picks;			 /* struct pick, or NULL */
-	GArray *choices;		 /* struct choice */
-	const struct step *body;
-	const struct step *next;
+	GArray *picks;			 /* struct field_pick, or NULL */
+	GArray *choices;		 /* struct variant_choice */
+	const struct plan_step *body;
+	const struct plan_step *next;
 };
 
 /* Owns one trace's steps. */
@@ -71,10 +71,10 @@ void planner_clear(struct planner *planner);
 /* Counts work or memory against the limit for one trace. False once anything was refused. */
 bool planner_spend(struct planner *planner, size_t amount);
 
-const struct step *plan_header(struct planner *planner, const struct type *header);
+const struct plan_step *plan_header(struct planner *planner, const struct type *header);
 /* `binding` is NULL for an event that is only skipped. It must outlive the plan. */
-const struct step *plan_event(struct planner *planner, const struct event_layout *layout,
-			      const struct binding *binding);
+const struct plan_step *plan_event(struct planner *planner, const struct event_layout *layout,
+				   const struct binding *binding);
 
 /* The shape_of() of a class view whose context is a struct event_layout. */
 enum field_shape layout_shape_of(const void *layout, enum field_scope scope, const char *name);

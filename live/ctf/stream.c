@@ -100,7 +100,7 @@ void stream_report_damage(struct stream *stream, int64_t until)
 }
 
 /* How far a counter that may wrap has moved. One that went back has not. */
-static uint64_t counted(uint64_t before, uint64_t after, struct place counter)
+static uint64_t counted(uint64_t before, uint64_t after, struct bit_range counter)
 {
 	const uint64_t step = counter.bits ? (after - before) & bit_mask(counter.bits) : 0;
 
@@ -117,10 +117,10 @@ static void report_losses(struct stream *stream, const struct packet *packet)
 		return;
 	}
 
-	const uint64_t events =
-		counted(previous->discarded, packet->discarded, packet->class->discarded);
-	const uint64_t packets =
-		counted(previous->sequence, packet->sequence, packet->class->sequence);
+	const uint64_t events = counted(previous->discarded, packet->discarded,
+					packet->class->context[ROLE_DISCARDED]);
+	const uint64_t packets = counted(previous->sequence, packet->sequence,
+					 packet->class->context[ROLE_SEQUENCE]);
 	/* As in Babeltrace, even where the packets of old tracers overlap a little. */
 	const int64_t since = MIN(previous->end, packet->begin + stream->trace->lateness);
 

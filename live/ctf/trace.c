@@ -12,6 +12,7 @@ struct trace *trace_new(const struct call_events *calls)
 {
 	struct trace *trace = g_new0(struct trace, 1);
 
+	tsdl_init(&trace->tsdl);
 	metadata_init(&trace->metadata);
 	planner_init(&trace->planner);
 	trace->calls = *calls;
@@ -28,6 +29,7 @@ void trace_free(struct trace *trace)
 	g_ptr_array_unref(trace->streams);
 	planner_clear(&trace->planner);
 	metadata_clear(&trace->metadata);
+	tsdl_clear(&trace->tsdl);
 	envelope_clear(&trace->envelope);
 	g_free(trace);
 }
@@ -48,48 +50,42 @@ static bool is_small_and_fixed(const struct type *structure)
 	return structure && structure->fixed && structure->bits / 8 <= PACKET_HEADER_LIMIT;
 }
 
-/* `structure` begins at bit `start` of the packet. */
-static struct place locate(struct trace *trace, const struct type *structure, uint64_t start,
-			   const char *name)
+/* Finds the first member in each role. `structure` begins at bit `start` of the packet. */
+static bool locate(struct bit_range fields[ROLE_COUNT], const struct type *structure,
+		   uint64_t start)
 {
 	for (guint i = 0; i < structure->members->len; i++) {
 		const struct member *member = type_member(structure, i);
+		const struct type *type = member->type;
 
-		start = align_up(start, member->type->align);
-		if (!strcmp(member->name, name)) {
-			if (member->type->kind != TYPE_INTEGER || member->type->big_endian)
-				trace->planner.refusal = "its packets have an unusual header";
-			return (struct place){ (uint32_t) start, (uint32_t) member->type->bits };
+		start = align_up(start, type->align);
+		if (member->role && !fields[member->role].bits) {
+			if (type->kind != TYPE_INTEGER || type->big_endian)
+				return false;
+			fields[member->role] =
+				(struct bit_range){ (uint32_t) start, (uint32_t) type->bits };
 		}
-		start += member->type->bits;
+		start += type->bits;
 	}
-	return (struct place){ 0 };
+	return true;
 }
 
 static bool locate_packet_fields(struct trace *trace, struct stream_class *class)
 {
 	const struct type *header = trace->metadata.packet_header;
 	const struct type *context = class->declaration.packet_context;
+	const struct bit_range *magic = &trace->header[ROLE_MAGIC], *fields = class->context;
 
 	if (!is_small_and_fixed(header) || !is_small_and_fixed(context))
 		return false;
 
 	const uint64_t start = align_up(header->bits, context->align);
 
-	trace->magic = locate(trace, header, 0, "magic");
-	trace->stream_id = locate(trace, header, 0, "stream_id");
-	trace->instance = locate(trace, header, 0, "stream_instance_id");
-	class->begin = locate(trace, context, start, "timestamp_begin");
-	class->end = locate(trace, context, start, "timestamp_end");
-	class->content_size = locate(trace, context, start, "content_size");
-	class->packet_size = locate(trace, context, start, "packet_size");
-	class->sequence = locate(trace, context, start, "packet_seq_num");
-	class->discarded = locate(trace, context, start, "events_discarded");
-	class->cpu = locate(trace, context, start, "cpu_id");
 	class->header_bits = start + context->bits;
-	return trace->magic.offset == 0 && trace->magic.bits == 32 && class->begin.bits == 64 &&
-	       class->end.bits == 64 && class->content_size.bits && class->packet_size.bits &&
-	       class->header_bits <= PACKET_HEADER_LIMIT * 8;
+	return locate(trace->header, header, 0) && locate(class->context, context, start) &&
+	       magic->offset == 0 && magic->bits == 32 && fields[ROLE_BEGIN].bits == 64 &&
+	       fields[ROLE_END].bits == 64 && fields[ROLE_CONTENT_SIZE].bits &&
+	       fields[ROLE_PACKET_SIZE].bits && class->header_bits <= PACKET_HEADER_LIMIT * 8;
 }
 
 static void learn_environment(struct trace *trace)
@@ -198,12 +194,12 @@ enum metadata_status trace_add_metadata(struct trace *trace, const uint8_t *byte
 {
 	struct metadata *metadata = &trace->metadata;
 	const enum metadata_status wrapping =
-		envelope_unwrap(&trace->envelope, bytes, length, metadata->unparsed, failure);
+		envelope_unwrap(&trace->envelope, bytes, length, trace->tsdl.unparsed, failure);
 
 	if (wrapping > METADATA_INCOMPLETE)
 		return wrapping;
 
-	const enum metadata_status syntax = metadata_parse(metadata, failure);
+	const enum metadata_status syntax = tsdl_parse(&trace->tsdl, metadata, failure);
 
 	if (syntax > METADATA_INCOMPLETE)
 		return syntax;

@@ -3,19 +3,19 @@
 #define LIVE_CTF_TRACE_H
 
 #include "live/ctf/flat.h"
-#include "live/ctf/metadata.h"
+#include "live/ctf/tsdl/parser.h"
 
 #define STREAM_CLASS_LIMIT 1024
 #define EVENT_ID_LIMIT (1 << 18)
 #define PACKET_HEADER_LIMIT 512 /* bytes, the packet's context included */
 
 /* An integer in a packet's header or context, in bits. Zeroed if there is none. */
-struct place {
+struct bit_range {
 	uint32_t offset, bits;
 };
 
 struct event_class {
-	const struct step *plan;
+	const struct plan_step *plan;
 	bool used; /* it has a binding */
 	struct flat_event flat;
 	struct binding binding;
@@ -23,15 +23,16 @@ struct event_class {
 
 struct stream_class {
 	struct stream_declaration declaration;
-	struct place begin, end, content_size, packet_size, sequence, discarded, cpu;
-	uint64_t header_bits; /* where a packet's first event is */
-	const struct step *event_header;
+	struct bit_range context[ROLE_COUNT]; /* of its packets */
+	uint64_t header_bits;		      /* where a packet's first event is */
+	const struct plan_step *event_header;
 	struct flat_header flat_header;
 	GPtrArray *events; /* struct event_class, or NULL, by id */
 };
 
 struct trace {
 	struct envelope envelope;
+	struct tsdl tsdl;
 	struct metadata metadata;
 	struct planner planner;
 	struct call_events calls;
@@ -39,9 +40,9 @@ struct trace {
 	GArray *waiting_events; /* guint: declarations that are not compiled yet */
 	guint seen_events;
 
-	struct place magic, stream_id, instance;
-	GPtrArray *streams; /* struct stream_class; they never move or go */
-	int64_t lateness;   /* ns by which an event may pass its packet's end */
+	struct bit_range header[ROLE_COUNT]; /* of its packets */
+	GPtrArray *streams;		     /* struct stream_class; they never move or go */
+	int64_t lateness;		     /* ns by which an event may pass its packet's end */
 	struct trace_info info;
 };
 

@@ -1,17 +1,20 @@
-/* The field types that LTTng declares, and their parser. Sizes and alignments are in bits. */
+/* The types of a trace's fields, whichever language declared them. Sizes and alignments are in
+ * bits. */
 #ifndef LIVE_CTF_TYPE_H
 #define LIVE_CTF_TYPE_H
 
-#include "live/ctf/lexer.h"
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 #define TYPE_DEPTH_LIMIT 32
-#define TYPE_COUNT_LIMIT (1 << 19)
+#define TYPE_COUNT_LIMIT 524288
 #define TYPE_MEMBER_LIMIT 1024
 #define TYPE_ALIGN_LIMIT 4096
 #define TYPE_BITS_LIMIT (UINT64_C(1) << 32)
 
 enum type_kind {
-	TYPE_INTEGER, /* with labels, an enumeration */
+	TYPE_INTEGER, /* with ranges, an enumeration */
 	TYPE_FLOAT,
 	TYPE_STRING,
 	TYPE_STRUCT,
@@ -20,12 +23,34 @@ enum type_kind {
 	TYPE_SEQUENCE,
 };
 
-struct member {
-	const char *name;
-	const struct type *type;
+/* What an integer means to the reader. Each counts only in the structure that it belongs to. */
+enum field_role {
+	ROLE_NONE,
+	/* A packet's header. */
+	ROLE_MAGIC,
+	ROLE_STREAM_CLASS,
+	ROLE_STREAM_INSTANCE,
+	/* A packet's context. */
+	ROLE_BEGIN,
+	ROLE_END,
+	ROLE_CONTENT_SIZE,
+	ROLE_PACKET_SIZE,
+	ROLE_SEQUENCE,
+	ROLE_DISCARDED,
+	ROLE_CPU,
+	/* An event's header, at any depth. The last one wins. Its time is marked by `has_clock`. */
+	ROLE_EVENT_ID,
+	ROLE_COUNT,
 };
 
-struct label {
+struct member {
+	const char *name; /* without any escape */
+	const struct type *type;
+	enum field_role role;
+};
+
+/* One entry of an enumeration. It selects the variant's option of that name. */
+struct named_range {
 	const char *name;
 	uint64_t low, high;
 };
@@ -42,30 +67,19 @@ struct type {
 	const char *reference;	    /* the field with a sequence's length or a variant's tag */
 	const struct type *element; /* of an array or a sequence */
 	GArray *members;	    /* struct member: of a structure or a variant */
-	GArray *labels;		    /* struct label */
+	GArray *ranges;		    /* struct named_range */
 };
 
-/* Owns one trace's types. */
-struct type_table {
-	GPtrArray *types;
-	GHashTable *names;
-};
+/* It is empty. Its names and inner types are borrowed. */
+struct type *type_new(enum type_kind kind);
+void type_free(struct type *type);
 
-void type_table_init(struct type_table *table);
-void type_table_clear(struct type_table *table);
+/* These work out the outer type's size and alignment. They return why it is refused, or NULL. */
+const char *type_add_member(struct type *type, struct member member);
+const char *type_set_element(struct type *type, const struct type *element);
 
-/* Never NULL, but meaningless if the lexer has failed. */
-const struct type *type_parse(struct type_table *table, struct lexer *lexer);
-/* What follows `typealias`, up to the semicolon. */
-void type_parse_alias(struct type_table *table, struct lexer *lexer);
-
-/* A member of a structure that may be NULL, named without CTF's leading underscore; or NULL. */
+/* A member of a structure that may be NULL; or NULL. */
 const struct member *type_find(const struct type *structure, const char *name);
-
-static inline const char *name_unescaped(const char *name)
-{
-	return name + (*name == '_');
-}
 
 static inline const struct member *type_member(const struct type *type, size_t index)
 {

@@ -48,7 +48,7 @@ static void store_bytes(struct walk *walk, const struct bound_field *field, uint
 	g_string_append_len(walk->text, bytes, (gssize) length);
 }
 
-static void take_pick(struct walk *walk, const struct pick *pick, uint64_t position)
+static void take_pick(struct walk *walk, const struct field_pick *pick, uint64_t position)
 {
 	if (pick->type->kind == TYPE_ARRAY) {
 		store_bytes(walk, pick->field, position, pick->type->length);
@@ -65,20 +65,20 @@ static void take_pick(struct walk *walk, const struct pick *pick, uint64_t posit
 		binding_store_integer(walk->binding, pick->field, walk->event, value);
 }
 
-static enum walk_status walk_block(struct walk *walk, const struct step *step)
+static enum walk_status walk_block(struct walk *walk, const struct plan_step *step)
 {
 	const uint64_t start = walk->position;
 	const enum walk_status status = advance(walk, step->bits);
 
 	for (guint i = 0; status == WALK_DONE && step->picks && i < step->picks->len; i++) {
-		const struct pick *pick = &g_array_index(step->picks, struct pick, i);
+		const struct field_pick *pick = &g_array_index(step->picks, struct field_pick, i);
 
 		take_pick(walk, pick, start + pick->offset);
 	}
 	return status;
 }
 
-static enum walk_status walk_string(struct walk *walk, const struct step *step)
+static enum walk_status walk_string(struct walk *walk, const struct plan_step *step)
 {
 	const uint8_t *start = bytes_at(walk, walk->position);
 	const uint8_t *zero = memchr(start, 0, (window_end(walk) - walk->position) / 8);
@@ -90,7 +90,7 @@ static enum walk_status walk_string(struct walk *walk, const struct step *step)
 	return advance(walk, (uint64_t) (zero + 1 - start) * 8);
 }
 
-static enum walk_status walk_sequence(struct walk *walk, const struct step *step)
+static enum walk_status walk_sequence(struct walk *walk, const struct plan_step *step)
 {
 	const uint64_t start = walk->position;
 	const uint64_t count = walk->slots[step->slot];
@@ -106,7 +106,7 @@ static enum walk_status walk_sequence(struct walk *walk, const struct step *step
 	return status;
 }
 
-static enum walk_status walk_loop(struct walk *walk, const struct step *body, uint64_t count)
+static enum walk_status walk_loop(struct walk *walk, const struct plan_step *body, uint64_t count)
 {
 	for (uint64_t i = 0; i < count; i++) {
 		const uint64_t start = walk->position;
@@ -119,10 +119,11 @@ static enum walk_status walk_loop(struct walk *walk, const struct step *body, ui
 	return WALK_DONE;
 }
 
-static enum walk_status walk_variant(struct walk *walk, const struct step *step)
+static enum walk_status walk_variant(struct walk *walk, const struct plan_step *step)
 {
 	for (guint i = 0; i < step->choices->len; i++) {
-		const struct choice *choice = &g_array_index(step->choices, struct choice, i);
+		const struct variant_choice *choice =
+			&g_array_index(step->choices, struct variant_choice, i);
 
 		/* This form holds for signed ranges too. */
 		if (walk->slots[step->slot] - choice->low <= choice->high - choice->low)
@@ -131,7 +132,7 @@ static enum walk_status walk_variant(struct walk *walk, const struct step *step)
 	return WALK_DAMAGED;
 }
 
-static enum walk_status walk_step(struct walk *walk, const struct step *step)
+static enum walk_status walk_step(struct walk *walk, const struct plan_step *step)
 {
 	switch (step->kind) {
 	case STEP_BLOCK:
@@ -149,11 +150,11 @@ static enum walk_status walk_step(struct walk *walk, const struct step *step)
 	}
 }
 
-enum walk_status walk_plan(struct walk *walk, const struct step *plan)
+enum walk_status walk_plan(struct walk *walk, const struct plan_step *plan)
 {
 	enum walk_status status = WALK_DONE;
 
-	for (const struct step *step = plan; step && status == WALK_DONE; step = step->next) {
+	for (const struct plan_step *step = plan; step && status == WALK_DONE; step = step->next) {
 		status = advance(walk, align_up(walk->position, step->align) - walk->position);
 		if (status == WALK_DONE)
 			status = walk_step(walk, step);

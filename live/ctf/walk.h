@@ -29,6 +29,6 @@ struct walk {
 	uint64_t slots[SLOT_LIMIT];
 };
 
-enum walk_status walk_plan(struct walk *walk, const struct step *plan);
+enum walk_status walk_plan(struct walk *walk, const struct plan_step *plan);
 
 #endif

@@ -124,7 +124,7 @@ static int compare_streams(const struct trace_file *a, const struct trace_file *
 		order = COMPARE(a->first.instance, b->first.instance);
 	if (!order)
 		order = COMPARE(a->first.cpu, b->first.cpu);
-	if (!order && (!a->first.class || !a->trace->instance.bits))
+	if (!order && (!a->first.class || !a->trace->header[ROLE_STREAM_INSTANCE].bits))
 		order = strcmp(a->path, b->path);
 	return order;
 }

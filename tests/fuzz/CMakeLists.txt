@@ -1,6 +1,7 @@
 # The readers' sources that take untrusted input, built again for libFuzzer.
 set(live ${PROJECT_SOURCE_DIR}/live)
-file(GLOB sources CONFIGURE_DEPENDS ${live}/ctf/*.c ${live}/relay/*.c ${live}/files/*.c)
+file(GLOB sources CONFIGURE_DEPENDS ${live}/ctf/*.c ${live}/ctf/tsdl/*.c
+	${live}/relay/*.c ${live}/files/*.c)
 list(FILTER sources EXCLUDE REGEX "/(channel|identity|listing|recording|resolver|source|url)\\.c$")
 add_library(fuzzed STATIC check.c ${sources} ${live}/binding.c ${live}/system/failure.c
 	${live}/relay/viewer/protocol.c ${PROJECT_SOURCE_DIR}/providers/event.c)

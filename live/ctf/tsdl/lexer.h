@@ -1,6 +1,6 @@
 /* Splits the text of CTF 1.8 metadata into tokens. */
-#ifndef LIVE_CTF_LEXER_H
-#define LIVE_CTF_LEXER_H
+#ifndef LIVE_CTF_TSDL_LEXER_H
+#define LIVE_CTF_TSDL_LEXER_H
 
 #include "live/system/failure.h"
 
@@ -35,6 +35,13 @@ struct lexer {
 void lexer_init(struct lexer *lexer, const char *text, size_t length, GStringChunk *strings);
 void lexer_advance(struct lexer *lexer);
 void lexer_fail(struct lexer *lexer, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Fails for that reason, unless it is NULL. */
+static inline void lexer_refuse(struct lexer *lexer, const char *refusal)
+{
+	if (refusal)
+		lexer_fail(lexer, "%s", refusal);
+}
 
 /* These are about a word or a symbol. */
 bool lexer_sees(const struct lexer *lexer, const char *text);

@@ -1,4 +1,4 @@
-#include "live/ctf/lexer.h"
+#include "live/ctf/tsdl/lexer.h"
 
 #include <stdarg.h>
 #include <stdio.h>
