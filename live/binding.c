@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* One part of an event, and where a trace may have it. A list ends with a nameless entry. */
-struct wanted {
+struct wanted_field {
 	const char *name;
 	enum field_store store;
 	uint8_t offset;
@@ -18,128 +18,96 @@ struct wanted {
 
 #define AT(member) offsetof(struct event, member)
 
-static const struct wanted switch_fields[] = {
-	{ "prev_comm", STORE_COMM, AT(sched_switch.prev_comm), OPTIONAL, NULL },
-	{ "next_comm", STORE_COMM, AT(sched_switch.next_comm), OPTIONAL, NULL },
-	{ "prev_tid", STORE_32, AT(sched_switch.prev_tid), REQUIRED, "prev_pid" },
-	{ "next_tid", STORE_32, AT(sched_switch.next_tid), REQUIRED, "next_pid" },
-	{ "prev_state", STORE_STATE, AT(sched_switch.reason), REQUIRED, NULL },
-	{ "pid", STORE_32, AT(sched_switch.prev_pid), FROM_CONTEXT, "perf_pid" },
-	{ 0 },
-};
-
-static const struct wanted task_fields[] = {
+static const struct wanted_field task_fields[] = {
 	{ "comm", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
 	{ "tid", STORE_32, AT(task.tid), REQUIRED, "pid" },
 	{ "target_cpu", STORE_32, AT(task.target_cpu), OPTIONAL, "dest_cpu" },
 	{ 0 },
 };
 
-static const struct wanted fork_fields[] = {
-	{ "child_comm", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
-	{ "child_tid", STORE_32, AT(task.tid), REQUIRED, NULL },
-	{ "child_pid", STORE_32, AT(task.pid), OPTIONAL, NULL },
-	{ 0 },
-};
-
-static const struct wanted perf_fork_fields[] = {
+static const struct wanted_field perf_fork_fields[] = {
 	{ "child_comm", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
 	{ "child_pid", STORE_32, AT(task.tid), REQUIRED, NULL },
 	{ 0 },
 };
 
-static const struct wanted dump_fields[] = {
-	{ "name", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
-	{ "tid", STORE_32, AT(task.tid), REQUIRED, NULL },
-	{ "pid", STORE_32, AT(task.pid), OPTIONAL, NULL },
-	{ 0 },
-};
-
-static const struct wanted exec_fields[] = {
-	{ "filename", STORE_TEXT, AT(exec.filename), OPTIONAL, NULL },
-	{ "tid", STORE_32, AT(exec.tid), REQUIRED, "pid" },
-	{ "old_tid", STORE_32, AT(exec.old_tid), OPTIONAL, "old_pid" },
-	{ 0 },
-};
-
-static const struct wanted kvm_entry_fields[] = {
+static const struct wanted_field kvm_entry_fields[] = {
 	{ "vcpu_id", STORE_32, AT(kvm.vcpu_id), OPTIONAL, NULL },
 	{ 0 },
 };
 
-static const struct wanted kvm_exit_fields[] = {
-	{ "exit_reason", STORE_32, AT(kvm.reason), OPTIONAL, NULL },
-	{ "isa", STORE_32, AT(kvm.isa), OPTIONAL, NULL },
-	{ "vcpu_id", STORE_32, AT(kvm.vcpu_id), OPTIONAL, NULL },
-	{ 0 },
-};
-
-static const struct wanted call_fields[] = {
+static const struct wanted_field call_fields[] = {
 	{ "addr", STORE_64, AT(call.address), REQUIRED, NULL },
 	{ 0 },
 };
 
-static const struct wanted load_fields[] = {
-	{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
-	{ "memsz", STORE_64, AT(object.size), OPTIONAL, NULL },
-	{ "path", STORE_TEXT, AT(object.data), REQUIRED, "sopath" },
-	{ "is_pic", STORE_FLAG, AT(object.position_independent), OPTIONAL, NULL },
-	{ 0 },
-};
+static const struct wanted_field no_fields[] = { { 0 } };
 
-static const struct wanted build_id_fields[] = {
-	{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
-	{ "build_id", STORE_BYTES, AT(object.data), REQUIRED, NULL },
-	{ 0 },
-};
-
-static const struct wanted debug_link_fields[] = {
-	{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
-	{ "filename", STORE_TEXT, AT(object.data), REQUIRED, NULL },
-	{ 0 },
-};
-
-static const struct wanted unload_fields[] = {
-	{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
-	{ 0 },
-};
-
-static const struct wanted no_fields[] = { { 0 } };
-
-static const struct wanted cpu_fields[] = {
+static const struct wanted_field cpu_fields[] = {
 	{ "perf_cpu", STORE_32, AT(cpu), OPTIONAL, NULL },
 	{ 0 },
 };
 
 _Static_assert(AT(call.origin) == AT(object.origin), "one list serves both");
-static const struct wanted origin_fields[] = {
+static const struct wanted_field origin_fields[] = {
 	{ "vpid", STORE_32, AT(call.origin.pid), FROM_CONTEXT, NULL },
 	{ "vtid", STORE_32, AT(call.origin.tid), FROM_CONTEXT, NULL },
 	{ "pid_ns", STORE_32, AT(call.origin.pid_namespace), FROM_CONTEXT, NULL },
 	{ 0 },
 };
 
-static const struct wanted *const fields_of[EVENT_KIND_COUNT] = {
-	[EVENT_SWITCH] = switch_fields,
+/* clang-format off */
+#define FIELDS(...) (const struct wanted_field[]){ __VA_ARGS__, { 0 } }
+
+static const struct wanted_field *const fields_of[EVENT_KIND_COUNT] = {
+	[EVENT_SWITCH] = FIELDS(
+		{ "prev_comm", STORE_COMM, AT(sched_switch.prev_comm), OPTIONAL, NULL },
+		{ "next_comm", STORE_COMM, AT(sched_switch.next_comm), OPTIONAL, NULL },
+		{ "prev_tid", STORE_32, AT(sched_switch.prev_tid), REQUIRED, "prev_pid" },
+		{ "next_tid", STORE_32, AT(sched_switch.next_tid), REQUIRED, "next_pid" },
+		{ "prev_state", STORE_STATE, AT(sched_switch.reason), REQUIRED, NULL },
+		{ "pid", STORE_32, AT(sched_switch.prev_pid), FROM_CONTEXT, "perf_pid" }),
 	[EVENT_WAKING] = task_fields,
 	[EVENT_WAKEUP] = task_fields,
 	[EVENT_WAKEUP_NEW] = task_fields,
 	[EVENT_MIGRATE] = task_fields,
-	[EVENT_FORK] = fork_fields,
-	[EVENT_EXEC] = exec_fields,
+	[EVENT_FORK] = FIELDS(
+		{ "child_comm", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
+		{ "child_tid", STORE_32, AT(task.tid), REQUIRED, NULL },
+		{ "child_pid", STORE_32, AT(task.pid), OPTIONAL, NULL }),
+	[EVENT_EXEC] = FIELDS(
+		{ "filename", STORE_TEXT, AT(exec.filename), OPTIONAL, NULL },
+		{ "tid", STORE_32, AT(exec.tid), REQUIRED, "pid" },
+		{ "old_tid", STORE_32, AT(exec.old_tid), OPTIONAL, "old_pid" }),
 	[EVENT_EXIT] = task_fields,
 	[EVENT_FREE] = task_fields,
-	[EVENT_THREAD_DUMP] = dump_fields,
+	[EVENT_THREAD_DUMP] = FIELDS(
+		{ "name", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
+		{ "tid", STORE_32, AT(task.tid), REQUIRED, NULL },
+		{ "pid", STORE_32, AT(task.pid), OPTIONAL, NULL }),
 	[EVENT_KVM_ENTRY] = no_fields,
-	[EVENT_KVM_EXIT] = kvm_exit_fields,
+	[EVENT_KVM_EXIT] = FIELDS(
+		{ "exit_reason", STORE_32, AT(kvm.reason), OPTIONAL, NULL },
+		{ "isa", STORE_32, AT(kvm.isa), OPTIONAL, NULL },
+		{ "vcpu_id", STORE_32, AT(kvm.vcpu_id), OPTIONAL, NULL }),
 	[EVENT_KVM_OTHER] = no_fields,
 	[EVENT_CALL_ENTRY] = call_fields,
 	[EVENT_CALL_EXIT] = call_fields,
-	[EVENT_OBJECT_LOAD] = load_fields,
-	[EVENT_OBJECT_BUILD_ID] = build_id_fields,
-	[EVENT_OBJECT_DEBUG_LINK] = debug_link_fields,
-	[EVENT_OBJECT_UNLOAD] = unload_fields,
+	[EVENT_OBJECT_LOAD] = FIELDS(
+		{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
+		{ "memsz", STORE_64, AT(object.size), OPTIONAL, NULL },
+		{ "path", STORE_TEXT, AT(object.data), REQUIRED, "sopath" },
+		{ "is_pic", STORE_FLAG, AT(object.position_independent), OPTIONAL, NULL }),
+	[EVENT_OBJECT_BUILD_ID] = FIELDS(
+		{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
+		{ "build_id", STORE_BYTES, AT(object.data), REQUIRED, NULL }),
+	[EVENT_OBJECT_DEBUG_LINK] = FIELDS(
+		{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL },
+		{ "filename", STORE_TEXT, AT(object.data), REQUIRED, NULL }),
+	[EVENT_OBJECT_UNLOAD] = FIELDS(
+		{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL }),
 };
+/* clang-format on */
 
 /* A release that cannot be read is taken to be recent. */
 static bool kernel_is_before(const char *release, long major, long minor)
@@ -274,9 +242,9 @@ static bool bind_field(struct binding *binding, const struct class_view *view,
 }
 
 static bool bind_fields(struct binding *binding, const struct class_view *view,
-			const struct wanted *list)
+			const struct wanted_field *list)
 {
-	for (const struct wanted *wanted = list; wanted->name; wanted++) {
+	for (const struct wanted_field *wanted = list; wanted->name; wanted++) {
 		const struct bound_field usual = { wanted->name,
 						   wanted->source == FROM_CONTEXT ? SCOPE_CONTEXT
 										  : SCOPE_PAYLOAD,
@@ -295,7 +263,7 @@ static bool bind_users_call(const struct binder *binder, const struct class_view
 			    struct binding *binding)
 {
 	const bool entry = is_named(view, binder->calls->entry);
-	const struct wanted fields[] = {
+	const struct wanted_field fields[] = {
 		{ binder->calls->field, STORE_64, AT(call.address), OPTIONAL, NULL },
 		{ binder->calls->field, STORE_TEXT, AT(call.name), OPTIONAL, NULL },
 		{ 0 },
@@ -312,7 +280,7 @@ static bool bind_known_class(const struct binder *binder, const struct class_vie
 			     struct binding *binding)
 {
 	const enum event_kind kind = kind_of(view);
-	const struct wanted *fields = fields_of[kind];
+	const struct wanted_field *fields = fields_of[kind];
 
 	if (!fields || (kind == EVENT_WAKING && binder->has_wakeups))
 		return false;
@@ -382,21 +350,21 @@ void binding_store_integer(const struct binding *binding, const struct bound_fie
 		event->sched_switch.reason = binding_switch_reason(binding->encoding, value);
 }
 
-void binding_store_comm(const struct bound_field *field, struct event *event, const char *text,
-			size_t length)
+void binding_store_bytes(const struct bound_field *field, struct event *event, const char *bytes,
+			 size_t length, GString *text)
 {
-	struct comm comm = { 0 };
+	char *target = (char *) event + field->offset;
 
-	memcpy(comm.text, text, strnlen(text, MIN(length, sizeof(comm.text))));
-	memcpy((char *) event + field->offset, &comm, sizeof(comm));
-}
-
-void binding_store_text(const struct bound_field *field, struct event *event,
-			struct event_text text)
-{
-	if (!text.length)
-		text.offset = 0;
-	memcpy((char *) event + field->offset, &text, sizeof(text));
+	length = MIN(length, field->store == STORE_COMM ? sizeof(struct comm) : BINDING_TEXT_LIMIT);
+	if (field->store != STORE_BYTES)
+		length = strnlen(bytes, length);
+	if (field->store == STORE_COMM) {
+		memcpy(memset(target, 0, sizeof(struct comm)), bytes, length);
+	} else if (length) {
+		*(struct event_text *) target =
+			(struct event_text){ (uint32_t) text->len, (uint32_t) length };
+		g_string_append_len(text, bytes, (gssize) length);
+	}
 }
 
 void binding_name_channel(struct trace_info *info, const char *stream_name, int64_t cpu)

@@ -12,7 +12,7 @@
 #include <glib.h>
 
 #define BINDING_FIELD_LIMIT 8
-/* Readers cut a longer text or byte string to this length. */
+/* A longer text or byte string is cut to this length. */
 #define BINDING_TEXT_LIMIT 4096
 
 /* Entries of a trace's environment: NULL or 0 where it has none. */
@@ -68,10 +68,9 @@ enum field_store {
 	STORE_64,
 	STORE_FLAG,
 	STORE_STATE,
-	/* With binding_store_comm(). */
+	/* With binding_store_bytes(). The first two end at a zero byte. */
 	STORE_COMM,
-	/* The reader adds these to the batch's text, then calls binding_store_text(). */
-	STORE_TEXT, /* up to the first zero byte */
+	STORE_TEXT,
 	STORE_BYTES,
 };
 
@@ -104,12 +103,9 @@ enum switch_reason binding_switch_reason(enum state_encoding encoding, uint64_t 
 /* A signed `value` is passed sign-extended. */
 void binding_store_integer(const struct binding *binding, const struct bound_field *field,
 			   struct event *event, uint64_t value);
-/* Takes up to 16 of the `length` bytes, and none from a zero byte on. */
-void binding_store_comm(const struct bound_field *field, struct event *event, const char *text,
-			size_t length);
-/* An empty text is stored as zeroes. */
-void binding_store_text(const struct bound_field *field, struct event *event,
-			struct event_text text);
+/* Appends to `text`, with no terminator, whatever the event itself does not hold. */
+void binding_store_bytes(const struct bound_field *field, struct event *event, const char *bytes,
+			 size_t length, GString *text);
 
 /* Sets the channel, once, from a stream's name, CHANNEL_CPU[_PART]. `cpu` may be ID_UNKNOWN. */
 void binding_name_channel(struct trace_info *info, const char *stream_name, int64_t cpu);

@@ -2,11 +2,10 @@
 
 #include "live/binding.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* A binding, and where its fields are in their structures. */
-struct plan {
+struct bound_class {
 	struct binding binding;
 	uint64_t members[BINDING_FIELD_LIMIT];
 };
@@ -18,7 +17,8 @@ struct catalog {
 	struct trace_info info;
 	bool described;
 	guint class_count;
-	GHashTable *plans; /* const bt_event_class * to struct plan; useful classes only */
+	GHashTable *bound_classes; /* const bt_event_class * to struct bound_class; useful classes
+				      only */
 };
 
 static const char *environment_text(const bt_trace *trace, const char *name)
@@ -67,7 +67,7 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 	bt_trace_get_ref(trace);
 	catalog->trace = trace;
 	catalog->outbox = outbox;
-	catalog->plans = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	catalog->bound_classes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	binder_init(&catalog->binder, &environment, calls);
 	catalog->info.user_space = catalog->binder.user_space;
 	catalog->info.stoppers = catalog->binder.stoppers;
@@ -81,9 +81,7 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 
 void catalog_free(struct catalog *catalog)
 {
-	if (!catalog)
-		return;
-	g_hash_table_unref(catalog->plans);
+	g_hash_table_unref(catalog->bound_classes);
 	bt_trace_put_ref(catalog->trace);
 	g_free(catalog);
 }
@@ -148,15 +146,16 @@ static struct class_view view_of(const bt_event_class *class)
 static void bind_class(struct catalog *catalog, const bt_event_class *class)
 {
 	const struct class_view view = view_of(class);
-	struct plan plan = { 0 };
+	struct bound_class known = { 0 };
 
-	if (!binder_bind(&catalog->binder, &view, &plan.binding))
+	if (!binder_bind(&catalog->binder, &view, &known.binding))
 		return;
-	for (size_t i = 0; i < plan.binding.field_count; i++)
-		find_member(class, plan.binding.fields[i].scope, plan.binding.fields[i].name,
-			    &plan.members[i]);
-	catalog->info.event_kinds |= EVENT_BIT(plan.binding.blank.kind);
-	g_hash_table_insert(catalog->plans, (void *) class, g_memdup2(&plan, sizeof(plan)));
+	for (size_t i = 0; i < known.binding.field_count; i++)
+		find_member(class, known.binding.fields[i].scope, known.binding.fields[i].name,
+			    &known.members[i]);
+	catalog->info.event_kinds |= EVENT_BIT(known.binding.blank.kind);
+	g_hash_table_insert(catalog->bound_classes, (void *) class,
+			    g_memdup2(&known, sizeof(known)));
 }
 
 /* Counts the trace's event classes, and appends them to `classes` unless that is NULL. */
@@ -196,7 +195,8 @@ void catalog_refresh(struct catalog *catalog)
 	for (guint i = 0; i < classes->len; i++)
 		bind_class(catalog, classes->pdata[i]);
 	if (!catalog->described || catalog->info.event_kinds != kinds_before)
-		outbox_describe(catalog->outbox, &catalog->info);
+		outbox_notify(catalog->outbox, FRAME_DESCRIBED, &catalog->info,
+			      sizeof(catalog->info));
 	catalog->described = true;
 }
 
@@ -208,70 +208,53 @@ static uint64_t integer_of(const bt_field *field)
 	return bt_field_integer_unsigned_get_value(field);
 }
 
-/* Only the length tells that a string is empty: its value is then an earlier event's. */
-static const char *text_of(const bt_field *field, size_t *length)
+static void store(const struct binding *binding, const struct bound_field *bound,
+		  const bt_field *field, struct event *event, GString *text)
 {
-	*length = MIN(bt_field_string_get_length(field), BINDING_TEXT_LIMIT);
-	return *length ? bt_field_string_get_value(field) : "";
-}
+	if (bound->store == STORE_BYTES) {
+		const size_t length = MIN(bt_field_array_get_length(field), BINDING_TEXT_LIMIT);
+		char bytes[BINDING_TEXT_LIMIT];
 
-static struct event_text add_bytes(struct outbox *outbox, const bt_field *array)
-{
-	const size_t length = MIN(bt_field_array_get_length(array), BINDING_TEXT_LIMIT);
-	uint8_t bytes[BINDING_TEXT_LIMIT];
-
-	for (size_t i = 0; i < length; i++)
-		bytes[i] = (uint8_t) integer_of(
-			bt_field_array_borrow_element_field_by_index_const(array, i));
-	return outbox_add_text(outbox, bytes, length);
-}
-
-static void store(struct outbox *outbox, const struct binding *binding,
-		  const struct bound_field *bound, const bt_field *field, struct event *event)
-{
-	const char *text;
-	size_t length;
-
-	switch (bound->store) {
-	case STORE_COMM:
-		text = text_of(field, &length);
-		binding_store_comm(bound, event, text, length);
-		break;
-	case STORE_TEXT:
-		text = text_of(field, &length);
-		binding_store_text(bound, event, outbox_add_text(outbox, text, length));
-		break;
-	case STORE_BYTES:
-		binding_store_text(bound, event, add_bytes(outbox, field));
-		break;
-	default:
+		for (size_t i = 0; i < length; i++)
+			bytes[i] = (char) integer_of(
+				bt_field_array_borrow_element_field_by_index_const(field, i));
+		binding_store_bytes(bound, event, bytes, length, text);
+	} else if (bound->store < STORE_COMM) {
 		binding_store_integer(binding, bound, event, integer_of(field));
+	} else if (bt_field_string_get_length(field)) {
+		/* Only the length tells that a string is empty: its value is an earlier event's. */
+		binding_store_bytes(bound, event, bt_field_string_get_value(field),
+				    bt_field_string_get_length(field), text);
 	}
 }
 
 void catalog_translate(const struct catalog *catalog, const bt_event *source, int32_t cpu)
 {
-	const struct plan *plan =
-		g_hash_table_lookup(catalog->plans, bt_event_borrow_class_const(source));
+	const struct bound_class *known =
+		g_hash_table_lookup(catalog->bound_classes, bt_event_borrow_class_const(source));
 
-	if (!plan)
+	if (!known)
 		return;
 
 	const bt_field *scopes[] = {
 		[SCOPE_PAYLOAD] = bt_event_borrow_payload_field_const(source),
 		[SCOPE_CONTEXT] = bt_event_borrow_common_context_field_const(source),
 	};
-	struct event *event = outbox_add(catalog->outbox, &plan->binding.blank);
+	struct event *event = outbox_add(catalog->outbox, &known->binding.blank);
+	GString *text = catalog->outbox->text;
+	const size_t text_before = text->len;
 
 	event->cpu = cpu;
-	for (size_t i = 0; i < plan->binding.field_count; i++) {
-		const struct bound_field *bound = &plan->binding.fields[i];
+	for (size_t i = 0; i < known->binding.field_count; i++) {
+		const struct bound_field *bound = &known->binding.fields[i];
 
-		store(catalog->outbox, &plan->binding, bound,
+		store(&known->binding, bound,
 		      bt_field_structure_borrow_member_field_by_index_const(scopes[bound->scope],
-									    plan->members[i]),
-		      event);
+									    known->members[i]),
+		      event, text);
 	}
+	if (text->len > text_before)
+		g_string_append_c(text, '\0');
 }
 
 int32_t catalog_packet_cpu(const bt_packet *packet)

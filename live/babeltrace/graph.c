@@ -1,8 +1,6 @@
 #include "live/babeltrace/graph.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
-#include <string.h>
 
 struct graph {
 	bt_graph *graph;
@@ -99,77 +97,43 @@ bool graph_add_source(struct graph *graph, const bt_value *parameters)
 	return true;
 }
 
-static bt_component_class_initialize_method_status
-sink_initialize(bt_self_component_sink *self, bt_self_component_sink_configuration *configuration,
-		const bt_value *parameters, void *data)
+static bt_graph_simple_sink_component_initialize_func_status
+take_iterator(bt_message_iterator *iterator, void *graph)
+{
+	g_ptr_array_add(((struct graph *) graph)->iterators, iterator);
+	return BT_GRAPH_SIMPLE_SINK_COMPONENT_INITIALIZE_FUNC_STATUS_OK;
+}
+
+static bt_graph_simple_sink_component_consume_func_status read_all(bt_message_iterator *own,
+								   void *data)
 {
 	const struct graph *graph = data;
-	char name[16];
 
-	(void) configuration, (void) parameters;
-	bt_self_component_set_data(bt_self_component_sink_as_self_component(self), data);
-	for (unsigned i = 0; i < graph->ports->len; i++) {
-		snprintf(name, sizeof(name), "in%u", i);
-		if (bt_self_component_sink_add_input_port(self, name, NULL, NULL) !=
-		    BT_SELF_COMPONENT_ADD_PORT_STATUS_OK)
-			return BT_COMPONENT_CLASS_INITIALIZE_METHOD_STATUS_ERROR;
-	}
-	return BT_COMPONENT_CLASS_INITIALIZE_METHOD_STATUS_OK;
-}
-
-static struct graph *graph_of(bt_self_component_sink *self)
-{
-	return bt_self_component_get_data(bt_self_component_sink_as_self_component(self));
-}
-
-static bt_component_class_sink_graph_is_configured_method_status
-sink_configured(bt_self_component_sink *self)
-{
-	struct graph *graph = graph_of(self);
-	bt_message_iterator *iterator;
-
-	for (unsigned i = 0; i < graph->ports->len; i++) {
-		if (bt_message_iterator_create_from_sink_component(
-			    self, bt_self_component_sink_borrow_input_port_by_index(self, i),
-			    &iterator) != BT_MESSAGE_ITERATOR_CREATE_FROM_SINK_COMPONENT_STATUS_OK)
-			return BT_COMPONENT_CLASS_SINK_GRAPH_IS_CONFIGURED_METHOD_STATUS_ERROR;
-		g_ptr_array_add(graph->iterators, iterator);
-	}
-	return BT_COMPONENT_CLASS_SINK_GRAPH_IS_CONFIGURED_METHOD_STATUS_OK;
-}
-
-static bt_component_class_sink_consume_method_status sink_consume(bt_self_component_sink *self)
-{
-	const struct graph *graph = graph_of(self);
-
+	(void) own;
 	graph->read(graph->context, (bt_message_iterator *const *) graph->iterators->pdata,
 		    graph->iterators->len);
-	return BT_COMPONENT_CLASS_SINK_CONSUME_METHOD_STATUS_END;
+	return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END;
 }
 
+/* Each port gets a sink, for the sake of its iterator. The first sink to run reads them all. */
 bool graph_run(struct graph *graph,
 	       void (*read)(void *context, bt_message_iterator *const *iterators, size_t count),
 	       void *context)
 {
-	bt_component_class_sink *class = bt_component_class_sink_create("schedwatch", sink_consume);
-	const bt_component_sink *sink;
-
 	graph->read = read;
 	graph->context = context;
-	bt_component_class_sink_set_initialize_method(class, sink_initialize);
-	bt_component_class_sink_set_graph_is_configured_method(class, sink_configured);
-	if (bt_graph_add_sink_component_with_initialize_method_data(
-		    graph->graph, class, "sink", NULL, graph, BT_LOGGING_LEVEL_NONE, &sink) !=
-	    BT_GRAPH_ADD_COMPONENT_STATUS_OK)
-		return false;
-	for (unsigned i = 0; i < graph->ports->len; i++) {
-		if (bt_graph_connect_ports(
+	for (guint i = 0; i < graph->ports->len; i++) {
+		g_autofree char *name = g_strdup_printf("sink%u", i);
+		const bt_component_sink *sink;
+
+		if (bt_graph_add_simple_sink_component(graph->graph, name, take_iterator, read_all,
+						       NULL, graph, &sink) < 0 ||
+		    bt_graph_connect_ports(
 			    graph->graph, graph->ports->pdata[i],
-			    bt_component_sink_borrow_input_port_by_index_const(sink, i),
-			    NULL) != BT_GRAPH_CONNECT_PORTS_STATUS_OK)
+			    bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) < 0)
 			return false;
 	}
-	return bt_graph_run(graph->graph) == BT_GRAPH_RUN_STATUS_OK;
+	return !graph->ports->len || bt_graph_run_once(graph->graph) >= 0;
 }
 
 /* "Cannot do this: addr=0x1, size=2" becomes "cannot do this". */

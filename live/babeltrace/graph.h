@@ -21,7 +21,7 @@ const bt_value *graph_query(const struct graph *graph, const char *object,
 
 /* These return false with libbabeltrace2's error set. */
 bool graph_add_source(struct graph *graph, const bt_value *parameters);
-/* Calls `read` once, with an iterator for each port of each source. */
+/* Calls `read` once, with an iterator for each port of each source, if there are any. */
 bool graph_run(struct graph *graph,
 	       void (*read)(void *context, bt_message_iterator *const *iterators, size_t count),
 	       void *context);

@@ -11,21 +11,12 @@
 /* Time and progress move on at least this often in a trace whose events are of no use. */
 #define TRACE_EVENTS_PER_BATCH 16384
 
-struct outbox {
-	int fd;
-	int64_t newest;
-	bool has_news;
-	struct frame_header header; /* of the batch that is gathering */
-	size_t text_size;
-	char text[FRAME_TEXT_LIMIT];
-	union frame_body body;
-};
-
 struct outbox *outbox_new(int fd)
 {
 	struct outbox *outbox = g_new0(struct outbox, 1);
 
 	outbox->fd = fd;
+	outbox->text = g_string_new(NULL);
 	outbox->header.type = FRAME_BATCH;
 	return outbox;
 }
@@ -49,12 +40,13 @@ void outbox_flush(struct outbox *outbox)
 
 	const size_t event_bytes = header->event_count * sizeof(struct event);
 
-	memcpy(outbox->body.bytes + event_bytes, outbox->text, outbox->text_size);
-	header->size = (uint32_t) (event_bytes + outbox->text_size);
+	g_assert(outbox->text->len <= FRAME_TEXT_LIMIT);
+	memcpy(outbox->body.bytes + event_bytes, outbox->text->str, outbox->text->len);
+	header->size = (uint32_t) (event_bytes + outbox->text->len);
 	send_frame(outbox, header, &outbox->body);
 	header->event_count = 0;
 	header->trace_events = 0;
-	outbox->text_size = 0;
+	g_string_truncate(outbox->text, 0);
 	outbox->has_news = false;
 }
 
@@ -69,7 +61,7 @@ void outbox_advance(struct outbox *outbox, int64_t time)
 static bool is_full(const struct outbox *outbox)
 {
 	return outbox->header.event_count == FRAME_EVENT_LIMIT - 1 ||
-	       outbox->text_size + BINDING_TEXT_LIMIT >= FRAME_TEXT_LIMIT ||
+	       outbox->text->len + BINDING_TEXT_LIMIT >= FRAME_TEXT_LIMIT ||
 	       outbox->header.trace_events > TRACE_EVENTS_PER_BATCH;
 }
 
@@ -95,43 +87,17 @@ struct event *outbox_add(struct outbox *outbox, const struct event *blank)
 	return event;
 }
 
-struct event_text outbox_add_text(struct outbox *outbox, const void *text, size_t length)
-{
-	const struct event_text span = { (uint32_t) outbox->text_size, (uint32_t) length };
-
-	g_assert(span.offset + length < FRAME_TEXT_LIMIT);
-	memcpy(outbox->text + span.offset, text, length);
-	outbox->text[span.offset + length] = 0;
-	outbox->text_size += length + 1;
-	return span;
-}
-
-void outbox_set_progress(struct outbox *outbox, double progress)
-{
-	outbox->header.progress = (float) CLAMP(progress, outbox->header.progress, 1);
-}
-
-static void send_notice(struct outbox *outbox, enum frame_type type, const void *body, size_t size)
+void outbox_notify(struct outbox *outbox, enum frame_type type, const void *body, size_t size)
 {
 	outbox_flush(outbox);
 	send_frame(outbox, &(struct frame_header){ .type = type, .size = (uint32_t) size }, body);
-}
-
-void outbox_signal(struct outbox *outbox, enum frame_type type)
-{
-	send_notice(outbox, type, NULL, 0);
-}
-
-void outbox_describe(struct outbox *outbox, const struct trace_info *trace)
-{
-	send_notice(outbox, FRAME_DESCRIBED, trace, sizeof(*trace));
 }
 
 void outbox_finish(struct outbox *outbox)
 {
 	const struct frame_ending ending = { .end = SOURCE_FINISHED };
 
-	send_notice(outbox, FRAME_ENDED, &ending, sizeof(ending));
+	outbox_notify(outbox, FRAME_ENDED, &ending, sizeof(ending));
 	_exit(0);
 }
 
@@ -143,6 +109,6 @@ void outbox_fail(struct outbox *outbox, enum source_end end, const char *format,
 	va_start(arguments, format);
 	vsnprintf(ending.failure.message, sizeof(ending.failure.message), format, arguments);
 	va_end(arguments);
-	send_notice(outbox, FRAME_ENDED, &ending, sizeof(ending));
+	outbox_notify(outbox, FRAME_ENDED, &ending, sizeof(ending));
 	_exit(0);
 }

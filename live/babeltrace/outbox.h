@@ -6,7 +6,14 @@
 
 #include <glib.h>
 
-struct outbox;
+struct outbox {
+	int fd;
+	int64_t newest;
+	bool has_news;
+	struct frame_header header; /* of the batch that is gathering */
+	GString *text; /* the event just added may put its one text here, with a terminator */
+	union frame_body body;
+};
 
 /* It lasts as long as the process. */
 struct outbox *outbox_new(int fd);
@@ -20,17 +27,11 @@ void outbox_count(struct outbox *outbox, int64_t time);
 /* Adds a copy of `blank` at the newest time, to be filled in before anything else is added. */
 struct event *outbox_add(struct outbox *outbox, const struct event *blank);
 
-/* The one text of the event just added: at most BINDING_TEXT_LIMIT bytes. */
-struct event_text outbox_add_text(struct outbox *outbox, const void *text, size_t length);
-
-void outbox_set_progress(struct outbox *outbox, double progress);
-
 /* Sends what has gathered, if anything, as a batch that ends with EVENT_TIME. */
 void outbox_flush(struct outbox *outbox);
 
-/* These flush first. */
-void outbox_signal(struct outbox *outbox, enum frame_type type);
-void outbox_describe(struct outbox *outbox, const struct trace_info *trace);
+/* Flushes, and sends a frame of any other type. */
+void outbox_notify(struct outbox *outbox, enum frame_type type, const void *body, size_t size);
 
 /* These flush, and exit without freeing: even freeing a graph waits for a frozen relay. */
 _Noreturn void outbox_finish(struct outbox *outbox);

@@ -71,7 +71,7 @@ static _Noreturn void fail(const struct viewer *viewer)
 static void note_attached(struct viewer *viewer)
 {
 	if (!viewer->attached)
-		outbox_signal(viewer->outbox, FRAME_ATTACHED);
+		outbox_notify(viewer->outbox, FRAME_ATTACHED, NULL, 0);
 	viewer->attached = true;
 }
 
@@ -126,7 +126,7 @@ static void rest(struct viewer *viewer)
 	const uint32_t period = viewer->request->session.live_timer_us / POLLS_PER_TIMER;
 
 	if (viewer->attached && viewer->idle_polls++ % POLLS_PER_TIMER == 0)
-		outbox_signal(viewer->outbox, FRAME_CAUGHT_UP);
+		outbox_notify(viewer->outbox, FRAME_CAUGHT_UP, NULL, 0);
 	g_usleep(CLAMP(period, SHORTEST_POLL_US, LONGEST_POLL_US));
 }
 

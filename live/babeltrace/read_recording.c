@@ -93,10 +93,14 @@ static void update_progress(struct reading *reading, int64_t time)
 		bt_value_put_ref(answer);
 	}
 	reading->knows_span = true;
-	if (reading->first >= 0 && reading->last > reading->first)
-		outbox_set_progress(reading->outbox,
-				    (double) (time - reading->first) /
-					    (double) (reading->last - reading->first));
+	if (reading->first < 0 || reading->last <= reading->first)
+		return;
+
+	const double done =
+		(double) (time - reading->first) / (double) (reading->last - reading->first);
+	float *progress = &reading->outbox->header.progress;
+
+	*progress = (float) CLAMP(done, *progress, 1);
 }
 
 static void cursor_take(const struct reading *reading, struct cursor *cursor)

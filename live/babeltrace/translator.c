@@ -9,7 +9,7 @@ struct loss {
 	uint64_t count;	    /* 0 if unknown */
 };
 
-struct stream {
+struct stream_state {
 	struct catalog *catalog; /* shared by the streams of a trace */
 	int32_t cpu;
 	bool had_packet;
@@ -24,7 +24,7 @@ struct translator {
 	struct outbox *outbox;
 	bool live;
 	GHashTable *catalogs; /* const bt_trace * to struct catalog */
-	GHashTable *streams;  /* const bt_stream * to struct stream */
+	GHashTable *streams;  /* const bt_stream * to struct stream_state */
 };
 
 struct translator *translator_new(const struct read_request *request, struct outbox *outbox)
@@ -66,7 +66,8 @@ static const bt_stream_class *class_of(const bt_packet *packet)
 	return bt_stream_borrow_class_const(bt_packet_borrow_stream_const(packet));
 }
 
-static struct stream *find_stream(const struct translator *translator, const bt_stream *source)
+static struct stream_state *find_stream(const struct translator *translator,
+					const bt_stream *source)
 {
 	return g_hash_table_lookup(translator->streams, source);
 }
@@ -107,7 +108,7 @@ int64_t translator_time(const struct translator *translator, const bt_message *m
 	if (type != BT_MESSAGE_TYPE_PACKET_BEGINNING || translator->live)
 		return time;
 
-	const struct stream *stream = find_stream(
+	const struct stream_state *stream = find_stream(
 		translator, bt_packet_borrow_stream_const(
 				    bt_message_packet_beginning_borrow_packet_const(message)));
 
@@ -160,9 +161,9 @@ static struct loss lost_packets(const bt_message *message)
 static void begin_stream(struct translator *translator, const bt_stream *source)
 {
 	const bt_trace *trace = bt_stream_borrow_trace_const(source);
-	struct stream stream = { .catalog = g_hash_table_lookup(translator->catalogs, trace),
-				 .cpu = ID_UNKNOWN,
-				 .packet_end = UNTIMED };
+	struct stream_state stream = { .catalog = g_hash_table_lookup(translator->catalogs, trace),
+				       .cpu = ID_UNKNOWN,
+				       .packet_end = UNTIMED };
 
 	if (!bt_stream_class_borrow_default_clock_class_const(bt_stream_borrow_class_const(source)))
 		outbox_fail(translator->outbox, SOURCE_REFUSED,
@@ -177,7 +178,7 @@ static void begin_stream(struct translator *translator, const bt_stream *source)
 }
 
 /* Where a kernel stream begins or ends. NULL for any other. */
-static struct event *add_mark(struct translator *translator, const struct stream *stream,
+static struct event *add_mark(struct translator *translator, const struct stream_state *stream,
 			      enum event_kind kind, int64_t time)
 {
 	if (catalog_is_user_space(stream->catalog) || time == UNTIMED)
@@ -197,7 +198,7 @@ static gboolean is_of_trace(void *source, void *stream, void *trace)
 static void end_stream(struct translator *translator, const bt_stream *source)
 {
 	void *trace = (void *) bt_stream_borrow_trace_const(source);
-	const struct stream *stream = find_stream(translator, source);
+	const struct stream_state *stream = find_stream(translator, source);
 	struct event *mark = add_mark(translator, stream, EVENT_STREAM_END, stream->packet_end);
 
 	if (mark)
@@ -207,7 +208,7 @@ static void end_stream(struct translator *translator, const bt_stream *source)
 		g_hash_table_remove(translator->catalogs, trace);
 }
 
-static void add_loss(struct translator *translator, const struct stream *stream,
+static void add_loss(struct translator *translator, const struct stream_state *stream,
 		     const struct loss *loss, int64_t from)
 {
 	const struct event blank = { .cpu = stream->cpu, .kind = EVENT_LOSS };
@@ -228,7 +229,7 @@ static void add_loss(struct translator *translator, const struct stream *stream,
  */
 static void take_loss(struct translator *translator, struct loss loss)
 {
-	struct stream *stream = find_stream(translator, loss.stream);
+	struct stream_state *stream = find_stream(translator, loss.stream);
 
 	if (translator->live && (loss.count || loss.cause == LOSS_PACKETS))
 		add_loss(translator, stream, &loss, loss.begin);
@@ -238,7 +239,8 @@ static void take_loss(struct translator *translator, struct loss loss)
 
 static void begin_packet(struct translator *translator, const bt_packet *packet, int64_t time)
 {
-	struct stream *stream = find_stream(translator, bt_packet_borrow_stream_const(packet));
+	struct stream_state *stream =
+		find_stream(translator, bt_packet_borrow_stream_const(packet));
 
 	stream->cpu = catalog_packet_cpu(packet);
 	/* A viewer has every stream from the moment it attaches. */
@@ -260,7 +262,8 @@ static void end_packet(const struct translator *translator, const bt_message *me
 
 static void take_event(struct translator *translator, const bt_event *event, int64_t time)
 {
-	const struct stream *stream = find_stream(translator, bt_event_borrow_stream_const(event));
+	const struct stream_state *stream =
+		find_stream(translator, bt_event_borrow_stream_const(event));
 
 	if (time == UNTIMED)
 		outbox_fail(translator->outbox, SOURCE_BROKEN,

@@ -1,5 +1,7 @@
 #include "live/ctf/envelope.h"
 
+#include "live/ctf/bits.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -21,10 +23,7 @@ enum {
 
 static uint32_t load_32(const uint8_t *bytes, bool swapped)
 {
-	uint32_t value;
-
-	memcpy(&value, bytes, sizeof(value));
-	return swapped ? GUINT32_SWAP_LE_BE(value) : value;
+	return swapped ? GUINT32_SWAP_LE_BE(load_le32(bytes)) : load_le32(bytes);
 }
 
 static bool has_magic(const uint8_t *bytes)

@@ -1,10 +1,5 @@
 #include "live/ctf/flat.h"
 
-static guint pick_count(const struct plan_step *block)
-{
-	return block->picks ? block->picks->len : 0;
-}
-
 static const struct field_pick *pick_at(const struct plan_step *block, guint index)
 {
 	return &g_array_index(block->picks, struct field_pick, index);
@@ -18,7 +13,7 @@ static bool is_plain(const struct type *type)
 /* Whether a block holds the event's id and nothing else, and the id is `variant`'s tag. */
 static bool is_tagging_id(const struct plan_step *block, const struct plan_step *variant)
 {
-	return block->align <= 8 && pick_count(block) == 2 &&
+	return block->align <= 8 && block->picks->len == 2 &&
 	       pick_at(block, 0)->kind == PICK_SLOT && pick_at(block, 0)->slot == SLOT_EVENT_ID &&
 	       is_plain(pick_at(block, 0)->type) && pick_at(block, 0)->type->bits == block->bits &&
 	       pick_at(block, 1)->slot == variant->slot;
@@ -26,7 +21,7 @@ static bool is_tagging_id(const struct plan_step *block, const struct plan_step 
 
 static bool is_lone_time(const struct plan_step *block)
 {
-	return !block->next && block->align <= 8 && pick_count(block) == 1 &&
+	return !block->next && block->align <= 8 && block->picks->len == 1 &&
 	       pick_at(block, 0)->kind == PICK_CLOCK && is_plain(pick_at(block, 0)->type) &&
 	       pick_at(block, 0)->type->bits == block->bits;
 }
@@ -90,7 +85,7 @@ void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 	*flat = (struct flat_event){ .size = NOT_FLAT };
 	if (plan->next || plan->align > 8 || plan->bits % 8 || plan->bits / 8 > UINT16_MAX)
 		return;
-	for (guint i = 0; i < pick_count(plan); i++)
+	for (guint i = 0; i < plan->picks->len; i++)
 		if (!add_copy(flat, pick_at(plan, i)))
 			return;
 	for (uint64_t state = 0; flat->state_size && state < FLAT_STATE_COUNT; state++)

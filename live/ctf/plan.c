@@ -30,7 +30,7 @@ static void step_free(void *pointer)
 {
 	struct plan_step *step = pointer;
 
-	g_clear_pointer(&step->picks, g_array_unref);
+	g_array_unref(step->picks);
 	g_clear_pointer(&step->choices, g_array_unref);
 	g_free(step);
 }
@@ -58,6 +58,7 @@ static struct plan_step *add_step(struct compiler *compiler, enum step_kind kind
 	struct plan_step *step = g_new(struct plan_step, 1);
 
 	*step = (struct plan_step){ .kind = kind, .align = align };
+	step->picks = g_array_new(FALSE, FALSE, sizeof(struct field_pick));
 	g_ptr_array_add(compiler->planner->steps, step);
 	planner_spend(compiler->planner, ++compiler->step_count > PLAN_STEP_LIMIT ? WORK_LIMIT : 2);
 	if (compiler->last)
@@ -81,8 +82,7 @@ static void add_pick(struct compiler *compiler, struct plan_step *block, struct 
 {
 	if (pick.type->big_endian && (pick.type->bits % 8 || pick.type->align % 8))
 		compiler->planner->refusal = "it has a big-endian bit field";
-	if (!block->picks)
-		block->picks = g_array_new(FALSE, FALSE, sizeof(pick));
+
 	g_array_append_val(block->picks, pick);
 }
 

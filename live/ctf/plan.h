@@ -47,7 +47,7 @@ struct plan_step {
 	uint64_t bits;
 	uint64_t count;
 	const struct bound_field *field; /* where a string or a sequence goes, or NULL */
-	GArray *picks;			 /* struct field_pick, or NULL */
+	GArray *picks;			 /* struct field_pick */
 	GArray *choices;		 /* struct variant_choice */
 	const struct plan_step *body;
 	const struct plan_step *next;

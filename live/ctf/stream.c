@@ -86,7 +86,7 @@ void stream_count_damage(struct stream *stream)
 	if (stream->in_packet)
 		stream->sound_until = MAX(stream->time, stream->packet.begin);
 	else
-		stream->excused++;
+		stream->skipped++;
 	stream->in_packet = false;
 	stream->damaged++;
 }
@@ -126,8 +126,8 @@ static void report_losses(struct stream *stream, const struct packet *packet)
 
 	if (events)
 		add_loss(stream, LOSS_EVENTS, events, since, packet->end);
-	if (packets > 1 + stream->excused)
-		add_loss(stream, LOSS_PACKETS, packets - 1 - stream->excused, since, packet->begin);
+	if (packets > 1 + stream->skipped)
+		add_loss(stream, LOSS_PACKETS, packets - 1 - stream->skipped, since, packet->begin);
 }
 
 bool stream_open_packet(struct stream *stream, const struct packet *packet,
@@ -147,7 +147,7 @@ bool stream_open_packet(struct stream *stream, const struct packet *packet,
 		add_event(stream, EVENT_STREAM_BEGIN, packet->begin);
 	stream->begun = true;
 	report_losses(stream, packet);
-	stream->excused = 0;
+	stream->skipped = 0;
 	stream->packet = *packet;
 	stream->in_packet = true;
 	decoder_start(&stream->decoder, stream->trace, packet);

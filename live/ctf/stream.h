@@ -19,7 +19,7 @@ struct stream {
 	int64_t time;	     /* of the last event or loss */
 	int64_t sound_until; /* where damage would begin; 0 if that is not known */
 	uint64_t damaged;    /* packets that are yet to be reported */
-	uint64_t excused;    /* reported ones, which will show as a gap in the sequence */
+	uint64_t skipped;    /* damaged ones, which will show as a gap in the sequence */
 };
 
 /* `name` gives the CPU until a packet does. */

@@ -23,8 +23,6 @@ struct trace *trace_new(const struct call_events *calls)
 
 void trace_free(struct trace *trace)
 {
-	if (!trace)
-		return;
 	g_array_unref(trace->waiting_events);
 	g_ptr_array_unref(trace->streams);
 	planner_clear(&trace->planner);

@@ -34,18 +34,8 @@ static uint64_t load_integer(const struct walk *walk, uint64_t position, const s
 static void store_bytes(struct walk *walk, const struct bound_field *field, uint64_t position,
 			uint64_t count)
 {
-	const char *bytes = (const char *) bytes_at(walk, position);
-	size_t length = MIN(count, BINDING_TEXT_LIMIT);
-
-	if (field->store == STORE_COMM) {
-		binding_store_comm(field, walk->event, bytes, length);
-		return;
-	}
-	if (field->store == STORE_TEXT)
-		length = strnlen(bytes, length);
-	binding_store_text(field, walk->event,
-			   (struct event_text){ (uint32_t) walk->text->len, (uint32_t) length });
-	g_string_append_len(walk->text, bytes, (gssize) length);
+	binding_store_bytes(field, walk->event, (const char *) bytes_at(walk, position), count,
+			    walk->text);
 }
 
 static void take_pick(struct walk *walk, const struct field_pick *pick, uint64_t position)
@@ -70,7 +60,7 @@ static enum walk_status walk_block(struct walk *walk, const struct plan_step *st
 	const uint64_t start = walk->position;
 	const enum walk_status status = advance(walk, step->bits);
 
-	for (guint i = 0; status == WALK_DONE && step->picks && i < step->picks->len; i++) {
+	for (guint i = 0; status == WALK_DONE && i < step->picks->len; i++) {
 		const struct field_pick *pick = &g_array_index(step->picks, struct field_pick, i);
 
 		take_pick(walk, pick, start + pick->offset);

@@ -66,7 +66,7 @@ static void open_packet(struct file_stream *self)
 	file_buffer_view(&self->buffer, self->offset, PACKET_HEADER_LIMIT);
 	if (!file_buffer_peek(&self->buffer, self->offset, &packet) ||
 	    packet.size > file->size - self->offset || hides_packet(self, &packet) ||
-	    trace_file_disowns(file, self->offset, &packet)) {
+	    trace_file_index_contradicts(file, self->offset, &packet)) {
 		skip_damage(self);
 		return;
 	}
@@ -146,8 +146,6 @@ struct file_stream *file_stream_new(struct trace_file *const *files, size_t coun
 
 void file_stream_free(struct file_stream *stream)
 {
-	if (!stream)
-		return;
 	file_buffer_clear(&stream->buffer);
 	stream_clear(&stream->stream);
 	g_free(stream);

@@ -18,7 +18,7 @@ struct search {
 };
 
 /* A recording, with what tells its run from another of the same name. */
-struct run_of_session {
+struct session_run {
 	struct recording recording; /* first, and freed as the whole */
 	struct identity first;
 	struct identity kernel; /* zeroed if it has no kernel trace */
@@ -142,7 +142,7 @@ static bool is_kernel(const struct identity *identity)
 	return !strcmp(identity->domain, "kernel");
 }
 
-static bool belongs(const struct run_of_session *run, const struct identity *trace)
+static bool belongs(const struct session_run *run, const struct identity *trace)
 {
 	if (strcmp(run->first.host, trace->host) != 0 || strcmp(run->first.name, trace->name) != 0)
 		return false;
@@ -154,7 +154,7 @@ static bool belongs(const struct run_of_session *run, const struct identity *tra
 
 static void add_trace(GPtrArray *runs, const char *directory)
 {
-	struct run_of_session *run = NULL;
+	struct session_run *run = NULL;
 	struct identity trace;
 
 	identity_read(directory, &trace);
@@ -167,7 +167,7 @@ static void add_trace(GPtrArray *runs, const char *directory)
 		if (belongs(runs->pdata[i], &trace))
 			run = runs->pdata[i];
 	if (!run) {
-		run = g_new0(struct run_of_session, 1);
+		run = g_new0(struct session_run, 1);
 		run->first = trace;
 		g_strlcpy(run->recording.host, trace.host, sizeof(run->recording.host));
 		g_strlcpy(run->recording.session, trace.name, sizeof(run->recording.session));

@@ -58,9 +58,7 @@ static void add_file(struct files_source *self, guint directory, struct trace *t
 	struct trace_file *file =
 		trace_file_survey(path, (uint64_t) status.st_size, trace, &self->pool);
 
-	if (!file)
-		return;
-	if (!file->first.class && stream_cpu_from_name(name) == ID_UNKNOWN) {
+	if (!self->pool.failed && !file->first.class && stream_cpu_from_name(name) == ID_UNKNOWN) {
 		g_autofree char *note = g_strdup_printf("%s holds no packet and is ignored", path);
 
 		self->sink.noted(self->sink.context, file->size > 0, note);

@@ -160,7 +160,8 @@ static void survey_index(struct trace_file *file)
 	close(index);
 }
 
-bool trace_file_disowns(const struct trace_file *file, uint64_t offset, const struct packet *packet)
+bool trace_file_index_contradicts(const struct trace_file *file, uint64_t offset,
+				  const struct packet *packet)
 {
 	if (offset == 0 && file->indexed_begin &&
 	    ABS(packet->begin - file->indexed_begin) > INDEX_TOLERANCE)
@@ -176,7 +177,7 @@ static void survey_packets(struct trace_file *file, struct file_buffer *buffer)
 	for (uint64_t offset = 0; offset < MIN(file->size, SURVEY_LIMIT);
 	     offset = file_buffer_seek_magic(buffer, offset + 1)) {
 		if (!file_buffer_peek(buffer, offset, &packet) ||
-		    trace_file_disowns(file, offset, &packet))
+		    trace_file_index_contradicts(file, offset, &packet))
 			continue;
 		file->first = packet;
 		file->order = packet.end;
@@ -197,15 +198,11 @@ struct trace_file *trace_file_survey(const char *path, uint64_t size, struct tra
 	file_buffer_init(&buffer, pool, file);
 	survey_packets(file, &buffer);
 	file_buffer_clear(&buffer);
-	if (pool->failed)
-		g_clear_pointer(&file, trace_file_free);
 	return file;
 }
 
 void trace_file_free(struct trace_file *file)
 {
-	if (!file)
-		return;
 	g_free(file->path);
 	g_free(file);
 }

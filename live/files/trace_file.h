@@ -36,14 +36,14 @@ struct file_buffer {
 	uint64_t offset; /* of bytes[0] in the file */
 };
 
-/* Looks at the start of a file and at its index. NULL if the pool has failed. */
+/* Looks at the start of a file and at its index. An error is left in the pool. */
 struct trace_file *trace_file_survey(const char *path, uint64_t size, struct trace *trace,
 				     struct file_pool *pool);
 void trace_file_free(struct trace_file *file);
 
 /* Whether the index puts the packet at `offset` at quite another time. */
-bool trace_file_disowns(const struct trace_file *file, uint64_t offset,
-			const struct packet *packet);
+bool trace_file_index_contradicts(const struct trace_file *file, uint64_t offset,
+				  const struct packet *packet);
 
 void file_buffer_init(struct file_buffer *buffer, struct file_pool *pool,
 		      const struct trace_file *file);

@@ -66,7 +66,7 @@ static size_t spent(const struct relay_stream *self)
 static bool is_full(const struct relay_stream *self)
 {
 	if (unfetched(newest_packet(self)))
-		return !self->hungry && self->buffered - spent(self) >= self->link->read_ahead;
+		return !self->needs_more && self->buffered - spent(self) >= self->link->read_ahead;
 	return self->packets.length >= QUEUED_PACKET_LIMIT;
 }
 
@@ -194,7 +194,7 @@ static int64_t steps_to_wait(struct relay_stream *self)
 /* A session that sends only beacons has nothing urgent: all such are polled in one round. */
 static int64_t next_poll(struct relay_stream *self)
 {
-	const struct relay_link *link = self->link;
+	const struct viewing_link *link = self->link;
 	const int64_t period = self->trace->domain->period;
 	const int64_t steps = steps_to_wait(self);
 
@@ -227,7 +227,7 @@ void relay_stream_take_data(struct relay_stream *self, const struct viewer_reque
 {
 	struct relay_packet *packet = newest_packet(self);
 
-	self->asking_data = self->hungry = false;
+	self->asking_data = self->needs_more = false;
 	if (reply->count != request->length) {
 		packet->failed = true;
 		return;
@@ -281,7 +281,7 @@ static enum lane_state open_packet(struct relay_stream *self, struct relay_packe
 	struct packet header, next;
 
 	if (unfetched(packet) && packet->bytes->len < PACKET_HEADER_LIMIT) {
-		self->hungry = true;
+		self->needs_more = true;
 		return LANE_STARVED;
 	}
 	if (packet->failed ||
@@ -310,7 +310,7 @@ static enum lane_state decode_packet(struct relay_stream *self, struct relay_pac
 		stream_count_damage(&self->stream);
 		return LANE_MOVED;
 	}
-	self->hungry = true;
+	self->needs_more = true;
 	return LANE_STARVED;
 }
 
@@ -389,7 +389,7 @@ static enum lane_state refill(struct lane *lane)
 	return state;
 }
 
-struct relay_stream *relay_stream_new(struct relay_link *link, struct relay_trace *trace,
+struct relay_stream *relay_stream_new(struct viewing_link *link, struct relay_trace *trace,
 				      const struct viewer_stream *announcement)
 {
 	struct relay_stream *self = g_new0(struct relay_stream, 1);
@@ -407,8 +407,6 @@ struct relay_stream *relay_stream_new(struct relay_link *link, struct relay_trac
 
 void relay_stream_free(struct relay_stream *self)
 {
-	if (!self)
-		return;
 	g_queue_clear_full(&self->packets, packet_free);
 	stream_clear(&self->stream);
 	g_free(self->name);

@@ -9,7 +9,7 @@
 #define STEPS_PER_PERIOD 8
 
 /* What a session shares with its streams. Wall times are monotonic, in ns. */
-struct relay_link {
+struct viewing_link {
 	void (*send)(void *context, const struct viewer_request *request);
 	void *context;
 	const struct merge *merge;
@@ -50,7 +50,7 @@ struct relay_trace {
 
 struct relay_stream {
 	struct stream stream;
-	struct relay_link *link;
+	struct viewing_link *link;
 	struct relay_trace *trace;
 	uint64_t id;
 	char *name;
@@ -58,8 +58,8 @@ struct relay_stream {
 	GQueue packets;
 	size_t buffered; /* bytes in them */
 	bool asking_index, asking_data;
-	bool hungry;  /* the decoder needs more than the read-ahead */
-	bool drained; /* the relay had no further packet when last asked */
+	bool needs_more; /* the decoder needs more than the read-ahead */
+	bool drained;	 /* the relay had no further packet when last asked */
 	bool ended;
 	int64_t due;
 	unsigned misses;	 /* polls since it last moved */
@@ -77,7 +77,7 @@ struct relay_stream {
 	int64_t rejoined_at; /* trace time: what it has from before that is stale */
 };
 
-struct relay_stream *relay_stream_new(struct relay_link *link, struct relay_trace *trace,
+struct relay_stream *relay_stream_new(struct viewing_link *link, struct relay_trace *trace,
 				      const struct viewer_stream *announcement);
 void relay_stream_free(struct relay_stream *self);
 

@@ -66,7 +66,7 @@ static void list_losses(struct stall_watch *watch, const GPtrArray *streams)
 }
 
 /* All at once, or each CPU of a dead domain would take its turn at holding up the merge. */
-static void leave_out_silent_streams(struct relay_link *link, const GPtrArray *streams,
+static void leave_out_silent_streams(struct viewing_link *link, const GPtrArray *streams,
 				     int64_t since)
 {
 	int64_t reached = 0;
@@ -83,7 +83,7 @@ static void leave_out_silent_streams(struct relay_link *link, const GPtrArray *s
 	}
 }
 
-void stall_watch_update(struct stall_watch *watch, struct relay_link *link,
+void stall_watch_update(struct stall_watch *watch, struct viewing_link *link,
 			const GPtrArray *streams)
 {
 	const int64_t limit = stall_watch_limit(watch);

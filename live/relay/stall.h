@@ -4,7 +4,7 @@
 
 #include "live/relay/relay_stream.h"
 
-/* Wall times, as in struct relay_link. Ready for use when zeroed. */
+/* Wall times, as in struct viewing_link. Ready for use when zeroed. */
 struct stall_watch {
 	int64_t timer;	    /* the longest live timer of the session */
 	int64_t held_since; /* the merge has stood still, and some stream has had data, since */
@@ -16,7 +16,7 @@ struct stall_watch {
 void stall_watch_clear(struct stall_watch *watch);
 
 /* Call it after the relay has answered. Sets and clears `stalled` in `streams`. */
-void stall_watch_update(struct stall_watch *watch, struct relay_link *link,
+void stall_watch_update(struct stall_watch *watch, struct viewing_link *link,
 			const GPtrArray *streams);
 
 /* Runs the merge, with losses that cover the time by which it moves. */

@@ -411,8 +411,8 @@ struct viewing *viewing_new(const char *title, const struct call_events *calls,
 	struct viewing *self = g_new0(struct viewing, 1);
 
 	self->link =
-		(struct relay_link){ send, context, &self->merge, .read_ahead = SMALLEST_READ_AHEAD,
-				     .lanes_changed = true };
+		(struct viewing_link){ send, context, &self->merge,
+				       .read_ahead = SMALLEST_READ_AHEAD, .lanes_changed = true };
 	self->sink = *sink;
 	self->calls = *calls;
 	self->title = g_strdup(title);
@@ -425,8 +425,6 @@ struct viewing *viewing_new(const char *title, const struct call_events *calls,
 
 void viewing_free(struct viewing *self)
 {
-	if (!self)
-		return;
 	stall_watch_clear(&self->stalls);
 	merge_clear(&self->merge);
 	g_ptr_array_unref(self->streams);

@@ -8,7 +8,7 @@
 #define LIVE_TRACE_LIMIT 4096
 
 struct viewing {
-	struct relay_link link;
+	struct viewing_link link;
 	struct source_sink sink; /* all but `ended` */
 	struct call_events calls;
 	char *title; /* for messages */

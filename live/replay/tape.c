@@ -288,8 +288,6 @@ struct tape *tape_load(const struct recording *recording, struct failure *failur
 
 void tape_free(struct tape *tape)
 {
-	if (!tape)
-		return;
 	g_ptr_array_unref(tape->streams);
 	g_ptr_array_unref(tape->traces);
 	g_string_chunk_free(tape->paths);
