@@ -1,4 +1,7 @@
-#include "providers/host.h"
+#include "providers/callstack.h"
+
+#include "providers/sched/loss.h"
+#include "providers/sched/machine.h"
 
 #define VOTE_LIMIT 8
 
@@ -20,21 +23,16 @@ static gboolean same_origin(gconstpointer a, gconstpointer b)
 	return !memcmp(a, b, sizeof(struct event_origin));
 }
 
-void callstacks_init(struct callstacks *stacks)
+void callstacks_init(struct callstacks *stacks, struct sched *sched, struct processes *processes)
 {
+	*stacks = (struct callstacks){ sched, sched->model, processes, .by_change = G_QUEUE_INIT };
 	stacks->by_origin = g_hash_table_new(hash_origin, same_origin);
 	stacks->name_keys = g_hash_table_new(g_str_hash, g_str_equal);
 	stacks->names = g_ptr_array_new_with_free_func(g_free);
 	stacks->ended = g_array_new(FALSE, FALSE, sizeof(struct ended_call));
-	stacks->long_call = INT64_MAX;
 }
 
-void callstacks_forget_ended(struct callstacks *stacks)
-{
-	g_array_set_size(stacks->ended, 0);
-}
-
-void callstack_detach(struct thread *thread)
+static void detach(struct thread *thread)
 {
 	if (thread && thread->stack) {
 		thread->stack->thread = NULL;
@@ -47,13 +45,13 @@ static struct stack_level *level_at(const struct callstack *stack, uint32_t leve
 	return stack->levels->pdata[level];
 }
 
-static void destroy(struct host *host, struct callstack *stack)
+static void destroy(struct callstacks *stacks, struct callstack *stack)
 {
-	callstack_detach(stack->thread);
-	g_hash_table_remove(host->callstacks.by_origin, &stack->origin);
-	g_queue_unlink(&host->callstacks.by_change, &stack->link);
+	detach(stack->thread);
+	g_hash_table_remove(stacks->by_origin, &stack->origin);
+	g_queue_unlink(&stacks->by_change, &stack->link);
 	for (uint32_t level = 0; level < stack->levels->len; level++)
-		series_release(&host->history, &level_at(stack, level)->calls);
+		series_release(&stacks->model->history, &level_at(stack, level)->calls);
 	g_ptr_array_unref(stack->levels);
 	g_free(stack);
 }
@@ -65,24 +63,22 @@ struct callstack *callstacks_find(const struct callstacks *stacks,
 }
 
 /* An empty stack, which is most likely an exited thread's, goes before one that is parked. */
-static void make_room(struct host *host)
+static void make_room(struct callstacks *stacks)
 {
-	struct callstacks *stacks = &host->callstacks;
 	GList *link = stacks->by_change.head;
 
 	while (link && ((struct callstack *) link->data)->depth)
 		link = link->next;
 	stacks->evicted += !link;
-	destroy(host, link ? link->data : g_queue_peek_head(&stacks->by_change));
+	destroy(stacks, link ? link->data : g_queue_peek_head(&stacks->by_change));
 }
 
-static struct callstack *add_stack(struct host *host, const struct event_origin *origin)
+static struct callstack *add_stack(struct callstacks *stacks, const struct event_origin *origin)
 {
-	struct callstacks *stacks = &host->callstacks;
 	struct callstack *stack = g_new0(struct callstack, 1);
 
 	if (stacks->by_change.length == STACK_LIMIT)
-		make_room(host);
+		make_room(stacks);
 	stack->origin = *origin;
 	stack->levels = g_ptr_array_new_with_free_func(g_free);
 	stack->link.data = stack;
@@ -91,38 +87,39 @@ static struct callstack *add_stack(struct host *host, const struct event_origin 
 	return stack;
 }
 
-static void record(struct host *host, struct stack_level *level, enum level_value value)
+static void record(struct callstacks *stacks, struct stack_level *level, enum level_value value)
 {
-	*series_append_with(&host->history, &level->calls, host->now, value, 1) =
+	*series_append_with(&stacks->model->history, &level->calls, stacks->model->now, value, 1) =
 		level->frame.function;
 }
 
-static void unwind(struct host *host, struct callstack *stack, uint32_t depth)
+static void unwind(struct callstacks *stacks, struct callstack *stack, uint32_t depth)
 {
 	for (uint32_t level = depth; level < MIN(stack->depth, STACK_DEPTH_LIMIT); level++)
-		record(host, level_at(stack, level), LEVEL_EMPTY);
+		record(stacks, level_at(stack, level), LEVEL_EMPTY);
 	stack->depth = depth;
 }
 
-static void abandon(struct host *host, struct callstack *stack)
+static void abandon(struct callstacks *stacks, struct callstack *stack)
 {
 	if (!stack->depth)
 		return;
-	stack->abandoned_at = host->now;
+	stack->abandoned_at = stacks->model->now;
 	stack->abandoned_depth = stack->depth;
-	unwind(host, stack, 0);
+	unwind(stacks, stack, 0);
 }
 
 /* Any thread may have run on the CPU that lost events. A verbose stack mends at its next exits. */
-static void lose(struct host *host, struct cpu *cpu, bool user_space)
+static void on_loss(void *self, const struct transition *change)
 {
-	(void) cpu;
-	for (GList *link = host->callstacks.by_change.head; link && user_space; link = link->next) {
+	struct callstacks *stacks = self;
+
+	for (GList *link = stacks->by_change.head; link && change->user_space; link = link->next) {
 		struct callstack *stack = link->data;
 
 		stack->incomplete = true;
 		if (stack->fast)
-			abandon(host, stack);
+			abandon(stacks, stack);
 	}
 }
 
@@ -134,8 +131,8 @@ static void vote(struct callstack *stack, struct thread *running)
 	} else if (!stack->thread || --stack->votes <= 0) {
 		if (running->stack && running->stack->votes == VOTE_LIMIT)
 			return;
-		callstack_detach(stack->thread);
-		callstack_detach(running);
+		detach(stack->thread);
+		detach(running);
 		stack->thread = running;
 		running->stack = stack;
 		stack->votes = running->tid == stack->origin.tid ? VOTE_LIMIT : 1;
@@ -143,42 +140,39 @@ static void vote(struct callstack *stack, struct thread *running)
 }
 
 /* The stack that the event changes, or NULL if that cannot be told. */
-static struct callstack *stack_for(struct host *host, const struct step *step)
+static struct callstack *stack_for(struct callstacks *stacks, const struct resolved_event *in)
 {
-	struct callstacks *stacks = &host->callstacks;
-	const struct event_origin origin = origin_of(step, step->event->call.origin);
+	const struct event_origin origin = origin_of(in, in->event->call.origin);
 
 	if (origin.tid == ID_UNKNOWN) {
 		/* It is as good as lost to the thread that it belongs to. */
 		if (stacks->by_change.length &&
-		    !loss_log_covers(&host->losses.user_space, host->now)) {
-			lose(host, NULL, true);
-			losses_record(host, NULL, true, host->now, host->next_tick);
-		}
+		    !loss_log_covers(&stacks->sched->losses.user_space, stacks->model->now))
+			sched_lose(stacks->sched, NULL, true, stacks->model->next_tick);
 		stacks->unattributed++;
 		return NULL;
 	}
 
-	struct thread *running = step->cpu ? step->cpu->running.thread : NULL;
+	struct thread *running = in->cpu ? in->cpu->running.thread : NULL;
 	/* The process of a thread may become known only later, and must not split its stack. */
 	struct event_origin key = origin;
 
-	key.pid = step->event->call.origin.pid;
+	key.pid = in->event->call.origin.pid;
 
 	struct callstack *stack = callstacks_find(stacks, &key);
 
 	if (!stack)
-		stack = add_stack(host, &key);
+		stack = add_stack(stacks, &key);
 	if (origin.pid != ID_UNKNOWN || !stack->changed_at)
 		stack->process = origin;
 	if (running)
 		vote(stack, running);
-	if (stack->changed_at <= host->next_tick - TICK_NS) {
+	if (stack->changed_at <= stacks->model->next_tick - TICK_NS) {
 		g_queue_unlink(&stacks->by_change, &stack->link);
 		g_queue_push_tail_link(&stacks->by_change, &stack->link);
-		processes_touch(&host->processes, &stack->process);
+		processes_touch(stacks->processes, &stack->process);
 	}
-	stack->changed_at = host->now;
+	stack->changed_at = stacks->model->now;
 	return stack;
 }
 
@@ -201,44 +195,53 @@ static uint64_t intern(struct callstacks *stacks, const char *text)
 	return stacks->names->len;
 }
 
-static struct frame frame_for(struct host *host, const struct step *step)
+static struct frame frame_for(struct callstacks *stacks, const struct resolved_event *in)
 {
-	const struct event_text name = step->event->call.name;
+	const struct event_text name = in->event->call.name;
 
 	if (!name.length)
-		return (struct frame){ step->event->call.address, false, host->now };
-	return (struct frame){ intern(&host->callstacks, event_text_of(step->batch, name)), true,
-			       host->now };
+		return (struct frame){ in->event->call.address, false, stacks->model->now };
+	return (struct frame){ intern(stacks, event_text_of(in->batch, name)), true,
+			       stacks->model->now };
 }
 
-void callstack_abandon(struct host *host, struct thread *thread)
+/* Its frames are gone without having returned. */
+static void on_program_end(void *stacks, const struct transition *change)
 {
-	if (!thread->stack)
+	if (!change->thread->stack)
 		return;
-	abandon(host, thread->stack);
-	thread->stack->votes = 0;
+	abandon(stacks, change->thread->stack);
+	change->thread->stack->votes = 0;
+}
+
+static void on_forgotten(void *stacks, const struct transition *change)
+{
+	(void) stacks;
+	detach(change->thread);
 }
 
 /* A fast exit names nothing, so it only makes sense if no event before it was lost. */
-static bool is_blind(const struct host *host, const struct callstack *stack)
+static bool is_blind(const struct callstacks *stacks, const struct callstack *stack)
 {
-	return stack->fast && loss_log_covers(&host->losses.user_space, host->now);
+	return stack->fast &&
+	       loss_log_covers(&stacks->sched->losses.user_space, stacks->model->now);
 }
 
-static void on_entry(struct host *host, const struct step *step)
+static void on_entry(void *self, const struct resolved_event *in)
 {
-	struct callstack *stack = stack_for(host, step);
+	struct callstacks *stacks = self;
+	struct callstack *stack = stack_for(stacks, in);
 
 	if (!stack)
 		return;
-	stack->fast = step->event->call.fast;
-	if (is_blind(host, stack)) {
+	stack->fast = in->event->call.fast;
+	if (is_blind(stacks, stack)) {
 		stack->incomplete = true;
 		return;
 	}
 	if (stack->depth >= STACK_DEPTH_LIMIT) {
 		stack->depth += stack->depth < UINT32_MAX;
-		host->callstacks.too_deep++;
+		stacks->too_deep++;
 		return;
 	}
 	if (stack->depth == stack->levels->len)
@@ -246,15 +249,15 @@ static void on_entry(struct host *host, const struct step *step)
 
 	struct stack_level *level = level_at(stack, stack->depth++);
 
-	level->frame = frame_for(host, step);
-	record(host, level, level->frame.named ? LEVEL_NAME : LEVEL_ADDRESS);
+	level->frame = frame_for(stacks, in);
+	record(stacks, level, level->frame.named ? LEVEL_NAME : LEVEL_ADDRESS);
 }
 
 /* How deep the frame is that the exit leaves, counting from 1; 0 if it was never entered. */
-static uint32_t depth_left(struct host *host, const struct callstack *stack,
-			   const struct step *step)
+static uint32_t depth_left(struct callstacks *stacks, const struct callstack *stack,
+			   const struct resolved_event *in)
 {
-	const struct frame left = frame_for(host, step);
+	const struct frame left = frame_for(stacks, in);
 	uint32_t depth = stack->depth;
 
 	if (depth > STACK_DEPTH_LIMIT || (!left.named && !left.function))
@@ -265,15 +268,15 @@ static uint32_t depth_left(struct host *host, const struct callstack *stack,
 	return depth;
 }
 
-static void on_call_exit(struct host *host, const struct step *step)
+static void on_call_exit(void *self, const struct resolved_event *in)
 {
-	struct callstacks *stacks = &host->callstacks;
-	struct callstack *stack = stack_for(host, step);
+	struct callstacks *stacks = self;
+	struct callstack *stack = stack_for(stacks, in);
 
-	if (!stack || is_blind(host, stack))
+	if (!stack || is_blind(stacks, stack))
 		return;
 
-	const uint32_t depth = depth_left(host, stack, step);
+	const uint32_t depth = depth_left(stacks, stack, in);
 
 	stacks->unmatched += depth != stack->depth || depth == 0;
 	if (depth == 0) {
@@ -283,32 +286,39 @@ static void on_call_exit(struct host *host, const struct step *step)
 
 	const struct frame *frame = callstack_frame(stack, depth - 1);
 
-	if (frame && host->now - frame->entered > stacks->long_call) {
-		const struct ended_call call = { stack->origin, depth - 1, *frame, host->now };
+	if (frame && stacks->model->now - frame->entered > stacks->model->interest.long_call) {
+		const struct ended_call call = { stack->origin, depth - 1, *frame,
+						 stacks->model->now };
 
 		if (stacks->ended->len < ENDED_CALL_LIMIT)
 			g_array_append_val(stacks->ended, call);
 		else
 			stacks->unjudged++;
 	}
-	unwind(host, stack, depth - 1);
+	unwind(stacks, stack, depth - 1);
 }
 
-static void tick(struct host *host)
+static void tick(void *self)
 {
+	struct callstacks *stacks = self;
 	struct callstack *stack;
 
-	while ((stack = g_queue_peek_head(&host->callstacks.by_change)) && stack->depth == 0 &&
-	       MAX(stack->changed_at, stack->abandoned_at) < host->history.start)
-		destroy(host, stack);
+	while ((stack = g_queue_peek_head(&stacks->by_change)) && stack->depth == 0 &&
+	       MAX(stack->changed_at, stack->abandoned_at) < stacks->model->history.start)
+		destroy(stacks, stack);
 }
 
-static void release(struct host *host)
+static void end_tick(void *self)
 {
-	struct callstacks *stacks = &host->callstacks;
+	g_array_set_size(((struct callstacks *) self)->ended, 0);
+}
+
+static void release(void *self)
+{
+	struct callstacks *stacks = self;
 
 	while (stacks->by_change.length)
-		destroy(host, g_queue_peek_head(&stacks->by_change));
+		destroy(stacks, g_queue_peek_head(&stacks->by_change));
 	g_hash_table_unref(stacks->by_origin);
 	g_hash_table_unref(stacks->name_keys);
 	g_ptr_array_unref(stacks->names);
@@ -316,19 +326,25 @@ static void release(struct host *host)
 }
 
 const struct provider callstack_provider = {
-	.on = { [EVENT_CALL_ENTRY] = on_entry, [EVENT_CALL_EXIT] = on_call_exit },
+	.on_event = { [EVENT_CALL_ENTRY] = on_entry, [EVENT_CALL_EXIT] = on_call_exit },
+	.on_transition = {
+		[TRANSITION_PROGRAM_ENDED] = on_program_end,
+		[TRANSITION_FORGOTTEN] = on_forgotten,
+		[TRANSITION_LOSS] = on_loss,
+	},
 	.tick = tick,
-	.lose = lose,
+	.end_tick = end_tick,
 	.release = release,
 };
 
-const struct callstack *callstacks_find_tid(const struct host *host, int32_t tid)
+const struct callstack *callstacks_find_tid(const struct callstacks *stacks, int32_t tid,
+					    int64_t time)
 {
-	const struct thread *thread = thread_table_find(&host->threads, tid);
+	const struct thread *thread = threads_find_at(&stacks->model->threads, tid, time);
 
 	if (thread && thread->stack)
 		return thread->stack;
-	for (const GList *link = host->callstacks.by_change.tail; link; link = link->prev)
+	for (const GList *link = stacks->by_change.tail; link; link = link->prev)
 		if (((const struct callstack *) link->data)->origin.tid == tid)
 			return link->data;
 	return NULL;

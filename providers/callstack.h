@@ -2,9 +2,7 @@
 #ifndef PROVIDERS_CALLSTACK_H
 #define PROVIDERS_CALLSTACK_H
 
-#include "providers/provider.h"
-
-#include <glib.h>
+#include "providers/objects.h"
 
 #define STACK_LIMIT 8192
 #define STACK_DEPTH_LIMIT 256
@@ -47,28 +45,28 @@ struct ended_call {
 };
 
 struct callstacks {
+	struct sched *sched;
+	struct model *model;
+	struct processes *processes;
 	GHashTable *by_origin;
 	GQueue by_change; /* least recently changed first, to within a tick */
 	GHashTable *name_keys;
 	GPtrArray *names;
-	/* Calls that returned in this tick and were longer than the threshold, which rules set. */
-	GArray *ended;
-	int64_t long_call;
+	GArray *ended; /* the long calls that returned in this tick */
 	uint64_t unmatched, unattributed, too_deep, unjudged, evicted; /* events and stacks */
 };
 
-void callstacks_init(struct callstacks *stacks);
-void callstacks_forget_ended(struct callstacks *stacks);
+extern const struct provider callstack_provider;
 
-/* The thread has exited or exec'd: its frames are gone without having returned. */
-void callstack_abandon(struct host *host, struct thread *thread);
-void callstack_detach(struct thread *thread);
+void callstacks_init(struct callstacks *stacks, struct sched *sched, struct processes *processes);
 
 struct callstack *callstacks_find(const struct callstacks *stacks,
 				  const struct event_origin *origin);
 
-/* By the kernel's tid, or else by the one that the thread itself sees. NULL if there is none. */
-const struct callstack *callstacks_find_tid(const struct host *host, int32_t tid);
+/* By the kernel's tid at that time, or else by the one that the thread itself sees. NULL if there
+ * is none. */
+const struct callstack *callstacks_find_tid(const struct callstacks *stacks, int32_t tid,
+					    int64_t time);
 
 /* The frame that is open now at that level, or NULL. */
 const struct frame *callstack_frame(const struct callstack *stack, uint32_t level);

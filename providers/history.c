@@ -105,11 +105,11 @@ static void drop_oldest(struct history *history)
 		resize_index(series, series->capacity / 2);
 }
 
-void history_trim(struct history *history, int64_t now)
+void history_trim(struct history *history, int64_t now, int64_t needed)
 {
 	const struct history_limits *limits = &history->limits;
 
-	history->start = MAX(history->start, now - MAX(limits->span, limits->floor));
+	history->start = MAX(history->start, MIN(needed, now - MAX(limits->span, limits->floor)));
 	while (history->oldest && (history->oldest->sealed_at < history->start ||
 				   (history->bytes > limits->bytes &&
 				    history->oldest->sealed_at < now - limits->floor)))

@@ -63,8 +63,8 @@ struct series_cursor {
 /* Frees every block. Release the series first. */
 void history_release(struct history *history);
 
-/* Drops what the limits no longer allow at `now`. */
-void history_trim(struct history *history, int64_t now);
+/* Drops what the limits no longer allow at `now`. From `needed` on, only memory is a limit. */
+void history_trim(struct history *history, int64_t now, int64_t needed);
 
 /* Queues the open block, so that a series that has ended leaves the window like any other. */
 void series_seal(struct history *history, struct series *series, int64_t now);

@@ -1,4 +1,4 @@
-#include "providers/host.h"
+#include "providers/objects.h"
 
 struct mapping {
 	struct object object;
@@ -28,14 +28,15 @@ static void process_free(gpointer data)
 	g_free(process);
 }
 
-void processes_init(struct processes *processes)
+void processes_init(struct processes *processes, const struct model *model)
 {
+	processes->model = model;
 	processes->by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, process_free);
 }
 
-struct event_origin origin_of(const struct step *step, struct event_origin traced)
+struct event_origin origin_of(const struct resolved_event *in, struct event_origin traced)
 {
-	const struct thread *running = step->cpu ? step->cpu->running.thread : NULL;
+	const struct thread *running = in->cpu ? in->cpu->running.thread : NULL;
 
 	if (running && traced.tid == ID_UNKNOWN)
 		traced.tid = running->tid;
@@ -94,15 +95,16 @@ static bool holds(const struct object *object, uint64_t address)
 }
 
 /* The object that is loaded now at the event's base address, or NULL. */
-static struct mapping *find_loaded(const struct host *host, const struct step *step)
+static struct mapping *find_loaded(const struct processes *processes,
+				   const struct resolved_event *in)
 {
-	const struct event_origin origin = origin_of(step, step->event->object.origin);
-	const struct process *process = find_process(&host->processes, &origin);
+	const struct event_origin origin = origin_of(in, in->event->object.origin);
+	const struct process *process = find_process(processes, &origin);
 
 	for (guint i = 0; process && i < process->mappings->len; i++) {
 		struct mapping *mapping = process->mappings->pdata[i];
 
-		if (mapping->object.base == step->event->object.base &&
+		if (mapping->object.base == in->event->object.base &&
 		    mapping->unloaded_at == INT64_MAX)
 			return mapping;
 	}
@@ -110,14 +112,14 @@ static struct mapping *find_loaded(const struct host *host, const struct step *s
 }
 
 /* Unloads what the new object replaces, as after an exec, and drops what has left the window. */
-static void make_room(struct host *host, GPtrArray *mappings, const struct object *object)
+static void make_room(struct processes *processes, GPtrArray *mappings, const struct object *object)
 {
 	for (guint i = mappings->len; i-- > 0;) {
 		struct mapping *old = mappings->pdata[i];
 
 		if (holds(&old->object, object->base) || holds(object, old->object.base))
-			old->unloaded_at = MIN(old->unloaded_at, host->now);
-		if (old->unloaded_at < host->history.start)
+			old->unloaded_at = MIN(old->unloaded_at, processes->model->now);
+		if (old->unloaded_at < processes->model->history.start)
 			g_ptr_array_remove_index(mappings, i);
 	}
 	if (mappings->len < OBJECTS_PER_PROCESS_LIMIT)
@@ -130,22 +132,22 @@ static void make_room(struct host *host, GPtrArray *mappings, const struct objec
 		    ((struct mapping *) mappings->pdata[victim])->unloaded_at)
 			victim = i;
 	g_ptr_array_remove_index(mappings, victim);
-	host->processes.evicted++;
+	processes->evicted++;
 }
 
-static void on_load(struct host *host, const struct step *step)
+static void on_load(void *processes, const struct resolved_event *in)
 {
-	const struct event *event = step->event;
-	const char *path = event_text_of(step->batch, event->object.data);
-	const struct event_origin origin = origin_of(step, event->object.origin);
-	const struct mapping *loaded = find_loaded(host, step);
+	const struct event *event = in->event;
+	const char *path = event_text_of(in->batch, event->object.data);
+	const struct event_origin origin = origin_of(in, event->object.origin);
+	const struct mapping *loaded = find_loaded(processes, in);
 
 	/* Each statedump lists everything again. */
 	if (loaded && loaded->object.size == event->object.size &&
 	    !strcmp(loaded->object.path, path))
 		return;
 
-	struct process *process = get_process(&host->processes, &origin);
+	struct process *process = get_process(processes, &origin);
 	struct mapping *mapping = g_new0(struct mapping, 1);
 
 	mapping->object.base = event->object.base;
@@ -153,46 +155,47 @@ static void on_load(struct host *host, const struct step *step)
 	mapping->object.position_independent = event->object.position_independent;
 	mapping->object.path = g_strdup(path);
 	mapping->unloaded_at = INT64_MAX;
-	make_room(host, process->mappings, &mapping->object);
+	make_room(processes, process->mappings, &mapping->object);
 	g_ptr_array_add(process->mappings, mapping);
 }
 
-static void on_build_id(struct host *host, const struct step *step)
+static void on_build_id(void *processes, const struct resolved_event *in)
 {
-	const struct event_text id = step->event->object.data;
-	struct mapping *mapping = find_loaded(host, step);
+	const struct event_text id = in->event->object.data;
+	struct mapping *mapping = find_loaded(processes, in);
 
 	if (!mapping || id.length > sizeof(mapping->object.build_id))
 		return;
-	memcpy(mapping->object.build_id, event_text_of(step->batch, id), id.length);
+	memcpy(mapping->object.build_id, event_text_of(in->batch, id), id.length);
 	mapping->object.build_id_size = id.length;
 }
 
-static void on_debug_link(struct host *host, const struct step *step)
+static void on_debug_link(void *processes, const struct resolved_event *in)
 {
-	struct mapping *mapping = find_loaded(host, step);
+	struct mapping *mapping = find_loaded(processes, in);
 
 	if (!mapping)
 		return;
 	g_free(mapping->object.debug_link);
-	mapping->object.debug_link = g_strdup(event_text_of(step->batch, step->event->object.data));
+	mapping->object.debug_link = g_strdup(event_text_of(in->batch, in->event->object.data));
 }
 
-static void on_unload(struct host *host, const struct step *step)
+static void on_unload(void *self, const struct resolved_event *in)
 {
-	struct mapping *mapping = find_loaded(host, step);
+	const struct processes *processes = self;
+	struct mapping *mapping = find_loaded(processes, in);
 
 	if (mapping)
-		mapping->unloaded_at = host->now;
+		mapping->unloaded_at = processes->model->now;
 }
 
-static void release(struct host *host)
+static void release(void *processes)
 {
-	g_hash_table_unref(host->processes.by_id);
+	g_hash_table_unref(((struct processes *) processes)->by_id);
 }
 
 const struct provider objects_provider = {
-	.on = {
+	.on_event = {
 		[EVENT_OBJECT_LOAD] = on_load,
 		[EVENT_OBJECT_BUILD_ID] = on_build_id,
 		[EVENT_OBJECT_DEBUG_LINK] = on_debug_link,

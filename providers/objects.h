@@ -5,21 +5,22 @@
 #include "providers/object.h"
 #include "providers/provider.h"
 
-#include <glib.h>
-
 #define PROCESS_LIMIT 4096
 #define OBJECTS_PER_PROCESS_LIMIT 1024
 
 struct processes {
+	const struct model *model;
 	GHashTable *by_id;
 	GQueue by_use;	  /* least recently used first */
 	uint64_t evicted; /* processes and objects forgotten at the limits */
 };
 
-void processes_init(struct processes *processes);
+extern const struct provider objects_provider;
+
+void processes_init(struct processes *processes, const struct model *model);
 
 /* Who emitted a user-space event. What its contexts leave out comes from the kernel's trace. */
-struct event_origin origin_of(const struct step *step, struct event_origin traced);
+struct event_origin origin_of(const struct resolved_event *in, struct event_origin traced);
 
 /* Keeps the process from being the next one evicted. */
 void processes_touch(struct processes *processes, const struct event_origin *origin);

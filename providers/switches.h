@@ -1,34 +1,43 @@
-/* Context switches per CPU. */
+/* Context switches per CPU and tick, with those that the tracer dropped. */
 #ifndef PROVIDERS_SWITCHES_H
 #define PROVIDERS_SWITCHES_H
 
 #include "providers/provider.h"
 
 struct cpu_switches {
-	uint64_t total;	 /* seen in the trace */
-	uint64_t events; /* of every kind that is used */
-	uint64_t total_at_tick;
-	/* Per tick: the switches seen, and those reckoned to be among the lost events. */
-	uint32_t recent[TICKS_PER_S];
+	/* The switches seen, and those reckoned to be among the lost events. */
 	uint32_t last_tick;
 	uint64_t last_second;
 	int64_t blind_at;     /* the last tick with a loss that could not be reckoned */
 	int64_t estimated_at; /* the last tick with one that could */
+
+	uint64_t seen_at_tick;
+	uint32_t recent[TICKS_PER_S];
+	struct series ticks; /* `last_tick`, where it changes */
+	uint32_t recorded;
 	/* The counted loss that is under way. */
 	struct {
 		int64_t from, until;
 		double events_per_ns;
-		uint64_t total_before, events_before;
+		uint64_t switches_before, events_before;
 	} lost;
 };
 
-/*
- * A storm that overflows the buffers hides its own switches. The tracer does count what it drops,
- * so spread that count over the loss, at the share of switches among the events that got through.
- */
-void switches_expect_lost(const struct host *host, struct cpu *cpu, const struct event *loss);
+struct switches {
+	struct model *model;
+	GPtrArray *cpus;   /* struct cpu_switches, by id */
+	int64_t ticked_at; /* 0 before the first tick */
+};
 
-/* The switches seen in (from, to]. */
-uint64_t switches_between(const struct cpu *cpu, int64_t from, int64_t to);
+extern const struct provider switches_provider;
+
+void switches_init(struct switches *switches, struct model *model);
+
+/* All zero for a CPU that no tick has seen. */
+const struct cpu_switches *switches_of(const struct switches *switches, int32_t cpu);
+/* Whether the CPU's `last_second` is only a lower bound. */
+bool switches_are_blind(const struct switches *switches, int32_t cpu);
+/* Switches a second in the tick that ends at `tick`, on all CPUs for ID_UNKNOWN; -1 if unknown. */
+int64_t switches_rate_at(const struct switches *switches, int32_t cpu, int64_t tick);
 
 #endif

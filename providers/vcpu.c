@@ -1,6 +1,9 @@
-#include "providers/host.h"
+#include "providers/vcpu.h"
+
+#include "providers/sched/status.h"
 
 #define MODE_BITS 4
+#define MODE_MASK ((1U << MODE_BITS) - 1)
 #define KVM_TRANSITIONS (EVENT_BIT(EVENT_KVM_ENTRY) | EVENT_BIT(EVENT_KVM_EXIT))
 
 const int64_t vcpu_wait_bounds[WAIT_BUCKET_COUNT - 1] = {
@@ -8,24 +11,30 @@ const int64_t vcpu_wait_bounds[WAIT_BUCKET_COUNT - 1] = {
 	50 * NS_PER_MS, 100 * NS_PER_MS, 250 * NS_PER_MS, NS_PER_S,
 };
 
-static bool is_stolen(enum vcpu_mode mode)
+void vcpus_init(struct vcpus *vcpus, const struct sched *sched)
 {
-	return mode == VCPU_PREEMPTED || mode == VCPU_WAITING;
+	*vcpus = (struct vcpus){ .sched = sched };
 }
 
-static bool sees_transitions(const struct host *host)
+static int64_t now_of(const struct vcpus *vcpus)
 {
-	return (host->event_kinds & KVM_TRANSITIONS) == KVM_TRANSITIONS;
+	return vcpus->sched->model->now;
 }
 
-static void enter(struct host *host, struct vcpu *vcpu, enum vcpu_mode mode, uint16_t exit_code)
+static bool sees_transitions(const struct vcpus *vcpus)
+{
+	return (vcpus->sched->model->kinds & KVM_TRANSITIONS) == KVM_TRANSITIONS;
+}
+
+static void enter(const struct vcpus *vcpus, struct vcpu *vcpu, enum vcpu_mode mode,
+		  uint16_t exit_code)
 {
 	if (vcpu->mode == VCPU_UNKNOWN || mode == VCPU_UNKNOWN)
-		vcpu->blind_at = host->now;
-	vcpu->spent[vcpu->mode] += host->now - vcpu->since;
+		vcpu->blind_at = now_of(vcpus);
+	vcpu->spent[vcpu->mode] += now_of(vcpus) - vcpu->since;
 	vcpu->mode = mode;
-	vcpu->since = host->now;
-	series_append(&host->history, &vcpu->modes, host->now,
+	vcpu->since = now_of(vcpus);
+	series_append(&vcpus->sched->model->history, &vcpu->modes, now_of(vcpus),
 		      (uint32_t) exit_code << MODE_BITS | mode);
 }
 
@@ -39,11 +48,11 @@ static void count_wait(struct vcpu *vcpu, int64_t length)
 	vcpu->waits_ns += length;
 }
 
-static enum vcpu_mode mode_for(const struct host *host, const struct vcpu *vcpu)
+static enum vcpu_mode mode_for(const struct vcpus *vcpus, const struct vcpu *vcpu)
 {
 	switch (vcpu->thread->state) {
 	case THREAD_RUNNING:
-		return sees_transitions(host) ? VCPU_HYPERVISOR : VCPU_RUNNING;
+		return sees_transitions(vcpus) ? VCPU_HYPERVISOR : VCPU_RUNNING;
 	case THREAD_PREEMPTED:
 		return VCPU_PREEMPTED;
 	case THREAD_WOKEN:
@@ -55,99 +64,122 @@ static enum vcpu_mode mode_for(const struct host *host, const struct vcpu *vcpu)
 	}
 }
 
-void vcpu_follow(struct host *host, struct vcpu *vcpu)
+static void follow(struct vcpus *vcpus, struct vcpu *vcpu)
 {
-	const enum vcpu_mode mode = mode_for(host, vcpu);
+	const enum vcpu_mode mode = mode_for(vcpus, vcpu);
 
-	if (is_stolen(vcpu->mode))
-		count_wait(vcpu, host->now - vcpu->since);
+	if (vcpu_mode_is_steal(vcpu->mode))
+		count_wait(vcpu, now_of(vcpus) - vcpu->since);
 	if (mode == VCPU_UNKNOWN)
 		vcpu->halted = false;
-	enter(host, vcpu, mode, 0);
-	if (is_stolen(mode) && !vcpu->active_link.data) {
+	enter(vcpus, vcpu, mode, 0);
+	if (vcpu_mode_is_steal(mode) && !vcpu->active_link.data) {
 		vcpu->active_link.data = vcpu;
-		vcpu->settled_until = host->now;
-		g_queue_push_tail_link(&host->vcpus.active, &vcpu->active_link);
+		vcpu->settled_until = now_of(vcpus);
+		g_queue_push_tail_link(&vcpus->active, &vcpu->active_link);
 	}
 }
 
-void vcpu_disbelieve(struct host *host, struct vcpu *vcpu)
+static void on_state(void *vcpus, const struct transition *change)
 {
-	series_append(&host->history, &vcpu->modes, vcpu->since, VCPU_UNKNOWN);
-	vcpu->mode = VCPU_UNKNOWN;
-	vcpu->halted = false;
-	vcpu->blind_at = host->now;
+	if (change->thread->vcpu)
+		follow(vcpus, change->thread->vcpu);
 }
 
-static struct vcpu *attach(struct host *host, struct thread *thread)
+static void on_corrected(void *vcpus, const struct transition *change)
 {
-	if (host->vcpus.present.length == VCPU_LIMIT) {
-		host->vcpus.refused++;
+	struct vcpu *vcpu = change->thread->vcpu;
+
+	if (!vcpu)
+		return;
+	series_append(&((struct vcpus *) vcpus)->sched->model->history, &vcpu->modes, vcpu->since,
+		      VCPU_UNKNOWN);
+	vcpu->mode = VCPU_UNKNOWN;
+	vcpu->halted = false;
+	vcpu->blind_at = now_of(vcpus);
+}
+
+static void join_guest(const struct vcpus *vcpus, struct vcpu *vcpu)
+{
+	guests_join(&vcpus->sched->model->guests, vcpu->thread);
+	guest_unref(vcpu->guest);
+	vcpu->guest = guest_ref(vcpu->thread->guest);
+}
+
+static void on_process(void *vcpus, const struct transition *change)
+{
+	if (change->thread->vcpu)
+		join_guest(vcpus, change->thread->vcpu);
+}
+
+static struct vcpu *attach(struct vcpus *vcpus, struct thread *thread)
+{
+	if (vcpus->present.length == VCPU_LIMIT) {
+		vcpus->refused++;
 		return NULL;
 	}
 
 	struct vcpu *vcpu = thread->vcpu = g_new0(struct vcpu, 1);
 
+	thread->followed = true;
 	vcpu->thread = thread;
+	vcpu->ref = thread->ref;
 	vcpu->tid = thread->tid;
-	vcpu->pid = thread->pid;
-	vcpu->index = ID_UNKNOWN;
-	vcpu->since = vcpu->found_at = host->now;
+	vcpu->index = thread->vcpu_index = ID_UNKNOWN;
+	vcpu->since = vcpu->found_at = now_of(vcpus);
 	/* What it waited before it showed what it is counts too. */
-	vcpu->steal_by_kind[CULPRIT_UNKNOWN] = vcpu_totals(host, vcpu).steal_ns;
+	vcpu->steal_by_kind[CULPRIT_UNKNOWN] = vcpu_totals(vcpus, vcpu).steal_ns;
 	vcpu->link.data = vcpu;
-	host->vcpus.changes++;
-	g_queue_push_tail_link(&host->vcpus.present, &vcpu->link);
-	vcpu_follow(host, vcpu);
+	g_queue_push_tail_link(&vcpus->present, &vcpu->link);
+	join_guest(vcpus, vcpu);
+	follow(vcpus, vcpu);
 	return vcpu;
 }
 
-static void deactivate(struct vcpus *vcpus, struct vcpu *vcpu)
+void vcpus_deactivate(struct vcpus *vcpus, struct vcpu *vcpu)
 {
 	if (vcpu->active_link.data)
 		g_queue_unlink(&vcpus->active, &vcpu->active_link);
 	vcpu->active_link.data = NULL;
 }
 
-static void unlink_present(struct vcpus *vcpus, struct vcpu *vcpu)
+static void detach(struct vcpus *vcpus, struct vcpu *vcpu)
 {
-	deactivate(vcpus, vcpu);
+	vcpus_deactivate(vcpus, vcpu);
 	g_queue_unlink(&vcpus->present, &vcpu->link);
 	vcpu->thread->vcpu = NULL;
 	vcpu->thread = NULL;
 }
 
-static void destroy(struct host *host, struct vcpu *vcpu)
+static void destroy(const struct vcpus *vcpus, struct vcpu *vcpu)
 {
-	series_release(&host->history, &vcpu->modes);
+	series_release(&vcpus->sched->model->history, &vcpu->modes);
+	guest_unref(vcpu->guest);
 	g_free(vcpu);
 }
 
-void vcpu_detach(struct host *host, struct thread *thread)
+static void on_departure(void *self, const struct transition *change)
 {
-	struct vcpus *vcpus = &host->vcpus;
-	struct vcpu *vcpu = thread->vcpu;
+	struct vcpus *vcpus = self;
+	struct vcpu *vcpu = change->thread->vcpu;
 
 	if (!vcpu)
 		return;
-	enter(host, vcpu, VCPU_UNKNOWN, 0);
-	vcpu->final = vcpu_totals(host, vcpu);
-	vcpu->departed_at = host->now;
-	unlink_present(vcpus, vcpu);
+	enter(vcpus, vcpu, VCPU_UNKNOWN, 0);
+	vcpu->final = vcpu_totals(vcpus, vcpu);
+	vcpu->departed_at = now_of(vcpus);
+	guests_leave(&vcpus->sched->model->guests, vcpu->thread, vcpu->departed_at);
+	detach(vcpus, vcpu);
 	g_queue_push_tail_link(&vcpus->departed, &vcpu->link);
 	if (vcpus->departed.length > DEPARTED_VCPU_LIMIT)
-		destroy(host, g_queue_pop_head_link(&vcpus->departed)->data);
+		destroy(vcpus, g_queue_pop_head_link(&vcpus->departed)->data);
 }
 
-static bool guest_has(const struct vcpus *vcpus, int32_t pid, int32_t index)
+static bool has_index(const struct guest *guest, int32_t index)
 {
-	for (const GList *link = vcpus->present.head; link && pid != ID_UNKNOWN;
-	     link = link->next) {
-		const struct vcpu *vcpu = link->data;
-
-		if (vcpu->pid == pid && vcpu->index == index)
+	for (guint i = 0; guest && i < guest->vcpus->len; i++)
+		if (((const struct thread *) guest->vcpus->pdata[i])->vcpu_index == index)
 			return true;
-	}
 	return false;
 }
 
@@ -155,35 +187,39 @@ static bool guest_has(const struct vcpus *vcpus, int32_t pid, int32_t index)
  * A thread that a vCPU starts carries the vCPU's name until it takes its own. So a name does not
  * count if the guest already has that vCPU, and a vCPU by name alone ends with the name.
  */
-void vcpu_check_name(struct host *host, struct thread *thread)
+static void on_renamed(void *self, const struct transition *change)
 {
-	const int32_t index = kvm_vcpu_index(&thread->comm);
+	struct vcpus *vcpus = self;
+	struct guests *guests = &vcpus->sched->model->guests;
+	struct thread *thread = change->thread;
 	struct vcpu *vcpu = thread->vcpu;
+	const int32_t index = kvm_vcpu_index(&thread->comm);
 
 	if (index == ID_UNKNOWN) {
 		if (vcpu && !vcpu->proven) {
-			unlink_present(&host->vcpus, vcpu);
-			destroy(host, vcpu);
+			guests_disown(guests, thread);
+			detach(vcpus, vcpu);
+			destroy(vcpus, vcpu);
 		}
 		return;
 	}
-	if (!vcpu && !guest_has(&host->vcpus, thread->pid, index))
-		vcpu = attach(host, thread);
+	if (!vcpu && !has_index(guests_find(guests, thread->pid), index))
+		vcpu = attach(vcpus, thread);
 	if (vcpu)
-		vcpu->index = index;
+		vcpu->index = thread->vcpu_index = index;
 }
 
 /* A KVM event belongs to the CPU's running thread, and proves it a vCPU. */
-static struct vcpu *prove(struct host *host, struct thread *thread, int32_t vcpu_id)
+static struct vcpu *prove(struct vcpus *vcpus, struct thread *thread, int32_t vcpu_id)
 {
-	struct vcpu *vcpu = thread->vcpu ? thread->vcpu : attach(host, thread);
+	struct vcpu *vcpu = thread->vcpu ? thread->vcpu : attach(vcpus, thread);
 
 	if (!vcpu)
 		return NULL;
 	vcpu->proven = true;
 	vcpu->halted = false;
 	if (vcpu->index == ID_UNKNOWN && vcpu_id >= 0 && vcpu_id < VCPU_LIMIT)
-		vcpu->index = vcpu_id;
+		vcpu->index = thread->vcpu_index = vcpu_id;
 	return vcpu;
 }
 
@@ -200,148 +236,100 @@ static void count_exit(struct exit_counts *counts, uint16_t code)
 	counts->exits[i]++;
 }
 
-static void on_kvm_entry(struct host *host, const struct step *step)
+static void on_kvm_entry(void *vcpus, const struct resolved_event *in)
 {
-	struct vcpu *vcpu = prove(host, step->thread, step->event->kvm.vcpu_id);
+	struct vcpu *vcpu = prove(vcpus, in->thread, in->event->kvm.vcpu_id);
 
-	if (vcpu && sees_transitions(host))
-		enter(host, vcpu, VCPU_GUEST, 0);
+	if (vcpu && sees_transitions(vcpus))
+		enter(vcpus, vcpu, VCPU_GUEST, 0);
 }
 
-static void on_kvm_exit(struct host *host, const struct step *step)
+static void on_kvm_exit(void *vcpus, const struct resolved_event *in)
 {
-	const uint16_t code = kvm_exit_code(step->event->kvm.isa, step->event->kvm.reason);
-	struct vcpu *vcpu = prove(host, step->thread, step->event->kvm.vcpu_id);
+	const uint16_t code = kvm_exit_code(in->event->kvm.isa, in->event->kvm.reason);
+	struct vcpu *vcpu = prove(vcpus, in->thread, in->event->kvm.vcpu_id);
 
 	if (!vcpu)
 		return;
 	vcpu->halted = kvm_exit_is_halt(code);
 	count_exit(&vcpu->exits, code);
-	enter(host, vcpu, mode_for(host, vcpu), code);
+	enter(vcpus, vcpu, mode_for(vcpus, vcpu), code);
 }
 
-static void on_kvm_other(struct host *host, const struct step *step)
+static void on_kvm_other(void *vcpus, const struct resolved_event *in)
 {
-	prove(host, step->thread, ID_UNKNOWN);
+	prove(vcpus, in->thread, ID_UNKNOWN);
 }
 
-/* Returns the steal from `settled_until` on. Finding its causes is most of a tick's work. */
-static int64_t add_steal(const struct host *host, struct vcpu *vcpu, int64_t until)
+static void release(void *self)
 {
-	const int64_t from = MIN(MAX(vcpu->settled_until, host->history.start), until);
-	int64_t ns[THREAD_STATE_COUNT];
+	struct vcpus *vcpus = self;
 
-	if (host->vcpus.wants_causes)
-		return blame_waits_by_kind(host, vcpu->thread, from, until, vcpu->steal_by_kind);
-	status_split(vcpu->thread, from, until, ns);
-	vcpu->steal_by_kind[CULPRIT_UNKNOWN] += ns[THREAD_PREEMPTED] + ns[THREAD_WOKEN];
-	return ns[THREAD_PREEMPTED] + ns[THREAD_WOKEN];
-}
-
-static void settle(struct host *host, struct vcpu *vcpu)
-{
-	const struct thread *thread = vcpu->thread;
-	const bool waiting = state_is_waiting(thread->state);
-	int64_t *slot = &vcpu->recent_steal[host->now / TICK_NS % TICKS_PER_S];
-	int64_t until = host->now;
-
-	if (waiting && !status_wait_is_certain(host, thread)) {
-		until = MAX(thread->since, vcpu->settled_until);
-		vcpu->blind_at = host->now;
-	}
-
-	const int64_t steal = add_steal(host, vcpu, until);
-
-	vcpu->settled_until = until;
-	/* A wait that was confirmed late belongs mostly to earlier ticks. */
-	vcpu->last_second_steal += MIN(steal, TICK_NS) - *slot;
-	*slot = MIN(steal, TICK_NS);
-	if (!waiting && vcpu->last_second_steal == 0)
-		deactivate(&host->vcpus, vcpu);
-}
-
-static void tick(struct host *host)
-{
-	for (GList *link = host->vcpus.active.head, *next; link; link = next) {
-		next = link->next;
-		settle(host, link->data);
-	}
-}
-
-/* Time may jump across a loss of everything, which would leave old ticks in the last second. */
-static void lose(struct host *host, struct cpu *cpu, bool user_space)
-{
-	for (GList *link = host->vcpus.active.head; link && !cpu && !user_space;
-	     link = link->next) {
-		struct vcpu *vcpu = link->data;
-
-		memset(vcpu->recent_steal, 0, sizeof(vcpu->recent_steal));
-		vcpu->last_second_steal = 0;
-	}
-}
-
-static void release(struct host *host)
-{
-	while (host->vcpus.departed.length)
-		destroy(host, g_queue_pop_head_link(&host->vcpus.departed)->data);
+	while (vcpus->present.length)
+		destroy(vcpus, g_queue_pop_head_link(&vcpus->present)->data);
+	while (vcpus->departed.length)
+		destroy(vcpus, g_queue_pop_head_link(&vcpus->departed)->data);
 }
 
 const struct provider vcpu_provider = {
-	.on = {
+	.on_event = {
 		[EVENT_KVM_ENTRY] = on_kvm_entry,
 		[EVENT_KVM_EXIT] = on_kvm_exit,
 		[EVENT_KVM_OTHER] = on_kvm_other,
 	},
-	.tick = tick,
-	.lose = lose,
+	.on_transition = {
+		[TRANSITION_STATE] = on_state,
+		[TRANSITION_CORRECTED] = on_corrected,
+		[TRANSITION_RENAMED] = on_renamed,
+		[TRANSITION_PROCESS] = on_process,
+		[TRANSITION_PROGRAM_ENDED] = on_departure,
+		[TRANSITION_FORGOTTEN] = on_departure,
+	},
 	.release = release,
 };
 
-bool vcpu_is_certain(const struct host *host, const struct vcpu *vcpu)
+bool vcpu_is_certain(const struct vcpus *vcpus, const struct vcpu *vcpu)
 {
-	const struct cpu *cpu = host_cpu(host, vcpu->thread->cpu);
-	const int64_t second_ago = host->now - NS_PER_S;
+	const struct cpu *cpu = model_cpu(vcpus->sched->model, vcpu->thread->cpu);
+	const int64_t second_ago = now_of(vcpus) - NS_PER_S;
 
 	return vcpu->mode != VCPU_UNKNOWN && vcpu->blind_at <= second_ago &&
 	       (!cpu || cpu->losses.until <= second_ago);
 }
 
-struct vcpu_totals vcpu_totals(const struct host *host, const struct vcpu *vcpu)
+struct vcpu_totals vcpu_totals(const struct vcpus *vcpus, const struct vcpu *vcpu)
 {
 	const struct thread *thread = vcpu->thread;
 
 	if (!thread)
 		return vcpu->final;
 	return (struct vcpu_totals){
-		.run_ns = status_total(host, thread, THREAD_RUNNING),
-		.steal_ns = status_total(host, thread, THREAD_PREEMPTED) +
-			    status_total(host, thread, THREAD_WOKEN),
+		.run_ns = status_total(vcpus->sched, thread, THREAD_RUNNING),
+		.steal_ns = status_total(vcpus->sched, thread, THREAD_PREEMPTED) +
+			    status_total(vcpus->sched, thread, THREAD_WOKEN),
 		.slices = thread->slices,
 	};
 }
 
-int64_t vcpu_mode_total(const struct host *host, const struct vcpu *vcpu, enum vcpu_mode mode)
+int64_t vcpu_mode_total(const struct vcpus *vcpus, const struct vcpu *vcpu, enum vcpu_mode mode)
 {
-	const int64_t until = is_stolen(mode) ? vcpu->settled_until : host->now;
+	const int64_t until = vcpu_mode_is_steal(mode) ? vcpu->settled_until : now_of(vcpus);
 
 	return vcpu->spent[mode] + (vcpu->mode == mode ? MAX(0, until - vcpu->since) : 0);
 }
 
-enum vcpu_mode vcpu_mode_of(const struct span *span)
+void vcpu_split(const struct vcpus *vcpus, const struct vcpu *vcpu, int64_t from, int64_t to,
+		int64_t ns[VCPU_MODE_COUNT], struct exit_counts *exits)
 {
-	return span->value & ((1 << MODE_BITS) - 1);
-}
-
-void vcpu_split(const struct vcpu *vcpu, int64_t from, int64_t to, int64_t ns[VCPU_MODE_COUNT],
-		struct exit_counts *exits)
-{
-	struct series_cursor cursor = series_seek(&vcpu->modes, from, to);
+	const int64_t known_until =
+		vcpu->thread ? status_known_until(vcpus->sched, vcpu->thread) : to;
+	struct series_cursor cursor = series_seek(&vcpu->modes, from, CLAMP(known_until, from, to));
 	struct span span;
 
 	memset(ns, 0, VCPU_MODE_COUNT * sizeof(*ns));
 	ns[VCPU_UNKNOWN] = to - from;
 	while (series_next(&cursor, &span)) {
-		ns[vcpu_mode_of(&span)] += span.to - span.from;
+		ns[span.value & MODE_MASK] += span.to - span.from;
 		ns[VCPU_UNKNOWN] -= span.to - span.from;
 		if (span.entered && span.value >> MODE_BITS)
 			count_exit(exits, (uint16_t) (span.value >> MODE_BITS));
@@ -358,12 +346,21 @@ const char *vcpu_mode_name(enum vcpu_mode mode)
 	return names[mode];
 }
 
+int64_t vcpus_mean_steal(const struct guest *guest)
+{
+	int64_t sum = 0;
+
+	for (guint i = 0; i < guest->vcpus->len; i++)
+		sum += ((const struct thread *) guest->vcpus->pdata[i])->vcpu->last_second_steal;
+	return sum / guest->vcpus->len;
+}
+
 static gint compare_vcpus(gconstpointer a, gconstpointer b)
 {
 	const struct vcpu *left = *(struct vcpu *const *) a, *right = *(struct vcpu *const *) b;
 
-	if (left->pid != right->pid)
-		return left->pid < right->pid ? -1 : 1;
+	if (guest_pid(left->guest) != guest_pid(right->guest))
+		return guest_pid(left->guest) - guest_pid(right->guest);
 	return left->index != right->index ? left->index - right->index : left->tid - right->tid;
 }
 

@@ -2,10 +2,8 @@
 #ifndef PROVIDERS_VCPU_H
 #define PROVIDERS_VCPU_H
 
-#include "providers/blame.h"
 #include "providers/kvm.h"
-
-#include <glib.h>
+#include "providers/provider.h"
 
 #define VCPU_LIMIT 16384
 #define DEPARTED_VCPU_LIMIT 1024
@@ -39,10 +37,11 @@ struct vcpu_totals {
 	uint64_t slices;
 };
 
-/* A guest is a process: the vCPUs with one `pid`. */
 struct vcpu {
 	struct thread *thread; /* NULL once it has departed */
-	int32_t tid, pid, index;
+	thread_ref ref;	       /* that thread's, for its history */
+	struct guest *guest;   /* NULL while its process is not known */
+	int32_t tid, index;
 	bool proven; /* by a KVM event, not only by its name */
 	bool halted; /* its last exit was a HLT */
 	enum vcpu_mode mode;
@@ -51,7 +50,7 @@ struct vcpu {
 	struct series modes;
 	uint64_t waits[WAIT_BUCKET_COUNT]; /* ended waits, by length */
 	int64_t waits_ns;
-	/* Steal time as of the last tick. None of it is ever taken back. */
+	/* Steal time as of the last tick, from explain/steal.c. None of it is ever taken back. */
 	int64_t settled_until;
 	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
 	int64_t recent_steal[TICKS_PER_S];
@@ -64,36 +63,39 @@ struct vcpu {
 };
 
 struct vcpus {
+	const struct sched *sched;
 	GQueue present, departed; /* oldest first */
 	GQueue active;		  /* those that are waiting, or did in the last second */
-	bool wants_causes;	  /* otherwise all of `steal_by_kind` goes to CULPRIT_UNKNOWN */
-	uint64_t changes;	  /* moves whenever a vCPU is found, or its process is */
 	uint64_t refused;	  /* times a vCPU was not tracked because of VCPU_LIMIT */
 };
 
-/* The status provider's notices. */
-void vcpu_check_name(struct host *host, struct thread *thread);
-void vcpu_follow(struct host *host, struct vcpu *vcpu);
-void vcpu_disbelieve(struct host *host, struct vcpu *vcpu);
-void vcpu_detach(struct host *host, struct thread *thread);
+extern const struct provider vcpu_provider;
+
+void vcpus_init(struct vcpus *vcpus, const struct sched *sched);
+void vcpus_deactivate(struct vcpus *vcpus, struct vcpu *vcpu);
+
+static inline bool vcpu_mode_is_steal(enum vcpu_mode mode)
+{
+	return mode == VCPU_PREEMPTED || mode == VCPU_WAITING;
+}
 
 /* Whether `last_second_steal` is the whole truth, and not only a lower bound. */
-bool vcpu_is_certain(const struct host *host, const struct vcpu *vcpu);
+bool vcpu_is_certain(const struct vcpus *vcpus, const struct vcpu *vcpu);
 
-struct vcpu_totals vcpu_totals(const struct host *host, const struct vcpu *vcpu);
+struct vcpu_totals vcpu_totals(const struct vcpus *vcpus, const struct vcpu *vcpu);
 
 /* ns in that mode up to now. An open wait counts only as far as it is settled. */
-int64_t vcpu_mode_total(const struct host *host, const struct vcpu *vcpu, enum vcpu_mode mode);
-
-enum vcpu_mode vcpu_mode_of(const struct span *span);
+int64_t vcpu_mode_total(const struct vcpus *vcpus, const struct vcpu *vcpu, enum vcpu_mode mode);
 
 /* Sets `ns` to the time in each mode over (from, to], and adds the exits in it. */
-void vcpu_split(const struct vcpu *vcpu, int64_t from, int64_t to, int64_t ns[VCPU_MODE_COUNT],
-		struct exit_counts *exits);
+void vcpu_split(const struct vcpus *vcpus, const struct vcpu *vcpu, int64_t from, int64_t to,
+		int64_t ns[VCPU_MODE_COUNT], struct exit_counts *exits);
 
 /* As in records, metrics and timelines. */
 const char *vcpu_mode_name(enum vcpu_mode mode);
 
+/* The mean `last_second_steal` of a present guest's vCPUs. */
+int64_t vcpus_mean_steal(const struct guest *guest);
 /* The present vCPUs, and the departed if asked, by guest and index. Unref the array. */
 GPtrArray *vcpus_sorted(const struct vcpus *vcpus, bool with_departed);
 

@@ -41,7 +41,7 @@ static char *on_kernel_events(const struct session *session)
 	for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
 		g_autofree char *rules = rules_using(session, needs[i].any_of);
 
-		if (!rules || session->host->event_kinds & needs[i].any_of)
+		if (!rules || session->host->model.kinds & needs[i].any_of)
 			continue;
 		missing |= needs[i].any_of;
 		g_string_append_printf(events, "%s%s", events->len ? "," : "", needs[i].events);
@@ -72,7 +72,7 @@ static char *on_call_events(const struct session *session)
 	const struct call_events *calls = &session->monitor->config->reader.calls;
 	g_autofree char *rules = rules_using(session, EVENT_BIT(EVENT_CALL_ENTRY));
 
-	if (!rules || session->host->event_kinds & EVENT_BIT(EVENT_CALL_ENTRY))
+	if (!rules || session->host->model.kinds & EVENT_BIT(EVENT_CALL_ENTRY))
 		return NULL;
 
 	g_autofree char *name = text_shell_word(session->name);
@@ -90,8 +90,9 @@ static char *on_unknown_guests(const struct session *session)
 {
 	const struct vcpu *vcpu = g_queue_peek_tail(&session->host->vcpus.present);
 
-	if (!vcpu || vcpu->pid != ID_UNKNOWN || session->host->now - vcpu->found_at < GRACE_NS ||
-	    !(session->host->event_kinds & EVENT_BIT(EVENT_THREAD_DUMP)))
+	if (!vcpu || guest_pid(vcpu->guest) != ID_UNKNOWN ||
+	    session->host->model.now - vcpu->found_at < GRACE_NS ||
+	    !(session->host->model.kinds & EVENT_BIT(EVENT_THREAD_DUMP)))
 		return NULL;
 
 	g_autofree char *name = text_shell_word(session->name);
@@ -104,8 +105,8 @@ static char *on_unknown_guests(const struct session *session)
 
 static char *on_stop(const struct session *session)
 {
-	if (!losses_stopped(session->host) ||
-	    session->host->now - session->host->losses.stopped_at < GRACE_NS)
+	if (!losses_stopped(&session->host->sched) ||
+	    session->host->model.now - session->host->sched.losses.stopped_at < GRACE_NS)
 		return NULL;
 
 	g_autofree char *name = text_shell_word(session->name);
@@ -118,7 +119,7 @@ static char *on_stop(const struct session *session)
 static char *on_unattributed_calls(const struct session *session)
 {
 	if (!session->host->callstacks.unattributed ||
-	    session->host->event_kinds & EVENT_BIT(EVENT_SWITCH))
+	    session->host->model.kinds & EVENT_BIT(EVENT_SWITCH))
 		return NULL;
 
 	g_autofree char *name = text_shell_word(session->name);
@@ -133,7 +134,7 @@ static const struct {
 	size_t offset; /* in struct host */
 	const char *advice;
 } counters[] = {
-	{ offsetof(struct host, losses.mismatches),
+	{ offsetof(struct host, sched.losses.mismatches),
 	  "a switch came from another thread than was running, so events are missing and the time "
 	  "before it is unknown; trace sched_switch with no filter or process tracker" },
 	{ offsetof(struct host, callstacks.unmatched),
@@ -145,7 +146,7 @@ static const struct {
 		  STACK_DEPTH_LIMIT) " frames; the rest are left out" },
 	{ offsetof(struct host, callstacks.evicted),
 	  "more than " G_STRINGIFY(STACK_LIMIT) " threads have stacks; the idlest are forgotten" },
-	{ offsetof(struct host, waits.unjudged),
+	{ offsetof(struct host, sched.waits.unjudged),
 	  "over " G_STRINGIFY(ENDED_WAIT_LIMIT) " long waits ended within 100 ms, and the rest "
 						"were not judged; "
 						"raise run_queue_latency.above" },
@@ -153,11 +154,11 @@ static const struct {
 	  "over " G_STRINGIFY(ENDED_CALL_LIMIT) " long calls ended within 100 ms, and the rest "
 						"were not judged; "
 						"raise slow_function.above" },
-	{ offsetof(struct host, threads.evicted),
+	{ offsetof(struct host, model.threads.evicted),
 	  "there are more than " G_STRINGIFY(THREAD_LIMIT) " threads; the idlest are forgotten" },
 	{ offsetof(struct host, vcpus.refused),
 	  "there are more than " G_STRINGIFY(VCPU_LIMIT) " vCPUs; the rest are not followed" },
-	{ offsetof(struct host, refused_events),
+	{ offsetof(struct host, model.refused_events),
 	  "events with no CPU, a CPU beyond " G_STRINGIFY(
 		  CPU_LIMIT) " or an impossible thread id "
 			     "are ignored; check that the trace is sound" },
@@ -182,11 +183,12 @@ void advice_give(struct session *session, bool ending)
 	const struct host *host = session->host;
 
 	if (session->monitor->mode == MONITOR_SILENT ||
-	    (!ending && (host->now - session->host->began < GRACE_NS || host->now % NS_PER_S)))
+	    (!ending && (host->model.now - session->host->model.began < GRACE_NS ||
+			 host->model.now % NS_PER_S)))
 		return;
 	for (size_t i = 0; i < G_N_ELEMENTS(advisers); i++) {
 		/* Tracing can be stopped more than once. */
-		if (advisers[i] == on_stop && !losses_stopped(host))
+		if (advisers[i] == on_stop && !losses_stopped(&host->sched))
 			session->advised &= ~(UINT32_C(1) << i);
 
 		g_autofree char *advice = was_said(session, i) ? NULL : advisers[i](session);

@@ -43,8 +43,8 @@ static void on_delivered(void *context, const struct event_batch *batch)
 
 	playback->session->reader = playback->reader->name;
 	session_apply(playback->session, batch);
-	playback->done = playback->wanted_until && host->now > playback->wanted_until &&
-			 host->history.bytes > host->history.limits.bytes / 2;
+	playback->done = playback->wanted_until && host->model.now > playback->wanted_until &&
+			 host->model.history.bytes > host->model.history.limits.bytes / 2;
 	follow_backlog(playback);
 }
 

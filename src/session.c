@@ -3,7 +3,7 @@
 #include "live/tracer/guest.h"
 #include "src/advice.h"
 #include "src/alerts/record.h"
-#include "src/local_guests.h"
+#include "src/analysis/local_names.h"
 #include "src/util/symbols.h"
 
 #include <inttypes.h>
@@ -24,7 +24,7 @@ static void on_tick(void *context)
 	struct session *session = context;
 
 	if (session->local_guests)
-		local_guests_follow(session->local_guests, session->host);
+		local_names_follow(session->local_guests, &session->host->model.guests);
 	advice_give(session, false);
 	alerts_evaluate(&session->alerts, ON_TRACE_TIME);
 	outputs_advance(session->monitor->outputs, session, false);
@@ -55,13 +55,13 @@ static json_t *summarize_cpus(const struct host *host)
 {
 	json_t *cpus = json_array();
 
-	for (int32_t id = 0; id < host->cpu_count; id++) {
-		const struct cpu *cpu = host->cpus[id];
+	for (int32_t id = 0; id < host->model.cpu_count; id++) {
+		const struct cpu *cpu = host->model.cpus[id];
 
-		if (cpu && cpu->switches.total)
+		if (cpu && cpu->switches)
 			json_array_append_new(cpus, json_pack("{si sI si}", "cpu", id, "switches",
-							      (json_int_t) cpu->switches.total,
-							      "tid", cpu->running.last_tid));
+							      (json_int_t) cpu->switches, "tid",
+							      cpu->running.last_tid));
 	}
 	return cpus;
 }
@@ -72,7 +72,8 @@ static json_t *summarize_vcpus(const struct session *session)
 	json_t *list = json_array();
 
 	for (guint i = 0; i < vcpus->len; i++) {
-		const struct vcpu_totals totals = vcpu_totals(session->host, vcpus->pdata[i]);
+		const struct vcpu_totals totals =
+			vcpu_totals(&session->host->vcpus, vcpus->pdata[i]);
 		json_t *entry = json_object();
 
 		record_put_vcpu(entry, session, vcpus->pdata[i]);
@@ -93,12 +94,13 @@ static void print_summary(struct session *session)
 	json_object_update_new(record, session_json(session));
 	json_put(record, "reader", json_text(session->reader));
 	json_put(record, "from",
-		 session->host->began ? json_time(session->host->began) : json_null());
-	json_put(record, "to", session->host->began ? json_time(host->now) : json_null());
-	json_put_count(record, "events", host->trace_events);
-	json_put_count(record, "lost_events", host->losses.totals.events);
-	json_put_count(record, "lost_packets", host->losses.totals.packets);
-	json_put_count(record, "evicted_threads", host->threads.evicted);
+		 session->host->model.began ? json_time(session->host->model.began) : json_null());
+	json_put(record, "to",
+		 session->host->model.began ? json_time(host->model.now) : json_null());
+	json_put_count(record, "events", host->model.trace_events);
+	json_put_count(record, "lost_events", host->sched.losses.totals.events);
+	json_put_count(record, "lost_packets", host->sched.losses.totals.packets);
+	json_put_count(record, "evicted_threads", host->model.threads.evicted);
 	json_put(record, "cpus", summarize_cpus(host));
 	json_put(record, "vcpus", summarize_vcpus(session));
 	outputs_summarize(session->monitor->outputs, record);
@@ -108,7 +110,7 @@ void session_end(struct session *session)
 {
 	if (!session)
 		return;
-	if (session->host->began) {
+	if (session->host->model.began) {
 		advice_give(session, true);
 		alerts_evaluate_end(&session->alerts);
 	}
@@ -117,39 +119,39 @@ void session_end(struct session *session)
 	if (session->monitor->config->summary && session->reader)
 		print_summary(session);
 	g_ptr_array_remove(session->monitor->sessions, session);
-	local_guests_free(session->local_guests);
+	local_names_free(session->local_guests);
 	host_free(session->host);
 	g_free(session);
 }
 
 void session_describe(struct session *session, const struct trace_info *trace)
 {
-	session->host->event_kinds |= trace->event_kinds;
+	session->host->model.kinds |= trace->event_kinds;
 	if (trace->user_space)
 		return;
+	session->host->sched.stoppers = trace->stoppers;
 	g_strlcpy(session->kernel_channel, trace->channel, sizeof(session->kernel_channel));
 	if (session->alerts.health && !session->local_guests && guest_host_is_local(trace->boot_id))
-		session->local_guests = local_guests_new();
+		session->local_guests = local_names_new(session->monitor->loop);
 }
 
 void session_apply(struct session *session, const struct event_batch *batch)
 {
 	struct counters *counters = &session->monitor->counters;
-	const uint64_t lost_before = session->host->losses.totals.events;
+	const uint64_t lost_before = session->host->sched.losses.totals.events;
 
 	host_apply(session->host, batch);
 	counters->events += batch->trace_events;
-	counters->lost_events += session->host->losses.totals.events - lost_before;
+	counters->lost_events += session->host->sched.losses.totals.events - lost_before;
 }
 
 void session_configure(struct session *session)
 {
 	struct host *host = session->host;
 
-	host->history.limits = history_limits(session->monitor->config);
-	host->waits.long_for_thread = host->waits.long_for_vcpu = INT64_MAX;
-	host->callstacks.long_call = INT64_MAX;
-	host->vcpus.wants_causes = session->monitor->config->listen != NULL;
+	host->model.history.limits = history_limits(session->monitor->config);
+	host->model.interest = NO_INTEREST;
+	host->model.interest.steal_causes = session->monitor->config->listen != NULL;
 }
 
 char *session_guest_name(const struct session *session, int32_t pid)
@@ -159,8 +161,10 @@ char *session_guest_name(const struct session *session, int32_t pid)
 
 	const char *name = config_guest_name(session->monitor->config, session->host_name, pid);
 
-	if (!name && session->local_guests)
-		name = local_guests_name(session->local_guests, pid);
+	const struct guest *guest = guests_find(&session->host->model.guests, pid);
+
+	if (!name && guest)
+		name = guest->name;
 	return name ? g_strdup(name) : g_strdup_printf("pid-%" PRId32, pid);
 }
 

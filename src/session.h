@@ -16,7 +16,7 @@ struct session {
 	char kernel_channel[64];
 	uint32_t advised; /* a bit for each piece of advice that was given */
 	/* Set only when the session is live and traces this very machine. */
-	struct local_guests *local_guests;
+	struct local_names *local_guests;
 };
 
 /* `health` is NULL for a recording, and otherwise has to outlast the session. */

@@ -79,6 +79,7 @@ static void close_alert(struct alert_set *set, struct alert *alert, const char *
 	}
 	g_hash_table_remove(set->by_subject, &alert->subject);
 	g_queue_unlink(&set->open, &alert->link);
+	blame_release(&alert->blame);
 	json_decref(alert->record);
 	g_free(alert->subject_text);
 	g_free(alert);
@@ -117,7 +118,7 @@ static void advance(struct alert_set *set, struct alert *alert)
 
 static void read_clock(struct alerts *alerts, enum rule_clock clock)
 {
-	alerts->now = clock == ON_WALL_TIME ? clock_wall_ns() : alerts->session->host->now;
+	alerts->now = clock == ON_WALL_TIME ? clock_wall_ns() : alerts->session->host->model.now;
 }
 
 static void evaluate(struct alert_set *set)

@@ -2,7 +2,7 @@
 #ifndef SRC_ALERTS_ALERT_H
 #define SRC_ALERTS_ALERT_H
 
-#include "providers/blame.h"
+#include "providers/explain/blame.h"
 #include "src/rules/rule.h"
 
 /* Pending and firing alerts of one rule in one session. More are counted and not raised. */

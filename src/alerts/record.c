@@ -42,10 +42,10 @@ static void put_blame(json_t *record, const struct alert_set *set, struct alert 
 	json_t *cpus = json_array();
 
 	for (int32_t cpu = 0; cpu < CPU_LIMIT; cpu++)
-		if (blame_has_cpu(&alert->blame, cpu))
+		if ((cpu_set_next(&alert->blame.cpus, cpu - 1) == cpu))
 			json_array_append_new(cpus, json_integer(cpu));
 	json_put(record, "cpus", cpus);
-	json_put(record, "cause", json_text(culprit_kind_name(blame_cause(alert->blame.by_kind))));
+	json_put(record, "cause", json_text(culprit_kind_name(blame_cause(&alert->blame))));
 	json_put(record, "culprits",
 		 record_culprits(set->alerts->session, &alert->blame,
 				 by_switches ? "switches" : "held_ns"));
@@ -118,10 +118,10 @@ json_t *record_resolved(struct alert_set *set, struct alert *alert, const char *
 
 void record_put_vcpu(json_t *record, const struct session *session, const struct vcpu *vcpu)
 {
-	g_autofree char *guest = session_guest_name(session, vcpu->pid);
+	g_autofree char *guest = session_guest_name(session, guest_pid(vcpu->guest));
 
 	json_put(record, "vm", json_text(guest));
-	json_put(record, "vm_pid", json_id(vcpu->pid));
+	json_put(record, "vm_pid", json_id(guest_pid(vcpu->guest)));
 	json_put(record, "vcpu", json_id(vcpu->index));
 	json_put(record, "tid", json_integer(vcpu->tid));
 }
@@ -134,7 +134,8 @@ void record_put_thread(json_t *record, const struct session *session, const stru
 	json_put(record, "pid", json_id(thread->pid));
 	json_put(record, "comm", json_comm(thread->comm));
 	if (thread->stack && thread->stack->depth)
-		json_put(record, "stack", record_stack(session, thread->stack, session->host->now));
+		json_put(record, "stack",
+			 record_stack(session, thread->stack, session->host->model.now));
 }
 
 json_t *record_stack(const struct session *session, const struct callstack *stack, int64_t time)
@@ -216,7 +217,7 @@ void phrase_cpus(GString *out, const struct blame *blame)
 	int count = 0;
 
 	for (int32_t cpu = 0; cpu < CPU_LIMIT; cpu++)
-		if (blame_has_cpu(blame, cpu) && count++ < PHRASE_CPU_LIMIT)
+		if ((cpu_set_next(&blame->cpus, cpu - 1) == cpu) && count++ < PHRASE_CPU_LIMIT)
 			g_string_append_printf(list, "%s%" PRId32, list->len ? ", " : "", cpu);
 	if (count == 0)
 		g_string_append(out, "a CPU");
@@ -228,7 +229,7 @@ void phrase_cpus(GString *out, const struct blame *blame)
 
 void phrase_holder(GString *out, const struct session *session, const struct blame *blame)
 {
-	const enum culprit_kind cause = blame_cause(blame->by_kind);
+	const enum culprit_kind cause = blame_cause(blame);
 
 	if (cause == CULPRIT_IDLE_CPU) {
 		g_string_append(out,

@@ -62,8 +62,9 @@ static void on_narration(struct ev_loop *loop, ev_timer *timer, int events)
 
 	(void) loop;
 	(void) events;
-	while (session && session->host->began && demo->scene < G_N_ELEMENTS(scenes) &&
-	       (double) (session->host->now - session->host->began) / 1e9 >= scenes[demo->scene].at)
+	while (session && session->host->model.began && demo->scene < G_N_ELEMENTS(scenes) &&
+	       (double) (session->host->model.now - session->host->model.began) / 1e9 >=
+		       scenes[demo->scene].at)
 		log_info("now %s", scenes[demo->scene++].text);
 }
 

@@ -1,5 +1,5 @@
 /* The sections of the file, which --set reaches too. */
-#include "providers/thread.h"
+#include "providers/model/thread.h"
 #include "src/config/options.h"
 #include "src/util/text.h"
 

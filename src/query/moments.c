@@ -13,13 +13,14 @@ static bool answer_running(const struct query *query, json_t *answer, struct fai
 	if (!cpu)
 		return false;
 
-	const struct tenure tenure = running_at(cpu, query->to);
-	const int32_t tid = tenure.known ? tenure.tid : ID_UNKNOWN;
+	const struct tenure tenure = running_at(&query->session->host->model, cpu, query->to);
+	const int32_t tid = tenure.thread ? tenure.thread->tid : 0;
 
 	json_put(answer, "cpu", json_integer(query->cpu));
-	json_put(answer, "tid", json_id(tid));
+	json_put(answer, "tid", tenure.known ? json_integer(tid) : json_null());
 	json_put(answer, "comm",
-		 json_comm(running_comm(query->session->host, query->cpu, tid, query->to)));
+		 tenure.known ? json_comm(running_comm(tenure.thread, query->cpu, query->to))
+			      : json_null());
 	query_put_lossy(query, &cpu->losses, answer);
 	return true;
 }
@@ -39,20 +40,18 @@ static bool answer_thread(const struct query *query, json_t *answer, struct fail
 		"unknown", "running", "wait_cpu", "wait_cpu", "blocked", "wait_fork", "exited",
 	};
 	const struct host *host = query->session->host;
-	const struct thread *thread = thread_table_find(&host->threads, query->tid);
-	struct status status = thread ? status_at(thread, query->to) : (struct status){ 0 };
+	const struct thread *thread = threads_find_at(&host->model.threads, query->tid, query->to);
+	const struct status status =
+		thread ? status_at(&host->sched, thread, query->to) : (struct status){ 0 };
 
 	(void) failure;
-	if (thread && state_is_waiting(status.state) && query->to >= thread->since &&
-	    !status_wait_is_certain(host, thread))
-		status.state = THREAD_UNKNOWN;
 	json_put(answer, "tid", json_integer(query->tid));
 	json_put(answer, "pid", json_id(thread ? thread->pid : ID_UNKNOWN));
 	json_put(answer, "comm",
 		 thread ? json_comm(thread_comm_at(thread, query->to)) : json_null());
 	json_put(answer, "status", json_string(names[status.state]));
 	json_put(answer, "cpu", json_id(status.state == THREAD_RUNNING ? status.cpu : ID_UNKNOWN));
-	query_put_lossy(query, &host->losses.kernel, answer);
+	query_put_lossy(query, &host->sched.losses.kernel, answer);
 	return true;
 }
 
@@ -68,7 +67,8 @@ const struct question thread_question = {
 static bool answer_stack(const struct query *query, json_t *answer, struct failure *failure)
 {
 	const struct host *host = query->session->host;
-	const struct callstack *stack = callstacks_find_tid(host, query->tid);
+	const struct callstack *stack =
+		callstacks_find_tid(&host->callstacks, query->tid, query->to);
 
 	if (!stack)
 		return failure_set(failure,
@@ -79,7 +79,7 @@ static bool answer_stack(const struct query *query, json_t *answer, struct failu
 	json_put(answer, "tid", json_integer(query->tid));
 	json_put(answer, "frames", record_stack(query->session, stack, query->to));
 	json_put(answer, "incomplete", json_boolean(stack->incomplete));
-	query_put_lossy(query, &host->losses.user_space, answer);
+	query_put_lossy(query, &host->sched.losses.user_space, answer);
 	return true;
 }
 

@@ -104,9 +104,9 @@ static bool choose_session(struct query *query, struct failure *failure)
 		failure_set(failure, "%s; choose with --host and --session among %s%s",
 			    matches ? "there are several sessions" : "no session matches",
 			    names->str, sessions->len > LISTED_SESSIONS ? ", ..." : "");
-	else if (!query->session->host->began)
+	else if (!query->session->host->model.began)
 		failure_set(failure, "the session has sent no event yet; check that it is started");
-	return matches == 1 && query->session->host->began;
+	return matches == 1 && query->session->host->model.began;
 }
 
 static bool choose_time(const struct host *host, const json_t *request, const char *key,
@@ -116,17 +116,17 @@ static bool choose_time(const struct host *host, const json_t *request, const ch
 
 	if (!text)
 		return true;
-	if (!units_parse_time(text, host->now, time, failure))
+	if (!units_parse_time(text, host->model.now, time, failure))
 		return false;
-	if (*time >= host->history.start && *time <= host->now)
+	if (*time >= model_window_start(&host->model) && *time <= host->model.now)
 		return true;
-	return failure_set(failure, "%s is outside the window, which runs from %s to %s; %s",
-			   units_time(*time).text, units_time(host->history.start).text,
-			   units_time(host->now).text,
-			   *time < host->now
-				   ? "ask about a later time, or keep more with --history "
-				     "and --history-memory"
-				   : "ask about an earlier time");
+	return failure_set(
+		failure, "%s is outside the window, which runs from %s to %s; %s",
+		units_time(*time).text, units_time(model_window_start(&host->model)).text,
+		units_time(host->model.now).text,
+		*time < host->model.now ? "ask about a later time, or keep more with --history "
+					  "and --history-memory"
+					: "ask about an earlier time");
 }
 
 static bool choose_times(struct query *query, const struct question *question,
@@ -135,10 +135,10 @@ static bool choose_times(struct query *query, const struct question *question,
 	const struct host *host = query->session->host;
 	const bool is_range = question->takes & PARAMETER_RANGE;
 
-	query->to = host->now;
+	query->to = host->model.now;
 	if (!choose_time(host, request, is_range ? "to" : "at", &query->to, failure))
 		return false;
-	query->from = is_range ? host->history.start : query->to;
+	query->from = is_range ? host->model.history.start : query->to;
 	if (!choose_time(host, request, "from", &query->from, failure))
 		return false;
 	if (query->from > query->to)
@@ -186,10 +186,10 @@ const struct cpu *query_cpu(const struct query *query, struct failure *failure)
 	const struct host *host = query->session->host;
 	static const struct cpu silent = { 0 };
 
-	if (query->cpu < host->cpu_count)
-		return host->cpus[query->cpu] ? host->cpus[query->cpu] : &silent;
+	if (query->cpu < host->model.cpu_count)
+		return host->model.cpus[query->cpu] ? host->model.cpus[query->cpu] : &silent;
 	failure_set(failure, "the trace has shown no CPU %" PRId32 "; ask about one below %" PRId32,
-		    query->cpu, host->cpu_count);
+		    query->cpu, host->model.cpu_count);
 	return NULL;
 }
 

@@ -19,11 +19,12 @@ static bool answer_switches(const struct query *query, json_t *answer, struct fa
 
 	json_t *cpus = json_array();
 
-	for (int32_t id = 0; id < host->cpu_count; id++) {
-		if (!host->cpus[id] || (only && id != query->cpu))
+	for (int32_t id = 0; id < host->model.cpu_count; id++) {
+		if (!host->model.cpus[id] || (only && id != query->cpu))
 			continue;
 
-		const uint64_t count = switches_between(host->cpus[id], query->from, query->to);
+		const uint64_t count =
+			running_switches(host->model.cpus[id], query->from, query->to);
 
 		json_array_append_new(
 			cpus, json_pack("{si sI}", "cpu", id, "switches", (json_int_t) count));
@@ -32,7 +33,7 @@ static bool answer_switches(const struct query *query, json_t *answer, struct fa
 	json_put(answer, "cpu", json_id(query->cpu));
 	json_put_count(answer, "switches", total);
 	json_put(answer, "cpus", cpus);
-	query_put_lossy(query, only ? &only->losses : &host->losses.kernel, answer);
+	query_put_lossy(query, only ? &only->losses : &host->sched.losses.kernel, answer);
 	return true;
 }
 
@@ -59,54 +60,48 @@ const struct question switches_question = {
 
 struct usage {
 	const struct thread *thread;
-	int64_t run_ns, wait_ns, blocked_ns, unknown_ns;
+	struct time_split ns;
 };
-
-/* How much of the range is an open wait that nothing has confirmed. */
-static int64_t doubtful_wait(const struct query *query, const struct thread *thread)
-{
-	if (!thread || !state_is_waiting(thread->state) ||
-	    status_wait_is_certain(query->session->host, thread))
-		return 0;
-	return MAX(0, query->to - MAX(query->from, thread->since));
-}
-
-static struct usage usage_of(const struct query *query, const struct thread *thread)
-{
-	const int64_t doubtful = doubtful_wait(query, thread);
-	int64_t ns[THREAD_STATE_COUNT];
-
-	status_split(thread, query->from, query->to - doubtful, ns);
-	return (struct usage){ thread, ns[THREAD_RUNNING], ns[THREAD_PREEMPTED] + ns[THREAD_WOKEN],
-			       ns[THREAD_BLOCKED], ns[THREAD_UNKNOWN] + doubtful };
-}
 
 static gint compare_usage(gconstpointer a, gconstpointer b)
 {
 	const struct usage *left = a, *right = b;
 
-	if (left->run_ns != right->run_ns)
-		return left->run_ns > right->run_ns ? -1 : 1;
-	return (left->wait_ns < right->wait_ns) - (left->wait_ns > right->wait_ns);
+	if (left->ns.run != right->ns.run)
+		return left->ns.run > right->ns.run ? -1 : 1;
+	if (left->ns.wait != right->ns.wait)
+		return left->ns.wait > right->ns.wait ? -1 : 1;
+	if (left->thread->tid != right->thread->tid)
+		return left->thread->tid - right->thread->tid;
+	return left->thread->serial < right->thread->serial ? -1 : 1;
+}
+
+/* Each life of a tid has a row of its own. The one that is asked for has one even if it slept. */
+static GArray *list_usage(const struct query *query)
+{
+	const struct host *host = query->session->host;
+	const struct thread *asked = threads_find_at(&host->model.threads, query->tid, query->to);
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct usage));
+
+	for (struct usage row = { 0 };
+	     (row.thread = threads_next(&host->model.threads, row.thread));) {
+		if (query->tid != ID_UNKNOWN && row.thread->tid != query->tid)
+			continue;
+		row.ns = (struct time_split){ 0 };
+		status_split(&host->sched, row.thread, query->from, query->to, &row.ns);
+		if (row.thread == asked || row.ns.run || row.ns.wait)
+			g_array_append_val(rows, row);
+	}
+	g_array_sort(rows, compare_usage);
+	return rows;
 }
 
 static bool answer_usage(const struct query *query, json_t *answer, struct failure *failure)
 {
-	const struct host *host = query->session->host;
-	const bool all = query->tid == ID_UNKNOWN;
-	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct usage));
+	g_autoptr(GArray) rows = list_usage(query);
 	json_t *threads = json_array();
 
 	(void) failure;
-	for (const struct thread *thread = all ? thread_table_after(&host->threads, 0)
-					       : thread_table_find(&host->threads, query->tid);
-	     thread; thread = all ? thread_table_after(&host->threads, thread->tid) : NULL) {
-		const struct usage usage = usage_of(query, thread);
-
-		if (!all || usage.run_ns || usage.wait_ns)
-			g_array_append_val(rows, usage);
-	}
-	g_array_sort(rows, compare_usage);
 	for (guint i = 0; i < MIN(rows->len, USAGE_ROW_LIMIT); i++) {
 		const struct usage *usage = &g_array_index(rows, struct usage, i);
 
@@ -114,14 +109,14 @@ static bool answer_usage(const struct query *query, json_t *answer, struct failu
 				      json_pack("{si so so sI sI sI sI}", "tid", usage->thread->tid,
 						"pid", json_id(usage->thread->pid), "comm",
 						json_comm(thread_comm_at(usage->thread, query->to)),
-						"run_ns", (json_int_t) usage->run_ns, "wait_ns",
-						(json_int_t) usage->wait_ns, "blocked_ns",
-						(json_int_t) usage->blocked_ns, "unknown_ns",
-						(json_int_t) usage->unknown_ns));
+						"run_ns", (json_int_t) usage->ns.run, "wait_ns",
+						(json_int_t) usage->ns.wait, "blocked_ns",
+						(json_int_t) usage->ns.blocked, "unknown_ns",
+						(json_int_t) usage->ns.unknown));
 	}
 	json_put(answer, "threads", threads);
 	json_put_count(answer, "omitted", rows->len - json_array_size(threads));
-	query_put_lossy(query, &host->losses.kernel, answer);
+	query_put_lossy(query, &query->session->host->sched.losses.kernel, answer);
 	return true;
 }
 
@@ -162,26 +157,25 @@ static void put_modes(json_t *entry, const int64_t ns[VCPU_MODE_COUNT], bool see
 static json_t *describe_vcpu(const struct query *query, const struct vcpu *vcpu)
 {
 	const struct host *host = query->session->host;
-	const struct thread *thread = thread_table_find(&host->threads, vcpu->tid);
-	const int64_t doubtful = doubtful_wait(query, vcpu->thread);
-	const int64_t until =
-		vcpu->thread ? query->to - doubtful : MIN(query->to, vcpu->departed_at);
-	const bool sees_exits = host->event_kinds & EVENT_BIT(EVENT_KVM_EXIT);
+	const struct thread *thread =
+		threads_deref(&host->model.threads, vcpu->ref, vcpu->found_at);
+	const int64_t until = vcpu->thread ? query->to : MIN(query->to, vcpu->departed_at);
+	const bool sees_exits = host->model.kinds & EVENT_BIT(EVENT_KVM_EXIT);
 	json_t *entry = json_object(), *exits = sees_exits ? json_object() : json_null();
 	struct exit_counts counts = { 0 };
 	struct blame blame = { 0 };
 	int64_t ns[VCPU_MODE_COUNT];
 
-	vcpu_split(vcpu, query->from, query->to - doubtful, ns, &counts);
-	ns[VCPU_UNKNOWN] += doubtful;
+	vcpu_split(&host->vcpus, vcpu, query->from, query->to, ns, &counts);
 	if (thread)
-		blame_waits(host, thread, MAX(query->from, vcpu->found_at), until, &blame);
+		blame_waits(&host->sched, thread, MAX(query->from, vcpu->found_at), until, &blame);
 	for (size_t i = 0; i < counts.count; i++)
 		json_put_count(exits, kvm_exit_name(counts.codes[i]).text, counts.exits[i]);
 	record_put_vcpu(entry, query->session, vcpu);
-	put_modes(entry, ns, sees_exits && host->event_kinds & EVENT_BIT(EVENT_KVM_ENTRY));
+	put_modes(entry, ns, sees_exits && host->model.kinds & EVENT_BIT(EVENT_KVM_ENTRY));
 	json_put(entry, "exits", exits);
 	json_put(entry, "culprits", record_culprits(query->session, &blame, "held_ns"));
+	blame_release(&blame);
 	return entry;
 }
 
@@ -200,7 +194,7 @@ static bool answer_vcpus(const struct query *query, json_t *answer, struct failu
 			json_array_append_new(list, describe_vcpu(query, vcpu));
 	}
 	json_put(answer, "vcpus", list);
-	query_put_lossy(query, &host->losses.kernel, answer);
+	query_put_lossy(query, &host->sched.losses.kernel, answer);
 	return true;
 }
 

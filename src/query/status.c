@@ -15,9 +15,9 @@
 /* Less steal than this in a second would be shown as none. */
 #define NOTABLE_STEAL_NS (NS_PER_MS / 2)
 
-struct guest {
-	int32_t pid, vcpus;
-	int64_t steal; /* of them all */
+struct guest_steal {
+	const struct guest *guest;
+	int64_t mean; /* over its vCPUs, in the last second */
 };
 
 static json_t *json_percent(int64_t ns_in_a_second)
@@ -55,15 +55,17 @@ static void put_rates(json_t *entry, const struct host *host)
 	uint64_t total = 0;
 	bool any = false;
 
-	for (int32_t id = 0; id < host->cpu_count; id++) {
-		const struct cpu *cpu = host->cpus[id];
-		const bool known = cpu && cpu->switches.total &&
-				   cpu->switches.blind_at <= host->now - NS_PER_S;
+	for (int32_t id = 0; id < host->model.cpu_count; id++) {
+		const struct cpu *cpu = host->model.cpus[id];
+		const bool known = cpu && cpu->switches &&
+				   switches_of(&host->switches, cpu->id)->blind_at <=
+					   host->model.now - NS_PER_S;
 
-		json_array_append_new(rates,
-				      known ? json_integer((json_int_t) cpu->switches.last_second)
-					    : json_null());
-		total += known ? cpu->switches.last_second : 0;
+		json_array_append_new(rates, known ? json_integer((json_int_t) switches_of(
+									  &host->switches, cpu->id)
+									  ->last_second)
+						   : json_null());
+		total += known ? switches_of(&host->switches, cpu->id)->last_second : 0;
 		any |= known;
 	}
 	json_put(entry, "switch_rate", any ? json_integer((json_int_t) total) : json_null());
@@ -75,11 +77,12 @@ static json_t *top_culprit(const struct session *session, const struct vcpu *vcp
 	const struct host *host = session->host;
 	struct blame blame = { 0 };
 
-	blame_waits(host, vcpu->thread, host->now / TICK_NS * TICK_NS - NS_PER_S,
+	blame_waits(&host->sched, vcpu->thread, host->model.now / TICK_NS * TICK_NS - NS_PER_S,
 		    vcpu->settled_until, &blame);
 
 	g_autoptr(json_t) culprits = record_culprits(session, &blame, "held_ns");
 
+	blame_release(&blame);
 	return blame.count ? json_incref(json_array_get(culprits, 0)) : json_null();
 }
 
@@ -90,7 +93,7 @@ static json_t *describe_vcpu(const struct session *session, const struct vcpu *v
 	record_put_vcpu(entry, session, vcpu);
 	json_put(entry, "cpu", json_id(vcpu->thread->cpu));
 	json_put(entry, "steal_percent", json_percent(vcpu->last_second_steal));
-	json_put(entry, "certain", json_boolean(vcpu_is_certain(session->host, vcpu)));
+	json_put(entry, "certain", json_boolean(vcpu_is_certain(&session->host->vcpus, vcpu)));
 	json_put(entry, "culprit",
 		 blamed && vcpu->last_second_steal >= NOTABLE_STEAL_NS ? top_culprit(session, vcpu)
 								       : json_null());
@@ -107,38 +110,33 @@ static gint compare_steal(gconstpointer a, gconstpointer b)
 
 static gint compare_guests(gconstpointer a, gconstpointer b)
 {
-	const struct guest *left = a, *right = b;
-	const int64_t difference = right->steal / right->vcpus - left->steal / left->vcpus;
+	const struct guest_steal *left = a, *right = b;
 
-	return (difference > 0) - (difference < 0);
+	if (left->mean != right->mean)
+		return left->mean > right->mean ? -1 : 1;
+	return left->guest->pid - right->guest->pid;
 }
 
-/* `vcpus` is in the order of their guests. */
-static json_t *list_guests(const struct session *session, const GPtrArray *vcpus, size_t limit)
+static json_t *list_guests(const struct session *session, size_t limit)
 {
-	g_autoptr(GArray) guests = g_array_new(FALSE, FALSE, sizeof(struct guest));
+	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct guest_steal));
 	json_t *list = json_array();
 
-	for (guint i = 0; i < vcpus->len;) {
-		struct guest guest = { .pid = ((const struct vcpu *) vcpus->pdata[i])->pid };
+	for (const GList *link = session->host->model.guests.present.head; link;
+	     link = link->next) {
+		const struct guest_steal row = { link->data, vcpus_mean_steal(link->data) };
 
-		for (; i < vcpus->len && ((const struct vcpu *) vcpus->pdata[i])->pid == guest.pid;
-		     i++) {
-			guest.steal += ((const struct vcpu *) vcpus->pdata[i])->last_second_steal;
-			guest.vcpus++;
-		}
-		if (guest.pid != ID_UNKNOWN)
-			g_array_append_val(guests, guest);
+		g_array_append_val(rows, row);
 	}
-	g_array_sort(guests, compare_guests);
-	for (guint i = 0; i < MIN(guests->len, limit); i++) {
-		const struct guest *guest = &g_array_index(guests, struct guest, i);
-		g_autofree char *name = session_guest_name(session, guest->pid);
+	g_array_sort(rows, compare_guests);
+	for (guint i = 0; i < MIN(rows->len, limit); i++) {
+		const struct guest_steal *row = &g_array_index(rows, struct guest_steal, i);
+		g_autofree char *name = session_guest_name(session, row->guest->pid);
 
 		json_array_append_new(list, json_pack("{so si si so}", "vm", json_text(name),
-						      "vm_pid", guest->pid, "vcpu_count",
-						      guest->vcpus, "steal_percent",
-						      json_percent(guest->steal / guest->vcpus)));
+						      "vm_pid", row->guest->pid, "vcpu_count",
+						      (int) row->guest->vcpus->len, "steal_percent",
+						      json_percent(row->mean)));
 	}
 	return list;
 }
@@ -148,7 +146,7 @@ static void put_vcpus(json_t *entry, const struct session *session, size_t share
 	g_autoptr(GPtrArray) vcpus = vcpus_sorted(&session->host->vcpus, false);
 	json_t *list = json_array();
 
-	json_put(entry, "guests", list_guests(session, vcpus, share_of(GUEST_ROW_LIMIT, sharers)));
+	json_put(entry, "guests", list_guests(session, share_of(GUEST_ROW_LIMIT, sharers)));
 	/* The sort is stable, so equals stay in the order of their guests. */
 	g_ptr_array_sort(vcpus, compare_steal);
 	for (guint i = 0; i < MIN(vcpus->len, share_of(VCPU_ROW_LIMIT, sharers)); i++)
@@ -163,12 +161,13 @@ static json_t *describe_session(const struct session *session, size_t sharers)
 	const struct host *host = session->host;
 	json_t *entry = session_json(session);
 
-	json_put(entry, "time", session->host->began ? json_time(host->now) : json_null());
+	json_put(entry, "time",
+		 session->host->model.began ? json_time(host->model.now) : json_null());
 	json_put(entry, "reader", json_text(session->reader));
 	put_health(entry, session->alerts.health);
-	json_put_count(entry, "events", host->trace_events);
-	json_put_count(entry, "lost_events", host->losses.totals.events);
-	json_put_count(entry, "lost_packets", host->losses.totals.packets);
+	json_put_count(entry, "events", host->model.trace_events);
+	json_put_count(entry, "lost_events", host->sched.losses.totals.events);
+	json_put_count(entry, "lost_packets", host->sched.losses.totals.packets);
 	put_rates(entry, host);
 	put_vcpus(entry, session, sharers);
 	put_alerts(entry, &session->alerts, share_of(ALERT_ROW_LIMIT, sharers));

@@ -44,20 +44,21 @@ static void forget_newcomers(const struct alert_set *set, struct baselines *base
 {
 	const struct host *host = set->alerts->session->host;
 
-	for (int32_t id = 0; id < host->cpu_count; id++)
-		if (host->cpus[id] && host->cpus[id]->joined_at > set->last_time)
+	for (int32_t id = 0; id < host->model.cpu_count; id++)
+		if (host->model.cpus[id] && host->model.cpus[id]->joined_at > set->last_time)
 			baselines->cpus[id] = (struct baseline){ 0 };
 }
 
 static double rate_of(const struct host *host, int32_t id)
 {
-	return host->cpus[id] ? (double) host->cpus[id]->switches.last_second : 0;
+	return host->model.cpus[id] ? (double) switches_of(&host->switches, id)->last_second : 0;
 }
 
 /* Whether the rate is only a lower bound. */
 static bool is_blind(const struct host *host, int32_t id)
 {
-	return host->cpus[id] && host->cpus[id]->switches.blind_at > host->now - NS_PER_S;
+	return host->model.cpus[id] &&
+	       switches_of(&host->switches, id)->blind_at > host->model.now - NS_PER_S;
 }
 
 static bool is_warm(const struct rule *rule, const struct baseline *baseline)
@@ -71,7 +72,7 @@ static double host_rise(const struct rule *rule, const struct host *host,
 {
 	double rise = 0;
 
-	for (int32_t id = 0; id < host->cpu_count; id++) {
+	for (int32_t id = 0; id < host->model.cpu_count; id++) {
 		const double change = rate_of(host, id) - baselines->cpus[id].share;
 
 		/* A CPU that is still warming up may explain a rise elsewhere, but not add to it.
@@ -89,17 +90,20 @@ static double relative_threshold(const struct rule *rule, const struct baseline 
 
 static void learn(const struct rule *rule, const struct host *host, struct baselines *baselines)
 {
-	bool traced = baselines->ticks > 0 && !losses_stopped(host);
+	bool traced = baselines->ticks > 0 && !losses_stopped(&host->sched);
 
-	for (int32_t id = 0; !baselines->ticks && id < host->cpu_count; id++)
+	for (int32_t id = 0; !baselines->ticks && id < host->model.cpu_count; id++)
 		traced |= rate_of(host, id) > 0;
 	baselines->ticks += traced;
-	for (int32_t id = 0; traced && id < host->cpu_count; id++) {
-		const struct cpu *cpu = host->cpus[id];
+	for (int32_t id = 0; traced && id < host->model.cpu_count; id++) {
+		const struct cpu *cpu = host->model.cpus[id];
 		struct baseline *baseline = &baselines->cpus[id];
-		const double rate = cpu ? (double) cpu->switches.last_tick * TICKS_PER_S : 0;
+		const double rate =
+			cpu ? (double) switches_of(&host->switches, cpu->id)->last_tick *
+					TICKS_PER_S
+			    : 0;
 
-		if (cpu && cpu->switches.blind_at == host->now)
+		if (cpu && switches_of(&host->switches, cpu->id)->blind_at == host->model.now)
 			continue;
 
 		/* Not a spike, yet above its threshold: load has moved here. */
@@ -115,7 +119,7 @@ static void learn(const struct rule *rule, const struct host *host, struct basel
 
 static void accept_level(const struct host *host, struct baselines *baselines)
 {
-	for (int32_t id = 0; id < host->cpu_count; id++)
+	for (int32_t id = 0; id < host->model.cpu_count; id++)
 		if (!is_blind(host, id))
 			baselines->cpus[id].own = baselines->cpus[id].share = rate_of(host, id);
 }
@@ -128,16 +132,17 @@ static void breach(struct alert_set *set, struct baselines *baselines, int32_t i
 
 	if (!alert_is_firing(alert) && alert->value == rate_of(host, id))
 		alert->threshold = threshold;
-	blame_switches(host, host->cpus[id], MAX(baselines->cpus[id].spiked_at, host->now - before),
-		       host->now, &alert->blame);
-	baselines->cpus[id].spiked_at = host->now;
+	blame_switches(&host->model, host->model.cpus[id],
+		       MAX(baselines->cpus[id].spiked_at, host->model.now - before),
+		       host->model.now, &alert->blame);
+	baselines->cpus[id].spiked_at = host->model.now;
 }
 
 static void scan(struct alert_set *set)
 {
 	const struct rule *rule = set->rule;
 	const struct host *host = set->alerts->session->host;
-	struct baselines *baselines = baselines_for(set, host->cpu_count);
+	struct baselines *baselines = baselines_for(set, host->model.cpu_count);
 	const struct alert *alert = alert_find(set, (struct subject){ 0 });
 	const double factor = alert_threshold(set, alert);
 	bool spiking = false;
@@ -146,7 +151,7 @@ static void scan(struct alert_set *set)
 
 	const double rise = host_rise(rule, host, baselines);
 
-	for (int32_t id = 0; id < host->cpu_count; id++) {
+	for (int32_t id = 0; id < host->model.cpu_count; id++) {
 		const double rate = rate_of(host, id);
 		const double threshold = relative_threshold(rule, &baselines->cpus[id], factor);
 
@@ -159,7 +164,7 @@ static void scan(struct alert_set *set)
 	}
 	if (!spiking)
 		learn(rule, host, baselines);
-	else if (alert && (double) (host->now - alert->since) >= rule->accept_after)
+	else if (alert && (double) (host->model.now - alert->since) >= rule->accept_after)
 		accept_level(host, baselines);
 }
 
@@ -168,8 +173,8 @@ static enum verdict judge(struct alert_set *set, struct alert *alert)
 	const struct host *host = set->alerts->session->host;
 
 	alert->value = 0;
-	for (int32_t id = 0; id < host->cpu_count; id++) {
-		if (!blame_has_cpu(&alert->blame, id))
+	for (int32_t id = 0; id < host->model.cpu_count; id++) {
+		if (!(cpu_set_next(&alert->blame.cpus, id - 1) == id))
 			continue;
 		if (is_blind(host, id))
 			return VERDICT_UNKNOWN;
@@ -187,12 +192,13 @@ static void describe(struct alert_set *set, struct alert *alert, json_t *record,
 	const struct blame *blame = &alert->blame;
 	int32_t worst = 0;
 
-	while (baselines->cpus[worst].spiked_at != host->now ||
+	while (baselines->cpus[worst].spiked_at != host->model.now ||
 	       rate_of(host, worst) != alert->value)
 		worst++;
 
 	const struct baseline *baseline = &baselines->cpus[worst];
-	const bool estimated = host->cpus[worst]->switches.estimated_at > host->now - NS_PER_S;
+	const bool estimated =
+		switches_of(&host->switches, worst)->estimated_at > host->model.now - NS_PER_S;
 	const bool has_baseline = is_warm(set->rule, baseline);
 
 	json_put(record, "baseline", has_baseline ? json_rounded(baseline->own) : json_null());

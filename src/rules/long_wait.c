@@ -13,10 +13,11 @@ static double lowest_threshold(const struct rule *rule)
 
 static void prepare(struct alert_set *set)
 {
-	struct waits *waits = &set->alerts->session->host->waits;
-	int64_t *threshold = is_for_vcpus(set) ? &waits->long_for_vcpu : &waits->long_for_thread;
+	struct interest *interest = &set->alerts->session->host->model.interest;
+	int64_t *threshold = is_for_vcpus(set) ? &interest->long_vcpu_wait : &interest->long_wait;
 
 	*threshold = MIN(*threshold, (int64_t) lowest_threshold(set->rule));
+	interest->look_back = MAX(interest->look_back, (int64_t) set->rule->above + 2 * TICK_NS);
 }
 
 static void consider(struct alert_set *set, const struct thread *thread, int64_t from, int64_t to)
@@ -38,19 +39,10 @@ static void consider(struct alert_set *set, const struct thread *thread, int64_t
 
 static void scan(struct alert_set *set)
 {
-	const struct host *host = set->alerts->session->host;
-	const struct waits *waits = &host->waits;
+	struct wait wait;
 
-	for (guint i = 0; i < waits->ended->len; i++) {
-		const struct ended_wait *wait = &g_array_index(waits->ended, struct ended_wait, i);
-		const struct thread *thread = thread_table_find(&host->threads, wait->tid);
-
-		if (thread)
-			consider(set, thread, wait->from, wait->to);
-	}
-	for (uint32_t i = 0; i < waits->open_count; i++)
-		if (status_wait_is_certain(host, waits->open[i]))
-			consider(set, waits->open[i], waits->open[i]->since, host->now);
+	for (size_t cursor = 0; waits_next(&set->alerts->session->host->sched, &cursor, &wait);)
+		consider(set, wait.thread, wait.from, wait.to);
 }
 
 static enum verdict judge(struct alert_set *set, struct alert *alert)
@@ -61,12 +53,15 @@ static enum verdict judge(struct alert_set *set, struct alert *alert)
 	if (!thread)
 		return VERDICT_EXITED;
 
-	const struct cpu *cpu = host_cpu(host, thread->cpu);
+	const struct cpu *cpu = model_cpu(&host->model, thread->cpu);
 
-	if (thread->state == THREAD_UNKNOWN || (cpu && loss_log_covers(&cpu->losses, host->now)) ||
-	    (state_is_waiting(thread->state) && !status_wait_is_certain(host, thread)))
+	if (thread->state == THREAD_UNKNOWN ||
+	    (cpu && loss_log_covers(&cpu->losses, host->model.now)) ||
+	    (state_is_waiting(thread->state) &&
+	     !(status_known_until(&host->sched, thread) == INT64_MAX)))
 		return VERDICT_UNKNOWN;
-	alert->value = state_is_waiting(thread->state) ? (double) (host->now - thread->since) : 0;
+	alert->value =
+		state_is_waiting(thread->state) ? (double) (host->model.now - thread->since) : 0;
 	return VERDICT_CLEAR;
 }
 
@@ -76,9 +71,9 @@ static void describe(struct alert_set *set, struct alert *alert, json_t *record,
 {
 	const struct session *session = set->alerts->session;
 	const struct host *host = session->host;
-	const struct thread *thread = thread_table_find(&host->threads, alert->subject.tid);
+	const struct thread *thread = threads_find(&host->model.threads, alert->subject.tid);
 	const bool open = state_is_waiting(thread->state) &&
-			  (double) (host->now - thread->since) == alert->value;
+			  (double) (host->model.now - thread->since) == alert->value;
 
 	record_put_thread(record, session, thread);
 	json_put(record, "wait_ns", json_integer((json_int_t) alert->value));

@@ -7,9 +7,9 @@
 
 static void prepare(struct alert_set *set)
 {
-	struct callstacks *stacks = &set->alerts->session->host->callstacks;
+	struct interest *interest = &set->alerts->session->host->model.interest;
 
-	stacks->long_call = MIN(stacks->long_call, (int64_t) set->rule->above);
+	interest->long_call = MIN(interest->long_call, (int64_t) set->rule->above);
 }
 
 /* A function with no name goes by its address. For g_free(). */
@@ -24,7 +24,7 @@ static char *label_of(const struct session *session, const struct callstack *sta
 /* An exit may have been lost since the call began. */
 static bool is_in_doubt(const struct host *host, int64_t entered)
 {
-	return host->losses.user_space.until > entered;
+	return host->sched.losses.user_space.until > entered;
 }
 
 /* Whether an outer call of the same function has the alert already. */
@@ -101,7 +101,7 @@ static void scan_newly_slow(struct alert_set *set, const struct host *host)
 			break;
 		for (uint32_t level = 0; (frame = callstack_frame(stack, level)); level++)
 			if (frame->entered >= earliest)
-				consider(set, stack, level, frame, host->now);
+				consider(set, stack, level, frame, host->model.now);
 	}
 }
 
@@ -114,7 +114,8 @@ static void scan(struct alert_set *set)
 		const struct alert *alert = link->data;
 
 		if (open_frame(set, alert) && !is_in_doubt(host, alert->since))
-			alert_breach(set, alert->subject, (double) (host->now - alert->since));
+			alert_breach(set, alert->subject,
+				     (double) (host->model.now - alert->since));
 	}
 	for (guint i = 0; i < ended->len; i++) {
 		const struct ended_call *call = &g_array_index(ended, struct ended_call, i);
@@ -155,18 +156,18 @@ static void put_split(struct alert_set *set, struct alert *alert, json_t *record
 	const struct callstack *stack = stack_of(set, alert);
 	const struct thread *thread = stack ? stack->thread : NULL;
 	const int64_t until = alert->since + (int64_t) alert->peak;
-	const int64_t from = MIN(MAX(alert->since, host->history.start), until);
-	int64_t ns[THREAD_STATE_COUNT] = { 0 };
+	const int64_t from = MIN(MAX(alert->since, host->model.history.start), until);
+	struct time_split ns = { 0 };
 
 	if (thread)
-		status_split(thread, from, until, ns);
+		status_split(&host->sched, thread, from, until, &ns);
 
-	const int64_t waiting = ns[THREAD_PREEMPTED] + ns[THREAD_WOKEN];
+	const int64_t waiting = ns.wait;
 
 	json_put(record, "call_ns", json_integer(until - alert->since));
-	json_put(record, "run_ns", thread ? json_integer(ns[THREAD_RUNNING]) : json_null());
+	json_put(record, "run_ns", thread ? json_integer(ns.run) : json_null());
 	json_put(record, "wait_ns", thread ? json_integer(waiting) : json_null());
-	json_put(record, "blocked_ns", thread ? json_integer(ns[THREAD_BLOCKED]) : json_null());
+	json_put(record, "blocked_ns", thread ? json_integer(ns.blocked) : json_null());
 }
 
 static void describe(struct alert_set *set, struct alert *alert, json_t *record, GString *subject,

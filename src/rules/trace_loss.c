@@ -21,7 +21,7 @@ static const char *const remedies[LOSS_CAUSE_COUNT] = {
 
 static const struct losses *losses_of(const struct alert_set *set)
 {
-	return &set->alerts->session->host->losses;
+	return &set->alerts->session->host->sched.losses;
 }
 
 /* A rule that is added later does not report old losses. */
@@ -38,9 +38,9 @@ static void breach(struct alert_set *set, double events)
 	const struct host *host = set->alerts->session->host;
 	struct alert *alert = alert_breach(set, (struct subject){ 0 }, events);
 
-	for (int32_t id = 0; id < host->cpu_count; id++)
-		if (host->cpus[id] && host->cpus[id]->losses.until > set->last_time)
-			blame_add_cpu(&alert->blame, id);
+	for (int32_t id = 0; id < host->model.cpu_count; id++)
+		if (host->model.cpus[id] && host->model.cpus[id]->losses.until > set->last_time)
+			cpu_set_add(&alert->blame.cpus, id);
 }
 
 static void scan(struct alert_set *set)

@@ -51,7 +51,7 @@ static enum verdict judge(struct alert_set *set, struct alert *alert)
 	blame(set, alert, thread->vcpu);
 	if (!victim_matches(set, thread))
 		return VERDICT_CLEAR;
-	if (!vcpu_is_certain(set->alerts->session->host, thread->vcpu))
+	if (!vcpu_is_certain(&set->alerts->session->host->vcpus, thread->vcpu))
 		return VERDICT_UNKNOWN;
 	return alert->value < clear_threshold(set->rule) || alert->value == 0 ? VERDICT_CLEAR
 									      : VERDICT_HOLD;

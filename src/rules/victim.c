@@ -3,7 +3,7 @@
 const struct thread *victim_of(const struct alert_set *set, const struct alert *alert)
 {
 	const struct thread *thread =
-		thread_table_find(&set->alerts->session->host->threads, alert->subject.tid);
+		threads_find(&set->alerts->session->host->model.threads, alert->subject.tid);
 
 	if (!thread || thread->state == THREAD_EXITED ||
 	    (int64_t) thread->serial != alert->subject.instance)
@@ -29,6 +29,6 @@ void victim_blame(const struct alert_set *set, struct alert *alert, const struct
 	from = MAX(from, alert->blamed_until);
 	if (from >= to)
 		return;
-	blame_waits(set->alerts->session->host, thread, from, to, &alert->blame);
+	blame_waits(&set->alerts->session->host->sched, thread, from, to, &alert->blame);
 	alert->blamed_until = to;
 }

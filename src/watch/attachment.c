@@ -58,7 +58,7 @@ static void start_over(struct attachment *source, const char *why)
 	session_end(source->session);
 	begin_session(source);
 	source->session->reader = source->reader->name;
-	source->session->host->event_kinds = source->user_event_kinds;
+	source->session->host->model.kinds = source->user_event_kinds;
 	session_describe(source->session, &source->kernel);
 	source->lag_wall = 0;
 }
@@ -95,7 +95,7 @@ static void on_described(void *context, const struct trace_info *trace)
 		source->user_event_kinds |= trace->event_kinds;
 	} else if (is_new_kernel_trace(source, trace)) {
 		source->kernel = *trace;
-		if (source->kernel_count > 1 && source->session->host->began)
+		if (source->kernel_count > 1 && source->session->host->model.began)
 			start_over(source, "its kernel trace was replaced, as after a reboot");
 	}
 	session_describe(source->session, trace);
@@ -106,7 +106,7 @@ static void cross_gap(struct attachment *source, int64_t resume)
 {
 	const int64_t timer = source->health.live_timer_ns;
 
-	if (resume < source->session->host->now - MAX(NS_PER_S, 2 * timer))
+	if (resume < source->session->host->model.now - MAX(NS_PER_S, 2 * timer))
 		start_over(source, "its time went backwards");
 	else
 		host_skip_gap(source->session->host, resume, resume + timer);
@@ -116,7 +116,7 @@ static void cross_gap(struct attachment *source, int64_t resume)
 static void clear_lag(struct attachment *source)
 {
 	source->lag_wall = clock_monotonic_ns();
-	source->lag_trace = source->session->host->now;
+	source->lag_trace = source->session->host->model.now;
 	source->lag = 0;
 }
 
@@ -137,7 +137,7 @@ static void on_caught_up(void *context)
 static void measure_lag(struct attachment *source)
 {
 	const int64_t lag = (clock_monotonic_ns() - source->lag_wall) -
-			    (source->session->host->now - source->lag_trace);
+			    (source->session->host->model.now - source->lag_trace);
 
 	if (!source->lag_wall || !source->lag_trace || source->relay_down || lag < 0)
 		clear_lag(source);
@@ -153,7 +153,7 @@ static void on_delivered(void *context, const struct event_batch *batch)
 	if (source->after_gap && batch->count)
 		cross_gap(source, batch->events[0].time);
 
-	const struct losses *losses = &source->session->host->losses;
+	const struct losses *losses = &source->session->host->sched.losses;
 	const int64_t lost_until = losses->reported_until;
 
 	session_apply(source->session, batch);
@@ -176,7 +176,7 @@ static void on_noted(void *context, bool warning, const char *message)
 static void close_reader(struct attachment *source)
 {
 	g_clear_pointer(&source->reader, source_close);
-	source->after_gap = source->session->host->began != 0;
+	source->after_gap = source->session->host->model.began != 0;
 	source->lag_wall = source->lag = 0;
 }
 
@@ -185,7 +185,7 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	struct attachment *source = context;
 	const int64_t now = clock_monotonic_ns();
 	const bool hopeless =
-		source->options.impatient && !source->session->host->began &&
+		source->options.impatient && !source->session->host->model.began &&
 		(end == SOURCE_REFUSED || (end == SOURCE_BUSY && !source->was_attached));
 
 	if (failure)
@@ -222,7 +222,7 @@ static void open_reader(struct attachment *source, const struct relay_session *e
 	struct reader_options options = source->monitor->config->reader;
 
 	/* What was read once is never read again, so that no alert is repeated. */
-	options.from_start = !source->session->host->began &&
+	options.from_start = !source->session->host->model.began &&
 			     (options.from_start ||
 			      (source->options.from_start && options.choice != READER_BABELTRACE));
 	source->monitor->counters.reconnects += source->was_attached;
@@ -310,7 +310,7 @@ static void follow_unlisted(struct attachment *source, int64_t elapsed)
 	source->unlisted_ns += elapsed;
 	if (source->reader && source->unlisted_ns < UNLISTED_PATIENCE_NS)
 		return;
-	if (source->session->host->began && !source->options.tracer)
+	if (source->session->host->model.began && !source->options.tracer)
 		log_warning("%s is gone from the relay, and its last events were not seen; if it "
 			    "should be there, destroy it on the traced host and create it again",
 			    source->health.url);

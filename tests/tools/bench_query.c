@@ -44,8 +44,8 @@ static bool time_question(const struct monitor *monitor, const struct host *host
 	bool answered = true;
 
 	for (int i = 0; i < QUERIES; i++) {
-		const double at = g_rand_double_range(random, (double) host->history.start,
-						      (double) host->now);
+		const double at = g_rand_double_range(random, (double) host->model.history.start,
+						      (double) host->model.now);
 		g_autoptr(json_t) request = json_pack("{ss si so}", "question", name, key,
 						      1 + i % 3, "at", json_time((int64_t) at));
 		const double start = now_us();
@@ -79,10 +79,10 @@ int main(int argc, char **argv)
 	const struct host *host = session->host;
 
 	fill(session);
-	printf("window: %.1f MiB, %s\n", (double) host->history.bytes / 0x1p20,
-	       units_duration(host->now - host->history.start).text);
+	printf("window: %.1f MiB, %s\n", (double) host->model.history.bytes / 0x1p20,
+	       units_duration(host->model.now - host->model.history.start).text);
 
-	bool met = host->history.start > NS_PER_S;
+	bool met = host->model.history.start > NS_PER_S;
 
 	met &= time_question(&monitor, host, "running", "cpu");
 	met &= time_question(&monitor, host, "thread", "tid");

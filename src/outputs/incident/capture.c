@@ -18,7 +18,6 @@
 struct capture {
 	const struct session *session;
 	const struct host *host;
-	const struct rates *rates;
 	const struct occasion *occasion;
 	struct timeline *timeline;
 	struct cast cast;
@@ -56,7 +55,7 @@ static void choose_cast(struct capture *capture)
 
 	/* Without a `comm`, the tid is one that only user space has seen. */
 	cast->victim = json_object_get(record, "comm") ? tid_of(record) : ID_UNKNOWN;
-	capture->victim = thread_table_find(&capture->host->threads, cast->victim);
+	capture->victim = threads_find(&capture->host->model.threads, cast->victim);
 	for (size_t i = 0; i < MIN(json_array_size(culprits), RECORD_CULPRIT_LIMIT); i++) {
 		const json_t *culprit = json_array_get(culprits, i);
 
@@ -145,7 +144,8 @@ static void add_threads(struct capture *capture)
 	if (capture->victim)
 		add_thread(capture, capture->victim);
 	if (json_object_get(record, "stack") && !(capture->victim && capture->victim->stack)) {
-		const struct callstack *stack = callstacks_find_tid(capture->host, tid_of(record));
+		const struct callstack *stack = callstacks_find_tid(
+			&capture->host->callstacks, tid_of(record), capture->occasion->fired);
 		g_autofree char *name = g_strdup_printf("thread %" PRId32, tid_of(record));
 
 		if (stack)
@@ -153,7 +153,7 @@ static void add_threads(struct capture *capture)
 	}
 	for (size_t i = 0; i < capture->cast.culprit_count; i++) {
 		const struct thread *thread =
-			thread_table_find(&capture->host->threads, capture->cast.culprits[i]);
+			threads_find(&capture->host->model.threads, capture->cast.culprits[i]);
 
 		if (thread)
 			add_thread(capture, thread);
@@ -162,14 +162,15 @@ static void add_threads(struct capture *capture)
 
 static void consider_cpu(const struct capture *capture, GArray *cpus, int32_t id)
 {
-	struct ranked_cpu ranked = { .cpu = host_cpu(capture->host, id) };
+	struct ranked_cpu ranked = { .cpu = model_cpu(&capture->host->model, id) };
 	const int64_t last_tick = capture->occasion->fired / TICK_NS * TICK_NS;
 
 	for (guint i = 0; i < cpus->len; i++)
 		if (g_array_index(cpus, struct ranked_cpu, i).cpu == ranked.cpu)
 			return;
 	for (int64_t i = 0; i < TICKS_PER_S && i * TICK_NS < last_tick; i++)
-		ranked.switches += rates_at(capture->rates, id, last_tick - i * TICK_NS);
+		ranked.switches +=
+			switches_rate_at(&capture->host->switches, id, last_tick - i * TICK_NS);
 	if (ranked.cpu)
 		g_array_append_val(cpus, ranked);
 }
@@ -187,9 +188,11 @@ static bool has_culprit(const struct capture *capture, const struct cpu *cpu)
 {
 	for (size_t i = 0; i < capture->cast.culprit_count; i++) {
 		const struct thread *thread =
-			thread_table_find(&capture->host->threads, capture->cast.culprits[i]);
+			threads_find(&capture->host->model.threads, capture->cast.culprits[i]);
 
-		if (thread && status_at(thread, capture->occasion->fired).cpu == cpu->id)
+		if (thread &&
+		    status_at(&capture->host->sched, thread, capture->occasion->fired).cpu ==
+			    cpu->id)
 			return true;
 	}
 	return false;
@@ -216,12 +219,14 @@ static GArray *choose_cpus(const struct capture *capture)
 	for (size_t i = 0; i < json_array_size(named); i++)
 		consider_cpu(capture, cpus, (int32_t) json_integer_value(json_array_get(named, i)));
 	if (!cpus->len && capture->victim)
-		consider_cpu(capture, cpus,
-			     status_at(capture->victim, capture->occasion->fired).cpu);
-	for (int32_t id = 0; is_rule(capture, &trace_loss_rule) && id < capture->host->cpu_count;
-	     id++)
-		if (capture->host->cpus[id] &&
-		    loss_log_overlaps(&capture->host->cpus[id]->losses, whole.from, whole.to))
+		consider_cpu(
+			capture, cpus,
+			status_at(&capture->host->sched, capture->victim, capture->occasion->fired)
+				.cpu);
+	for (int32_t id = 0;
+	     is_rule(capture, &trace_loss_rule) && id < capture->host->model.cpu_count; id++)
+		if (capture->host->model.cpus[id] &&
+		    loss_log_overlaps(&capture->host->model.cpus[id]->losses, whole.from, whole.to))
 			consider_cpu(capture, cpus, id);
 	rank_cpus(capture, cpus);
 	return cpus;
@@ -259,7 +264,7 @@ static void add_rate(struct capture *capture, int32_t cpu, double threshold)
 
 	track->threshold = threshold;
 	for (int64_t end = (whole.from / TICK_NS + 1) * TICK_NS; end <= whole.to; end += TICK_NS) {
-		const int64_t rate = rates_at(capture->rates, cpu, end);
+		const int64_t rate = switches_rate_at(&capture->host->switches, cpu, end);
 
 		track_append(track, (struct slice){ MAX(end - TICK_NS, whole.from), end,
 						    (uint32_t) CLAMP(rate, 0, UINT32_MAX),
@@ -278,16 +283,16 @@ static void add_losses(struct capture *capture, const struct loss_log *log, cons
 static struct period longest_wait(const struct capture *capture)
 {
 	const int64_t fired = capture->occasion->fired;
-	struct series_cursor cursor =
-		series_seek(&capture->victim->states,
+	struct status_cursor cursor =
+		status_seek(&capture->host->sched, capture->victim,
 			    MAX(fired - NS_PER_S, capture->timeline->whole.from), fired);
 	struct period longest = { fired, fired };
-	struct span span;
+	struct status status;
 
-	for (size_t i = 0; i < WAIT_SEARCH_LIMIT && series_next(&cursor, &span); i++)
-		if (state_is_waiting(status_of(&span).state) &&
-		    span.to - span.from >= period_length(longest))
-			longest = (struct period){ span.from, span.to };
+	for (size_t i = 0; i < WAIT_SEARCH_LIMIT && status_next(&cursor, &status); i++)
+		if (state_is_waiting(status.state) &&
+		    status.to - status.from >= period_length(longest))
+			longest = (struct period){ status.from, status.to };
 	return longest;
 }
 
@@ -332,8 +337,8 @@ static void add_tracks(struct capture *capture)
 		add_rate(capture, ID_UNKNOWN, 0);
 	add_threads(capture);
 	add_cpus(capture, cpus);
-	add_losses(capture, &capture->host->losses.kernel, "kernel");
-	add_losses(capture, &capture->host->losses.user_space, "user space");
+	add_losses(capture, &capture->host->sched.losses.kernel, "kernel");
+	add_losses(capture, &capture->host->sched.losses.user_space, "user space");
 }
 
 static void drop_unused_levels(struct timeline *timeline)
@@ -349,14 +354,12 @@ static const char *copy_text(struct timeline *timeline, const json_t *record, co
 	return timeline_text(timeline, json_get_text(record, key, ""), SUMMARY_LIMIT);
 }
 
-struct timeline *capture_timeline(const struct session *session, const struct rates *rates,
-				  const struct occasion *occasion, struct period period,
-				  size_t *work)
+struct timeline *capture_timeline(const struct session *session, const struct occasion *occasion,
+				  struct period period, size_t *work)
 {
 	struct timeline *timeline = timeline_new();
 	g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(struct track_source));
-	struct capture capture = { session,  session->host, rates,
-				   occasion, timeline,	    .sources = sources };
+	struct capture capture = { session, session->host, occasion, timeline, .sources = sources };
 
 	timeline->host = copy_text(timeline, occasion->record, "host");
 	timeline->session = copy_text(timeline, occasion->record, "session");

@@ -2,7 +2,6 @@
 #ifndef SRC_OUTPUTS_INCIDENT_CAPTURE_H
 #define SRC_OUTPUTS_INCIDENT_CAPTURE_H
 
-#include "src/outputs/incident/rates.h"
 #include "src/outputs/incident/timeline.h"
 #include "src/session.h"
 
@@ -13,8 +12,7 @@ struct occasion {
 };
 
 /* `period` is within the session's window. Adds the number of spans that it read to `*work`. */
-struct timeline *capture_timeline(const struct session *session, const struct rates *rates,
-				  const struct occasion *occasion, struct period period,
-				  size_t *work);
+struct timeline *capture_timeline(const struct session *session, const struct occasion *occasion,
+				  struct period period, size_t *work);
 
 #endif

@@ -77,38 +77,35 @@ enum role cast_role(const struct cast *cast, int32_t tid)
 
 static int label_tenure(struct copier *copier, struct tenure tenure)
 {
+	const struct thread *thread = tenure.thread;
+
 	if (!tenure.known)
 		return label_word(copier, "unknown", ROLE_UNKNOWN);
-	if (tenure.tid == 0)
+	if (!thread)
 		return label_word(copier, "idle", ROLE_REST);
 
-	const struct meaning meaning = { NULL, (uint64_t) tenure.tid,
-					 cast_role(copier->cast, tenure.tid) };
+	const struct meaning meaning = { NULL, thread->serial,
+					 cast_role(copier->cast, thread->tid) };
 	const int label = find_label(copier, meaning);
 
 	if (label != NO_LABEL)
 		return label;
-
-	const struct thread *thread =
-		thread_table_find(&copier->session->host->threads, tenure.tid);
-
-	if (!thread || (meaning.role == ROLE_OTHER && !has_room(copier)))
+	if (meaning.role == ROLE_OTHER && !has_room(copier))
 		return label_word(copier, "another thread", ROLE_OTHER);
 
 	g_autoptr(GString) name = g_string_new(NULL);
 
 	phrase_thread(name, copier->session, thread);
-	return add_label(copier, meaning, name->str, tenure.tid);
+	return add_label(copier, meaning, name->str, thread->tid);
 }
 
 static int label_status(struct copier *copier, const struct thread *thread, const struct span *span)
 {
-	const enum thread_state state = status_of(span).state;
+	const enum thread_state state =
+		status_of(&copier->session->host->sched, thread, span).state;
 	const bool is_victim = thread->tid == copier->cast->victim;
-	const bool in_doubt = state_is_waiting(state) && span->from >= thread->since &&
-			      !status_wait_is_certain(copier->session->host, thread);
 
-	if (state == THREAD_UNKNOWN || in_doubt)
+	if (state == THREAD_UNKNOWN)
 		return label_word(copier, "unknown", ROLE_UNKNOWN);
 	if (state_is_waiting(state))
 		return label_word(copier, "waiting for a CPU",
@@ -155,7 +152,7 @@ static int label_span(struct copier *copier, const struct track_source *source, 
 {
 	switch (timeline_track(copier->timeline, source->track)->kind) {
 	case TRACK_CPU:
-		return label_tenure(copier, tenure_of(span));
+		return label_tenure(copier, tenure_of(&copier->session->host->model, span));
 	case TRACK_THREAD:
 		return label_status(copier, source->thread, span);
 	case TRACK_CALLS:

@@ -17,8 +17,6 @@
 #define ENDING_WORK_LIMIT (64 * TICK_WORK_LIMIT)
 #define WORK_PER_TIMELINE 1024 /* besides its spans */
 
-_Static_assert(BEFORE_LIMIT_NS + AFTER_NS < RATE_TICKS * TICK_NS, "rates outlast a timeline");
-
 struct incident {
 	struct occasion occasion;
 	char *stem;
@@ -27,7 +25,6 @@ struct incident {
 
 /* What is kept for one session. */
 struct casebook {
-	struct rates rates;
 	GQueue fresh, saved; /* incidents that await their first and their last save */
 };
 
@@ -54,7 +51,6 @@ static void free_casebook(gpointer data)
 
 	g_queue_clear_full(&book->fresh, free_incident);
 	g_queue_clear_full(&book->saved, free_incident);
-	rates_release(&book->rates);
 	g_free(book);
 }
 
@@ -134,18 +130,19 @@ static struct period period_of(const struct session *session, const struct occas
 		CLAMP(occasion->fired - occasion->since + LEAD_NS, LEAD_NS, BEFORE_LIMIT_NS);
 
 	return (struct period){ MAX(occasion->fired - before,
-				    MAX(host->history.start, session->host->began)),
-				MIN(occasion->fired + AFTER_NS, host->now) };
+				    MAX(host->model.history.start, session->host->model.began)),
+				MIN(occasion->fired + AFTER_NS, host->model.now) };
 }
 
 /* A short window may have lost the alert's cause by now. The first save is then the better one. */
 static bool is_worth_saving(const struct session *session, const struct incident *incident)
 {
-	const int64_t fired = incident->occasion.fired, start = session->host->history.start;
+	const int64_t fired = incident->occasion.fired, start = session->host->model.history.start;
 
 	if (!incident->saved)
 		return start <= fired;
-	return session->host->now > fired && start <= MAX(fired - NS_PER_S, session->host->began);
+	return session->host->model.now > fired &&
+	       start <= MAX(fired - NS_PER_S, session->host->model.began);
 }
 
 /* Saves the queue's first incident, and moves it on. Returns the work that it took. */
@@ -159,10 +156,10 @@ static size_t save_next(struct incidents *incidents, const struct session *sessi
 
 	if (is_worth_saving(session, incident))
 		saver_put(incidents->saver,
-			  (struct save){ capture_timeline(session, &book->rates,
-							  &incident->occasion, period, &work),
-					 g_strdup(incident->stem), (size_t) config->incident_count,
-					 (size_t) config->incident_size, incident->saved });
+			  (struct save){
+				  capture_timeline(session, &incident->occasion, period, &work),
+				  g_strdup(incident->stem), (size_t) config->incident_count,
+				  (size_t) config->incident_size, incident->saved });
 	else
 		count_drops(incidents, !incident->saved);
 	incident->saved = true;
@@ -196,9 +193,8 @@ static void advance(void *output, const struct session *session, bool ending)
 	struct casebook *book = casebook_of(incidents, session);
 	GQueue *queue;
 
-	rates_note(&book->rates, session->host);
 	for (size_t work = 0; work < limit &&
-			      (queue = due_queue(book, session->host->now, ending)) &&
+			      (queue = due_queue(book, session->host->model.now, ending)) &&
 			      saver_has_room(incidents->saver, patient);)
 		work += save_next(incidents, session, book, queue, ending);
 	report_failures(incidents);
@@ -228,7 +224,8 @@ static void deliver(void *output, const struct session *session, json_t *record)
 	struct casebook *book = casebook_of(incidents, session);
 	struct incident *incident = g_new0(struct incident, 1);
 
-	incident->occasion = (struct occasion){ json_incref(record), .fired = session->host->now };
+	incident->occasion =
+		(struct occasion){ json_incref(record), .fired = session->host->model.now };
 	incident->occasion.since = json_get_time(record, "since", 0);
 	incident->stem = folder_stem(incidents->folder, record);
 	json_put(record, "incident",

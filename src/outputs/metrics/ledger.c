@@ -148,10 +148,11 @@ static void take_vcpu(struct guest_account *guest, struct vcpu_mark *mark, const
 	struct vcpu_account *account = g_tree_lookup(guest->vcpus, mark->labels);
 	struct guest_account *taken = &mark->taken.guest;
 
-	take_steal(guest, account, mark, vcpu, mark->closed ? vcpu_totals(host, vcpu).steal_ns : 0);
+	take_steal(guest, account, mark, vcpu,
+		   mark->closed ? vcpu_totals(&host->vcpus, vcpu).steal_ns : 0);
 	for (enum vcpu_mode mode = 0; mode < VCPU_MODE_COUNT; mode++)
 		take(&account->modes[mode], &mark->taken.vcpu.modes[mode],
-		     vcpu->thread ? vcpu_mode_total(host, vcpu, mode) : vcpu->spent[mode]);
+		     vcpu->thread ? vcpu_mode_total(&host->vcpus, vcpu, mode) : vcpu->spent[mode]);
 	for (size_t i = 0; i < WAIT_BUCKET_COUNT; i++)
 		take(&guest->waits[i], &taken->waits[i], (int64_t) vcpu->waits[i]);
 	take(&guest->waits_ns, &taken->waits_ns, vcpu->waits_ns);
@@ -199,7 +200,7 @@ static bool join(struct ledger *ledger, GTree *guests, const struct vcpu_mark *m
 static bool follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
 			const struct session *session, const struct vcpu *vcpu)
 {
-	g_autofree char *name = session_guest_name(session, vcpu->pid);
+	g_autofree char *name = session_guest_name(session, guest_pid(vcpu->guest));
 	g_autofree char *index = g_strdup_printf("%" PRId32, vcpu->index);
 	g_autofree char *place = ledger_session_labels(session->host_name, session->name);
 	g_autofree char *guest_labels = exposition_labels(place, "vm", name ? name : "unknown");
@@ -267,30 +268,32 @@ static void take_switches(struct session_mark *mark, const struct host *host)
 {
 	GArray *switches = mark->account->switches;
 
-	g_array_set_size(switches, MAX(switches->len, (guint) host->cpu_count));
-	g_array_set_size(mark->switches, (guint) host->cpu_count);
-	for (int32_t id = 0; id < host->cpu_count; id++)
-		if (host->cpus[id])
+	g_array_set_size(switches, MAX(switches->len, (guint) host->model.cpu_count));
+	g_array_set_size(mark->switches, (guint) host->model.cpu_count);
+	for (int32_t id = 0; id < host->model.cpu_count; id++)
+		if (host->model.cpus[id])
 			take(&g_array_index(switches, int64_t, id),
 			     &g_array_index(mark->switches, int64_t, id),
-			     (int64_t) host->cpus[id]->switches.total);
+			     (int64_t) host->model.cpus[id]->switches);
 }
 
 static void take_counts(struct session_counts *account, struct session_counts *taken,
 			const struct host *host)
 {
 	const uint64_t evictions[EVICTION_COUNT] = {
-		[EVICTED_THREADS] = host->threads.evicted,
+		[EVICTED_THREADS] = host->model.threads.evicted,
 		[EVICTED_STACKS] = host->callstacks.evicted,
 		[EVICTED_PROCESSES] = host->processes.evicted,
 		[REFUSED_VCPUS] = host->vcpus.refused,
-		[REFUSED_EVENTS] = host->refused_events,
+		[REFUSED_EVENTS] = host->model.refused_events,
 		[REFUSED_FRAMES] = host->callstacks.too_deep,
 	};
 
-	take(&account->events, &taken->events, (int64_t) host->trace_events);
-	take(&account->lost_events, &taken->lost_events, (int64_t) host->losses.totals.events);
-	take(&account->lost_packets, &taken->lost_packets, (int64_t) host->losses.totals.packets);
+	take(&account->events, &taken->events, (int64_t) host->model.trace_events);
+	take(&account->lost_events, &taken->lost_events,
+	     (int64_t) host->sched.losses.totals.events);
+	take(&account->lost_packets, &taken->lost_packets,
+	     (int64_t) host->sched.losses.totals.packets);
 	for (size_t i = 0; i < EVICTION_COUNT; i++)
 		take(&account->evictions[i], &taken->evictions[i], (int64_t) evictions[i]);
 }
@@ -324,11 +327,12 @@ static void visit_session(struct ledger *ledger, const struct session *session, 
 	struct session_mark *mark = get_mark(ledger, session);
 	struct session_account *account = mark->account;
 	const struct host *host = session->host;
-	const int64_t oldest = MAX(host->history.start, session->host->began);
+	const int64_t oldest = MAX(host->model.history.start, session->host->model.began);
 
 	account->seen_at = now;
-	account->history_ns = last || !session->host->began ? 0 : MAX(0, host->now - oldest);
-	account->history_bytes = last ? 0 : (int64_t) host->history.bytes;
+	account->history_ns =
+		last || !session->host->model.began ? 0 : MAX(0, host->model.now - oldest);
+	account->history_bytes = last ? 0 : (int64_t) host->model.history.bytes;
 	take_counts(&account->counts, &mark->counts, host);
 	take_switches(mark, host);
 	for (const GList *link = host->vcpus.departed.head; link; link = link->next)

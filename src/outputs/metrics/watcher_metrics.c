@@ -99,7 +99,7 @@ static void write_sources(GString *out, const struct monitor *monitor)
 
 			*lag = MAX(*lag, (double) scope->health->lag_ns / 1e9);
 			*gauge_at(stops, g_strdup(labels), 0) =
-				losses_stopped(scope->session->host);
+				losses_stopped(&scope->session->host->sched);
 		}
 	}
 	write_gauges(out, "source_up", "Whether the relay or the session is working.", ups);

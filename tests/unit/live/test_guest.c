@@ -1,6 +1,5 @@
 #include "live/system/child.h"
 #include "live/tracer/guest.h"
-#include "providers/event.h"
 
 #include <glib.h>
 #include <setjmp.h>
@@ -60,29 +59,14 @@ static void follows_a_process(void **state)
 	const pid_t pid = child_spawn(&spec, &failure);
 
 	while (!name && g_get_monotonic_time() < deadline)
-		name = guest_name_of(pid);
+		name = guest_name_read(pid, pid);
 	assert_string_equal(name ? name : "-", "web");
 	g_free(name);
+	assert_null(guest_name_read(pid, gettid()));
 	close(input[0]);
 	close(input[1]);
 	assert_int_equal(waitpid(pid, NULL, 0), pid);
-	assert_null(guest_name_of(pid));
-	assert_int_equal(guest_pid_of_thread(pid), ID_UNKNOWN);
-}
-
-static void *find_own_process(void *pid)
-{
-	*(int32_t *) pid = guest_pid_of_thread(gettid());
-	return NULL;
-}
-
-static void finds_the_process_of_a_thread(void **state)
-{
-	int32_t pid = 0;
-
-	(void) state;
-	g_thread_join(g_thread_new("vcpu", find_own_process, &pid));
-	assert_int_equal(pid, getpid());
+	assert_null(guest_name_read(pid, pid));
 }
 
 int main(void)
@@ -90,7 +74,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(parses_command_lines),
 		cmocka_unit_test(follows_a_process),
-		cmocka_unit_test(finds_the_process_of_a_thread),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,7 +18,8 @@ int script_teardown(void **state)
 
 void script_event(struct host *host, struct event event, const char *text)
 {
-	host_apply(host, &(struct event_batch){ &event, 1, text, event.kind >= EVENT_SWITCH });
+	host_apply(host, &(struct event_batch){ &event, 1, text,
+						event_traits[event.kind].domain != DOMAIN_NONE });
 }
 
 void script_time(struct host *host, int64_t ms)
@@ -28,7 +29,7 @@ void script_time(struct host *host, int64_t ms)
 
 static struct comm name_of(const struct host *host, int32_t tid)
 {
-	const struct thread *thread = thread_table_find(&host->threads, tid);
+	const struct thread *thread = threads_find(&host->model.threads, tid);
 	struct comm comm = { 0 };
 
 	snprintf(comm.text, sizeof(comm.text), "t%d", tid);
@@ -66,6 +67,14 @@ void script_loss(struct host *host, int64_t ms, int32_t cpu, int64_t until_ms, u
 		     NULL);
 }
 
+void script_user_loss(struct host *host, int64_t ms, int64_t until_ms)
+{
+	script_event(host,
+		     (struct event){ AT(ms), 0, EVENT_LOSS,
+				     .loss = { AT(until_ms), 1, LOSS_EVENTS, true } },
+		     NULL);
+}
+
 void script_call(struct host *host, int64_t ms, enum event_kind kind, int32_t tid, uint64_t address,
 		 bool fast)
 {
@@ -80,7 +89,7 @@ void script_call(struct host *host, int64_t ms, enum event_kind kind, int32_t ti
 
 struct thread *script_thread(const struct host *host, int32_t tid)
 {
-	struct thread *thread = thread_table_find(&host->threads, tid);
+	struct thread *thread = threads_find(&host->model.threads, tid);
 
 	assert_non_null(thread);
 	return thread;

@@ -30,6 +30,7 @@ void script_switch(struct host *host, int64_t ms, int32_t cpu, int32_t prev,
 void script_task(struct host *host, int64_t ms, enum event_kind kind, int32_t tid, int32_t number,
 		 const char *name);
 void script_loss(struct host *host, int64_t ms, int32_t cpu, int64_t until_ms, uint64_t count);
+void script_user_loss(struct host *host, int64_t ms, int64_t until_ms);
 void script_call(struct host *host, int64_t ms, enum event_kind kind, int32_t tid, uint64_t address,
 		 bool fast);
 

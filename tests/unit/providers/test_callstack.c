@@ -3,7 +3,7 @@
 /* The stack at that time, as the digits of its addresses: 123 is 1 > 2 > 3. */
 static uint64_t stack_at(const struct host *host, int32_t tid, int64_t ms)
 {
-	const struct callstack *stack = callstacks_find_tid(host, tid);
+	const struct callstack *stack = callstacks_find_tid(&host->callstacks, tid, AT(ms));
 	struct frame frames[STACK_DEPTH_LIMIT];
 	uint64_t digits = 0;
 
@@ -37,10 +37,7 @@ static void a_loss_empties_fast_stacks_only(void **state)
 
 	enter_three(host, 5, false);
 	enter_three(host, 6, true);
-	script_event(
-		host,
-		(struct event){ AT(1), 0, EVENT_LOSS, .loss = { AT(10), 4, LOSS_EVENTS, true } },
-		NULL);
+	script_user_loss(host, 1, 10);
 	script_call(host, 5, EVENT_CALL_ENTRY, 6, 7, true);
 	script_call(host, 11, EVENT_CALL_EXIT, 6, 0, true);
 	script_call(host, 12, EVENT_CALL_ENTRY, 6, 8, true);

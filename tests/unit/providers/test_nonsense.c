@@ -13,7 +13,7 @@ static int32_t pick(GRand *random, int32_t count)
 
 static struct comm any_name(GRand *random)
 {
-	static const char *const names[] = { "", "a", "CPU 0/KVM", "vcpu1", "lttng-sessiond" };
+	static const char *const names[] = { "", "a", "CPU 0/KVM", "vcpu1", "tracerd" };
 
 	return comm_from(names[pick(random, G_N_ELEMENTS(names))]);
 }
@@ -29,7 +29,7 @@ static struct event any_event(GRand *random, int64_t time)
 		event.loss.until = time + MS(pick(random, 30));
 		event.loss.count = (uint64_t) pick(random, 100);
 		event.loss.user_space = pick(random, 2);
-	} else if (event.kind < EVENT_SWITCH) {
+	} else if (event_traits[event.kind].domain == DOMAIN_NONE) {
 		event.stream_end.until = time;
 	} else if (event.kind == EVENT_SWITCH) {
 		event.sched_switch.prev_comm = any_name(random);
@@ -40,7 +40,7 @@ static struct event any_event(GRand *random, int64_t time)
 	} else if (event.kind == EVENT_EXEC) {
 		event.exec.tid = pick(random, TIDS);
 		event.exec.old_tid = pick(random, TIDS);
-	} else if (event.kind <= EVENT_THREAD_DUMP) {
+	} else if (event_traits[event.kind].subject == ABOUT_TASK || event.kind == EVENT_FREE) {
 		event.task.comm = any_name(random);
 		event.task.tid = pick(random, TIDS);
 		event.task.pid = pick(random, 4) - 1;
@@ -49,7 +49,7 @@ static struct event any_event(GRand *random, int64_t time)
 		event.call.origin = origin;
 		event.call.fast = pick(random, 2);
 		event.call.address = (uint64_t) pick(random, 4);
-	} else if (event.kind >= EVENT_OBJECT_LOAD) {
+	} else if (event_traits[event.kind].subject == ABOUT_ORIGIN) {
 		event.object.origin = origin;
 		event.object.base = (uint64_t) pick(random, 8);
 		event.object.size = (uint64_t) pick(random, 4);
@@ -61,26 +61,32 @@ static void check(const struct host *host)
 {
 	uint32_t waiting = 0;
 
-	for (const struct thread *thread = thread_table_after(&host->threads, 0); thread;
-	     thread = thread_table_after(&host->threads, thread->tid)) {
-		int64_t ns[THREAD_STATE_COUNT];
+	for (const struct thread *thread = NULL;
+	     (thread = threads_next(&host->model.threads, thread));) {
+		struct time_split ns = { 0 };
 
-		status_split(thread, host->history.start, host->now, ns);
+		status_split(&host->sched, thread, host->model.history.start, host->model.now, &ns);
+		assert_true(ns.run >= 0 && ns.wait >= 0 && ns.blocked >= 0 && ns.unknown >= 0);
 		for (int state = 0; state < THREAD_STATE_COUNT; state++)
-			assert_true(ns[state] >= 0 && thread->spent[state] >= 0);
+			assert_true(thread->spent[state] >= 0);
+		assert_int_equal(thread_is_vcpu(thread), thread->vcpu != NULL);
+		assert_true(!thread->later || thread->state == THREAD_EXITED);
+		if (thread->vcpu)
+			assert_ptr_equal(thread->guest,
+					 guests_find(&host->model.guests, thread->pid));
 		if (state_is_waiting(thread->state)) {
-			assert_ptr_equal(host->waits.open[thread->wait_index], thread);
+			assert_ptr_equal(host->sched.waits.open[thread->wait_index], thread);
 			waiting++;
 		}
 		if (thread->state == THREAD_RUNNING)
-			assert_ptr_equal(host->cpus[thread->cpu]->running.thread, thread);
+			assert_ptr_equal(host->model.cpus[thread->cpu]->running.thread, thread);
 		assert_int_equal(thread->state == THREAD_EXITED, thread->exit_link.data != NULL);
 		assert_false(thread->state == THREAD_EXITED && thread->vcpu);
 	}
-	assert_int_equal(waiting, host->waits.open_count);
-	for (int32_t id = 0; id < host->cpu_count; id++) {
+	assert_int_equal(waiting, host->sched.waits.open_count);
+	for (int32_t id = 0; id < host->model.cpu_count; id++) {
 		const struct thread *thread =
-			host->cpus[id] ? host->cpus[id]->running.thread : NULL;
+			host->model.cpus[id] ? host->model.cpus[id]->running.thread : NULL;
 
 		assert_true(!thread || (thread->state == THREAD_RUNNING && thread->cpu == id));
 	}
@@ -96,8 +102,9 @@ static void any_events_leave_a_consistent_state(void **state)
 		struct host *host = host_new(&limits, NULL, NULL);
 		int64_t time = SCRIPT_START;
 
-		host->threads.limit = seed % 2 ? TIDS - 4 : THREAD_LIMIT;
-		host->event_kinds = UINT32_MAX;
+		host->model.threads.limit = seed % 2 ? TIDS - 4 : THREAD_LIMIT;
+		host->model.kinds = UINT64_MAX;
+		host->sched.stoppers.names[0] = comm_from("tracerd");
 		for (int i = 0; i < EVENTS; i++) {
 			time += pick(random, 200) ? MS(pick(random, 4)) : MS(300);
 			script_event(host, any_event(random, time), NULL);

@@ -2,8 +2,8 @@
 
 static int64_t waited(const struct host *host, int32_t tid)
 {
-	return status_total(host, script_thread(host, tid), THREAD_PREEMPTED) +
-	       status_total(host, script_thread(host, tid), THREAD_WOKEN);
+	return status_total(&host->sched, script_thread(host, tid), THREAD_PREEMPTED) +
+	       status_total(&host->sched, script_thread(host, tid), THREAD_WOKEN);
 }
 
 static void spurious_wakeups_change_nothing(void **state)
@@ -38,7 +38,8 @@ static void a_late_viewer_does_not_take_a_running_thread_for_waiting(void **stat
 	assert_int_equal(waited(host, 5), 0);
 	script_switch(host, 6000, 1, 5, SWITCH_BLOCKED, 0);
 	assert_int_equal(waited(host, 5), 0);
-	assert_int_equal(status_at(script_thread(host, 5), AT(3000)).state, THREAD_UNKNOWN);
+	assert_int_equal(status_at(&host->sched, script_thread(host, 5), AT(3000)).state,
+			 THREAD_UNKNOWN);
 }
 
 static void a_loss_blinds_only_its_cpu(void **state)
@@ -53,10 +54,10 @@ static void a_loss_blinds_only_its_cpu(void **state)
 	assert_int_equal(waited(host, 5), MS(1000));
 	assert_int_equal(waited(host, 7), MS(10));
 	assert_int_equal(script_thread(host, 8)->state, THREAD_UNKNOWN);
-	assert_false(running_at(host->cpus[1], AT(900)).known);
-	assert_true(loss_log_overlaps(&host->cpus[1]->losses, AT(400), AT(900)));
-	assert_false(loss_log_overlaps(&host->cpus[1]->losses, AT(501), AT(900)));
-	assert_false(loss_log_overlaps(&host->cpus[0]->losses, AT(0), AT(900)));
+	assert_false(running_at(&host->model, host->model.cpus[1], AT(900)).known);
+	assert_true(loss_log_overlaps(&host->model.cpus[1]->losses, AT(400), AT(900)));
+	assert_false(loss_log_overlaps(&host->model.cpus[1]->losses, AT(501), AT(900)));
+	assert_false(loss_log_overlaps(&host->model.cpus[0]->losses, AT(0), AT(900)));
 }
 
 static void an_unpinned_wait_across_a_loss_needs_confirming(void **state)
@@ -85,11 +86,12 @@ static void a_switch_from_the_wrong_thread_is_a_loss(void **state)
 
 	script_switch(host, 0, 0, 5, SWITCH_RUNNABLE, 6);
 	script_switch(host, 50, 0, 7, SWITCH_BLOCKED, 5);
-	assert_int_equal(host->losses.mismatches, 1);
+	assert_int_equal(host->sched.losses.mismatches, 1);
 	assert_int_equal(waited(host, 5), 0);
-	assert_int_equal(status_at(script_thread(host, 6), AT(25)).state, THREAD_UNKNOWN);
-	assert_false(running_at(host->cpus[0], AT(25)).known);
-	assert_int_equal(switches_between(host->cpus[0], AT(-1), AT(50)), 2);
+	assert_int_equal(status_at(&host->sched, script_thread(host, 6), AT(25)).state,
+			 THREAD_UNKNOWN);
+	assert_false(running_at(&host->model, host->model.cpus[0], AT(25)).known);
+	assert_int_equal(running_switches(host->model.cpus[0], AT(-1), AT(50)), 2);
 }
 
 static void a_reused_tid_survives_its_predecessors_free(void **state)
@@ -104,8 +106,8 @@ static void a_reused_tid_survives_its_predecessors_free(void **state)
 	script_task(host, 4, EVENT_FREE, 5, 0, "old");
 	assert_int_equal(script_thread(host, 5)->state, THREAD_FORKED);
 	assert_int_equal(script_thread(host, 5)->slices, 0);
-	assert_string_equal(thread_comm_at(script_thread(host, 5), AT(2)).text, "old");
-	assert_string_equal(thread_comm_at(script_thread(host, 5), AT(3)).text, "new");
+	assert_string_equal(threads_find_at(&host->model.threads, 5, AT(2))->comm.text, "old");
+	assert_string_equal(threads_find_at(&host->model.threads, 5, AT(3))->comm.text, "new");
 }
 
 static void an_exec_may_change_the_running_tid(void **state)
@@ -115,22 +117,23 @@ static void an_exec_may_change_the_running_tid(void **state)
 	script_switch(host, 0, 0, 5, SWITCH_BLOCKED, 6);
 	script_event(host, (struct event){ AT(1), 0, EVENT_EXEC, .exec = { { 0, 9 }, 5, 6 } },
 		     "/bin/next");
-	assert_int_equal(running_at(host->cpus[0], AT(1)).tid, 5);
+	assert_int_equal(running_at(&host->model, host->model.cpus[0], AT(1)).thread->tid, 5);
 	assert_string_equal(script_thread(host, 5)->comm.text, "next");
 	assert_int_equal(script_thread(host, 6)->state, THREAD_EXITED);
 	script_switch(host, 2, 0, 5, SWITCH_BLOCKED, 0);
-	assert_int_equal(host->losses.mismatches, 0);
+	assert_int_equal(host->sched.losses.mismatches, 0);
 }
 
 static void a_stopped_session_stretches_no_wait(void **state)
 {
 	struct host *host = *state;
 
-	script_task(host, 0, EVENT_THREAD_DUMP, 9, 9, "lttng-sessiond");
+	host->sched.stoppers.names[1] = comm_from("tracerd");
+	script_task(host, 0, EVENT_THREAD_DUMP, 9, 9, "tracerd");
 	script_switch(host, 0, 0, 5, SWITCH_RUNNABLE, 6);
 	script_switch(host, 30, 1, 0, SWITCH_RUNNABLE, 9);
 	script_time(host, 5000);
-	assert_true(losses_stopped(host));
+	assert_true(losses_stopped(&host->sched));
 	assert_int_equal(waited(host, 5), MS(30));
 }
 
@@ -138,12 +141,12 @@ static void a_session_of_beacons_alone_was_stopped(void **state)
 {
 	struct host *host = *state;
 
-	host->event_kinds = EVENT_BIT(EVENT_SWITCH);
+	host->model.kinds = EVENT_BIT(EVENT_SWITCH);
 	script_time(host, 0);
 	script_time(host, 5000);
-	assert_true(losses_stopped(host));
+	assert_true(losses_stopped(&host->sched));
 	script_switch(host, 5001, 0, 0, SWITCH_RUNNABLE, 5);
-	assert_false(losses_stopped(host));
+	assert_false(losses_stopped(&host->sched));
 }
 
 static void exited_threads_leave_with_the_window(void **state)
@@ -153,26 +156,27 @@ static void exited_threads_leave_with_the_window(void **state)
 	script_switch(host, 0, 0, 5, SWITCH_BLOCKED, 6);
 	script_switch(host, 1, 0, 6, SWITCH_EXITED, 0);
 	script_time(host, 59000);
-	assert_int_equal(host->threads.count, 2);
+	assert_int_equal(host->model.threads.count, 2);
 	script_time(host, 3600000);
-	assert_int_equal(host->threads.count, 1);
-	assert_int_equal(host->history.bytes, 0);
-	assert_int_equal(status_at(script_thread(host, 5), host->now).state, THREAD_BLOCKED);
+	assert_int_equal(host->model.threads.count, 1);
+	assert_int_equal(host->model.history.bytes, 0);
+	assert_int_equal(status_at(&host->sched, script_thread(host, 5), host->model.now).state,
+			 THREAD_BLOCKED);
 }
 
 static void the_idlest_threads_are_evicted_at_the_limit(void **state)
 {
 	struct host *host = *state;
 
-	host->threads.limit = 100;
+	host->model.threads.limit = 100;
 	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, 1);
 	for (int32_t tid = 2; tid <= 1000; tid++)
 		script_task(host, tid, EVENT_WAKEUP, tid, 0, NULL);
-	assert_in_range(host->threads.count, 90, 100);
-	assert_int_equal(host->threads.evicted + host->threads.count, 1000);
-	assert_int_equal(host->waits.open_count, host->threads.count - 1);
+	assert_in_range(host->model.threads.count, 90, 100);
+	assert_int_equal(host->model.threads.evicted + host->model.threads.count, 1000);
+	assert_int_equal(host->sched.waits.open_count, host->model.threads.count - 1);
 	assert_int_equal(script_thread(host, 1)->state, THREAD_RUNNING);
-	assert_null(thread_table_find(&host->threads, 2));
+	assert_null(threads_find(&host->model.threads, 2));
 }
 
 static void impossible_numbers_are_refused(void **state)
@@ -182,7 +186,7 @@ static void impossible_numbers_are_refused(void **state)
 	script_switch(host, 0, CPU_LIMIT, 0, SWITCH_RUNNABLE, 1);
 	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, TID_LIMIT);
 	script_switch(host, 0, 0, -7, SWITCH_RUNNABLE, 1);
-	assert_int_equal(host->refused_events, 3);
+	assert_int_equal(host->model.refused_events, 3);
 	script_task(host, 1, EVENT_WAKEUP, 5, INT32_MAX, NULL);
 	assert_int_equal(script_thread(host, 5)->state, THREAD_UNKNOWN);
 }

@@ -53,7 +53,7 @@ static void kvm_events_find_a_vcpu_and_split_its_time(void **state)
 	struct exit_counts exits = { 0 };
 	int64_t ns[VCPU_MODE_COUNT];
 
-	host->event_kinds = EVENT_BIT(EVENT_KVM_ENTRY) | EVENT_BIT(EVENT_KVM_EXIT);
+	host->model.kinds = EVENT_BIT(EVENT_KVM_ENTRY) | EVENT_BIT(EVENT_KVM_EXIT);
 	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, 11);
 	kvm_entry(host, 0);
 	kvm_exit(host, 10, 1, 0x0800000c);
@@ -68,7 +68,7 @@ static void kvm_events_find_a_vcpu_and_split_its_time(void **state)
 
 	const struct vcpu *vcpu = script_thread(host, 11)->vcpu;
 
-	vcpu_split(vcpu, AT(0), AT(67), ns, &exits);
+	vcpu_split(&host->vcpus, vcpu, AT(0), AT(67), ns, &exits);
 	assert_int_equal(vcpu->index, 3);
 	assert_int_equal(ns[VCPU_GUEST], MS(23));
 	assert_int_equal(ns[VCPU_HYPERVISOR], MS(4));
@@ -93,14 +93,15 @@ static void blame_goes_by_time_held_and_follows_a_migration(void **state)
 	script_switch(host, 45, 1, 21, SWITCH_BLOCKED, 0);
 	script_switch(host, 47, 1, 0, SWITCH_RUNNABLE, 30);
 	script_switch(host, 48, 1, 30, SWITCH_BLOCKED, 11);
-	blame_waits(host, script_thread(host, 11), AT(0), AT(48), &blame);
+	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(48), &blame);
 	blame_rank(&blame);
 	assert_int_equal(blame.culprits[0].tid, 21);
 	assert_int_equal(blame.by_kind[CULPRIT_OTHER_VM], MS(40));
 	assert_int_equal(blame.by_kind[CULPRIT_SAME_VM], MS(5));
 	assert_int_equal(blame.by_kind[CULPRIT_IDLE_CPU], MS(2));
 	assert_int_equal(blame.by_kind[CULPRIT_HOST_TASK], MS(1));
-	assert_true(blame_has_cpu(&blame, 0) && blame_has_cpu(&blame, 1));
+	assert_int_equal(blame.cpus.words[0], 3);
+	blame_release(&blame);
 }
 
 static void a_heavy_culprit_is_found_among_many_light_ones(void **state)
@@ -119,9 +120,55 @@ static void a_heavy_culprit_is_found_among_many_light_ones(void **state)
 			running = 50;
 		}
 	}
-	blame_waits(host, script_thread(host, 11), AT(0), host->now, &blame);
+	blame_waits(&host->sched, script_thread(host, 11), AT(0), host->model.now, &blame);
 	blame_rank(&blame);
 	assert_int_equal(blame.culprits[0].tid, 50);
+}
+
+/* The guest's tid and pid both pass to a host task, whose time is a host task's. */
+static void a_guest_is_blamed_after_it_has_gone(void **state)
+{
+	struct host *host = *state;
+	struct blame blame = { 0 };
+
+	script_task(host, 0, EVENT_THREAD_DUMP, 11, 10, "CPU 0/KVM");
+	script_task(host, 0, EVENT_THREAD_DUMP, 21, 20, "CPU 3/KVM");
+	guests_find(&host->model.guests, 20)->name = g_strdup("noisy");
+	script_switch(host, 0, 0, 11, SWITCH_RUNNABLE, 21);
+	script_switch(host, 30, 0, 21, SWITCH_EXITED, 0);
+	script_task(host, 30, EVENT_FORK, 21, 20, "job");
+	script_switch(host, 30, 0, 0, SWITCH_RUNNABLE, 21);
+	script_switch(host, 40, 0, 21, SWITCH_BLOCKED, 11);
+	assert_null(guests_find(&host->model.guests, 20));
+
+	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(40), &blame);
+	script_time(host, 120000); /* the history forgets what the blame still holds */
+	blame_rank(&blame);
+	assert_int_equal(blame.count, 2);
+	assert_int_equal(blame.culprits[0].kind, CULPRIT_OTHER_VM);
+	assert_int_equal(blame.culprits[0].vcpu, 3);
+	assert_int_equal(blame.culprits[0].amount, MS(30));
+	assert_string_equal(blame.culprits[0].guest->name, "noisy");
+	assert_int_equal(blame.culprits[1].kind, CULPRIT_HOST_TASK);
+	assert_string_equal(blame.culprits[1].comm.text, "job");
+	assert_null(blame.culprits[1].guest);
+	blame_release(&blame);
+}
+
+static void a_forgotten_threads_time_goes_to_nobody_else(void **state)
+{
+	struct host *host = *state;
+	struct blame blame = { 0 };
+
+	host->model.threads.limit = 3;
+	script_switch(host, 0, 0, 11, SWITCH_RUNNABLE, 5);
+	script_switch(host, 10, 0, 5, SWITCH_BLOCKED, 11);
+	for (int32_t tid = 20; tid < 30; tid++)
+		script_task(host, tid, EVENT_THREAD_DUMP, tid, tid, "newcomer");
+	assert_null(threads_find(&host->model.threads, 5));
+	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(10), &blame);
+	assert_int_equal(blame.count, 0);
+	assert_int_equal(blame.by_kind[CULPRIT_UNKNOWN], MS(10));
 }
 
 static void idle_vcpus_cost_a_tick_nothing(void **state)
@@ -146,6 +193,8 @@ int main(void)
 		script_test(kvm_events_find_a_vcpu_and_split_its_time),
 		script_test(blame_goes_by_time_held_and_follows_a_migration),
 		script_test(a_heavy_culprit_is_found_among_many_light_ones),
+		script_test(a_guest_is_blamed_after_it_has_gone),
+		script_test(a_forgotten_threads_time_goes_to_nobody_else),
 		script_test(idle_vcpus_cost_a_tick_nothing),
 	};
 

@@ -1,15 +1,16 @@
-/* Providers and questions against brute force over the model, with a ring that wraps. */
-#include "tests/unit/src/model.h"
+/* Providers and questions against brute force over the simulation, with a ring that wraps. */
 #include "tests/unit/src/rig.h"
+#include "tests/unit/src/simulation.h"
 
 #define SEEDS 8
 #define MOVES 12000
 #define MOVES_BETWEEN_CHECKS 97
+#define LIFE_LIMIT 64 /* more than one tid has within the window */
 #define RING_BYTES (8 << 10)
 
 struct probe {
 	struct rig rig;
-	struct model model;
+	struct simulation simulation;
 	int64_t from, to; /* ms */
 	int32_t cpu, tid;
 };
@@ -26,9 +27,9 @@ static json_t *ask(const struct probe *probe, const char *question, const char *
 	return rig_ask(&probe->rig, request);
 }
 
-static const struct model_thread *truth(const struct probe *probe, int64_t ms, int32_t tid)
+static const struct simulation_thread *truth(const struct probe *probe, int64_t ms, int32_t tid)
 {
-	return &model_at(&probe->model, ms)->threads[tid];
+	return &simulation_at(&probe->simulation, ms)->threads[tid];
 }
 
 static int64_t time_in(const struct probe *probe, int32_t tid, enum thread_state state,
@@ -44,7 +45,7 @@ static int64_t time_in(const struct probe *probe, int32_t tid, enum thread_state
 static void check_running(const struct probe *probe)
 {
 	g_autoptr(json_t) answer = ask(probe, "running", "cpu", false);
-	const int32_t tid = model_at(&probe->model, probe->to)->running[probe->cpu];
+	const int32_t tid = simulation_at(&probe->simulation, probe->to)->running[probe->cpu];
 
 	assert_int_equal(json_get_integer(answer, "tid", -1), tid);
 	if (tid)
@@ -57,7 +58,7 @@ static void check_thread(const struct probe *probe)
 	static const char *const names[] = { "unknown", "running",   "wait_cpu", "wait_cpu",
 					     "blocked", "wait_fork", "exited" };
 	g_autoptr(json_t) answer = ask(probe, "thread", "tid", false);
-	const struct model_thread *thread = truth(probe, probe->to, probe->tid);
+	const struct simulation_thread *thread = truth(probe, probe->to, probe->tid);
 	const char *status = json_get_text(answer, "status", "");
 
 	/* One that exited before the window has been forgotten. */
@@ -74,7 +75,7 @@ static void check_thread(const struct probe *probe)
 static void check_stack(const struct probe *probe)
 {
 	g_autoptr(json_t) answer = ask(probe, "stack", "tid", false);
-	const struct model_thread *thread = truth(probe, probe->to, probe->tid);
+	const struct simulation_thread *thread = truth(probe, probe->to, probe->tid);
 	const json_t *frames = json_object_get(answer, "frames");
 
 	assert_int_equal(json_array_size(frames), thread->depth);
@@ -92,8 +93,8 @@ static void check_switches(const struct probe *probe)
 	int64_t on_cpu = 0, on_any = 0;
 
 	for (int64_t ms = probe->from + 1; ms <= probe->to; ms++) {
-		on_cpu += model_at(&probe->model, ms)->switched_cpu == probe->cpu;
-		on_any += model_at(&probe->model, ms)->switched_cpu != ID_UNKNOWN;
+		on_cpu += simulation_at(&probe->simulation, ms)->switched_cpu == probe->cpu;
+		on_any += simulation_at(&probe->simulation, ms)->switched_cpu != ID_UNKNOWN;
 	}
 	assert_int_equal(json_get_integer(one, "switches", -1), on_cpu);
 	assert_int_equal(json_get_integer(all, "switches", -1), on_any);
@@ -103,18 +104,20 @@ static void check_usage(const struct probe *probe)
 {
 	g_autoptr(json_t) answer = ask(probe, "usage", NULL, true);
 	const json_t *rows = json_object_get(answer, "threads");
-	int64_t run[MODEL_TIDS] = { 0 }, wait[MODEL_TIDS] = { 0 }, largest = INT64_MAX;
+	int64_t run[SIMULATION_TIDS] = { 0 }, wait[SIMULATION_TIDS] = { 0 }, largest = INT64_MAX;
 
 	assert_non_null(rows);
 	for (size_t i = 0; i < json_array_size(rows); i++) {
 		const int64_t tid = json_get_integer(json_array_get(rows, i), "tid", 0);
+		const int64_t ran = json_get_integer(json_array_get(rows, i), "run_ns", -1);
 
-		run[tid] = json_get_integer(json_array_get(rows, i), "run_ns", -1);
-		wait[tid] = json_get_integer(json_array_get(rows, i), "wait_ns", -1);
-		assert_true(run[tid] <= largest);
-		largest = run[tid];
+		/* Each life of a tid has its own row. */
+		run[tid] += ran;
+		wait[tid] += json_get_integer(json_array_get(rows, i), "wait_ns", -1);
+		assert_true(ran <= largest);
+		largest = ran;
 	}
-	for (int32_t tid = 1; tid < MODEL_TIDS; tid++) {
+	for (int32_t tid = 1; tid < SIMULATION_TIDS; tid++) {
 		assert_int_equal(run[tid],
 				 time_in(probe, tid, THREAD_RUNNING, probe->from, probe->to));
 		assert_int_equal(wait[tid],
@@ -123,7 +126,7 @@ static void check_usage(const struct probe *probe)
 	}
 }
 
-static const char *mode_key(const struct model_thread *thread)
+static const char *mode_key(const struct simulation_thread *thread)
 {
 	static const char *const keys[] = { "unknown_ns", "hypervisor_ns", "preempted_ns",
 					    "waiting_ns", "blocked_ns" };
@@ -139,18 +142,21 @@ static void check_vcpu(const struct probe *probe, json_t *vcpu, int32_t tid)
 {
 	const json_t *culprits = json_object_get(vcpu, "culprits");
 	const json_t *exits = json_object_get(vcpu, "exits");
-	int64_t held[MODEL_TIDS] = { 0 }, exit_count = 0, most_held = 0;
+	int64_t held[SIMULATION_TIDS][LIFE_LIMIT] = { 0 }, exit_count = 0, most_held = 0;
 	const char *key;
 	json_t *value;
 
 	for (int64_t ms = probe->from; ms < probe->to; ms++) {
-		const struct model_thread *thread = truth(probe, ms, tid);
+		const struct simulation_thread *thread = truth(probe, ms, tid);
 
 		key = mode_key(thread);
 		json_put(vcpu, key, json_integer(json_get_integer(vcpu, key, 0) - NS_PER_MS));
-		exit_count += model_at(&probe->model, ms + 1)->exited_vcpu == tid;
+		exit_count += simulation_at(&probe->simulation, ms + 1)->exited_vcpu == tid;
 		if (state_is_waiting(thread->state)) {
-			int64_t *holder = &held[model_at(&probe->model, ms)->running[thread->cpu]];
+			const int32_t runner =
+				simulation_at(&probe->simulation, ms)->running[thread->cpu];
+			int64_t *holder =
+				&held[runner][truth(probe, ms, runner)->life % LIFE_LIMIT];
 
 			*holder += NS_PER_MS;
 			most_held = MAX(most_held, *holder);
@@ -163,9 +169,15 @@ static void check_vcpu(const struct probe *probe, json_t *vcpu, int32_t tid)
 				 json_get_integer(exits, "interrupt", 0),
 			 exit_count);
 	assert_int_equal(json_get_integer(json_array_get(culprits, 0), "held_ns", 0), most_held);
-	for (size_t i = 0; i < json_array_size(culprits); i++)
-		assert_int_equal(json_get_integer(json_array_get(culprits, i), "held_ns", -1),
-				 held[json_get_integer(json_array_get(culprits, i), "tid", 0)]);
+	for (size_t i = 0; i < json_array_size(culprits); i++) {
+		const json_t *culprit = json_array_get(culprits, i);
+		const int64_t *lives = held[json_get_integer(culprit, "tid", 0)];
+		bool found = false;
+
+		for (size_t life = 0; life < LIFE_LIMIT; life++)
+			found |= lives[life] == json_get_integer(culprit, "held_ns", -1);
+		assert_true(found);
+	}
 }
 
 static void check_vcpus(const struct probe *probe)
@@ -173,8 +185,8 @@ static void check_vcpus(const struct probe *probe)
 	g_autoptr(json_t) answer = ask(probe, "vcpus", NULL, true);
 	const json_t *vcpus = json_object_get(answer, "vcpus");
 
-	assert_int_equal(json_array_size(vcpus), MODEL_VCPUS);
-	for (int32_t tid = 1; tid <= MODEL_VCPUS; tid++)
+	assert_int_equal(json_array_size(vcpus), SIMULATION_VCPUS);
+	for (int32_t tid = 1; tid <= SIMULATION_VCPUS; tid++)
 		check_vcpu(probe, json_array_get(vcpus, (size_t) tid - 1), tid);
 }
 
@@ -185,7 +197,7 @@ static void check_alerts(const struct probe *probe, int64_t now, int64_t thresho
 	const int64_t tick = (now - 1) / 100 * 100;
 	size_t stalled = 0;
 
-	for (int32_t tid = 1; tid <= MODEL_VCPUS; tid++) {
+	for (int32_t tid = 1; tid <= SIMULATION_VCPUS; tid++) {
 		bool too_long = false;
 
 		for (int64_t ms = 0, length = 0; ms < tick; ms++) {
@@ -200,32 +212,32 @@ static void check_alerts(const struct probe *probe, int64_t now, int64_t thresho
 /* Over a thread's whole life, however little history is left. */
 static void check_totals(const struct probe *probe, int64_t now)
 {
-	const struct model_thread *model = truth(probe, now, probe->tid);
+	const struct simulation_thread *simulation = truth(probe, now, probe->tid);
 	int64_t sum = 0;
 
-	if (model->state == THREAD_EXITED)
+	if (simulation->state == THREAD_EXITED)
 		return;
 	for (enum thread_state state = 0; state < THREAD_STATE_COUNT; state++) {
-		const int64_t ns = status_total(probe->rig.host,
+		const int64_t ns = status_total(&probe->rig.host->sched,
 						script_thread(probe->rig.host, probe->tid), state);
 
-		assert_int_equal(ns, time_in(probe, probe->tid, state, model->born, now));
+		assert_int_equal(ns, time_in(probe, probe->tid, state, simulation->born, now));
 		sum += ns;
 	}
-	assert_int_equal(sum, MS(now - model->born));
+	assert_int_equal(sum, MS(now - simulation->born));
 }
 
 static void check_everything(struct probe *probe, int64_t now)
 {
-	GRand *random = probe->model.random;
-	const int64_t oldest = (probe->rig.host->history.start - SCRIPT_START) / NS_PER_MS;
+	GRand *random = probe->simulation.random;
+	const int64_t oldest = (probe->rig.host->model.history.start - SCRIPT_START) / NS_PER_MS;
 
 	probe->from = g_rand_boolean(random)
 			      ? oldest
 			      : g_rand_int_range(random, (gint32) oldest, (gint32) now + 1);
 	probe->to = g_rand_int_range(random, (gint32) probe->from, (gint32) now + 1);
-	probe->cpu = g_rand_int_range(random, 0, MODEL_CPUS);
-	probe->tid = g_rand_int_range(random, 1, MODEL_TIDS);
+	probe->cpu = g_rand_int_range(random, 0, SIMULATION_CPUS);
+	probe->tid = g_rand_int_range(random, 1, SIMULATION_TIDS);
 	check_totals(probe, now);
 	check_running(probe);
 	check_thread(probe);
@@ -252,18 +264,18 @@ static void every_answer_equals_brute_force(void **state)
 		struct probe probe;
 
 		rig_open(&probe.rig, settings);
-		probe.rig.host->history.limits =
+		probe.rig.host->model.history.limits =
 			(struct history_limits){ 60 * NS_PER_S, RING_BYTES, 0 };
-		model_start(&probe.model, probe.rig.host, seed);
+		simulation_start(&probe.simulation, probe.rig.host, seed);
 		for (int64_t now = 1; now <= MOVES; now++) {
-			model_move(&probe.model);
+			simulation_move(&probe.simulation);
 			if (now % MOVES_BETWEEN_CHECKS == 0)
 				check_everything(&probe, now);
 		}
 		/* The window is a small part of the run, so the ring has wrapped many times. */
-		assert_in_range(probe.rig.host->now - probe.rig.host->history.start, MS(50),
-				MS(MOVES / 10));
-		model_release(&probe.model);
+		assert_in_range(probe.rig.host->model.now - probe.rig.host->model.history.start,
+				MS(50), MS(MOVES / 10));
+		simulation_release(&probe.simulation);
 		rig_close(&probe.rig);
 	}
 }

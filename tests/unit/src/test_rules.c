@@ -180,10 +180,7 @@ static void a_call_whose_exit_may_be_lost_is_not_slow(void **state)
 	(void) state;
 	rig_open(&rig, SETTINGS("slow_function.function=0x7", "trace_loss.enabled=no"));
 	script_call(rig.host, 0, EVENT_CALL_ENTRY, 5, 7, false);
-	script_event(
-		rig.host,
-		(struct event){ AT(1), 0, EVENT_LOSS, .loss = { AT(9), 1, LOSS_EVENTS, true } },
-		NULL);
+	script_user_loss(rig.host, 1, 9);
 	script_call(rig.host, 10, EVENT_CALL_ENTRY, 6, 7, false);
 	script_call(rig.host, 20, EVENT_CALL_ENTRY, 6, 7, false);
 	script_time(rig.host, 3000);
@@ -202,10 +199,7 @@ static void a_stale_frame_does_not_hide_later_slow_calls(void **state)
 	(void) state;
 	rig_open(&rig, SETTINGS("slow_function.function=0x7", "trace_loss.enabled=no"));
 	script_call(rig.host, 0, EVENT_CALL_ENTRY, 5, 7, false);
-	script_event(
-		rig.host,
-		(struct event){ AT(1), 0, EVENT_LOSS, .loss = { AT(9), 1, LOSS_EVENTS, true } },
-		NULL);
+	script_user_loss(rig.host, 1, 9);
 	script_call(rig.host, 10, EVENT_CALL_ENTRY, 5, 7, false);
 	script_time(rig.host, 1200);
 	assert_int_equal(firing(&rig), 1);

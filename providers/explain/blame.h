@@ -1,0 +1,71 @@
+/* Who held a CPU while a thread waited for it, and who does a CPU's switching. */
+#ifndef PROVIDERS_EXPLAIN_BLAME_H
+#define PROVIDERS_EXPLAIN_BLAME_H
+
+#include "providers/sched/sched.h"
+
+#define CULPRIT_LIMIT 32
+
+/* A thread as it was when it was last charged. It outlasts the thread, and holds on to its guest.
+ */
+struct culprit {
+	thread_ref ref; /* with `serial`, which one; both are 0 for the idle task */
+	uint64_t serial;
+	int32_t tid, pid;
+	struct comm comm;
+	bool is_vcpu;
+	int32_t vcpu;	     /* its index, if it is a vCPU and that is known */
+	struct guest *guest; /* of a vCPU, or of a thread in the victim's process; or NULL */
+	enum culprit_kind kind;
+	int64_t amount; /* ns held, or switch-ins */
+	/*
+	 * In a full table a newcomer replaces the lightest entry and takes over its weight, so a
+	 * heavy one always gets in and stays. Only `amount`, which is never too high, is shown.
+	 */
+	int64_t weight;
+	int64_t last_seen;
+	int32_t last_cpu;
+};
+
+/* Empty when zeroed. */
+struct cpu_set {
+	uint64_t words[CPU_LIMIT / 64];
+};
+
+/* Valid when zeroed, and to be released. */
+struct blame {
+	struct culprit culprits[CULPRIT_LIMIT];
+	size_t count;
+	uint8_t hints[64]; /* by serial: where that culprit was last found */
+	int64_t by_kind[CULPRIT_KIND_COUNT];
+	struct cpu_set cpus; /* those involved */
+};
+
+void blame_release(struct blame *blame);
+
+/* Adds the holders of the CPU during each of the victim's waits in (from, to]. */
+void blame_waits(const struct sched *sched, const struct thread *victim, int64_t from, int64_t to,
+		 struct blame *blame);
+/* The same by kind only, which is cheaper. Returns the time waited. */
+int64_t blame_waits_by_kind(const struct sched *sched, const struct thread *victim, int64_t from,
+			    int64_t to, int64_t by_kind[CULPRIT_KIND_COUNT]);
+/* Adds the threads switched in on the CPU in (from, to], apart from the idle task. */
+void blame_switches(const struct model *model, const struct cpu *cpu, int64_t from, int64_t to,
+		    struct blame *blame);
+
+/* Sorts the culprits, largest amount first. */
+void blame_rank(struct blame *blame);
+/* The known kind with the largest amount, or CULPRIT_UNKNOWN if there is none. */
+enum culprit_kind blame_cause(const struct blame *blame);
+/* As in records; NULL for CULPRIT_UNKNOWN. */
+const char *culprit_kind_name(enum culprit_kind kind);
+
+static inline void cpu_set_add(struct cpu_set *set, int32_t cpu)
+{
+	set->words[cpu / 64] |= UINT64_C(1) << cpu % 64;
+}
+
+/* The lowest CPU above `before`, which is ID_UNKNOWN at first; ID_UNKNOWN if there is none. */
+int32_t cpu_set_next(const struct cpu_set *set, int32_t before);
+
+#endif

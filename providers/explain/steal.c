@@ -1,0 +1,61 @@
+#include "providers/explain/steal.h"
+
+#include "providers/explain/blame.h"
+#include "providers/sched/status.h"
+
+/* Returns the steal from `settled_until` on. Finding its causes is most of a tick's work. */
+static int64_t add_steal(const struct sched *sched, struct vcpu *vcpu, int64_t until)
+{
+	const int64_t from = MIN(MAX(vcpu->settled_until, sched->model->history.start), until);
+	struct time_split split = { 0 };
+
+	if (sched->model->interest.steal_causes)
+		return blame_waits_by_kind(sched, vcpu->thread, from, until, vcpu->steal_by_kind);
+	status_split(sched, vcpu->thread, from, until, &split);
+	vcpu->steal_by_kind[CULPRIT_UNKNOWN] += split.wait;
+	return split.wait;
+}
+
+static void settle(struct vcpus *vcpus, struct vcpu *vcpu)
+{
+	const int64_t now = vcpus->sched->model->now;
+	const int64_t known_until = status_known_until(vcpus->sched, vcpu->thread);
+	const int64_t until = MIN(now, MAX(known_until, vcpu->settled_until));
+	const int64_t steal = add_steal(vcpus->sched, vcpu, until);
+	int64_t *slot = &vcpu->recent_steal[now / TICK_NS % TICKS_PER_S];
+
+	if (known_until <= now)
+		vcpu->blind_at = now;
+	vcpu->settled_until = until;
+	/* A wait that was confirmed late belongs mostly to earlier ticks. */
+	vcpu->last_second_steal += MIN(steal, TICK_NS) - *slot;
+	*slot = MIN(steal, TICK_NS);
+	if (!vcpu_mode_is_steal(vcpu->mode) && vcpu->last_second_steal == 0)
+		vcpus_deactivate(vcpus, vcpu);
+}
+
+static void tick(void *self)
+{
+	for (GList *link = ((struct vcpus *) self)->active.head, *next; link; link = next) {
+		next = link->next;
+		settle(self, link->data);
+	}
+}
+
+/* Time may jump across a loss of everything, which would leave old ticks in the last second. */
+static void on_loss(void *self, const struct transition *change)
+{
+	if (change->cpu || change->user_space)
+		return;
+	for (GList *link = ((struct vcpus *) self)->active.head; link; link = link->next) {
+		struct vcpu *vcpu = link->data;
+
+		memset(vcpu->recent_steal, 0, sizeof(vcpu->recent_steal));
+		vcpu->last_second_steal = 0;
+	}
+}
+
+const struct provider steal_provider = {
+	.on_transition = { [TRANSITION_LOSS] = on_loss },
+	.tick = tick,
+};

@@ -1,0 +1,25 @@
+/* The waits for a CPU that there is something to say about at this tick. */
+#ifndef PROVIDERS_EXPLAIN_WAITS_H
+#define PROVIDERS_EXPLAIN_WAITS_H
+
+#include "providers/sched/sched.h"
+
+/* History is kept for a wait that is in doubt for this long at most. */
+#define UNCONFIRMED_WAIT_LIMIT_NS (60 * NS_PER_S)
+
+struct wait {
+	const struct thread *thread;
+	int64_t from, to;
+	bool open; /* it goes on */
+};
+
+/*
+ * Walks the waits that are certain: the long ones that ended in this tick, and then the open ones.
+ * Start with `*cursor` at 0.
+ */
+bool waits_next(const struct sched *sched, size_t *cursor, struct wait *wait);
+
+/* From when history is needed to explain a wait that may yet be confirmed; INT64_MAX for none. */
+int64_t waits_unconfirmed_since(const struct sched *sched);
+
+#endif

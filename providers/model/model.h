@@ -1,0 +1,97 @@
+/* What there is on one traced host, for every provider to build on: its CPUs, threads and guests.
+ */
+#ifndef PROVIDERS_MODEL_MODEL_H
+#define PROVIDERS_MODEL_MODEL_H
+
+#include "providers/model/guest.h"
+
+#define CPU_LIMIT 4096
+#define TICK_NS (100 * NS_PER_MS)
+#define TICKS_PER_S 10
+
+/* When events may be missing. See sched/loss.h. */
+struct loss_log {
+	int64_t until; /* the latest end of any loss; 0 if there has been none */
+	int64_t last_begin;
+	struct series ends; /* `until` as it stood at each loss's beginning */
+};
+
+/* The scheduler's machine writes all but `id`. */
+struct cpu {
+	int32_t id;
+	int64_t joined_at; /* when its stream began, if that was after the others; or 0 */
+	int64_t ends_at;   /* when its stream ends; INT64_MAX until that is known */
+	uint64_t events;   /* of the kinds that are used */
+	uint64_t switches;
+	struct {
+		struct thread *thread; /* NULL for the idle task, and when it is not known */
+		bool known;
+		int32_t last_tid; /* of the last switch-in, whatever was lost since */
+		int64_t since;
+		struct series tenures;
+	} running;
+	struct loss_log losses;
+};
+
+/* What those who read the host will ask for, and so is worth keeping. Durations are in ns. */
+struct interest {
+	/* Waits and calls that end after longer than this are listed until the next tick. */
+	int64_t long_wait, long_vcpu_wait, long_call;
+	int64_t look_back; /* history to keep beyond its span, as far as its memory allows */
+	bool steal_causes;
+};
+
+#define NO_INTEREST ((struct interest){ INT64_MAX, INT64_MAX, INT64_MAX, 0, false })
+
+struct model {
+	int64_t now;
+	int64_t began;	   /* the time of the first event that is used, or 0 */
+	int64_t opened;	   /* that of the first of any kind, if it came before; or 0 */
+	int64_t next_tick; /* 0 before the first event */
+	event_set kinds;   /* that the traces declare */
+	uint64_t trace_events, used_events;
+	uint64_t refused_events; /* their CPU or thread is beyond the limits */
+	struct interest interest;
+
+	struct history history;
+	struct cpu **cpus; /* by id; NULL for one that nothing has mentioned */
+	int32_t cpu_count;
+	struct threads threads;
+	struct guests guests;
+};
+
+/* One event, with what it refers to looked up once for all who take it. */
+struct resolved_event {
+	const struct event *event;
+	const struct event_batch *batch;
+	struct cpu *cpu;       /* NULL only for a loss or a user-space event that names none */
+	struct thread *thread; /* its subject, or a switch's `prev`; NULL for the idle task */
+	struct thread *next;   /* a switch's `next`; likewise */
+};
+
+/* The model must not move afterwards. */
+void model_init(struct model *model, const struct history_limits *limits);
+void model_release(struct model *model);
+
+/* NULL if nothing has mentioned that CPU. */
+static inline struct cpu *model_cpu(const struct model *model, int32_t id)
+{
+	return id >= 0 && id < model->cpu_count ? model->cpus[id] : NULL;
+}
+
+/* Walks the CPUs by id, from NULL and until NULL. */
+static inline struct cpu *model_next_cpu(const struct model *model, const struct cpu *before)
+{
+	for (int32_t id = before ? before->id + 1 : 0; id < model->cpu_count; id++)
+		if (model->cpus[id])
+			return model->cpus[id];
+	return NULL;
+}
+
+/* NULL if there can be no such CPU. */
+struct cpu *model_add_cpu(struct model *model, int32_t id);
+void model_forget_thread(struct model *model, struct thread *thread);
+/* The earliest time that can be asked about. */
+int64_t model_window_start(const struct model *model);
+
+#endif

@@ -1,0 +1,122 @@
+/*
+ * The threads of a host. Each life of a tid is a thread of its own, which is kept for as long as
+ * the history window can mention it.
+ */
+#ifndef PROVIDERS_MODEL_THREAD_H
+#define PROVIDERS_MODEL_THREAD_H
+
+#include "providers/comm.h"
+#include "providers/history.h"
+
+#include <glib.h>
+
+#define TID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
+#define THREAD_LIMIT 262144
+#define THREAD_LEAF_SIZE 256
+
+enum thread_state {
+	THREAD_UNKNOWN,
+	THREAD_RUNNING,
+	THREAD_PREEMPTED, /* waiting for a CPU since it was taken off one */
+	THREAD_WOKEN,	  /* waiting for a CPU since a wake-up */
+	THREAD_BLOCKED,
+	THREAD_FORKED,
+	THREAD_EXITED,
+	THREAD_STATE_COUNT,
+};
+
+/* How history mentions a thread: small, never 0, and reused only once that thread is forgotten. */
+typedef uint32_t thread_ref;
+
+struct thread {
+	int32_t tid, pid;
+	thread_ref ref;
+	uint64_t serial; /* no other thread of this host has it */
+	int64_t born;	 /* or first seen */
+	struct comm comm;
+	struct series old_comms;	/* at each rename, the name before it */
+	struct thread *earlier, *later; /* the other lives of its tid */
+	GList exit_link;		/* in threads.exited if `data` is set */
+
+	/* Its part in a guest, which outlasts its exit. See guest.h. */
+	int64_t vcpu_until;  /* 0 if it never was a vCPU; INT64_MAX while it is one */
+	int32_t vcpu_index;  /* ID_UNKNOWN if nothing tells */
+	struct guest *guest; /* NULL unless it is or was a vCPU of a known process */
+
+	/* The scheduler's machine writes these. Others read them through sched/status.h. */
+	enum thread_state state;
+	int64_t since;	     /* when it entered `state` */
+	int32_t cpu;	     /* where it runs, waits or last ran */
+	uint32_t wait_index; /* among the open waits, while it waits */
+	int32_t last_run_cpu;
+	bool exiting;
+	bool free_is_stale; /* the next sched_process_free is its predecessor's */
+	bool followed;	    /* a subscriber has set this, to hear of each change of state */
+	uint64_t slices;
+	struct series states;
+	int64_t spent[THREAD_STATE_COUNT]; /* ns in each state, up to `since` */
+	int64_t moved_at;		   /* when it last ran on another CPU than before */
+
+	/* What providers keep for it, or NULL. Each is its provider's alone. */
+	struct vcpu *vcpu;
+	struct callstack *stack;
+};
+
+struct thread_leaf {
+	struct thread *threads[THREAD_LEAF_SIZE]; /* the newest life of each tid */
+	size_t count;
+};
+
+struct threads {
+	struct history *history;
+	struct thread_leaf **leaves; /* TID_LIMIT / THREAD_LEAF_SIZE of them */
+	GPtrArray *by_ref;	     /* all of them, with NULL at each ref that is free */
+	GArray *free_refs;
+	size_t count, limit;
+	uint64_t serials;
+	uint64_t evicted; /* live threads forgotten at the limit */
+	GQueue exited;	  /* oldest first */
+};
+
+void threads_init(struct threads *threads, struct history *history);
+/* Remove every thread first. */
+void threads_release(struct threads *threads);
+
+/* The newest life of a tid, or NULL. */
+static inline struct thread *threads_find(const struct threads *threads, int32_t tid)
+{
+	const struct thread_leaf *leaf =
+		tid >= 0 && tid < TID_LIMIT ? threads->leaves[(uint32_t) tid / THREAD_LEAF_SIZE]
+					    : NULL;
+
+	return leaf ? leaf->threads[(uint32_t) tid % THREAD_LEAF_SIZE] : NULL;
+}
+
+/* The life that the tid had at `time`, or else its first. NULL if it has had none. */
+const struct thread *threads_find_at(const struct threads *threads, int32_t tid, int64_t time);
+
+/* The thread that `ref` stood for at `time`, or NULL if it has been forgotten. */
+static inline const struct thread *threads_deref(const struct threads *threads, thread_ref ref,
+						 int64_t time)
+{
+	const struct thread *thread = threads->by_ref->pdata[ref];
+
+	return thread && thread->born <= time ? thread : NULL;
+}
+
+/* Walks all of them in no order, from NULL and until NULL. */
+struct thread *threads_next(const struct threads *threads, const struct thread *before);
+
+/* Begins a life of `tid`, which is from 1 to below TID_LIMIT. Retire the one before it first. */
+struct thread *threads_add(struct threads *threads, int32_t tid, int64_t now);
+/* Queues a thread that has just exited, to be removed in its turn. */
+void threads_retire(struct threads *threads, struct thread *thread, int64_t now);
+void threads_remove(struct threads *threads, struct thread *thread);
+/* Those to remove at the limit: the exited, then the ones idle for longest. Unref the array. */
+GPtrArray *threads_list_idlest(const struct threads *threads);
+
+void threads_rename(struct threads *threads, struct thread *thread, const struct comm *comm,
+		    int64_t now);
+struct comm thread_comm_at(const struct thread *thread, int64_t time);
+
+#endif

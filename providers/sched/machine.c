@@ -1,0 +1,402 @@
+#include "providers/sched/machine.h"
+
+#include "providers/sched/loss.h"
+#include "providers/sched/running.h"
+#include "providers/sched/status.h"
+
+void sched_init(struct sched *sched)
+{
+	sched->waits.ended = g_array_new(FALSE, FALSE, sizeof(struct ended_wait));
+}
+
+void sched_release(struct sched *sched)
+{
+	g_free(sched->waits.open);
+	g_array_unref(sched->waits.ended);
+	series_release(&sched->model->history, &sched->losses.kernel.ends);
+	series_release(&sched->model->history, &sched->losses.user_space.ends);
+}
+
+static void emit(const struct sched *sched, enum transition_kind kind, struct thread *thread)
+{
+	sched->subscriber(sched->context, &(struct transition){ .kind = kind, .thread = thread });
+}
+
+static void open_wait(struct waits *waits, struct thread *thread)
+{
+	if (waits->open_count == waits->open_capacity) {
+		waits->open_capacity = MAX(16, 2 * waits->open_capacity);
+		waits->open = g_renew(struct thread *, waits->open, waits->open_capacity);
+	}
+	thread->wait_index = waits->open_count;
+	waits->open[waits->open_count++] = thread;
+}
+
+static void close_wait(struct waits *waits, const struct thread *thread)
+{
+	struct thread *last = waits->open[--waits->open_count];
+
+	waits->open[thread->wait_index] = last;
+	last->wait_index = thread->wait_index;
+}
+
+static inline void enter(struct sched *sched, struct thread *thread, enum thread_state state,
+			 int32_t cpu)
+{
+	const int64_t now = sched->model->now;
+
+	if (state_is_waiting(thread->state))
+		close_wait(&sched->waits, thread);
+	if (state_is_waiting(state))
+		open_wait(&sched->waits, thread);
+	thread->spent[thread->state] += now - thread->since;
+	thread->state = state;
+	thread->since = now;
+	thread->cpu = cpu;
+	status_record(sched->model, thread);
+	if (thread->followed)
+		emit(sched, TRANSITION_STATE, thread);
+}
+
+/* An event has contradicted the thread's state: the time in it so far becomes unknown. */
+static void disbelieve(struct sched *sched, struct thread *thread)
+{
+	if (thread->state == THREAD_UNKNOWN || thread->state == THREAD_EXITED)
+		return;
+	if (state_is_waiting(thread->state))
+		close_wait(&sched->waits, thread);
+	if (thread->state == THREAD_RUNNING)
+		running_disbelieve(sched->model, sched->model->cpus[thread->cpu]);
+	thread->state = THREAD_UNKNOWN;
+	series_amend(&thread->states, thread->since, THREAD_UNKNOWN);
+	if (thread->followed)
+		emit(sched, TRANSITION_CORRECTED, thread);
+}
+
+/* From now on the thread's state is unknown. */
+static void lose_track(struct sched *sched, struct thread *thread)
+{
+	if (status_now(sched, thread).state == THREAD_UNKNOWN)
+		disbelieve(sched, thread);
+	else if (thread->state != THREAD_EXITED)
+		enter(sched, thread, THREAD_UNKNOWN, thread->cpu);
+}
+
+static void end_life(struct sched *sched, struct thread *thread)
+{
+	if (thread->state == THREAD_EXITED)
+		return;
+	enter(sched, thread, THREAD_EXITED, thread->cpu);
+	emit(sched, TRANSITION_PROGRAM_ENDED, thread);
+	threads_retire(&sched->model->threads, thread, sched->model->now);
+}
+
+/* Returns the new thread that the tid belongs to, whether or not the old one was seen to exit. */
+static struct thread *begin_life(struct sched *sched, struct thread *old)
+{
+	if (old->state == THREAD_UNKNOWN && !old->comm.text[0])
+		return old;
+	disbelieve(sched, old);
+	end_life(sched, old);
+
+	struct thread *thread = threads_add(&sched->model->threads, old->tid, sched->model->now);
+
+	thread->free_is_stale = old->exiting;
+	return thread;
+}
+
+static inline void take_name(struct sched *sched, struct thread *thread, const struct comm *comm)
+{
+	if (comm_equal(&thread->comm, comm) || !comm->text[0])
+		return;
+	threads_rename(&sched->model->threads, thread, comm, sched->model->now);
+	emit(sched, TRANSITION_RENAMED, thread);
+}
+
+static inline void take_pid(const struct sched *sched, struct thread *thread, int32_t pid)
+{
+	if (pid <= 0 || pid == thread->pid)
+		return;
+	thread->pid = pid;
+	emit(sched, TRANSITION_PROCESS, thread);
+}
+
+/* Does something to the CPU's running thread, and to each that waits for it. */
+static void for_threads_on(struct sched *sched, const struct cpu *cpu,
+			   void (*change)(struct sched *sched, struct thread *thread))
+{
+	if (cpu->running.thread)
+		change(sched, cpu->running.thread);
+	for (uint32_t i = sched->waits.open_count; i-- > 0;)
+		if (sched->waits.open[i]->cpu == cpu->id)
+			change(sched, sched->waits.open[i]);
+}
+
+/* The CPU ran something other than was thought, so nothing about it since then holds. */
+static void on_mismatch(struct sched *sched, struct cpu *cpu)
+{
+	sched->losses.mismatches++;
+	losses_record(sched, cpu, false, cpu->running.since, sched->model->now);
+	for_threads_on(sched, cpu, disbelieve);
+	running_disbelieve(sched->model, cpu);
+}
+
+static inline void switch_out(struct sched *sched, struct resolved_event *in, bool lossy)
+{
+	const enum switch_reason reason = in->event->sched_switch.reason;
+	struct thread *thread = in->thread;
+
+	if (thread != in->cpu->running.thread) {
+		if (thread->state == THREAD_EXITED && reason != SWITCH_EXITED)
+			thread = in->thread = begin_life(sched, thread);
+		disbelieve(sched, thread);
+	}
+	if (thread->state == THREAD_EXITED)
+		return;
+	take_pid(sched, thread, in->event->sched_switch.prev_pid);
+	take_name(sched, thread, &in->event->sched_switch.prev_comm);
+	if (reason == SWITCH_EXITED)
+		end_life(sched, thread);
+	else if (lossy)
+		enter(sched, thread, THREAD_UNKNOWN, in->cpu->id);
+	else
+		enter(sched, thread, reason == SWITCH_RUNNABLE ? THREAD_PREEMPTED : THREAD_BLOCKED,
+		      in->cpu->id);
+}
+
+static inline void end_wait(struct sched *sched, struct thread *thread, int32_t cpu)
+{
+	const struct model *model = sched->model;
+	const int64_t length = model->now - thread->since;
+
+	/* It turned up elsewhere, so it may have run on the way, in the events that were lost. */
+	if (cpu != thread->cpu && sched->losses.kernel.until > thread->since) {
+		disbelieve(sched, thread);
+	} else if (length > model->interest.long_wait ||
+		   (length > model->interest.long_vcpu_wait && thread_is_vcpu(thread))) {
+		const struct ended_wait wait = { thread->ref, thread->since, model->now };
+
+		if (sched->waits.ended->len < ENDED_WAIT_LIMIT || thread_is_vcpu(thread))
+			g_array_append_val(sched->waits.ended, wait);
+		else
+			sched->waits.unjudged++;
+	}
+}
+
+static inline void switch_in(struct sched *sched, struct resolved_event *in, bool lossy)
+{
+	const int32_t cpu = in->cpu->id;
+	struct thread *thread = in->next;
+
+	/* Only a switch from a tid to itself can have renewed it since it was looked up. */
+	if (thread->later)
+		thread = in->next = thread->later;
+	if (state_is_waiting(thread->state))
+		end_wait(sched, thread, cpu);
+	else if (thread->state == THREAD_RUNNING)
+		on_mismatch(sched, sched->model->cpus[thread->cpu]);
+	else if (thread->state == THREAD_EXITED)
+		thread = in->next = begin_life(sched, thread);
+	take_name(sched, thread, &in->event->sched_switch.next_comm);
+	if (thread->last_run_cpu != cpu && thread->last_run_cpu != ID_UNKNOWN)
+		thread->moved_at = sched->model->now;
+	thread->last_run_cpu = cpu;
+	thread->slices++;
+	enter(sched, thread, lossy ? THREAD_UNKNOWN : THREAD_RUNNING, cpu);
+}
+
+/* While events are being lost, the switch after this one may be among them. */
+static inline void on_switch(struct sched *sched, struct resolved_event *in)
+{
+	struct cpu *cpu = in->cpu;
+	const bool lossy = loss_log_covers(&cpu->losses, sched->model->now);
+
+	if (cpu->running.known && cpu->running.thread != in->thread)
+		on_mismatch(sched, cpu);
+	if (in->thread)
+		switch_out(sched, in, lossy);
+	if (in->next)
+		switch_in(sched, in, lossy);
+	cpu->ends_at = INT64_MAX; /* if a stream has ended, it was another channel's */
+	cpu->switches++;
+	cpu->running.last_tid = in->event->sched_switch.next_tid;
+	running_set(sched->model, cpu, in->next, TENURE_SWITCHED | (lossy ? 0 : TENURE_KNOWN));
+}
+
+/* Whether a wait on that CPU could be followed to its end. */
+static inline bool can_follow(const struct model *model, int32_t id)
+{
+	const struct cpu *cpu = model_cpu(model, id);
+
+	return cpu ? !loss_log_covers(&cpu->losses, model->now)
+		   : id >= ID_UNKNOWN && id < CPU_LIMIT;
+}
+
+static void on_wakeup(struct sched *sched, struct resolved_event *in)
+{
+	struct thread *thread = in->thread;
+	const int32_t cpu = in->event->task.target_cpu;
+
+	/* A second wake-up suggests that a wait that is in doubt ended unseen. */
+	if (state_is_waiting(thread->state) && in->event->kind == EVENT_WAKEUP &&
+	    status_now(sched, thread).state == THREAD_UNKNOWN)
+		disbelieve(sched, thread);
+	if (thread->state == THREAD_RUNNING || state_is_waiting(thread->state) ||
+	    thread->state == THREAD_EXITED)
+		return;
+	take_name(sched, thread, &in->event->task.comm);
+	if (can_follow(sched->model, cpu))
+		enter(sched, thread, THREAD_WOKEN, cpu);
+	else
+		lose_track(sched, thread);
+}
+
+static void on_wakeup_new(struct sched *sched, struct resolved_event *in)
+{
+	if (in->thread->state == THREAD_EXITED)
+		in->thread = begin_life(sched, in->thread);
+	on_wakeup(sched, in);
+}
+
+static void on_migrate(struct sched *sched, struct resolved_event *in)
+{
+	if (!state_is_waiting(in->thread->state))
+		return;
+	if (!can_follow(sched->model, in->event->task.target_cpu)) {
+		lose_track(sched, in->thread);
+		return;
+	}
+	in->thread->cpu = in->event->task.target_cpu;
+	status_record(sched->model, in->thread);
+}
+
+static void on_fork(struct sched *sched, struct resolved_event *in)
+{
+	struct thread *child = in->thread = begin_life(sched, in->thread);
+
+	take_pid(sched, child, in->event->task.pid);
+	threads_rename(&sched->model->threads, child, &in->event->task.comm, sched->model->now);
+	enter(sched, child, THREAD_FORKED, ID_UNKNOWN);
+}
+
+static void on_exec(struct sched *sched, struct resolved_event *in)
+{
+	const char *path = event_text_of(in->batch, in->event->exec.filename);
+	const char *slash = strrchr(path, '/');
+	const struct comm comm = comm_from(slash ? slash + 1 : path);
+	struct thread *before = in->cpu->running.thread;
+
+	/* A thread that is not its process's first takes over the first one's tid. */
+	if (before && before != in->thread && before->tid == in->event->exec.old_tid) {
+		end_life(sched, before);
+		in->thread = begin_life(sched, in->thread);
+		enter(sched, in->thread, THREAD_RUNNING, in->cpu->id);
+		in->cpu->running.last_tid = in->thread->tid;
+		running_set(sched->model, in->cpu, in->thread, TENURE_KNOWN);
+	} else if (in->thread->state == THREAD_EXITED) {
+		in->thread = begin_life(sched, in->thread);
+	}
+	emit(sched, TRANSITION_PROGRAM_ENDED, in->thread);
+	take_pid(sched, in->thread, in->thread->tid);
+	take_name(sched, in->thread, &comm);
+}
+
+/* The last switch-out comes later, and ends the thread's life, unless it cannot be seen. */
+static void on_exit_event(struct sched *sched, struct resolved_event *in)
+{
+	struct thread *thread = in->thread;
+
+	if (thread->state == THREAD_EXITED)
+		return;
+	thread->exiting = true;
+	take_name(sched, thread, &in->event->task.comm);
+	if (thread->state != THREAD_RUNNING) {
+		disbelieve(sched, thread);
+		end_life(sched, thread);
+	}
+}
+
+static void on_free(struct sched *sched, struct resolved_event *in)
+{
+	struct thread *thread = in->thread;
+
+	if (thread->free_is_stale && thread->state != THREAD_EXITED) {
+		thread->free_is_stale = false;
+		return;
+	}
+	thread->exiting = false;
+	if (thread->state != THREAD_BLOCKED)
+		disbelieve(sched, thread);
+	end_life(sched, thread);
+}
+
+/* The statedump's own `status` is unreliable, so it gives only the name and the process. */
+static void on_dump(struct sched *sched, struct resolved_event *in)
+{
+	if (in->thread->state == THREAD_EXITED)
+		return;
+	take_pid(sched, in->thread, in->event->task.pid);
+	take_name(sched, in->thread, &in->event->task.comm);
+}
+
+void (*const sched_handlers[EVENT_KIND_COUNT])(struct sched *, struct resolved_event *) = {
+	[EVENT_SWITCH] = on_switch,   [EVENT_WAKING] = on_wakeup,
+	[EVENT_WAKEUP] = on_wakeup,   [EVENT_WAKEUP_NEW] = on_wakeup_new,
+	[EVENT_MIGRATE] = on_migrate, [EVENT_FORK] = on_fork,
+	[EVENT_EXEC] = on_exec,	      [EVENT_EXIT] = on_exit_event,
+	[EVENT_FREE] = on_free,	      [EVENT_THREAD_DUMP] = on_dump,
+};
+
+void sched_lose(struct sched *sched, struct cpu *cpu, bool user_space, int64_t until)
+{
+	struct model *model = sched->model;
+
+	if (!user_space && cpu) {
+		for_threads_on(sched, cpu, lose_track);
+		if (cpu->running.known)
+			running_set(model, cpu, NULL, 0);
+	} else if (!user_space) {
+		for (struct thread *each = NULL; (each = threads_next(&model->threads, each));)
+			lose_track(sched, each);
+		for (struct cpu *each = NULL; (each = model_next_cpu(model, each));)
+			if (each->running.known)
+				running_set(model, each, NULL, 0);
+	}
+	sched->subscriber(sched->context,
+			  &(struct transition){ TRANSITION_LOSS, NULL, cpu, user_space });
+	losses_record(sched, cpu, user_space, model->now, until);
+}
+
+static void forget(struct sched *sched, struct thread *thread)
+{
+	emit(sched, TRANSITION_FORGOTTEN, thread);
+	model_forget_thread(sched->model, thread);
+}
+
+void sched_evict_threads(struct sched *sched)
+{
+	struct model *model = sched->model;
+	g_autoptr(GPtrArray) idlest = threads_list_idlest(&model->threads);
+
+	for (guint i = 0; i < idlest->len; i++) {
+		struct thread *thread = idlest->pdata[i];
+
+		if (thread->state == THREAD_EXITED)
+			model->history.start = MAX(model->history.start, thread->since);
+		else
+			model->threads.evicted++;
+		lose_track(sched, thread);
+		forget(sched, thread);
+	}
+}
+
+void sched_end_tick(struct sched *sched)
+{
+	struct model *model = sched->model;
+	struct thread *thread;
+
+	g_array_set_size(sched->waits.ended, 0);
+	while ((thread = g_queue_peek_head(&model->threads.exited)) &&
+	       thread->since < model->history.start)
+		forget(sched, thread);
+}
