@@ -228,13 +228,13 @@ static void store(const struct binding *binding, const struct bound_field *bound
 	}
 }
 
-void catalog_translate(const struct catalog *catalog, const bt_event *source, int32_t cpu)
+bool catalog_translate(const struct catalog *catalog, const bt_event *source, int32_t cpu)
 {
 	const struct bound_class *known =
 		g_hash_table_lookup(catalog->bound_classes, bt_event_borrow_class_const(source));
 
 	if (!known)
-		return;
+		return false;
 
 	const bt_field *scopes[] = {
 		[SCOPE_PAYLOAD] = bt_event_borrow_payload_field_const(source),
@@ -255,6 +255,7 @@ void catalog_translate(const struct catalog *catalog, const bt_event *source, in
 	}
 	if (text->len > text_before)
 		g_string_append_c(text, '\0');
+	return true;
 }
 
 int32_t catalog_packet_cpu(const bt_packet *packet)

@@ -18,8 +18,8 @@ bool catalog_is_user_space(const struct catalog *catalog);
 /* Takes in classes that are new since the last call, and describes the trace if that is news. */
 void catalog_refresh(struct catalog *catalog);
 
-/* Adds the event to the outbox, if it is of a class that has a use. */
-void catalog_translate(const struct catalog *catalog, const bt_event *source, int32_t cpu);
+/* Adds the event to the outbox. False if its class has no use. */
+bool catalog_translate(const struct catalog *catalog, const bt_event *source, int32_t cpu);
 
 /* The `cpu_id` of a packet, or ID_UNKNOWN. */
 int32_t catalog_packet_cpu(const bt_packet *packet);

@@ -12,7 +12,7 @@ struct loss {
 struct stream_state {
 	struct catalog *catalog; /* shared by the streams of a trace */
 	int32_t cpu;
-	bool had_packet;
+	bool had_packet, had_event;
 	int64_t packet_end; /* of the last one; UNTIMED if packets have no times */
 	/* In a recording, the losses that wait for the packet that told of them. */
 	struct loss losses[2];
@@ -262,8 +262,7 @@ static void end_packet(const struct translator *translator, const bt_message *me
 
 static void take_event(struct translator *translator, const bt_event *event, int64_t time)
 {
-	const struct stream_state *stream =
-		find_stream(translator, bt_event_borrow_stream_const(event));
+	struct stream_state *stream = find_stream(translator, bt_event_borrow_stream_const(event));
 
 	if (time == UNTIMED)
 		outbox_fail(translator->outbox, SOURCE_BROKEN,
@@ -272,7 +271,10 @@ static void take_event(struct translator *translator, const bt_event *event, int
 	if (translator->live)
 		catalog_refresh(stream->catalog);
 	outbox_count(translator->outbox, time);
-	catalog_translate(stream->catalog, event, stream->cpu);
+	if (!catalog_translate(stream->catalog, event, stream->cpu) && !stream->had_event)
+		outbox_add(translator->outbox,
+			   &(struct event){ .cpu = ID_UNKNOWN, .kind = EVENT_SKIPPED });
+	stream->had_event = true;
 }
 
 void translator_take(struct translator *translator, const bt_message *message, int64_t time)

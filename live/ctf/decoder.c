@@ -126,3 +126,15 @@ enum decode_status decoder_run(struct decoder *decoder, const struct window *win
 			return status == WALK_SHORT ? DECODE_SHORT : DECODE_DAMAGED;
 	}
 }
+
+void decoder_mark_skipped(const struct decoder *decoder, const struct window *window,
+			  struct run *run)
+{
+	struct decoder ahead = *decoder;
+	struct run trial = *run;
+
+	if (decode_any_event(&ahead, window, &trial) == WALK_DONE && trial.count == run->count)
+		run->events[run->count++] = (struct event){ .time = decoder_time(&ahead),
+							    .cpu = ID_UNKNOWN,
+							    .kind = EVENT_SKIPPED };
+}

@@ -36,6 +36,10 @@ void decoder_start(struct decoder *decoder, const struct trace *trace, const str
 enum decode_status decoder_run(struct decoder *decoder, const struct window *window,
 			       struct run *run);
 
+/* Appends an EVENT_SKIPPED if the next event is whole and of no use. The decoder stays put. */
+void decoder_mark_skipped(const struct decoder *decoder, const struct window *window,
+			  struct run *run);
+
 /* The first byte of the packet that is still needed. */
 static inline uint64_t decoder_offset(const struct decoder *decoder)
 {

@@ -158,6 +158,10 @@ bool stream_decode(struct stream *stream, const struct window *window)
 {
 	struct run *run = &stream->lane.run;
 	const size_t losses = run->count;
+
+	if (!stream->had_event)
+		decoder_mark_skipped(&stream->decoder, window, run);
+
 	const enum decode_status status = decoder_run(&stream->decoder, window, run);
 	const bool moved = run->count > losses || run->unused;
 	const bool stuck = status == DECODE_SHORT && !moved;
@@ -169,6 +173,7 @@ bool stream_decode(struct stream *stream, const struct window *window)
 		stream_count_damage(stream);
 		return false;
 	}
+	stream->had_event |= moved;
 	if (moved)
 		stream->time = MAX(stream->time, decoder_time(&stream->decoder));
 	if (status == DECODE_PACKET_END) {

@@ -13,6 +13,7 @@ struct stream {
 	struct decoder decoder;
 	struct packet packet; /* the last one accepted; its class is NULL before the first */
 	bool in_packet;
+	bool had_event;	   /* of the trace's own, used or not */
 	bool joined_late;  /* what was lost before its first packet is not ours to report */
 	bool begun, ended; /* and that has been marked, or need not be */
 	int32_t cpu;

@@ -357,12 +357,15 @@ static void drop_stale_events(struct run *run, int64_t before)
 	if (!run->count || run->events->time >= before)
 		return;
 	run->count = 0;
-	for (const struct event *event = run->events; event < end; event++)
-		if (event->time < before && event_traits[event->kind].domain != DOMAIN_NONE &&
-		    !event_traits[event->kind].lasting)
+	for (const struct event *event = run->events; event < end; event++) {
+		const struct event_traits *traits = &event_traits[event->kind];
+		const bool stale = event->time < before;
+
+		if (stale && traits->domain != DOMAIN_NONE && !traits->lasting)
 			run->unused++;
-		else
+		else if (!stale || event->kind != EVENT_SKIPPED)
 			run->events[run->count++] = *event;
+	}
 }
 
 static enum lane_state refill(struct lane *lane)

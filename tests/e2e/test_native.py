@@ -176,7 +176,7 @@ def test_what_is_not_understood_goes_to_babeltrace(relay, trace, original):
     assert 'not written by lttng' in message and '--reader auto' in message
 
     process = dump(trace, '-v', reader='auto').finish()
-    assert [line for line in events(process) if not re.search(' (time|stream_\w+) ', line)] == original
+    assert [line for line in events(process) if not re.search(r' (time|skipped|stream_\w+) ', line)] == original
     assert process.log[0].startswith('note: ') and 'reader=babeltrace' in process.lines[-1]
 
     live = dump(relay.feed(trace, '--pace', 'x4').url, reader='auto')

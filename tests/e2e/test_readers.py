@@ -2,6 +2,7 @@
 import collections
 import json
 import os
+import re
 import shutil
 import signal
 import struct
@@ -123,6 +124,21 @@ def test_the_chunks_of_a_rotated_session_are_one_trace(tmp_path):
             data, cut = stream.read_bytes(), packets(kernel, stream.name)[-10][0]
             (chunk / stream.name).write_bytes(data[cut:] if number else data[:cut])
     assert_same(read_with_both(tmp_path).events(), Dump('babeltrace', kernel).finish().events())
+
+
+@pytest.mark.parametrize('domain', ['kernel', 'ust'])
+def test_the_time_of_a_first_event_of_no_use_is_delivered(tmp_path, domain):
+    original = Dump('native', trace('callstack') / domain, '--verbose').finish()
+    start = next(line.split()[0] for line in original.events()
+                 if line.split()[1] not in ('time', 'stream_begin', 'stream_end'))
+    metadata, = shutil.copytree(trace('callstack') / domain, tmp_path / domain).rglob('metadata')
+    metadata.write_bytes(re.sub(rb'"(?:s(?=ched_)|l(?=ttng_)|k(?=vm_))', b'"x', metadata.read_bytes()))
+    native, babeltrace = (Dump(reader, tmp_path, '--verbose').finish()
+                          for reader in ('native', 'babeltrace'))
+    assert native.events('skipped') == babeltrace.events('skipped')
+    assert native.events('skipped')[0] == f'{start} skipped cpu=-1'
+    assert len(native.events('skipped')) <= 4
+    assert native.total('events') == babeltrace.total('events') == original.total('events')
 
 
 def test_missing_packets_are_a_loss(tmp_path):

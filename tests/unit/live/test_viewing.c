@@ -359,6 +359,20 @@ static void a_backlog_keeps_its_statedump_but_not_its_wake_ups(void **state)
 	assert_int_equal(world->kinds[EVENT_WAKEUP], 10);
 }
 
+static void only_a_first_event_of_no_use_is_marked(void **state)
+{
+	struct world *world = *state;
+
+	g_string_append(world->metadata, "event { name = other; id = 1; stream_id = 0;"
+					 " fields := struct { u32 _tid; }; };");
+	world->streams[0].event_id = world->streams[CPUS].event_id = 1;
+	world->streams[CPUS].mode = world->streams[CPUS + 1].mode = BUSY;
+	attach(world, 1);
+	run_for(world, NS_PER_S);
+	assert_keeps_up(world);
+	assert_int_equal(world->kinds[EVENT_SKIPPED], 1);
+}
+
 static void a_frozen_host_is_no_stall(void **state)
 {
 	struct world *world = *state;
@@ -482,6 +496,8 @@ int main(void)
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_backlog_keeps_its_statedump_but_not_its_wake_ups,
 						set_up, tear_down),
+		cmocka_unit_test_setup_teardown(only_a_first_event_of_no_use_is_marked, set_up,
+						tear_down),
 		cmocka_unit_test_setup_teardown(a_frozen_host_is_no_stall, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_rebooted_hosts_old_trace_is_not_missed, set_up,
 						tear_down),
