@@ -53,14 +53,17 @@ static const bt_value *entry_of(const bt_value *map, const char *key)
 static void gather_traces(struct reading *reading, char *const *directories, size_t count)
 {
 	g_autofree size_t *leaders = identity_find_leaders(directories, count);
-	g_autofree bt_value **traces = g_new0(bt_value *, count);
+	g_autoptr(GPtrArray) by_leader = g_ptr_array_new();
 
+	g_ptr_array_set_size(by_leader, (gint) count);
 	for (size_t i = 0; i < count; i++) {
-		if (!traces[leaders[i]]) {
-			traces[leaders[i]] = graph_parameters_new();
-			g_ptr_array_add(reading->traces, traces[leaders[i]]);
+		void **trace = &by_leader->pdata[leaders[i]];
+
+		if (!*trace) {
+			*trace = graph_parameters_new();
+			g_ptr_array_add(reading->traces, *trace);
 		}
-		graph_parameters_add_input(traces[leaders[i]], directories[i]);
+		graph_parameters_add_input(*trace, directories[i]);
 	}
 }
 

@@ -272,15 +272,18 @@ struct source *babeltrace_open_recording(struct ev_loop *loop, const struct reco
 					 const struct source_sink *sink)
 {
 	const GPtrArray *directories = recording->directories;
-	g_autofree const char **argv = g_new0(const char *, directories->len + 3);
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 	char *subject = g_strconcat(directories->pdata[0],
 				    directories->len > 1 ? " and the traces beside it" : "", NULL);
 
-	argv[0] = CHILD_SELF;
-	argv[1] = READER_CHILD;
-	memcpy(argv + 2, directories->pdata, directories->len * sizeof(*argv));
-	return supervisor_open(loop, &(struct read_request){ .calls = *calls }, argv, subject,
-			       sink);
+	g_strv_builder_add_many(words, CHILD_SELF, READER_CHILD, NULL);
+	for (guint i = 0; i < directories->len; i++)
+		g_strv_builder_add(words, directories->pdata[i]);
+
+	g_auto(GStrv) argv = g_strv_builder_end(words);
+
+	return supervisor_open(loop, &(struct read_request){ .calls = *calls },
+			       (const char *const *) argv, subject, sink);
 }
 
 struct source *babeltrace_open_live(struct ev_loop *loop, const struct relay_address *relay,

@@ -69,7 +69,7 @@ bool identity_same_trace(const struct identity *a, const struct identity *b)
 
 size_t *identity_find_leaders(char *const *directories, size_t count)
 {
-	g_autofree struct identity *all = g_new(struct identity, count);
+	struct identity *all = g_new(struct identity, count);
 	size_t *leaders = g_new(size_t, count);
 
 	for (size_t i = 0; i < count; i++)
@@ -81,5 +81,6 @@ size_t *identity_find_leaders(char *const *directories, size_t count)
 			    all[j].length >= all[leaders[i]].length)
 				leaders[i] = j;
 	}
+	g_free(all);
 	return leaders;
 }

@@ -89,10 +89,11 @@ static enum metadata_status load_traces(struct files_source *self, struct failur
 	char *const *directories = (char *const *) self->directories->pdata;
 	const guint count = self->directories->len;
 	g_autofree size_t *leaders = identity_find_leaders(directories, count);
-	g_autofree struct trace **traces = g_new0(struct trace *, count);
+	g_autoptr(GPtrArray) by_leader = g_ptr_array_new();
 
+	g_ptr_array_set_size(by_leader, (gint) count);
 	for (guint i = 0; i < count; i++) {
-		struct trace **trace = &traces[leaders[i]];
+		struct trace **trace = (struct trace **) &by_leader->pdata[leaders[i]];
 		const enum metadata_status status =
 			*trace ? METADATA_OK
 			       : load_trace(self, directories[leaders[i]], trace, failure);

@@ -42,7 +42,7 @@ static const struct probe {
 };
 
 G_GNUC_PRINTF(3, 4)
-static void send_finding(enum finding_level level, const char *subject, const char *format, ...)
+static void tell(enum finding_level level, const char *subject, const char *format, ...)
 {
 	struct finding finding = { .level = level };
 	va_list arguments;
@@ -73,11 +73,11 @@ static void inspect_version(void)
 	const guint64 minor = *rest == '.' ? g_ascii_strtoull(rest + 1, NULL, 10) : 0;
 
 	if (major > 2 || (major == 2 && minor >= OLDEST_MINOR_VERSION))
-		send_finding(FINDING_OK, "LTTng", "version %s", output);
+		tell(FINDING_OK, "LTTng", "version %s", output);
 	else
-		send_finding(FINDING_FAILURE, "LTTng",
-			     "version '%s' is not supported; install lttng-tools 2.%d or later",
-			     output, OLDEST_MINOR_VERSION);
+		tell(FINDING_FAILURE, "LTTng",
+		     "version '%s' is not supported; install lttng-tools 2.%d or later", output,
+		     OLDEST_MINOR_VERSION);
 }
 
 static void inspect_absent_daemon(const char *subject, const char *program)
@@ -85,11 +85,9 @@ static void inspect_absent_daemon(const char *subject, const char *program)
 	g_autofree char *path = g_find_program_in_path(program);
 
 	if (path)
-		send_finding(FINDING_OK, subject, "%s is not running, and will be started",
-			     program);
+		tell(FINDING_OK, subject, "%s is not running, and will be started", program);
 	else
-		send_finding(FINDING_FAILURE, subject, "%s is not installed; install lttng-tools",
-			     program);
+		tell(FINDING_FAILURE, subject, "%s is not installed; install lttng-tools", program);
 }
 
 static void inspect_session_daemon(const struct tracer_options *options, bool alive)
@@ -101,9 +99,9 @@ static void inspect_session_daemon(const struct tracer_options *options, bool al
 	if (!alive)
 		inspect_absent_daemon("session daemon", "lttng-sessiond");
 	else if (control_name_is_usable(&control, &failure))
-		send_finding(FINDING_OK, "session daemon", "lttng-sessiond is running");
+		tell(FINDING_OK, "session daemon", "lttng-sessiond is running");
 	else
-		send_finding(FINDING_FAILURE, "session daemon", "%s", failure.message);
+		tell(FINDING_FAILURE, "session daemon", "%s", failure.message);
 }
 
 static void inspect_relay(const struct tracer_options *options)
@@ -112,13 +110,13 @@ static void inspect_relay(const struct tracer_options *options)
 	struct channel link;
 
 	if (relay_link_open(&link, &options->control, &failure)) {
-		send_finding(FINDING_OK, "relay", "lttng-relayd answers at %s port %u",
-			     options->control.name, options->control.port);
+		tell(FINDING_OK, "relay", "lttng-relayd answers at %s port %u",
+		     options->control.name, options->control.port);
 		channel_close(&link);
 	} else if (link.error == ECONNREFUSED && !options->remote) {
 		inspect_absent_daemon("relay", "lttng-relayd");
 	} else {
-		send_finding(FINDING_FAILURE, "relay", "%s", failure.message);
+		tell(FINDING_FAILURE, "relay", "%s", failure.message);
 	}
 }
 
@@ -133,11 +131,10 @@ static void inspect_workspace(const char *session)
 		folder = parent;
 	}
 	if (access(folder, W_OK | X_OK))
-		send_finding(FINDING_FAILURE, "permissions",
-			     "cannot write in %s, where the session's lock belongs; make it "
-			     "writable for "
-			     "this user",
-			     folder);
+		tell(FINDING_FAILURE, "permissions",
+		     "cannot write in %s, where the session's lock belongs; make it writable for "
+		     "this user",
+		     folder);
 }
 
 /* Returns whether the session daemon, if it runs, is one that can trace the kernel. */
@@ -146,15 +143,15 @@ static bool inspect_permissions(bool alive)
 	const struct group *tracing = getgrnam("tracing");
 
 	if (getuid() == 0) {
-		send_finding(FINDING_OK, "permissions", "running as root");
+		tell(FINDING_OK, "permissions", "running as root");
 		return true;
 	}
 	if (!tracing || !group_member(tracing->gr_gid) || !alive) {
-		send_finding(FINDING_FAILURE, "permissions",
-			     "this user cannot trace the kernel; %s", CONTROL_REMEDY_ROOT);
+		tell(FINDING_FAILURE, "permissions", "this user cannot trace the kernel; %s",
+		     CONTROL_REMEDY_ROOT);
 		return false;
 	}
-	send_finding(FINDING_OK, "permissions", "a member of the group 'tracing'");
+	tell(FINDING_OK, "permissions", "a member of the group 'tracing'");
 	return true;
 }
 
@@ -179,26 +176,22 @@ static bool inspect_modules(const char *release)
 	const char *subject = "kernel modules";
 
 	if (module_is_loaded("lttng-tracer")) {
-		send_finding(FINDING_OK, subject, "lttng-modules is loaded");
+		tell(FINDING_OK, subject, "lttng-modules is loaded");
 	} else if (!module_is_installed("lttng-tracer", release)) {
-		send_finding(FINDING_FAILURE, subject,
-			     "lttng-modules is not installed for Linux %s; %s", release,
-			     CONTROL_REMEDY_MODULES);
+		tell(FINDING_FAILURE, subject, "lttng-modules is not installed for Linux %s; %s",
+		     release, CONTROL_REMEDY_MODULES);
 		return false;
 	} else if (file_contains("/proc/sys/kernel/modules_disabled", "1")) {
-		send_finding(
-			FINDING_FAILURE, subject,
-			"kernel.modules_disabled is set; start lttng-sessiond earlier in the boot");
+		tell(FINDING_FAILURE, subject,
+		     "kernel.modules_disabled is set; start lttng-sessiond earlier in the boot");
 	} else if (file_contains("/sys/module/module/parameters/sig_enforce", "Y") ||
 		   file_contains("/sys/kernel/security/lockdown", "none integrity [") ||
 		   file_contains("/sys/kernel/security/lockdown", "[integrity]")) {
-		send_finding(
-			FINDING_WARNING, subject,
-			"this kernel loads signed modules only; if 'modprobe lttng-tracer' fails, "
-			"enrol the DKMS key with 'mokutil --import /var/lib/dkms/mok.pub'");
+		tell(FINDING_WARNING, subject,
+		     "this kernel loads signed modules only; if 'modprobe lttng-tracer' fails, "
+		     "enrol the DKMS key with 'mokutil --import /var/lib/dkms/mok.pub'");
 	} else {
-		send_finding(FINDING_OK, subject, "lttng-modules is installed for Linux %s",
-			     release);
+		tell(FINDING_OK, subject, "lttng-modules is installed for Linux %s", release);
 	}
 	return true;
 }
@@ -211,17 +204,16 @@ static void inspect_probe(const struct probe *probe, event_set wanted_kinds, con
 	const bool installed = module_is_installed(probe->module, release);
 
 	if (tracepoints ? plan_fit_kernel(bit, tracepoints) != 0 : installed)
-		send_finding(FINDING_OK, probe->subject, "%s is %s", probe->module,
-			     tracepoints ? "loaded" : "installed");
+		tell(FINDING_OK, probe->subject, "%s is %s", probe->module,
+		     tracepoints ? "loaded" : "installed");
 	else if (!(wanted_kinds & bit))
-		send_finding(FINDING_OK, probe->subject, "%s is absent, and not needed",
-			     probe->module);
+		tell(FINDING_OK, probe->subject, "%s is absent, and not needed", probe->module);
 	else if (installed)
-		send_finding(probe->level, probe->subject, "%s is not loaded; run 'modprobe %s'",
-			     probe->module, probe->module);
+		tell(probe->level, probe->subject, "%s is not loaded; run 'modprobe %s'",
+		     probe->module, probe->module);
 	else
-		send_finding(probe->level, probe->subject, "%s is not installed; %s", probe->module,
-			     probe->advice);
+		tell(probe->level, probe->subject, "%s is not installed; %s", probe->module,
+		     probe->advice);
 }
 
 static void inspect_kernel(event_set wanted_kinds, bool alive)
@@ -238,11 +230,10 @@ static void inspect_kernel(event_set wanted_kinds, bool alive)
 	if (permitted && alive && module_is_loaded("lttng-tracer")) {
 		tracepoints = control_list_tracepoints(&failure);
 		if (!tracepoints)
-			send_finding(FINDING_FAILURE, "kernel tracer", "%s", failure.message);
+			tell(FINDING_FAILURE, "kernel tracer", "%s", failure.message);
 	} else if (permitted && alive) {
-		send_finding(FINDING_WARNING, "kernel tracer",
-			     "lttng-sessiond has not loaded the modules; restart it without "
-			     "--no-kernel");
+		tell(FINDING_WARNING, "kernel tracer",
+		     "lttng-sessiond has not loaded the modules; restart it without --no-kernel");
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(probes); i++)
 		inspect_probe(&probes[i], wanted_kinds, system.release,
@@ -261,7 +252,7 @@ int inspect_child_main(const struct tracer_options *options)
 	inspect_session_daemon(options, alive);
 	if (plan_has_domain(options->event_kinds, false))
 		inspect_kernel(options->event_kinds, alive);
-	send_finding(FINDING_OK, "", "done");
+	tell(FINDING_OK, "", "done");
 	return EXIT_SUCCESS;
 }
 

@@ -98,8 +98,8 @@ bool plan_channel(struct channel_plan *plan, const struct tracer_options *option
 		  uint32_t cpus, struct failure *failure)
 {
 	const uint64_t limit = options->disk_limit ? options->disk_limit : DEFAULT_DISK_LIMIT;
-	const uint64_t files =
-		(uint64_t) cpus * MAX(plan_domain_count(options->event_kinds), 1) * FILE_COUNT;
+	const uint64_t files = (uint64_t) cpus *
+			       (plan_domain_count(options->event_kinds) > 1 ? 2 : 1) * FILE_COUNT;
 	const uint64_t buffer = buffer_size_for(user_space, cpus);
 	/*
 	 * Each live timer uses up a sub-buffer, however little it holds, so only their number

@@ -9,21 +9,21 @@
 
 #include <cmocka.h>
 
-static struct sockaddr_in addresses[2];
-static size_t address_count;
+static struct sockaddr_in listeners[2];
+static size_t listener_count;
 
 /* Takes the place of the library's. The C library frees a list one entry at a time. */
-int resolver_look_up(const struct relay_address *relay, int flags, struct addrinfo **list)
+int resolver_look_up(const struct relay_address *relay, int flags, struct addrinfo **addresses)
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM };
 
 	(void) relay;
 	if (flags & AI_NUMERICHOST)
 		return EAI_NONAME;
-	for (size_t i = 0; i < address_count; i++, list = &(*list)->ai_next) {
-		if (getaddrinfo("127.0.0.1", NULL, &hints, list))
+	for (size_t i = 0; i < listener_count; i++, addresses = &(*addresses)->ai_next) {
+		if (getaddrinfo("127.0.0.1", NULL, &hints, addresses))
 			return EAI_FAIL;
-		*(struct sockaddr_in *) (*list)->ai_addr = addresses[i];
+		*(struct sockaddr_in *) (*addresses)->ai_addr = listeners[i];
 	}
 	return 0;
 }
@@ -32,7 +32,7 @@ int resolver_look_up(const struct relay_address *relay, int flags, struct addrin
 static int add_listener(void)
 {
 	const struct sockaddr_in any_port = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	struct sockaddr_in *address = &addresses[address_count++];
+	struct sockaddr_in *address = &listeners[listener_count++];
 	const int listener = socket(AF_INET, SOCK_STREAM, 0);
 
 	assert_return_code(bind(listener, (const struct sockaddr *) &any_port, sizeof(any_port)),
@@ -68,7 +68,7 @@ static void an_address_that_drops_packets_gives_way_to_the_next(void **state)
 
 	(void) state;
 	assert_return_code(
-		connect(filler, (const struct sockaddr *) addresses, sizeof(struct sockaddr_in)),
+		connect(filler, (const struct sockaddr *) listeners, sizeof(struct sockaddr_in)),
 		0);
 
 	struct connection *connection =
