@@ -53,7 +53,7 @@ add_layer(program src live PkgConfig::PROGRAM_LIBS Threads::Threads)
 
 # The demo's recording is part of the program, so that it is found wherever that is installed.
 set(demo_recording ${PROJECT_SOURCE_DIR}/tests/fixtures/tour.tar.xz)
-set_source_files_properties(src/demo/stage.c PROPERTIES OBJECT_DEPENDS ${demo_recording}
+set_source_files_properties(src/commands/demo_relay.c PROPERTIES OBJECT_DEPENDS ${demo_recording}
 	COMPILE_DEFINITIONS DEMO_RECORDING="${demo_recording}")
 
 add_executable(schedwatch src/main.c)

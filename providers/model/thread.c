@@ -33,6 +33,15 @@ const struct thread *threads_find_at(const struct threads *threads, int32_t tid,
 	return thread;
 }
 
+const struct thread *threads_find_life(const struct threads *threads, int32_t tid, uint64_t serial)
+{
+	const struct thread *thread = threads_find(threads, tid);
+
+	while (thread && thread->serial != serial)
+		thread = thread->earlier;
+	return thread;
+}
+
 struct thread *threads_next(const struct threads *threads, const struct thread *before)
 {
 	for (thread_ref ref = before ? before->ref + 1 : 1; ref < threads->by_ref->len; ref++)

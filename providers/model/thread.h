@@ -95,6 +95,9 @@ static inline struct thread *threads_find(const struct threads *threads, int32_t
 /* The life that the tid had at `time`, or else its first. NULL if it has had none. */
 const struct thread *threads_find_at(const struct threads *threads, int32_t tid, int64_t time);
 
+/* The life of the tid that has that serial, or NULL if it has been forgotten. */
+const struct thread *threads_find_life(const struct threads *threads, int32_t tid, uint64_t serial);
+
 /* The thread that `ref` stood for at `time`, or NULL if it has been forgotten. */
 static inline const struct thread *threads_deref(const struct threads *threads, thread_ref ref,
 						 int64_t time)

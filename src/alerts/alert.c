@@ -1,238 +1,225 @@
 #include "src/alerts/alert.h"
 
-#include "live/system/clock.h"
-#include "src/alerts/record.h"
-#include "src/monitor.h"
-#include "src/session.h"
 #include "src/util/log.h"
 
-static guint hash_subject(gconstpointer key)
+/* Where a finding is in its life cycle. */
+struct alert {
+	int64_t first_breach;	     /* the evaluation from which `for` runs */
+	int64_t clear_since;	     /* the one from which `clear_after` runs, or 0 */
+	int unknown_ticks;	     /* in a row */
+	const struct record *record; /* as it fired; NULL while it is pending */
+};
+
+static void fire(const struct scope *scope, const struct rule_run *run, struct finding *finding)
 {
-	const struct subject *subject = key;
+	const struct alert_sink *sink = &scope->alerts->sink;
+	struct record *record = record_firing(run, finding);
 
-	return (guint) subject->tid * 31 + (guint) subject->instance;
-}
-
-static gboolean same_subject(gconstpointer a, gconstpointer b)
-{
-	return !memcmp(a, b, sizeof(struct subject));
-}
-
-struct alert *alert_find(const struct alert_set *set, struct subject subject)
-{
-	return set->open.length ? g_hash_table_lookup(set->by_subject, &subject) : NULL;
-}
-
-static struct alert *open_alert(struct alert_set *set, struct subject subject)
-{
-	if (set->open.length == OPEN_ALERT_LIMIT) {
-		if (!set->alerts->monitor->counters.alerts_refused++)
-			log_warning("%s has %d open alerts in one session and raises no more; "
-				    "narrow its globs or raise its threshold",
-				    set->rule->name, OPEN_ALERT_LIMIT);
-		return NULL;
-	}
-
-	struct alert *alert = g_new0(struct alert, 1);
-
-	alert->subject = subject;
-	alert->since = alert->first_breach = set->alerts->now;
-	alert->threshold = set->rule->above;
-	alert->link.data = alert;
-	g_hash_table_insert(set->by_subject, &alert->subject, alert);
-	g_queue_push_tail_link(&set->open, &alert->link);
-	return alert;
-}
-
-struct alert *alert_breach(struct alert_set *set, struct subject subject, double value)
-{
-	struct alert *alert = alert_find(set, subject);
-
-	if (!alert && !(alert = open_alert(set, subject)))
-		return NULL;
-	alert->value = alert->breached ? MAX(alert->value, value) : value;
-	alert->peak = MAX(alert->peak, value);
-	alert->breached = true;
-	return alert;
-}
-
-double alert_threshold(const struct alert_set *set, const struct alert *alert)
-{
-	return alert_is_firing(alert) && set->rule->below != RULE_UNSET ? set->rule->below
-									: set->rule->above;
-}
-
-static void fire(struct alert_set *set, struct alert *alert)
-{
-	alert->record = record_firing(set, alert);
-	set->alerts->monitor->counters.alerts_fired++;
-	outputs_deliver(set->alerts->monitor->outputs, set->alerts->session, alert->record);
+	record->incident = sink->name_incident(sink->context, &scope->view, record);
+	finding->alert->record = record;
+	finding->firing = true;
+	scope->alerts->counters->alerts_fired++;
+	sink->deliver(sink->context, &scope->view, record);
 }
 
 /* A pending alert just goes away. */
-static void close_alert(struct alert_set *set, struct alert *alert, const char *reason)
+static void resolve(const struct scope *scope, struct rule_run *run, struct finding *finding,
+		    enum resolution resolution)
 {
-	if (alert_is_firing(alert)) {
-		g_autoptr(json_t) record = record_resolved(set, alert, reason);
+	const struct alert_sink *sink = &scope->alerts->sink;
+	const struct record *fired = finding->alert->record;
 
-		outputs_deliver(set->alerts->monitor->outputs, set->alerts->session, record);
+	if (fired) {
+		const struct record *record = record_resolved(run, finding, fired, resolution);
+
+		sink->deliver(sink->context, &scope->view, record);
+		record_unref(record);
+		record_unref(fired);
 	}
-	g_hash_table_remove(set->by_subject, &alert->subject);
-	g_queue_unlink(&set->open, &alert->link);
-	blame_release(&alert->blame);
-	json_decref(alert->record);
-	g_free(alert->subject_text);
-	g_free(alert);
+	g_free(finding->alert);
+	findings_remove(&run->findings, finding);
 }
 
-static void advance(struct alert_set *set, struct alert *alert)
+static void advance(const struct scope *scope, struct rule_run *run, struct finding *finding)
 {
-	const int64_t now = set->alerts->now;
+	if (!finding->alert)
+		finding->alert = g_memdup2(&(struct alert){ .first_breach = run->now },
+					   sizeof(struct alert));
 
-	if (alert->breached) {
-		alert->breached = false;
+	struct alert *alert = finding->alert;
+
+	if (finding->breached) {
+		finding->breached = false;
 		alert->clear_since = alert->unknown_ticks = 0;
-		if (!alert->record &&
-		    (double) (now - alert->first_breach) >= set->rule->pending_for)
-			fire(set, alert);
+		if (!finding->firing &&
+		    (double) (run->now - alert->first_breach) >= run->rule->pending_for)
+			fire(scope, run, finding);
 		return;
 	}
 
-	const enum verdict verdict = set->rule->kind->judge(set, alert);
+	const enum verdict verdict = run->rule->kind->judge(run, finding);
 
 	alert->unknown_ticks = verdict == VERDICT_UNKNOWN ? alert->unknown_ticks + 1 : 0;
 	if (verdict != VERDICT_CLEAR)
 		alert->clear_since = 0;
 	else if (!alert->clear_since)
-		alert->clear_since = now;
-	if (!alert->record)
-		close_alert(set, alert, NULL);
-	else if (verdict == VERDICT_EXITED)
-		close_alert(set, alert, "exited");
+		alert->clear_since = run->now;
+
+	if (verdict == VERDICT_EXITED)
+		resolve(scope, run, finding, RESOLVED_EXITED);
 	else if (verdict == VERDICT_LOST || alert->unknown_ticks > UNKNOWN_TICK_LIMIT)
-		close_alert(set, alert, "source_ended");
-	else if (verdict == VERDICT_CLEAR &&
-		 (double) (now - alert->clear_since) >= set->rule->clear_after)
-		close_alert(set, alert, "recovered");
+		resolve(scope, run, finding, RESOLVED_SOURCE_ENDED);
+	else if (!finding->firing ||
+		 (verdict == VERDICT_CLEAR &&
+		  (double) (run->now - alert->clear_since) >= run->rule->clear_after))
+		resolve(scope, run, finding, RESOLVED_RECOVERED);
 }
 
-static void read_clock(struct alerts *alerts, enum rule_clock clock)
+static void read_clock(const struct scope *scope, struct rule_run *run)
 {
-	alerts->now = clock == ON_WALL_TIME ? clock_wall_ns() : alerts->session->host->model.now;
+	run->now = run->rule->kind->clock == ON_WALL_TIME ? scope->alerts->wall_clock()
+							  : scope->view.host->model.now;
 }
 
-static void evaluate(struct alert_set *set)
+static void evaluate(const struct scope *scope, struct rule_run *run)
 {
-	set->rule->kind->scan(set);
-	for (GList *link = set->open.head, *next; link; link = next) {
+	uint64_t *refused = &scope->alerts->counters->alerts_refused;
+
+	read_clock(scope, run);
+	run->rule->kind->scan(run);
+	if (run->findings.refused && !*refused)
+		log_warning("%s has %d open alerts in one session and raises no more; narrow its "
+			    "globs or raise its threshold",
+			    run->rule->name, FINDING_LIMIT);
+	*refused += run->findings.refused;
+	run->findings.refused = 0;
+	for (GList *link = run->findings.open.head, *next; link; link = next) {
 		next = link->next;
-		advance(set, link->data);
+		advance(scope, run, link->data);
 	}
-	set->last_time = set->alerts->now;
+	run->last_time = run->now;
 }
 
-void alerts_evaluate(struct alerts *alerts, enum rule_clock clock)
+static struct rule_run *run_at(const GPtrArray *runs, guint index)
 {
-	read_clock(alerts, clock);
-	for (guint i = 0; i < alerts->sets->len; i++) {
-		struct alert_set *set = alerts->sets->pdata[i];
-
-		if (set->rule->kind->clock == clock)
-			evaluate(set);
-	}
+	return runs->pdata[index];
 }
 
-void alerts_evaluate_end(struct alerts *alerts)
+void scope_evaluate(struct scope *scope, enum rule_clock clock)
 {
-	read_clock(alerts, ON_TRACE_TIME);
-	for (guint i = 0; i < alerts->sets->len; i++) {
-		struct alert_set *set = alerts->sets->pdata[i];
-
-		if (set->rule->kind->at_end)
-			evaluate(set);
-	}
+	for (guint i = 0; i < scope->runs->len; i++)
+		if (run_at(scope->runs, i)->rule->kind->clock == clock)
+			evaluate(scope, run_at(scope->runs, i));
 }
 
-static void close_sets(GPtrArray *sets, const char *reason)
+void scope_evaluate_end(struct scope *scope)
 {
-	for (guint i = 0; i < sets->len; i++) {
-		struct alert_set *set = sets->pdata[i];
-
-		read_clock(set->alerts, set->rule->kind->clock);
-		while (set->open.length)
-			close_alert(set, g_queue_peek_head(&set->open), reason);
-		g_hash_table_unref(set->by_subject);
-		g_free(set->state);
-		g_free(set);
-	}
-	g_ptr_array_unref(sets);
+	for (guint i = 0; i < scope->runs->len; i++)
+		if (run_at(scope->runs, i)->rule->kind->at_end)
+			evaluate(scope, run_at(scope->runs, i));
 }
 
-static bool applies(const struct alerts *alerts, const struct rule *rule)
+static void end_runs(const struct scope *scope, GPtrArray *runs, enum resolution resolution)
 {
-	const bool has_clock = rule->kind->clock == ON_WALL_TIME ? alerts->health != NULL
-								 : alerts->session != NULL;
+	for (guint i = 0; i < runs->len; i++) {
+		struct rule_run *run = run_at(runs, i);
+
+		read_clock(scope, run);
+		while (run->findings.open.length)
+			resolve(scope, run, g_queue_peek_head(&run->findings.open), resolution);
+		findings_release(&run->findings);
+		g_free(run->state);
+		g_free(run);
+	}
+	g_ptr_array_unref(runs);
+}
+
+static bool applies(const struct view *view, const struct rule *rule)
+{
+	const bool has_clock =
+		rule->kind->clock == ON_WALL_TIME ? view->health != NULL : view->host != NULL;
 
 	/* A relay's failure concerns every host on it. */
 	return has_clock && rule_is_on(rule) &&
-	       (!alerts->host_name || rule_glob_matches(rule->host, alerts->host_name));
+	       (!view->host_name || rule_glob_matches(rule->host, view->host_name));
 }
 
-static struct alert_set *take_set(struct alerts *alerts, GPtrArray *old, const struct rule *rule)
+/* Takes the run of that name out of `old`, or starts one. */
+static struct rule_run *take_run(const struct scope *scope, GPtrArray *old, const struct rule *rule)
 {
-	for (guint i = 0; i < old->len; i++)
-		if (!strcmp(((struct alert_set *) old->pdata[i])->rule->name, rule->name))
+	for (guint i = 0; i < old->len; i++) {
+		if (!strcmp(run_at(old, i)->rule->name, rule->name)) {
+			run_at(old, i)->rule = rule;
 			return g_ptr_array_steal_index(old, i);
-
-	struct alert_set *set = g_new0(struct alert_set, 1);
-
-	set->alerts = alerts;
-	set->by_subject = g_hash_table_new(hash_subject, same_subject);
-	return set;
-}
-
-void alerts_configure(struct alerts *alerts)
-{
-	const GPtrArray *rules = alerts->monitor->config->rules;
-	GPtrArray *old = alerts->sets;
-
-	alerts->sets = g_ptr_array_new();
-	for (guint i = 0; i < rules->len; i++) {
-		const struct rule *rule = rules->pdata[i];
-
-		if (!applies(alerts, rule))
-			continue;
-
-		struct alert_set *set = take_set(alerts, old, rule);
-
-		set->rule = rule;
-		if (rule->kind->prepare)
-			rule->kind->prepare(set);
-		g_ptr_array_add(alerts->sets, set);
+		}
 	}
-	close_sets(old, "rule_removed");
+
+	struct rule_run *run = g_new(struct rule_run, 1);
+
+	*run = (struct rule_run){ .rule = rule, .view = &scope->view };
+	findings_init(&run->findings);
+	if (rule->kind->start)
+		rule->kind->start(run);
+	return run;
 }
 
-void alerts_open(struct alerts *alerts)
+static void follow_rules(struct scope *scope)
 {
-	alerts->sets = g_ptr_array_new();
-	g_ptr_array_add(alerts->monitor->scopes, alerts);
-	alerts_configure(alerts);
+	const GPtrArray *rules = scope->alerts->rules;
+	GPtrArray *old = scope->runs;
+
+	scope->runs = g_ptr_array_new();
+	for (guint i = 0; i < rules->len; i++)
+		if (applies(&scope->view, rules->pdata[i]))
+			g_ptr_array_add(scope->runs, take_run(scope, old, rules->pdata[i]));
+	end_runs(scope, old, RESOLVED_RULE_REMOVED);
 }
 
-void alerts_close(struct alerts *alerts)
+void alerts_set_rules(struct alerts *alerts, const GPtrArray *rules)
 {
-	g_ptr_array_remove(alerts->monitor->scopes, alerts);
-	close_sets(g_steal_pointer(&alerts->sets), "source_ended");
+	alerts->rules = rules;
+	for (guint i = 0; i < alerts->scopes->len; i++)
+		follow_rules(alerts->scopes->pdata[i]);
 }
 
-void alerts_list_firing(const struct alerts *alerts, json_t *records)
+void scope_open(struct scope *scope, struct alerts *alerts, const struct view *view)
 {
-	for (guint i = 0; i < alerts->sets->len; i++) {
-		const struct alert_set *set = alerts->sets->pdata[i];
+	*scope = (struct scope){ *view, alerts, g_ptr_array_new() };
+	g_ptr_array_add(alerts->scopes, scope);
+	follow_rules(scope);
+}
 
-		for (const GList *link = set->open.head; link; link = link->next)
-			if (alert_is_firing(link->data))
-				json_array_append(records, ((struct alert *) link->data)->record);
+void scope_close(struct scope *scope)
+{
+	g_ptr_array_remove(scope->alerts->scopes, scope);
+	end_runs(scope, g_steal_pointer(&scope->runs), RESOLVED_SOURCE_ENDED);
+}
+
+struct interest scope_interest(const struct scope *scope)
+{
+	struct interest interest = NO_INTEREST;
+
+	for (guint i = 0; i < scope->runs->len; i++) {
+		const struct rule *rule = run_at(scope->runs, i)->rule;
+
+		if (rule->kind->want)
+			rule->kind->want(rule, &interest);
 	}
+	return interest;
+}
+
+GPtrArray *scope_list_firing(const struct scope *scope)
+{
+	GPtrArray *records = g_ptr_array_new();
+
+	for (guint i = 0; i < scope->runs->len; i++) {
+		for (const GList *link = run_at(scope->runs, i)->findings.open.head; link;
+		     link = link->next) {
+			const struct finding *finding = link->data;
+
+			if (finding->firing)
+				g_ptr_array_add(records, (gpointer) finding->alert->record);
+		}
+	}
+	return records;
 }

@@ -1,33 +1,45 @@
-/* Alerts as JSON records, and the parts of records that rules and queries share. */
+/* A record: one alert as it fired, or as it resolved. It never changes, and is counted by
+ * reference. */
 #ifndef SRC_ALERTS_RECORD_H
 #define SRC_ALERTS_RECORD_H
 
-#include "providers/host.h"
-#include "src/alerts/alert.h"
+#include "src/rules/rule.h"
 
-#define RECORD_CULPRIT_LIMIT 5
+#define RECORD_ID_LENGTH 16
+/* What follows an incident's stem in the names of its files. */
+#define INCIDENT_SVG ".svg"
+#define INCIDENT_TRACE ".json"
 
-json_t *record_firing(struct alert_set *set, struct alert *alert);
-json_t *record_resolved(struct alert_set *set, struct alert *alert, const char *reason);
+enum resolution {
+	RESOLVED_RECOVERED,
+	RESOLVED_EXITED,
+	RESOLVED_SOURCE_ENDED,
+	RESOLVED_RULE_REMOVED,
+};
 
-/* Sets `vm`, `vm_pid`, `vcpu` and `tid`. */
-void record_put_vcpu(json_t *record, const struct session *session, const struct vcpu *vcpu);
+/* Times are on the rule's clock, and values in its unit. */
+struct record {
+	char id[RECORD_ID_LENGTH + 1]; /* the same whenever that trace is analysed */
+	const struct rule_kind *kind;
+	char name[RULE_NAME_SIZE];
+	enum severity severity;
+	const char *host, *session; /* NULL for a URL that does not name one */
+	int64_t time, since;
+	double value, peak, threshold;
+	struct evidence evidence;
+	char *incident; /* the stem of its files, or NULL */
 
-/* Sets those, or null for a thread that is no vCPU, `comm`, and `stack` if it is known. */
-void record_put_thread(json_t *record, const struct session *session, const struct thread *thread);
+	const struct record *fired; /* NULL in that record itself */
+	enum resolution resolution; /* if `fired` is set */
+};
 
-/* The stack at `time`, outermost frame first. */
-json_t *record_stack(const struct session *session, const struct callstack *stack, int64_t time);
+/* Its maker may set `incident`, for g_free(), before anybody else sees it. */
+struct record *record_firing(const struct rule_run *run, struct finding *finding);
+const struct record *record_resolved(const struct rule_run *run, struct finding *finding,
+				     const struct record *fired, enum resolution resolution);
 
-/* Ranks the blame and lists its top, with each amount under `amount_key`. */
-json_t *record_culprits(const struct session *session, struct blame *blame, const char *amount_key);
-
-/* Phrases for summaries. Text from the trace is made printable. */
-void phrase_thread(GString *out, const struct session *session, const struct thread *thread);
-void phrase_culprit(GString *out, const struct session *session, const struct culprit *culprit);
-void phrase_cpus(GString *out, const struct blame *blame);
-
-/* "; backup (190) held it", for blame that is ranked. */
-void phrase_holder(GString *out, const struct session *session, const struct blame *blame);
+const struct record *record_ref(const struct record *record);
+/* Accepts NULL. */
+void record_unref(const struct record *record);
 
 #endif

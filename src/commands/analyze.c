@@ -1,5 +1,6 @@
+#include "src/analysis/playback.h"
 #include "src/commands/commands.h"
-#include "src/playback.h"
+#include "src/commands/monitor.h"
 #include "src/util/log.h"
 
 static const struct cli_command command = {
@@ -16,31 +17,32 @@ static void analyze_all(struct monitor *monitor, const GPtrArray *recordings)
 {
 	struct failure failure;
 
-	for (guint i = 0; i < recordings->len && !monitor->stopping; i++) {
+	for (guint i = 0; i < recordings->len && !monitor->runtime.stopping; i++) {
 		const struct recording *recording = recordings->pdata[i];
-		struct session *session =
-			session_begin(monitor, recording->host, recording->session, NULL);
+		struct session *session = session_begin(&monitor->analysis, recording->host,
+							recording->session, NULL);
 
 		if (!playback_run(session, recording, 0, &failure))
-			monitor->status = (enum exit_status) cli_fail(STATUS_FAILED, &failure);
+			monitor->runtime.status =
+				(enum exit_status) cli_fail(STATUS_FAILED, &failure);
 		session_end(session);
 	}
-	if (monitor->signal) {
+	if (monitor->runtime.signal) {
 		log_error("interrupted before the end of the trace, so the results are partial");
-		monitor->status = STATUS_FAILED;
+		monitor->runtime.status = STATUS_FAILED;
 	}
 }
 
 int command_analyze(int argc, char **argv)
 {
 	const char *const *directories;
-	struct config_flags *flags =
-		config_flags_parse(&command, FOR_ANALYZE, argc, argv, NULL, &directories);
+	struct flags *flags =
+		monitor_parse_flags(&command, FOR_ANALYZE, argc, argv, NULL, &directories);
 	struct failure failure;
-	struct config *config = config_load(flags, &failure);
+	struct config *config = flags_load(flags, &failure);
 	struct monitor monitor;
 
-	config_flags_free(flags);
+	flags_free(flags);
 	if (config && !*directories) {
 		failure_set(&failure, "no trace was given; run 'schedwatch analyze DIR'");
 		g_clear_pointer(&config, config_free);

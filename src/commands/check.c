@@ -1,5 +1,8 @@
 #include "live/tracer/inspect.h"
 #include "src/commands/commands.h"
+#include "src/commands/monitor.h"
+#include "src/outputs/print.h"
+#include "src/util/json.h"
 #include "src/util/text.h"
 #include "src/watch/local.h"
 
@@ -17,7 +20,7 @@ static const struct cli_command command = {
 		    "  schedwatch check net://relay\n",
 };
 
-struct findings {
+struct checklist {
 	bool as_json;
 	bool failed;
 };
@@ -26,19 +29,19 @@ static void report(void *context, enum finding_level level, const char *subject,
 		   const char *message)
 {
 	static const char *const levels[] = { "ok", "warning", "failed" };
-	struct findings *findings = context;
+	struct checklist *checklist = context;
 	g_autoptr(json_t) record = json_pack("{si ss ss so so}", "version", RECORD_VERSION, "type",
 					     "check", "result", levels[level], "subject",
 					     json_text(subject), "message", json_text(message));
 	g_autofree char *text = g_strdup_printf("%-8s %s: %s", levels[level], subject, message);
-	g_autofree char *line = findings->as_json ? json_line(record) : text_printable(text);
+	g_autofree char *line = checklist->as_json ? json_line(record) : text_printable(text);
 
-	printf("%s%s", line, findings->as_json ? "" : "\n");
+	printf("%s%s", line, checklist->as_json ? "" : "\n");
 	fflush(stdout);
-	findings->failed |= level == FINDING_FAILURE;
+	checklist->failed |= level == FINDING_FAILURE;
 }
 
-static void check_rules(struct findings *findings, const struct config *config)
+static void check_rules(struct checklist *checklist, const struct config *config)
 {
 	g_autoptr(GString) names = g_string_new(NULL);
 
@@ -49,12 +52,12 @@ static void check_rules(struct findings *findings, const struct config *config)
 			g_string_append_printf(names, "%s%s",
 					       names->len ? ", " : "valid; rules: ", rule->name);
 	}
-	report(findings, names->len ? FINDING_OK : FINDING_WARNING,
+	report(checklist, names->len ? FINDING_OK : FINDING_WARNING,
 	       config->path ? config->path : "configuration",
 	       names->len ? names->str : "no rule is on, so nothing can fire; enable one");
 }
 
-static void check_relay(struct findings *findings, const char *text)
+static void check_relay(struct checklist *checklist, const char *text)
 {
 	g_autofree struct relay_session *entries = NULL;
 	size_t count, live = 0, viewed = 0, not_live = 0;
@@ -63,7 +66,7 @@ static void check_relay(struct findings *findings, const char *text)
 
 	if (!url_parse(text, &url, &failure) ||
 	    !listing_fetch(&url.relay, &entries, &count, &failure)) {
-		report(findings, FINDING_FAILURE, text, failure.message);
+		report(checklist, FINDING_FAILURE, text, failure.message);
 		return;
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -74,17 +77,17 @@ static void check_relay(struct findings *findings, const char *text)
 		viewed += entries[i].viewers > 0;
 	}
 	if (viewed)
-		report(findings, FINDING_WARNING, text,
+		report(checklist, FINDING_WARNING, text,
 		       "a session there already has its one viewer; unless that is your watcher, "
 		       "stop it");
 	else if (live)
-		report(findings, FINDING_OK, text,
+		report(checklist, FINDING_OK, text,
 		       "the relay answers, and has a live session to watch");
 	else if (not_live)
-		report(findings, FINDING_WARNING, text,
+		report(checklist, FINDING_WARNING, text,
 		       "the session there is not live; create it again with 'lttng create --live'");
 	else
-		report(findings, FINDING_WARNING, text,
+		report(checklist, FINDING_WARNING, text,
 		       "the relay answers, but no session matches yet; on the traced host, run "
 		       "'schedwatch watch --local --stream-to net://RELAY'");
 }
@@ -92,27 +95,30 @@ static void check_relay(struct findings *findings, const char *text)
 int command_check(int argc, char **argv)
 {
 	const char *const *urls;
-	struct config_flags *flags =
-		config_flags_parse(&command, FOR_WATCH, argc, argv, NULL, &urls);
+	struct flags *flags = monitor_parse_flags(&command, FOR_WATCH, argc, argv, NULL, &urls);
 	struct failure failure;
 
 	for (; *urls; urls++)
-		config_flags_add(flags, "source", *urls);
+		flags_add(flags, "source", *urls);
 
-	struct config *config = config_load(flags, &failure);
+	struct config *config = flags_load(flags, &failure);
 
-	config_flags_free(flags);
+	flags_free(flags);
 	if (!config)
 		return cli_fail(STATUS_USAGE, &failure);
 
-	const struct tracer_options options = local_tracer_options(config);
-	struct findings findings = { .as_json = config_wants_json(config) };
+	const struct watch_settings *watch = settings_of(&config->settings, &watch_options);
+	const struct analysis_settings *analysis =
+		settings_of(&config->settings, &analysis_options);
+	const struct tracer_options options =
+		local_tracer_options(watch, &analysis->reader.calls, config->rules);
+	struct checklist checklist = { .as_json = print_wants_json(&config->settings) };
 
-	check_rules(&findings, config);
-	if (config->local || !config->sources->len)
-		inspect_machine(&options, report, &findings);
-	for (guint i = 0; i < config->sources->len; i++)
-		check_relay(&findings, config->sources->pdata[i]);
+	check_rules(&checklist, config);
+	if (watch->local || !watch->sources->len)
+		inspect_machine(&options, report, &checklist);
+	for (guint i = 0; i < watch->sources->len; i++)
+		check_relay(&checklist, watch->sources->pdata[i]);
 	config_free(config);
-	return findings.failed ? STATUS_FAILED : STATUS_OK;
+	return checklist.failed ? STATUS_FAILED : STATUS_OK;
 }

@@ -1,6 +1,9 @@
+#include "src/analysis/playback.h"
 #include "src/commands/commands.h"
-#include "src/playback.h"
-#include "src/query/question.h"
+#include "src/commands/monitor.h"
+#include "src/outputs/print.h"
+#include "src/query/questions.h"
+#include "src/query/server.h"
 #include "src/query/socket.h"
 
 #include <stdio.h>
@@ -76,14 +79,14 @@ static bool read_sessions(struct monitor *monitor, const json_t *request, struct
 
 	for (guint i = 0; recordings && i < recordings->len; i++) {
 		const struct recording *recording = recordings->pdata[i];
-		struct session *session =
-			session_begin(monitor, recording->host, recording->session, NULL);
+		struct session *session = session_begin(&monitor->analysis, recording->host,
+							recording->session, NULL);
 
 		if (query_selects(&choice, recording->host, recording->session) &&
 		    !playback_run(session, recording, wanted_until(request), failure))
 			return false;
 	}
-	return recordings && (!monitor->signal || failure_set(failure, "interrupted"));
+	return recordings && (!monitor->runtime.signal || failure_set(failure, "interrupted"));
 }
 
 /* Takes `config` over. */
@@ -95,14 +98,10 @@ static json_t *ask_recording(struct config *config, const json_t *request, struc
 	if (!monitor_open(&monitor, MONITOR_SILENT, config, failure))
 		return NULL;
 	if (read_sessions(&monitor, request, failure))
-		answer = question_answer(&monitor, request);
-	while (monitor.sessions->len)
-		session_end(monitor.sessions->pdata[0]);
+		answer = questions_answer(&monitor.analysis.alerts, request, failure);
+	while (monitor.analysis.sessions->len)
+		session_end(monitor.analysis.sessions->pdata[0]);
 	monitor_close(&monitor);
-	if (json_object_get(answer, "error")) {
-		failure_set(failure, "%s", json_get_text(answer, "error", ""));
-		g_clear_pointer(&answer, json_decref);
-	}
 	return answer;
 }
 
@@ -126,34 +125,33 @@ static const struct question *check_request(json_t *request, const char *const *
 		return NULL;
 	}
 	json_put(request, "question", json_text(operands[0]));
-	return question_check(request, failure);
+	return questions_check(request, failure);
 }
 
 int command_query(int argc, char **argv)
 {
 	g_autoptr(json_t) request = json_object();
 	const char *const *operands;
-	struct config_flags *flags =
-		config_flags_parse(&command, FOR_QUERY, argc, argv, request, &operands);
+	struct flags *flags =
+		monitor_parse_flags(&command, FOR_QUERY, argc, argv, request, &operands);
 	struct failure failure;
 	const struct question *question = check_request(request, operands, &failure);
 
-	if (!config_flags_has(flags, "history"))
-		config_flags_add(flags, "history", TRACE_HISTORY);
-	if (!config_flags_has(flags, "history-memory"))
-		config_flags_add(flags, "history-memory", TRACE_HISTORY_MEMORY);
+	flags_add_default(flags, "history", TRACE_HISTORY);
+	flags_add_default(flags, "history-memory", TRACE_HISTORY_MEMORY);
 
-	struct config *config = question ? config_load(flags, &failure) : NULL;
+	struct config *config = question ? flags_load(flags, &failure) : NULL;
 
-	config_flags_free(flags);
+	flags_free(flags);
 	if (!config)
 		return cli_fail(STATUS_USAGE, &failure);
 
-	const bool as_json = config_wants_json(config);
+	const struct server_settings *server = settings_of(&config->settings, &server_options);
+	const bool as_json = print_wants_json(&config->settings);
 	g_autoptr(json_t) answer =
 		json_object_get(request, "trace")
 			? ask_recording(g_steal_pointer(&config), request, &failure)
-			: socket_ask(config->socket, request, &failure);
+			: socket_ask(server->socket, request, &failure);
 
 	config_free(config);
 	if (!answer)

@@ -1,5 +1,5 @@
 #include "src/commands/commands.h"
-#include "src/watch/fleet.h"
+#include "src/commands/watcher.h"
 
 static const struct cli_command command = {
 	.name = "watch",
@@ -15,31 +15,30 @@ static const struct cli_command command = {
 		    "  sudo schedwatch watch --local --stream-to net://relay\n",
 };
 
-static int watch(const struct config_flags *flags)
+static int watch(const struct flags *flags)
 {
 	struct failure failure;
-	struct config *config = fleet_load_config(flags, &failure);
+	struct config *config = watcher_load_config(flags, &failure);
 	struct monitor monitor;
 
 	if (!config)
 		return cli_fail(STATUS_USAGE, &failure);
 	if (!monitor_open(&monitor, MONITOR_LIVE, config, &failure))
 		return cli_fail(STATUS_FAILED, &failure);
-	fleet_run(&monitor, flags);
+	watcher_run(&monitor, flags);
 	return monitor_close(&monitor);
 }
 
 int command_watch(int argc, char **argv)
 {
 	const char *const *urls;
-	struct config_flags *flags =
-		config_flags_parse(&command, FOR_WATCH, argc, argv, NULL, &urls);
+	struct flags *flags = monitor_parse_flags(&command, FOR_WATCH, argc, argv, NULL, &urls);
 
 	for (; *urls; urls++)
-		config_flags_add(flags, "source", *urls);
+		flags_add(flags, "source", *urls);
 
 	const int status = watch(flags);
 
-	config_flags_free(flags);
+	flags_free(flags);
 	return status;
 }

@@ -1,106 +1,37 @@
 #include "src/config/config.h"
 
-#include "src/config/options.h"
+#include "src/rules/kinds.h"
+#include "src/util/text.h"
 
-#include <unistd.h>
+#define LABEL_LIMIT 24
 
-struct flag {
-	const struct config_option *option;
-	char *value;
+/* What a section's heading stands for: a plain section, or a kind of rule and perhaps a label. */
+struct heading {
+	const struct option_section *section;
+	void *values;
+	const struct rule_kind *kind;
+	char label[RULE_NAME_SIZE];
 };
 
-struct config_flags {
-	GArray *given; /* struct flag */
-};
-
-/* A command's own options, followed by the configuration's. */
-struct merged_command {
-	const struct cli_command *own;
-	void *own_context;
-	size_t own_count;
-	const struct cli_option *options;
-	struct config_flags *flags;
-};
-
-void config_flags_add(struct config_flags *flags, const char *name, const char *value)
+static void *values_of(const struct config *config, guint group)
 {
-	struct failure unused;
-	const struct flag flag = { option_find(name, &unused), g_strdup(value) };
-
-	g_assert(flag.option);
-	g_array_append_val(flags->given, flag);
+	return g_hash_table_lookup(config->settings.by_group, config->groups->pdata[group]);
 }
 
-bool config_flags_has(const struct config_flags *flags, const char *name)
-{
-	for (guint i = 0; i < flags->given->len; i++)
-		if (!strcmp(g_array_index(flags->given, struct flag, i).option->flag.name, name))
-			return true;
-	return false;
-}
-
-static bool take_flag(void *context, size_t index, const char *value, struct failure *failure)
-{
-	const struct merged_command *merged = context;
-
-	if (index < merged->own_count)
-		return merged->own->take(merged->own_context, index, value, failure);
-	config_flags_add(merged->flags, merged->options[index].name, value);
-	return true;
-}
-
-struct config_flags *config_flags_parse(const struct cli_command *command, enum config_use use,
-					int argc, char **argv, void *context,
-					const char *const **operands)
-{
-	g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(struct cli_option));
-	struct merged_command merged = { .own = command, .own_context = context };
-	struct cli_command whole = *command;
-
-	for (; command->options && command->options[merged.own_count].name; merged.own_count++)
-		g_array_append_vals(options, &command->options[merged.own_count], 1);
-	for (const struct config_option *option = config_options; option->flag.name; option++)
-		if (option->uses & use)
-			g_array_append_vals(options, &option->flag, 1);
-	merged.flags = g_new0(struct config_flags, 1);
-	merged.flags->given = g_array_new(FALSE, FALSE, sizeof(struct flag));
-	whole.options = merged.options = (const struct cli_option *) options->data;
-	whole.take = take_flag;
-	*operands = cli_parse(&whole, argc, argv, &merged);
-	return merged.flags;
-}
-
-void config_flags_free(struct config_flags *flags)
-{
-	if (!flags)
-		return;
-	for (guint i = 0; i < flags->given->len; i++)
-		g_free(g_array_index(flags->given, struct flag, i).value);
-	g_array_unref(flags->given);
-	g_free(flags);
-}
-
-static void *field_of(struct config *config, const struct config_option *option)
-{
-	return (char *) config + option->offset;
-}
-
-static struct config *config_new(void)
+struct config *config_new(const GPtrArray *groups)
 {
 	struct config *config = g_new0(struct config, 1);
-	struct failure unused;
 
+	config->groups = groups;
+	config->settings.by_group = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < groups->len; i++)
+		g_hash_table_insert(config->settings.by_group, groups->pdata[i],
+				    groups->pdata[i] == &config_options
+					    ? config
+					    : options_new(groups->pdata[i]));
 	config->rules = g_ptr_array_new_with_free_func((GDestroyNotify) rule_free);
-	config->guest_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	for (const struct rule_kind *const *kind = rule_kinds; *kind; kind++)
 		g_ptr_array_add(config->rules, rule_new(*kind, NULL));
-	for (const struct config_option *option = config_options; option->flag.name; option++) {
-		if (option->type == OPTION_LIST)
-			*(GPtrArray **) field_of(config, option) =
-				g_ptr_array_new_with_free_func(g_free);
-		if (option->preset)
-			option_apply(option, config, option->preset, &unused);
-	}
 	return config;
 }
 
@@ -108,91 +39,178 @@ void config_free(struct config *config)
 {
 	if (!config)
 		return;
-	for (const struct config_option *option = config_options; option->flag.name; option++) {
-		if (option->type == OPTION_LIST)
-			g_ptr_array_unref(*(GPtrArray **) field_of(config, option));
-		else if (option->type == OPTION_TEXT)
-			g_free(*(char **) field_of(config, option));
-	}
+	for (guint i = 0; i < config->groups->len; i++)
+		if (values_of(config, i) != config)
+			options_free(config->groups->pdata[i], values_of(config, i));
+	g_hash_table_unref(config->settings.by_group);
 	g_ptr_array_unref(config->rules);
-	g_hash_table_unref(config->guest_names);
-	g_free(config);
+	options_free(&config_options, config);
 }
 
-static bool apply_file(struct config *config, const GArray *given, struct failure *failure)
+const struct option_row *config_find(const struct config *config, const char *name, void **values,
+				     struct failure *failure)
 {
-	const char *path = NULL;
+	struct nearest nearest = { .word = name };
 
-	for (guint i = 0; i < given->len; i++)
-		if (!strcmp(g_array_index(given, struct flag, i).option->flag.name, "config"))
-			path = g_array_index(given, struct flag, i).value;
-	return !path || config_read_file(config, path, failure);
-}
+	for (guint i = 0; i < config->groups->len; i++) {
+		const struct option_group *group = config->groups->pdata[i];
 
-/* Repeatable flags replace the file's list. */
-static bool apply_flags(struct config *config, const GArray *given, struct failure *failure)
-{
-	for (guint i = 0; i < given->len; i++) {
-		const struct config_option *option = g_array_index(given, struct flag, i).option;
-
-		if (option->type == OPTION_LIST)
-			g_ptr_array_set_size(*(GPtrArray **) field_of(config, option), 0);
+		*values = values_of(config, i);
+		for (const struct option_row *row = group->rows; row->flag.name; row++) {
+			if (text_same_key(name, row->flag.name))
+				return row;
+			nearest_consider(&nearest, row->flag.name);
+		}
 	}
-	for (guint i = 0; i < given->len; i++) {
-		const struct flag *flag = &g_array_index(given, struct flag, i);
-
-		if (option_apply(flag->option, config, flag->value, failure))
-			continue;
-		if (flag->option->uses)
-			failure_set(failure, "--%s: %s", flag->option->flag.name, failure->message);
-		return false;
-	}
-	return true;
-}
-
-static bool check_whole(struct config *config, struct failure *failure)
-{
-	struct call_events *calls = &config->reader.calls;
-
-	for (guint i = 0; i < config->rules->len; i++)
-		if (!rule_check(config->rules->pdata[i], failure))
-			return false;
-	if (!*calls->entry != !*calls->exit || (*calls->field && !*calls->entry))
-		return failure_set(failure,
-				   "callstack.entry and callstack.exit go together; set both");
-	if (*calls->entry && !*calls->field)
-		g_strlcpy(calls->field, "addr", sizeof(calls->field));
-	if (config->stream_to && !config->local)
-		return failure_set(failure, "stream-to sends this machine's trace; add --local");
-	return true;
-}
-
-struct config *config_load(const struct config_flags *flags, struct failure *failure)
-{
-	struct config *config = config_new();
-
-	if (apply_file(config, flags->given, failure) &&
-	    apply_flags(config, flags->given, failure) && check_whole(config, failure))
-		return config;
-	config_free(config);
+	if (nearest_is_close(&nearest))
+		failure_set(failure, "unknown key '%s'; did you mean '%s'?", name, nearest.best);
+	else
+		failure_set(failure,
+			    "unknown key '%s'; a rule's keys go under its own [section], and "
+			    "schedwatch.conf(5) lists the rest",
+			    name);
 	return NULL;
 }
 
-bool config_wants_json(const struct config *config)
+static bool set_option(void *config, const char *key, const char *value, struct failure *failure)
 {
-	return config->format == FORMAT_AUTO ? !isatty(STDOUT_FILENO)
-					     : config->format == FORMAT_JSON;
+	void *values;
+	const struct option_row *row = config_find(config, key, &values, failure);
+
+	if (!row)
+		return false;
+	if (text_same_key(key, "config"))
+		return failure_set(failure, "one file cannot include another; use --config");
+	return option_apply(row, values, value, failure) ||
+	       failure_set(failure, "%s: %s", row->flag.name, failure->message);
 }
 
-event_set config_event_kinds(const struct config *config)
+static struct rule *get_rule(struct config *config, const struct heading *heading,
+			     struct failure *failure)
 {
-	event_set kinds = 0;
+	const char *label = heading->label;
+
+	if (strlen(label) > LABEL_LIMIT ||
+	    label[strspn(label, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-")]) {
+		failure_set(failure,
+			    "'%s' cannot label a rule; use up to %d letters, digits, - and _",
+			    label, LABEL_LIMIT);
+		return NULL;
+	}
+
+	struct rule *rule = rule_new(heading->kind, *label ? label : NULL);
 
 	for (guint i = 0; i < config->rules->len; i++) {
-		const struct rule *rule = config->rules->pdata[i];
-
-		if (rule_is_on(rule))
-			kinds |= rule->kind->event_kinds;
+		if (text_same_key(((struct rule *) config->rules->pdata[i])->name, rule->name)) {
+			rule_free(rule);
+			return config->rules->pdata[i];
+		}
 	}
-	return kinds;
+	g_ptr_array_add(config->rules, rule);
+	if (config->rules->len <= RULE_LIMIT)
+		return rule;
+	failure_set(failure, "there are more than %d rules; merge some with globs", RULE_LIMIT);
+	return NULL;
 }
+
+static bool parse_heading(const struct config *config, const char *text, struct heading *heading,
+			  struct failure *failure)
+{
+	g_autofree char *copy = g_strdup(text);
+	g_auto(GStrv) parts = g_strsplit_set(g_strstrip(g_strdelimit(copy, "\"", ' ')), ":. \t", 2);
+	const char *name = parts[0] ? parts[0] : "schedwatch";
+	struct nearest nearest = { .word = name };
+
+	*heading = (struct heading){ 0 };
+	if (parts[0] && parts[1])
+		g_strlcpy(heading->label, parts[1] + strspn(parts[1], ": \t"),
+			  sizeof(heading->label));
+	for (guint i = 0; i < config->groups->len; i++) {
+		const struct option_group *group = config->groups->pdata[i];
+
+		for (const struct option_section *each = group->sections; each && each->name;
+		     each++) {
+			if (!*heading->label && text_same_key(name, each->name))
+				*heading = (struct heading){ each, .values = values_of(config, i) };
+			nearest_consider(&nearest, each->name);
+		}
+	}
+	for (const struct rule_kind *const *kind = rule_kinds; *kind; kind++) {
+		if (text_same_key(name, (*kind)->name))
+			heading->kind = *kind;
+		nearest_consider(&nearest, (*kind)->name);
+	}
+	return heading->section || heading->kind ||
+	       failure_set(failure, "there is no rule or section '%s'; did you mean '%s'?", text,
+			   nearest.best);
+}
+
+bool config_check_section(const struct config *config, const char *section, struct failure *failure)
+{
+	struct heading heading;
+
+	return parse_heading(config, section, &heading, failure);
+}
+
+bool config_set(struct config *config, const char *section, const char *key, const char *value,
+		struct failure *failure)
+{
+	struct heading heading;
+
+	if (!parse_heading(config, section, &heading, failure))
+		return false;
+	if (heading.section)
+		return heading.section->set(heading.values, key, value, failure);
+
+	struct rule *rule = get_rule(config, &heading, failure);
+
+	return rule && rule_set(rule, key, value, failure);
+}
+
+bool config_finish(struct config *config, struct failure *failure)
+{
+	for (guint i = 0; i < config->rules->len; i++)
+		if (!rule_check(config->rules->pdata[i], failure))
+			return false;
+	for (guint i = 0; i < config->groups->len; i++) {
+		const struct option_group *group = config->groups->pdata[i];
+
+		if (group->finish && !group->finish(values_of(config, i), failure))
+			return false;
+	}
+	return true;
+}
+
+static bool assign(void *config, const char *text, struct failure *failure)
+{
+	g_autofree char *section = g_strdup(text);
+	char *value = strchr(section, '=');
+
+	if (value)
+		*value++ = 0;
+
+	char *key = strrchr(section, '.');
+
+	if (!value || !key)
+		return failure_set(failure,
+				   "'%s' is not RULE.KEY=VALUE; write vcpu_stall.above=100ms, say",
+				   text);
+	*key++ = 0;
+	return config_set(config, section, g_strstrip(key), g_strstrip(value), failure);
+}
+
+/* clang-format off */
+static const struct option_row rows[] = {
+	{ { "config", "FILE", "Read settings from this INI file; flags win", 'c' },
+	  FOR_ALL, OPTION_TEXT, .offset = offsetof(struct config, path) },
+	{ { "set", "RULE.KEY=VALUE", "Tune a rule; repeatable", 0 },
+	  FOR_ALL, OPTION_ACTION, .act = assign },
+	{ .uses = 0 },
+};
+/* clang-format on */
+
+const struct option_group config_options = {
+	rows,
+	sizeof(struct config),
+	.sections = (const struct option_section[]){ { "schedwatch", set_option }, { 0 } },
+};

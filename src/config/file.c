@@ -1,5 +1,6 @@
-/* The configuration file: INI as people save it. inih parses; this feeds it and tidies values. */
-#include "src/config/options.h"
+/* inih parses; this feeds it lines and tidies their values. */
+#include "src/config/file.h"
+
 #include "src/util/text.h"
 
 #include <errno.h>
@@ -17,14 +18,13 @@ struct parse {
 	struct failure *failure;
 };
 
-/* Returns the file as UTF-8, for g_free(). */
+/* Returns the text, for g_free(). */
 static char *read_text(const char *path, struct failure *failure)
 {
 	FILE *file = fopen(path, "re");
-	char *bytes = g_malloc(FILE_LIMIT + 1);
+	g_autofree char *bytes = g_malloc(FILE_LIMIT + 1);
 	const size_t size = file ? fread(bytes, 1, FILE_LIMIT, file) : 0;
 	const int error = !file || ferror(file) ? errno : 0;
-	char *text = NULL;
 
 	if (file)
 		fclose(file);
@@ -33,14 +33,15 @@ static char *read_text(const char *path, struct failure *failure)
 		failure_set(failure, "cannot read %s: %s; check --config", path, strerror(error));
 	else if (size == FILE_LIMIT)
 		failure_set(failure, "%s is over the limit of 4 MiB; check --config", path);
-	else if (g_str_has_prefix(bytes, "\xff\xfe") || g_str_has_prefix(bytes, "\xfe\xff"))
-		text = g_convert(bytes, (gssize) size, "UTF-8", "UTF-16", NULL, NULL, NULL);
-	else if (strlen(bytes) == size)
-		text = g_strdup(bytes);
-	if (!text && !error && size < FILE_LIMIT)
-		failure_set(failure, "%s is not a text file; save it as UTF-8", path);
-	g_free(bytes);
-	return text;
+	else if (strlen(bytes) != size)
+		failure_set(
+			failure,
+			"%s is not UTF-8 text; save it as that, or if it is UTF-16 convert it with "
+			"'iconv -f UTF-16 -t UTF-8'",
+			path);
+	else
+		return g_steal_pointer(&bytes);
+	return NULL;
 }
 
 /* Hands inih one line, without the indentation that it would take for a continuation. */
@@ -106,7 +107,7 @@ static int take_pair(void *context, const char *section, const char *key, const 
 
 	const char *value = unquote(g_strchomp(copy));
 
-	if (!option_check_section(section, parse->failure)) {
+	if (!config_check_section(parse->config, section, parse->failure)) {
 		parse->failed = true;
 		parse->line = parse->section_line;
 	} else if (semicolon && value == copy && text_same_key(key, "exec")) {
@@ -115,8 +116,7 @@ static int take_pair(void *context, const char *section, const char *key, const 
 			"' ;' may start a comment or a second command; put the command in quotes, "
 			"or start the comment with #");
 	} else {
-		parse->failed = !option_apply_in_section(parse->config, section, key, value,
-							 parse->failure);
+		parse->failed = !config_set(parse->config, section, key, value, parse->failure);
 	}
 	return !parse->failed;
 }

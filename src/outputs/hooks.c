@@ -1,6 +1,7 @@
-/* --exec: runs a command for each record. Each command has a queue of its own. */
+#include "src/outputs/hooks.h"
+
 #include "live/system/child.h"
-#include "src/monitor.h"
+#include "src/render/render.h"
 #include "src/util/log.h"
 #include "src/util/text.h"
 
@@ -21,49 +22,63 @@
 static const char guard[] = "trap 'kill -KILL 0' TERM; exec 3<&0; "
 			    "/bin/sh -c \"$0\" <&3 3<&- & wait $! 2>/dev/null";
 
+#define AT(member) offsetof(struct hook_settings, member)
+
+/* clang-format off */
+static const struct option_row rows[] = {
+	{ { "exec", "COMMAND", "Run for each alert, JSON on stdin; repeatable", 0 },
+	  FOR_ALERTING, OPTION_LIST, .offset = AT(commands) },
+	{ { "exec-timeout", "TIME", "Kill a hook after this long (10s)", 0 },
+	  FOR_ALERTING, OPTION_QUANTITY, AT(timeout), "10s", UNIT_DURATION, 1e6, .most = 3600e9 },
+	{ .uses = 0 },
+};
+/* clang-format on */
+
 struct hook {
-	struct monitor *monitor;
+	const struct hooks *hooks;
+	struct runtime *runtime;
 	char *command;
 	GQueue waiting; /* records */
-	GQueue running; /* struct run, oldest first */
+	GQueue running; /* struct hook_run, oldest first */
 	ev_timer overlap;
 	uint64_t drops; /* since they were last reported */
 };
 
-struct run {
+struct hook_run {
 	struct hook *hook;
-	json_t *record;
+	const struct record *record;
 	ev_child child;
 	ev_timer limit;
 	bool timed_out;
 };
 
 struct hooks {
-	struct monitor *monitor;
+	struct runtime *runtime;
+	const struct hook_settings *settings;
 	GPtrArray *each; /* also those that a reload removed, until they have finished */
 };
 
 static void start_next(struct hook *hook);
 
-static void fail(struct hook *hook, const json_t *record, const char *how)
+static void fail(struct hook *hook, const struct record *record, const char *how)
 {
-	hook->monitor->counters.hook_failures++;
+	hook->runtime->counters.hook_failures++;
 	log_warning("hook '%s' %s, for %s %s; try it by hand with an alert on stdin", hook->command,
-		    how, json_get_text(record, "rule", ""), json_get_text(record, "state", ""));
+		    how, record->kind->name, record->fired ? "resolved" : "firing");
 }
 
-static void run_free(struct run *run)
+static void run_free(struct hook_run *run)
 {
-	ev_child_stop(run->hook->monitor->loop, &run->child);
-	ev_timer_stop(run->hook->monitor->loop, &run->limit);
+	ev_child_stop(run->hook->runtime->loop, &run->child);
+	ev_timer_stop(run->hook->runtime->loop, &run->limit);
 	g_queue_remove(&run->hook->running, run);
-	json_decref(run->record);
+	record_unref(run->record);
 	g_free(run);
 }
 
 static void on_run_end(struct ev_loop *loop, ev_child *child, int events)
 {
-	struct run *run = child->data;
+	struct hook_run *run = child->data;
 	struct hook *hook = run->hook;
 	char how[128];
 
@@ -71,7 +86,7 @@ static void on_run_end(struct ev_loop *loop, ev_child *child, int events)
 	child_describe_status(child->rstatus, how, sizeof(how));
 	if (run->timed_out)
 		snprintf(how, sizeof(how), "timed out after %s and was killed",
-			 units_duration((int64_t) hook->monitor->config->hook_timeout).text);
+			 units_duration((int64_t) hook->hooks->settings->timeout).text);
 	if (child->rstatus)
 		fail(hook, run->record, how);
 	if (g_queue_peek_tail(&hook->running) == run)
@@ -82,46 +97,47 @@ static void on_run_end(struct ev_loop *loop, ev_child *child, int events)
 
 static void on_run_limit(struct ev_loop *loop, ev_timer *timer, int events)
 {
-	struct run *run = timer->data;
+	struct hook_run *run = timer->data;
 
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	run->timed_out = true;
 	kill(-run->child.pid, SIGKILL);
 }
 
-static char **set_variable(char **environment, const char *key, const json_t *value)
+static char **set_variable(char **environment, const char *key, const char *value)
 {
 	g_autofree char *upper = g_ascii_strup(key, -1);
 	g_autofree char *name = g_strconcat("SCHEDWATCH_", upper, NULL);
-	g_autofree char *text =
-		json_is_number(value)
-			? g_strdup_printf("%.15g", json_number_value(value))
-			: text_printable(json_is_string(value) ? json_string_value(value) : "");
+	g_autofree char *text = text_printable(value ? value : "");
 
 	return g_environ_setenv(environment, name, text, TRUE);
 }
 
-static char **environment_for(const json_t *record)
+static char **environment_for(const struct record *record)
 {
 	static const char *const keys[] = {
 		"id",	     "rule",	"name",	 "state",  "severity", "time", "since",
 		"host",	     "session", "vm",	 "vm_pid", "vcpu",     "tid",  "value",
 		"threshold", "unit",	"cause", "reason", "summary",
 	};
-	const json_t *culprit = json_array_get(json_object_get(record, "culprits"), 0);
+	const struct named_blame *blame = &record->evidence.blame;
+	const struct named_thread *culprit = &blame->culprits[0].thread;
+	g_autofree char *tid = blame->count ? g_strdup_printf("%" PRId32, culprit->tid) : NULL;
+	g_autofree char *comm = g_utf8_make_valid(comm_string(&culprit->comm).text, -1);
+	g_autoptr(GHashTable) fields = render_fields(record);
 	char **environment = g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
 
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-		environment = set_variable(environment, keys[i], json_object_get(record, keys[i]));
-	environment = set_variable(environment, "culprit", json_object_get(culprit, "comm"));
-	return set_variable(environment, "culprit_tid", json_object_get(culprit, "tid"));
+		environment =
+			set_variable(environment, keys[i], g_hash_table_lookup(fields, keys[i]));
+	return set_variable(set_variable(environment, "culprit", comm), "culprit_tid", tid);
 }
 
 /* The record is a file in memory rather than a pipe, so a hook need not read it. */
-static pid_t spawn(const struct hook *hook, const json_t *record, struct failure *failure)
+static pid_t spawn(const struct hook *hook, const struct record *record, struct failure *failure)
 {
-	g_autofree char *line = json_line(record);
+	g_autoptr(json_t) object = render_record(record);
+	g_autofree char *line = json_line(object);
 	g_auto(GStrv) environment = environment_for(record);
 	const struct child_spec spec = {
 		.argv = (const char *[]){ "/bin/sh", "-c", guard, hook->command, NULL },
@@ -141,19 +157,19 @@ static pid_t spawn(const struct hook *hook, const json_t *record, struct failure
 	return pid;
 }
 
-static void start(struct hook *hook, json_t *record)
+static void start(struct hook *hook, const struct record *record)
 {
-	struct ev_loop *loop = hook->monitor->loop;
+	struct ev_loop *loop = hook->runtime->loop;
 	struct failure failure;
 	const pid_t pid = spawn(hook, record, &failure);
 
 	if (pid < 0) {
 		fail(hook, record, failure.message);
-		json_decref(record);
+		record_unref(record);
 		return;
 	}
 
-	struct run *run = g_new0(struct run, 1);
+	struct hook_run *run = g_new0(struct hook_run, 1);
 
 	run->hook = hook;
 	run->record = record;
@@ -161,17 +177,16 @@ static void start(struct hook *hook, json_t *record)
 	ev_child_init(&run->child, on_run_end, pid, 0);
 	ev_child_start(loop, &run->child);
 	ev_now_update(loop);
-	ev_timer_init(&run->limit, on_run_limit, hook->monitor->config->hook_timeout / 1e9, 0);
+	ev_timer_init(&run->limit, on_run_limit, hook->hooks->settings->timeout / 1e9, 0);
 	ev_timer_start(loop, &run->limit);
 	ev_timer_again(loop, &hook->overlap);
 	g_queue_push_tail(&hook->running, run);
 }
 
-static bool is_running(const struct hook *hook, const json_t *record)
+static bool is_running(const struct hook *hook, const struct record *record)
 {
 	for (const GList *link = hook->running.head; link; link = link->next)
-		if (json_equal(json_object_get(((struct run *) link->data)->record, "id"),
-			       json_object_get(record, "id")))
+		if (!strcmp(((struct hook_run *) link->data)->record->id, record->id))
 			return true;
 	return false;
 }
@@ -190,7 +205,7 @@ static void start_next(struct hook *hook)
 	for (GList *link = hook->waiting.head, *next;
 	     link && !ev_is_active(&hook->overlap) && hook->running.length < RUNNING_LIMIT;
 	     link = next) {
-		json_t *record = link->data;
+		const struct record *record = link->data;
 
 		next = link->next;
 		if (is_running(hook, record))
@@ -216,13 +231,13 @@ static void hook_free(gpointer data)
 	hook->drops += hook->waiting.length + hook->running.length;
 	report_drops(hook);
 	while (hook->running.length) {
-		struct run *run = g_queue_peek_head(&hook->running);
+		struct hook_run *run = g_queue_peek_head(&hook->running);
 
 		kill(-run->child.pid, SIGKILL);
 		run_free(run);
 	}
-	g_queue_clear_full(&hook->waiting, (GDestroyNotify) json_decref);
-	ev_timer_stop(hook->monitor->loop, &hook->overlap);
+	g_queue_clear_full(&hook->waiting, (GDestroyNotify) record_unref);
+	ev_timer_stop(hook->runtime->loop, &hook->overlap);
 	g_free(hook->command);
 	g_free(hook);
 }
@@ -235,7 +250,8 @@ static struct hook *get_hook(struct hooks *hooks, const char *command)
 
 	struct hook *hook = g_new0(struct hook, 1);
 
-	hook->monitor = hooks->monitor;
+	hook->hooks = hooks;
+	hook->runtime = hooks->runtime;
 	hook->command = g_strdup(command);
 	ev_timer_init(&hook->overlap, on_overlap, 0, OVERLAP_AFTER_S);
 	hook->overlap.data = hook;
@@ -243,25 +259,25 @@ static struct hook *get_hook(struct hooks *hooks, const char *command)
 	return hook;
 }
 
-static void enqueue(struct hook *hook, json_t *record)
+static void enqueue(struct hook *hook, const struct record *record)
 {
-	if (hook->monitor->mode == MONITOR_LIVE && hook->waiting.length >= QUEUE_LIMIT) {
-		hook->monitor->counters.hook_drops++;
+	if (hook->runtime->live && hook->waiting.length >= QUEUE_LIMIT) {
+		hook->runtime->counters.hook_drops++;
 		if (!hook->drops++)
 			log_warning("dropping records: hook '%s' is %d behind; make it faster",
 				    hook->command, QUEUE_LIMIT);
 		return;
 	}
-	g_queue_push_tail(&hook->waiting, json_incref(record));
+	g_queue_push_tail(&hook->waiting, (gpointer) record_ref(record));
 	start_next(hook);
 }
 
-static void hooks_deliver(void *output, const struct session *session, json_t *record)
+static void hooks_deliver(void *self, const struct view *view, const struct record *record)
 {
-	struct hooks *hooks = output;
-	const GPtrArray *commands = hooks->monitor->config->hooks;
+	struct hooks *hooks = self;
+	const GPtrArray *commands = hooks->settings->commands;
 
-	(void) session;
+	(void) view;
 	for (guint i = 0; i < commands->len; i++)
 		enqueue(get_hook(hooks, commands->pdata[i]), record);
 }
@@ -271,9 +287,9 @@ static size_t backlog_of(const struct hook *hook)
 	return hook->waiting.length + hook->running.length;
 }
 
-static size_t hooks_backlog(void *output)
+static size_t hooks_backlog(const void *self)
 {
-	const struct hooks *hooks = output;
+	const struct hooks *hooks = self;
 	size_t backlog = 0;
 
 	for (guint i = 0; i < hooks->each->len; i++)
@@ -281,33 +297,33 @@ static size_t hooks_backlog(void *output)
 	return backlog;
 }
 
-static bool hooks_configure(void *output, struct failure *failure)
+static bool hooks_configure(void *self, const void *settings, struct failure *failure)
 {
-	struct hooks *hooks = output;
+	struct hooks *hooks = self;
 
 	(void) failure;
+	hooks->settings = settings;
 	for (guint i = hooks->each->len; i-- > 0;)
 		if (!backlog_of(hooks->each->pdata[i]))
 			g_ptr_array_remove_index(hooks->each, i);
 	return true;
 }
 
-static void *hooks_open(struct monitor *monitor)
+static void hooks_open(void *self, const struct output_context *context)
 {
-	struct hooks *hooks = g_new0(struct hooks, 1);
-
-	hooks->monitor = monitor;
-	hooks->each = g_ptr_array_new_with_free_func(hook_free);
-	return hooks;
+	*(struct hooks *) self =
+		(struct hooks){ context->runtime,
+				.each = g_ptr_array_new_with_free_func(hook_free) };
 }
 
-static void hooks_close(void *output)
+static void hooks_close(void *self)
 {
-	g_ptr_array_unref(((struct hooks *) output)->each);
-	g_free(output);
+	g_ptr_array_unref(((struct hooks *) self)->each);
 }
 
 const struct output_kind hooks_output = {
+	.options = { rows, .size = sizeof(struct hook_settings) },
+	.size = sizeof(struct hooks),
 	.open = hooks_open,
 	.close = hooks_close,
 	.configure = hooks_configure,

@@ -1,6 +1,7 @@
-/* Records on stdout, and a log on stderr that cannot stall a watcher. */
-#include "src/monitor.h"
-#include "src/outputs/prose.h"
+#include "src/outputs/print.h"
+
+#include "src/render/prose.h"
+#include "src/render/render.h"
 #include "src/util/log.h"
 #include "src/util/writer.h"
 
@@ -12,11 +13,31 @@
 #define QUEUE_BYTES (4 << 20)
 #define LOG_QUEUE_BYTES (256 << 10)
 #define CHECK_PERIOD_S 1.0
-#define LOG_DRAIN_US 50000
+#define LOG_DRAIN_NS (50 * NS_PER_MS)
+
+struct print_settings {
+	enum {
+		FORMAT_AUTO,
+		FORMAT_TEXT,
+		FORMAT_JSON,
+	} format;
+	bool summary;
+};
+
+/* clang-format off */
+static const struct option_row options[] = {
+	{ { "format", "auto|text|json", "By default text on a terminal, otherwise JSON", 0 },
+	  FOR_ALL, OPTION_CHOICE, .offset = offsetof(struct print_settings, format) },
+	{ { "summary", NULL, "Print each session's totals when it ends", 0 },
+	  FOR_ALERTING, OPTION_SWITCH, .offset = offsetof(struct print_settings, summary) },
+	{ .uses = 0 },
+};
+/* clang-format on */
 
 struct printer {
-	struct monitor *monitor;
-	struct writer *records, *log;
+	struct runtime *runtime;
+	const struct print_settings *settings;
+	struct writer records, log;
 	bool terminal;
 	bool gone;	   /* nobody will ever read stdout again */
 	bool dropping;	   /* and that has been said */
@@ -24,17 +45,28 @@ struct printer {
 	ev_timer check;
 };
 
+static bool wants_json(const struct print_settings *settings)
+{
+	return settings->format == FORMAT_AUTO ? !isatty(STDOUT_FILENO)
+					       : settings->format == FORMAT_JSON;
+}
+
+bool print_wants_json(const struct settings *settings)
+{
+	return wants_json(settings_of(settings, &print_output.options));
+}
+
 static void write_log(void *context, const char *line, size_t length)
 {
 	struct printer *printer = context;
 
-	if (!writer_put(printer->log, line, length))
-		printer->monitor->counters.log_drops++;
+	if (!writer_put(&printer->log, line, length))
+		printer->runtime->counters.log_drops++;
 }
 
 static void drop(struct printer *printer, size_t count, const char *why)
 {
-	printer->monitor->counters.stdout_drops += count;
+	printer->runtime->counters.stdout_drops += count;
 	if (!printer->dropping)
 		log_warning("dropping records: %s; analysis and the other outputs go on", why);
 	printer->dropping = true;
@@ -42,7 +74,7 @@ static void drop(struct printer *printer, size_t count, const char *why)
 
 static void report_drops(struct printer *printer)
 {
-	const uint64_t drops = printer->monitor->counters.stdout_drops;
+	const uint64_t drops = printer->runtime->counters.stdout_drops;
 
 	if (drops > printer->reported)
 		log_warning("%" PRIu64 " records were dropped from stdout",
@@ -54,19 +86,20 @@ static void report_drops(struct printer *printer)
 static void give_up(struct printer *printer, enum exit_status status)
 {
 	printer->gone = true;
-	monitor_stop(printer->monitor, status);
+	runtime_stop(printer->runtime, status);
 }
 
 static void collect_failures(struct printer *printer)
 {
-	int error;
-	const size_t failures = writer_take_failures(printer->records, &error);
+	const size_t failures = printer->records.failures;
+	const int error = printer->records.error;
 
+	printer->records.failures = 0;
 	if (!failures || printer->gone)
 		return;
 	if (error == EPIPE || error == ECONNRESET) {
 		give_up(printer, STATUS_OK);
-	} else if (printer->monitor->mode == MONITOR_LIVE) {
+	} else if (printer->runtime->live) {
 		drop(printer, failures, strerror(error));
 	} else {
 		log_error("cannot write to stdout: %s; send it somewhere else", strerror(error));
@@ -74,102 +107,127 @@ static void collect_failures(struct printer *printer)
 	}
 }
 
+static size_t print_backlog(const void *self)
+{
+	const struct printer *printer = self;
+
+	return printer->gone || !printer->records.worker ? 0
+							 : worker_backlog(printer->records.worker);
+}
+
 /* A closed pipe is noticed here even if no alert comes to be written to it. */
 static void on_check(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	struct printer *printer = timer->data;
 	struct pollfd out = { .fd = STDOUT_FILENO };
-	const uint64_t drops = printer->monitor->counters.stdout_drops;
+	const uint64_t drops = printer->runtime->counters.stdout_drops;
 
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	collect_failures(printer);
 	if (poll(&out, 1, 0) > 0 && out.revents & POLLERR && !printer->terminal)
 		give_up(printer, STATUS_OK);
-	if (drops == printer->monitor->counters.stdout_drops && !writer_backlog(printer->records))
+	if (drops == printer->runtime->counters.stdout_drops && !print_backlog(printer))
 		report_drops(printer);
 }
 
-static void *print_open(struct monitor *monitor)
+static void print_open(void *self, const struct output_context *context)
 {
-	struct printer *printer = g_new0(struct printer, 1);
-	const bool live = monitor->mode == MONITOR_LIVE;
+	struct printer *printer = self;
 
-	printer->monitor = monitor;
+	printer->runtime = context->runtime;
 	printer->terminal = isatty(STDOUT_FILENO);
-	printer->records = writer_open(STDOUT_FILENO, live ? QUEUE_BYTES : SIZE_MAX);
-	if (live) {
-		printer->log = writer_open(STDERR_FILENO, LOG_QUEUE_BYTES);
-		log_divert(write_log, printer);
-	}
 	ev_timer_init(&printer->check, on_check, CHECK_PERIOD_S, CHECK_PERIOD_S);
 	printer->check.data = printer;
-	ev_timer_start(monitor->loop, &printer->check);
-	return printer;
+	ev_timer_start(context->runtime->loop, &printer->check);
 }
 
-static void print_close(void *output)
+static bool print_configure(void *self, const void *settings, struct failure *failure)
 {
-	struct printer *printer = output;
-	const gint64 deadline = g_get_monotonic_time() + LOG_DRAIN_US;
+	struct printer *printer = self;
+	const struct runtime *runtime = printer->runtime;
 
-	ev_timer_stop(printer->monitor->loop, &printer->check);
+	printer->settings = settings;
+	if (printer->records.worker)
+		return true;
+	if (!writer_open(&printer->records, runtime->loop, STDOUT_FILENO,
+			 runtime->live ? QUEUE_BYTES : SIZE_MAX, failure) ||
+	    (runtime->live &&
+	     !writer_open(&printer->log, runtime->loop, STDERR_FILENO, LOG_QUEUE_BYTES, failure)))
+		return false;
+	if (runtime->live)
+		log_divert(write_log, printer);
+	return true;
+}
+
+static void print_close(void *self)
+{
+	struct printer *printer = self;
+
+	ev_timer_stop(printer->runtime->loop, &printer->check);
 	collect_failures(printer);
-	if (!printer->gone) {
-		printer->monitor->counters.stdout_drops += writer_backlog(printer->records);
+	printer->runtime->counters.stdout_drops += print_backlog(printer);
+	if (!printer->gone)
 		report_drops(printer);
-	}
-	writer_close(printer->records);
-	while (printer->log && writer_backlog(printer->log) && g_get_monotonic_time() < deadline)
-		g_usleep(1000);
+	worker_close(printer->records.worker);
+	if (printer->log.worker)
+		worker_wait(printer->log.worker, 0, LOG_DRAIN_NS);
 	log_divert(NULL, NULL);
-	writer_close(printer->log);
-	g_free(printer);
+	worker_close(printer->log.worker);
 }
 
-static void print(struct printer *printer, const json_t *record, bool is_alert)
+static void print(struct printer *printer, const GString *text)
 {
+	if (!printer->gone && !writer_put(&printer->records, text->str, text->len))
+		drop(printer, 1, "stdout is not being read");
+	collect_failures(printer);
+}
+
+/* Takes the object over. */
+static void append_json(GString *text, json_t *object)
+{
+	g_autofree char *line = json_line(object);
+
+	g_string_append(text, line);
+	json_decref(object);
+}
+
+static void print_alert(void *self, const struct view *view, const struct record *record)
+{
+	struct printer *printer = self;
 	const char *no_colour = g_getenv("NO_COLOR");
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (config_wants_json(printer->monitor->config)) {
-		g_autofree char *line = json_line(record);
-
-		g_string_append(text, line);
-	} else if (is_alert) {
+	(void) view;
+	if (wants_json(printer->settings))
+		append_json(text, render_record(record));
+	else
 		prose_alert(text, record,
 			    printer->terminal && !(no_colour && *no_colour) &&
 				    g_strcmp0(g_getenv("TERM"), "dumb"));
-	} else {
-		prose_summary(text, record);
-	}
-	collect_failures(printer);
-	if (!printer->gone && !writer_put(printer->records, text->str, text->len))
-		drop(printer, 1, "stdout is not being read");
+	print(printer, text);
 }
 
-static void print_alert(void *output, const struct session *session, json_t *record)
+static void print_summary(void *self, const struct view *view)
 {
-	(void) session;
-	print(output, record, true);
-}
+	struct printer *printer = self;
+	g_autoptr(GString) text = g_string_new(NULL);
 
-static void print_summary(void *output, const json_t *record)
-{
-	print(output, record, false);
-}
-
-static size_t print_backlog(void *output)
-{
-	struct printer *printer = output;
-
-	return printer->gone ? 0 : writer_backlog(printer->records);
+	if (!printer->settings->summary || !view->reader)
+		return;
+	if (wants_json(printer->settings))
+		append_json(text, render_summary(view));
+	else
+		prose_summary(text, view);
+	print(printer, text);
 }
 
 const struct output_kind print_output = {
+	.options = { options, .size = sizeof(struct print_settings) },
+	.size = sizeof(struct printer),
 	.open = print_open,
+	.configure = print_configure,
 	.close = print_close,
 	.deliver = print_alert,
-	.summarize = print_summary,
+	.session_ended = print_summary,
 	.backlog = print_backlog,
 };

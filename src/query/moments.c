@@ -1,7 +1,6 @@
 /* The questions about one moment: running, thread, stack and alerts. */
-#include "src/alerts/record.h"
-#include "src/outputs/prose.h"
-#include "src/query/question.h"
+#include "src/query/query.h"
+#include "src/render/prose.h"
 #include "src/util/table.h"
 
 #include <inttypes.h>
@@ -13,7 +12,7 @@ static bool answer_running(const struct query *query, json_t *answer, struct fai
 	if (!cpu)
 		return false;
 
-	const struct tenure tenure = running_at(&query->session->host->model, cpu, query->to);
+	const struct tenure tenure = running_at(&query->view->host->model, cpu, query->to);
 	const int32_t tid = tenure.thread ? tenure.thread->tid : 0;
 
 	json_put(answer, "cpu", json_integer(query->cpu));
@@ -27,7 +26,7 @@ static bool answer_running(const struct query *query, json_t *answer, struct fai
 
 static void print_running(GString *out, const json_t *answer)
 {
-	question_print_row(out, answer, "at cpu tid comm");
+	query_print_row(out, answer, "at cpu tid comm");
 }
 
 const struct question running_question = {
@@ -39,7 +38,7 @@ static bool answer_thread(const struct query *query, json_t *answer, struct fail
 	static const char *const names[THREAD_STATE_COUNT] = {
 		"unknown", "running", "wait_cpu", "wait_cpu", "blocked", "wait_fork", "exited",
 	};
-	const struct host *host = query->session->host;
+	const struct host *host = query->view->host;
 	const struct thread *thread = threads_find_at(&host->model.threads, query->tid, query->to);
 	const struct status status =
 		thread ? status_at(&host->sched, thread, query->to) : (struct status){ 0 };
@@ -57,7 +56,7 @@ static bool answer_thread(const struct query *query, json_t *answer, struct fail
 
 static void print_thread(GString *out, const json_t *answer)
 {
-	question_print_row(out, answer, "at tid pid comm status cpu");
+	query_print_row(out, answer, "at tid pid comm status cpu");
 }
 
 const struct question thread_question = {
@@ -66,7 +65,7 @@ const struct question thread_question = {
 
 static bool answer_stack(const struct query *query, json_t *answer, struct failure *failure)
 {
-	const struct host *host = query->session->host;
+	const struct host *host = query->view->host;
 	const struct callstack *stack =
 		callstacks_find_tid(&host->callstacks, query->tid, query->to);
 
@@ -77,7 +76,7 @@ static bool answer_stack(const struct query *query, json_t *answer, struct failu
 				   "id, and trace its program with lttng_ust_cyg_profile",
 				   query->tid);
 	json_put(answer, "tid", json_integer(query->tid));
-	json_put(answer, "frames", record_stack(query->session, stack, query->to));
+	json_put(answer, "frames", render_stack(query->view, stack, query->to));
 	json_put(answer, "incomplete", json_boolean(stack->incomplete));
 	query_put_lossy(query, &host->sched.losses.user_space, answer);
 	return true;
@@ -99,12 +98,12 @@ static bool answer_alerts(const struct query *query, json_t *answer, struct fail
 	json_t *alerts = json_array();
 
 	(void) failure;
-	for (guint i = 0; i < query->monitor->scopes->len; i++) {
-		const struct alerts *scope = query->monitor->scopes->pdata[i];
+	for (guint i = 0; i < query->scopes->len; i++) {
+		const struct scope *scope = query->scopes->pdata[i];
 
-		if (!scope->host_name ||
-		    query_selects(query, scope->host_name, scope->session_name))
-			alerts_list_firing(scope, alerts);
+		if (!scope->view.host_name ||
+		    query_selects(query, scope->view.host_name, scope->view.session_name))
+			render_firing(alerts, scope, SIZE_MAX);
 	}
 	json_put(answer, "alerts", alerts);
 	return true;
@@ -115,7 +114,7 @@ static void print_alerts(GString *out, const json_t *answer)
 	const json_t *alerts = json_object_get(answer, "alerts");
 
 	for (size_t i = 0; i < json_array_size(alerts); i++)
-		prose_alert(out, json_array_get(alerts, i), false);
+		prose_answered_alert(out, json_array_get(alerts, i));
 	if (!json_array_size(alerts))
 		g_string_append(out, "No alert is firing.\n");
 }

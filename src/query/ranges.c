@@ -1,6 +1,5 @@
 /* The questions about a range of time: switches, usage and vcpus. */
-#include "src/alerts/record.h"
-#include "src/query/question.h"
+#include "src/query/query.h"
 #include "src/util/table.h"
 
 #include <inttypes.h>
@@ -10,7 +9,7 @@
 
 static bool answer_switches(const struct query *query, json_t *answer, struct failure *failure)
 {
-	const struct host *host = query->session->host;
+	const struct host *host = query->view->host;
 	const struct cpu *only = query->cpu == ID_UNKNOWN ? NULL : query_cpu(query, failure);
 	uint64_t total = 0;
 
@@ -79,7 +78,7 @@ static gint compare_usage(gconstpointer a, gconstpointer b)
 /* Each life of a tid has a row of its own. The one that is asked for has one even if it slept. */
 static GArray *list_usage(const struct query *query)
 {
-	const struct host *host = query->session->host;
+	const struct host *host = query->view->host;
 	const struct thread *asked = threads_find_at(&host->model.threads, query->tid, query->to);
 	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct usage));
 
@@ -116,7 +115,7 @@ static bool answer_usage(const struct query *query, json_t *answer, struct failu
 	}
 	json_put(answer, "threads", threads);
 	json_put_count(answer, "omitted", rows->len - json_array_size(threads));
-	query_put_lossy(query, &query->session->host->sched.losses.kernel, answer);
+	query_put_lossy(query, &query->view->host->sched.losses.kernel, answer);
 	return true;
 }
 
@@ -156,32 +155,29 @@ static void put_modes(json_t *entry, const int64_t ns[VCPU_MODE_COUNT], bool see
 
 static json_t *describe_vcpu(const struct query *query, const struct vcpu *vcpu)
 {
-	const struct host *host = query->session->host;
+	const struct host *host = query->view->host;
 	const struct thread *thread =
 		threads_deref(&host->model.threads, vcpu->ref, vcpu->found_at);
 	const int64_t until = vcpu->thread ? query->to : MIN(query->to, vcpu->departed_at);
 	const bool sees_exits = host->model.kinds & EVENT_BIT(EVENT_KVM_EXIT);
-	json_t *entry = json_object(), *exits = sees_exits ? json_object() : json_null();
+	json_t *entry = render_vcpu(query->view, vcpu);
+	json_t *exits = sees_exits ? json_object() : json_null();
 	struct exit_counts counts = { 0 };
-	struct blame blame = { 0 };
 	int64_t ns[VCPU_MODE_COUNT];
 
 	vcpu_split(&host->vcpus, vcpu, query->from, query->to, ns, &counts);
-	if (thread)
-		blame_waits(&host->sched, thread, MAX(query->from, vcpu->found_at), until, &blame);
 	for (size_t i = 0; i < counts.count; i++)
 		json_put_count(exits, kvm_exit_name(counts.codes[i]).text, counts.exits[i]);
-	record_put_vcpu(entry, query->session, vcpu);
 	put_modes(entry, ns, sees_exits && host->model.kinds & EVENT_BIT(EVENT_KVM_ENTRY));
 	json_put(entry, "exits", exits);
-	json_put(entry, "culprits", record_culprits(query->session, &blame, "held_ns"));
-	blame_release(&blame);
+	json_put(entry, "culprits",
+		 render_holders(query->view, thread, MAX(query->from, vcpu->found_at), until));
 	return entry;
 }
 
 static bool answer_vcpus(const struct query *query, json_t *answer, struct failure *failure)
 {
-	const struct host *host = query->session->host;
+	const struct host *host = query->view->host;
 	g_autoptr(GPtrArray) vcpus = vcpus_sorted(&host->vcpus, true);
 	json_t *list = json_array();
 

@@ -1,5 +1,6 @@
-/* The watcher's side of the query socket. */
-#include "src/query/question.h"
+#include "src/query/server.h"
+
+#include "src/query/questions.h"
 #include "src/query/socket.h"
 #include "src/util/log.h"
 
@@ -14,10 +15,23 @@
 #define CLIENT_TIME_LIMIT_S 10.0
 #define ACCEPT_PAUSE_S 1.0
 
+#define AT(member) offsetof(struct server_settings, member)
+
+/* clang-format off */
+static const struct option_row rows[] = {
+	{ { "socket", "PATH", "The query socket, or 'none'", 0 },
+	  FOR_SERVING | FOR_QUERY, OPTION_TEXT, .offset = AT(socket) },
+	{ .uses = 0 },
+};
+/* clang-format on */
+
+const struct option_group server_options = { rows, .size = sizeof(struct server_settings) };
+
 struct server {
-	struct monitor *monitor;
+	struct ev_loop *loop;
+	const struct alerts *alerts;
 	bool configured;
-	char *wanted; /* config->socket, as it was last followed */
+	char *wanted; /* the setting, as it was last followed */
 	char *path;   /* NULL unless listening */
 	ino_t inode;
 	ev_io listener;
@@ -37,7 +51,7 @@ struct client {
 
 static void client_close(struct client *client)
 {
-	struct ev_loop *loop = client->server->monitor->loop;
+	struct ev_loop *loop = client->server->loop;
 
 	ev_io_stop(loop, &client->io);
 	ev_timer_stop(loop, &client->limit);
@@ -49,15 +63,19 @@ static void client_close(struct client *client)
 
 static void prepare_reply(struct client *client)
 {
-	struct ev_loop *loop = client->server->monitor->loop;
+	struct ev_loop *loop = client->server->loop;
 	g_autoptr(json_t) request =
 		json_loadb(client->request, client->received, JSON_DISABLE_EOF_CHECK, NULL);
 	struct failure failure = { "the request is not a JSON object; send one on a line of at "
 				   "most " G_STRINGIFY(REQUEST_LIMIT) " bytes" };
-	g_autoptr(json_t) answer = json_is_object(request)
-					   ? question_answer(client->server->monitor, request)
-					   : question_error(&failure);
+	g_autoptr(json_t) answer =
+		json_is_object(request)
+			? questions_answer(client->server->alerts, request, &failure)
+			: NULL;
 
+	if (!answer)
+		answer = json_pack("{si ss so}", "version", RECORD_VERSION, "type", "error",
+				   "error", json_text(failure.message));
 	client->reply = json_line(answer);
 	client->reply_size = strlen(client->reply);
 	ev_io_stop(loop, &client->io);
@@ -95,16 +113,14 @@ static void on_client(struct ev_loop *loop, ev_io *io, int events)
 {
 	struct client *client = io->data;
 
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	if (!(client->reply ? transmit(client) : receive(client)))
 		client_close(client);
 }
 
 static void on_client_limit(struct ev_loop *loop, ev_timer *timer, int events)
 {
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	client_close(timer->data);
 }
 
@@ -189,7 +205,7 @@ static bool start_listening(struct server *server, const char *path, struct fail
 	server->path = g_strdup(path);
 	server->inode = status.st_ino;
 	ev_io_set(&server->listener, fd, EV_READ);
-	ev_io_start(server->monitor->loop, &server->listener);
+	ev_io_start(server->loop, &server->listener);
 	log_verbose("answering queries on %s", path);
 	return true;
 }
@@ -200,8 +216,8 @@ static void stop_listening(struct server *server)
 
 	if (!server->path)
 		return;
-	ev_io_stop(server->monitor->loop, &server->listener);
-	ev_timer_stop(server->monitor->loop, &server->pause);
+	ev_io_stop(server->loop, &server->listener);
+	ev_timer_stop(server->loop, &server->pause);
 	if (!lstat(server->path, &status) && status.st_ino == server->inode)
 		unlink(server->path);
 	close(server->listener.fd);
@@ -224,13 +240,12 @@ static void listen_by_default(struct server *server)
 		log_warning("carrying on without queries: %s", failure.message);
 }
 
-static bool server_configure(void *output, struct failure *failure)
+bool server_configure(struct server *server, const struct server_settings *settings,
+		      struct failure *failure)
 {
-	struct server *server = output;
-	const char *wanted = server->monitor->config->socket;
+	const char *wanted = settings->socket;
 
-	if (server->monitor->mode != MONITOR_LIVE ||
-	    (server->configured && !g_strcmp0(wanted, server->wanted)))
+	if (server->configured && !g_strcmp0(wanted, server->wanted))
 		return true;
 	stop_listening(server);
 	g_free(server->wanted);
@@ -243,30 +258,25 @@ static bool server_configure(void *output, struct failure *failure)
 	return server->configured;
 }
 
-static void *server_open(struct monitor *monitor)
+struct server *server_new(struct ev_loop *loop, const struct alerts *alerts)
 {
 	struct server *server = g_new0(struct server, 1);
 
-	server->monitor = monitor;
+	server->loop = loop;
+	server->alerts = alerts;
 	ev_init(&server->listener, on_connection);
 	ev_timer_init(&server->pause, on_pause_over, 0, ACCEPT_PAUSE_S);
 	server->listener.data = server->pause.data = server;
 	return server;
 }
 
-static void server_close(void *output)
+void server_free(struct server *server)
 {
-	struct server *server = output;
-
+	if (!server)
+		return;
 	while (server->clients.length)
 		client_close(g_queue_peek_head(&server->clients));
 	stop_listening(server);
 	g_free(server->wanted);
 	g_free(server);
 }
-
-const struct output_kind socket_output = {
-	.open = server_open,
-	.close = server_close,
-	.configure = server_configure,
-};

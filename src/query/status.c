@@ -1,7 +1,6 @@
 /* The `status` question: every session's last second, as `top` shows it. */
-#include "src/alerts/record.h"
-#include "src/outputs/prose.h"
-#include "src/query/question.h"
+#include "src/query/query.h"
+#include "src/render/prose.h"
 #include "src/util/table.h"
 #include "src/util/text.h"
 
@@ -38,14 +37,11 @@ static void put_health(json_t *entry, const struct health *health)
 	json_put(entry, "silent_ns", health ? json_integer(health->silent_ns) : json_null());
 }
 
-static void put_alerts(json_t *entry, const struct alerts *scope, size_t limit)
+static void put_alerts(json_t *entry, const struct scope *scope, size_t limit)
 {
 	json_t *alerts = json_array();
 
-	alerts_list_firing(scope, alerts);
-	json_put_count(entry, "firing", json_array_size(alerts));
-	while (json_array_size(alerts) > limit)
-		json_array_remove(alerts, json_array_size(alerts) - 1);
+	json_put_count(entry, "firing", render_firing(alerts, scope, limit));
 	json_put(entry, "alerts", alerts);
 }
 
@@ -57,45 +53,35 @@ static void put_rates(json_t *entry, const struct host *host)
 
 	for (int32_t id = 0; id < host->model.cpu_count; id++) {
 		const struct cpu *cpu = host->model.cpus[id];
-		const bool known = cpu && cpu->switches &&
-				   switches_of(&host->switches, cpu->id)->blind_at <=
-					   host->model.now - NS_PER_S;
+		const bool known = cpu && cpu->switches && !switches_are_blind(&host->switches, id);
+		const uint64_t rate = switches_of(&host->switches, id)->last_second;
 
-		json_array_append_new(rates, known ? json_integer((json_int_t) switches_of(
-									  &host->switches, cpu->id)
-									  ->last_second)
-						   : json_null());
-		total += known ? switches_of(&host->switches, cpu->id)->last_second : 0;
+		json_array_append_new(rates, known ? json_integer((json_int_t) rate) : json_null());
+		total += known ? rate : 0;
 		any |= known;
 	}
 	json_put(entry, "switch_rate", any ? json_integer((json_int_t) total) : json_null());
 	json_put(entry, "switch_rates", rates);
 }
 
-static json_t *top_culprit(const struct session *session, const struct vcpu *vcpu)
+static json_t *top_culprit(const struct view *view, const struct vcpu *vcpu)
 {
-	const struct host *host = session->host;
-	struct blame blame = { 0 };
+	const int64_t last_tick = view->host->model.now / TICK_NS * TICK_NS;
+	g_autoptr(json_t) holders =
+		render_holders(view, vcpu->thread, last_tick - NS_PER_S, vcpu->settled_until);
 
-	blame_waits(&host->sched, vcpu->thread, host->model.now / TICK_NS * TICK_NS - NS_PER_S,
-		    vcpu->settled_until, &blame);
-
-	g_autoptr(json_t) culprits = record_culprits(session, &blame, "held_ns");
-
-	blame_release(&blame);
-	return blame.count ? json_incref(json_array_get(culprits, 0)) : json_null();
+	return json_array_size(holders) ? json_incref(json_array_get(holders, 0)) : json_null();
 }
 
-static json_t *describe_vcpu(const struct session *session, const struct vcpu *vcpu, bool blamed)
+static json_t *describe_vcpu(const struct view *view, const struct vcpu *vcpu, bool blamed)
 {
-	json_t *entry = json_object();
+	json_t *entry = render_vcpu(view, vcpu);
 
-	record_put_vcpu(entry, session, vcpu);
 	json_put(entry, "cpu", json_id(vcpu->thread->cpu));
 	json_put(entry, "steal_percent", json_percent(vcpu->last_second_steal));
-	json_put(entry, "certain", json_boolean(vcpu_is_certain(&session->host->vcpus, vcpu)));
+	json_put(entry, "certain", json_boolean(vcpu_is_certain(&view->host->vcpus, vcpu)));
 	json_put(entry, "culprit",
-		 blamed && vcpu->last_second_steal >= NOTABLE_STEAL_NS ? top_culprit(session, vcpu)
+		 blamed && vcpu->last_second_steal >= NOTABLE_STEAL_NS ? top_culprit(view, vcpu)
 								       : json_null());
 	return entry;
 }
@@ -117,13 +103,12 @@ static gint compare_guests(gconstpointer a, gconstpointer b)
 	return left->guest->pid - right->guest->pid;
 }
 
-static json_t *list_guests(const struct session *session, size_t limit)
+static json_t *list_guests(const struct view *view, size_t limit)
 {
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct guest_steal));
 	json_t *list = json_array();
 
-	for (const GList *link = session->host->model.guests.present.head; link;
-	     link = link->next) {
+	for (const GList *link = view->host->model.guests.present.head; link; link = link->next) {
 		const struct guest_steal row = { link->data, vcpus_mean_steal(link->data) };
 
 		g_array_append_val(rows, row);
@@ -131,7 +116,7 @@ static json_t *list_guests(const struct session *session, size_t limit)
 	g_array_sort(rows, compare_guests);
 	for (guint i = 0; i < MIN(rows->len, limit); i++) {
 		const struct guest_steal *row = &g_array_index(rows, struct guest_steal, i);
-		g_autofree char *name = session_guest_name(session, row->guest->pid);
+		g_autofree char *name = view_guest_name(view, row->guest);
 
 		json_array_append_new(list, json_pack("{so si si so}", "vm", json_text(name),
 						      "vm_pid", row->guest->pid, "vcpu_count",
@@ -141,44 +126,44 @@ static json_t *list_guests(const struct session *session, size_t limit)
 	return list;
 }
 
-static void put_vcpus(json_t *entry, const struct session *session, size_t sharers)
+static void put_vcpus(json_t *entry, const struct view *view, size_t sharers)
 {
-	g_autoptr(GPtrArray) vcpus = vcpus_sorted(&session->host->vcpus, false);
+	g_autoptr(GPtrArray) vcpus = vcpus_sorted(&view->host->vcpus, false);
 	json_t *list = json_array();
 
-	json_put(entry, "guests", list_guests(session, share_of(GUEST_ROW_LIMIT, sharers)));
+	json_put(entry, "guests", list_guests(view, share_of(GUEST_ROW_LIMIT, sharers)));
 	/* The sort is stable, so equals stay in the order of their guests. */
 	g_ptr_array_sort(vcpus, compare_steal);
 	for (guint i = 0; i < MIN(vcpus->len, share_of(VCPU_ROW_LIMIT, sharers)); i++)
-		json_array_append_new(list, describe_vcpu(session, vcpus->pdata[i],
+		json_array_append_new(list, describe_vcpu(view, vcpus->pdata[i],
 							  i < share_of(BLAMED_ROW_LIMIT, sharers)));
 	json_put_count(entry, "vcpu_count", vcpus->len);
 	json_put(entry, "vcpus", list);
 }
 
-static json_t *describe_session(const struct session *session, size_t sharers)
+static json_t *describe_session(const struct scope *scope, size_t sharers)
 {
-	const struct host *host = session->host;
-	json_t *entry = session_json(session);
+	const struct view *view = &scope->view;
+	const struct host *host = view->host;
+	json_t *entry = render_session(view);
 
-	json_put(entry, "time",
-		 session->host->model.began ? json_time(host->model.now) : json_null());
-	json_put(entry, "reader", json_text(session->reader));
-	put_health(entry, session->alerts.health);
+	json_put(entry, "time", view->host->model.began ? json_time(host->model.now) : json_null());
+	json_put(entry, "reader", json_text(view->reader));
+	put_health(entry, view->health);
 	json_put_count(entry, "events", host->model.trace_events);
 	json_put_count(entry, "lost_events", host->sched.losses.totals.events);
 	json_put_count(entry, "lost_packets", host->sched.losses.totals.packets);
 	put_rates(entry, host);
-	put_vcpus(entry, session, sharers);
-	put_alerts(entry, &session->alerts, share_of(ALERT_ROW_LIMIT, sharers));
+	put_vcpus(entry, view, sharers);
+	put_alerts(entry, scope, share_of(ALERT_ROW_LIMIT, sharers));
 	return entry;
 }
 
-static json_t *describe_source(const struct alerts *scope)
+static json_t *describe_source(const struct scope *scope)
 {
 	json_t *entry = json_object();
 
-	put_health(entry, scope->health);
+	put_health(entry, scope->view.health);
 	put_alerts(entry, scope, ALERT_ROW_LIMIT);
 	return entry;
 }
@@ -190,13 +175,13 @@ static bool answer_status(const struct query *query, json_t *answer, struct fail
 	json_t *sessions = json_array(), *sources = json_array();
 
 	(void) failure;
-	for (guint i = 0; i < query->monitor->scopes->len; i++) {
-		const struct alerts *scope = query->monitor->scopes->pdata[i];
+	for (guint i = 0; i < query->scopes->len; i++) {
+		const struct scope *scope = query->scopes->pdata[i];
 
-		if (!scope->session)
+		if (!scope->view.host)
 			json_array_append_new(sources, describe_source(scope));
-		else if (query_selects(query, scope->host_name, scope->session_name))
-			g_ptr_array_add(chosen, scope->session);
+		else if (query_selects(query, scope->view.host_name, scope->view.session_name))
+			g_ptr_array_add(chosen, (gpointer) scope);
 	}
 	for (guint i = 0; i < chosen->len; i++)
 		json_array_append_new(sessions, describe_session(chosen->pdata[i], chosen->len));
@@ -228,7 +213,7 @@ static void print_troubles(GString *out, const json_t *scopes)
 		const char *problem = json_get_text(json_array_get(scopes, i), "problem", NULL);
 
 		for (size_t j = 0; j < json_array_size(alerts); j++)
-			prose_alert(out, json_array_get(alerts, j), false);
+			prose_answered_alert(out, json_array_get(alerts, j));
 		if (problem && !json_array_size(alerts)) {
 			text_append_printable(out, problem);
 			g_string_append_c(out, '\n');

@@ -1,6 +1,5 @@
 /* context_switch_spike: a CPU switches far more than it usually does, and so does the host. */
-#include "src/alerts/record.h"
-#include "src/session.h"
+#include "src/rules/rule.h"
 
 #include <math.h>
 
@@ -9,6 +8,12 @@
 #define FAST_TICKS (5 * TICKS_PER_S)
 
 /* Rates are in switches per second. */
+struct spike_rule {
+	struct rule rule; /* `above` and `below` are factors */
+	double floor, limit;
+	double warmup, accept_after;
+};
+
 struct baseline {
 	double own;   /* what this CPU is judged against; follows moved load quickly */
 	double share; /* its part of the host's baseline; always slow, so that the sum holds */
@@ -23,9 +28,9 @@ struct baselines {
 };
 
 /* A CPU that first shows up now has been idle all along, unless its stream has only just begun. */
-static struct baselines *baselines_for(struct alert_set *set, int32_t count)
+static struct baselines *baselines_for(struct rule_run *run, int32_t count)
 {
-	struct baselines *baselines = set->state;
+	struct baselines *baselines = run->state;
 	const int32_t before = baselines ? baselines->count : 0;
 	const int64_t ticks = baselines ? baselines->ticks : 0;
 
@@ -37,37 +42,30 @@ static struct baselines *baselines_for(struct alert_set *set, int32_t count)
 	baselines->count = count;
 	for (int32_t id = before; id < count; id++)
 		baselines->cpus[id] = (struct baseline){ .learnt_ticks = ticks };
-	return set->state = baselines;
+	return run->state = baselines;
 }
 
-static void forget_newcomers(const struct alert_set *set, struct baselines *baselines)
+static void forget_newcomers(const struct rule_run *run, struct baselines *baselines)
 {
-	const struct host *host = set->alerts->session->host;
+	const struct host *host = run->view->host;
 
 	for (int32_t id = 0; id < host->model.cpu_count; id++)
-		if (host->model.cpus[id] && host->model.cpus[id]->joined_at > set->last_time)
+		if (host->model.cpus[id] && host->model.cpus[id]->joined_at > run->last_time)
 			baselines->cpus[id] = (struct baseline){ 0 };
 }
 
 static double rate_of(const struct host *host, int32_t id)
 {
-	return host->model.cpus[id] ? (double) switches_of(&host->switches, id)->last_second : 0;
+	return (double) switches_of(&host->switches, id)->last_second;
 }
 
-/* Whether the rate is only a lower bound. */
-static bool is_blind(const struct host *host, int32_t id)
-{
-	return host->model.cpus[id] &&
-	       switches_of(&host->switches, id)->blind_at > host->model.now - NS_PER_S;
-}
-
-static bool is_warm(const struct rule *rule, const struct baseline *baseline)
+static bool is_warm(const struct spike_rule *rule, const struct baseline *baseline)
 {
 	return baseline->learnt_ticks &&
 	       (double) (baseline->learnt_ticks * TICK_NS) >= rule->warmup;
 }
 
-static double host_rise(const struct rule *rule, const struct host *host,
+static double host_rise(const struct spike_rule *rule, const struct host *host,
 			const struct baselines *baselines)
 {
 	double rise = 0;
@@ -82,13 +80,14 @@ static double host_rise(const struct rule *rule, const struct host *host,
 	return rise;
 }
 
-static double relative_threshold(const struct rule *rule, const struct baseline *baseline,
+static double relative_threshold(const struct spike_rule *rule, const struct baseline *baseline,
 				 double factor)
 {
 	return is_warm(rule, baseline) ? MAX(factor * baseline->own, rule->floor) : INFINITY;
 }
 
-static void learn(const struct rule *rule, const struct host *host, struct baselines *baselines)
+static void learn(const struct spike_rule *rule, const struct host *host,
+		  struct baselines *baselines)
 {
 	bool traced = baselines->ticks > 0 && !losses_stopped(&host->sched);
 
@@ -96,19 +95,16 @@ static void learn(const struct rule *rule, const struct host *host, struct basel
 		traced |= rate_of(host, id) > 0;
 	baselines->ticks += traced;
 	for (int32_t id = 0; traced && id < host->model.cpu_count; id++) {
-		const struct cpu *cpu = host->model.cpus[id];
+		const struct cpu_switches *counts = switches_of(&host->switches, id);
 		struct baseline *baseline = &baselines->cpus[id];
-		const double rate =
-			cpu ? (double) switches_of(&host->switches, cpu->id)->last_tick *
-					TICKS_PER_S
-			    : 0;
+		const double rate = (double) counts->last_tick * TICKS_PER_S;
 
-		if (cpu && switches_of(&host->switches, cpu->id)->blind_at == host->model.now)
+		if (counts->blind_at == host->model.now)
 			continue;
 
 		/* Not a spike, yet above its threshold: load has moved here. */
 		const bool moved =
-			rate_of(host, id) > relative_threshold(rule, baseline, rule->above);
+			rate_of(host, id) > relative_threshold(rule, baseline, rule->rule.above);
 		const int64_t ticks = ++baseline->learnt_ticks;
 
 		baseline->own += (rate - baseline->own) /
@@ -120,34 +116,34 @@ static void learn(const struct rule *rule, const struct host *host, struct basel
 static void accept_level(const struct host *host, struct baselines *baselines)
 {
 	for (int32_t id = 0; id < host->model.cpu_count; id++)
-		if (!is_blind(host, id))
+		if (!switches_are_blind(&host->switches, id))
 			baselines->cpus[id].own = baselines->cpus[id].share = rate_of(host, id);
 }
 
-static void breach(struct alert_set *set, struct baselines *baselines, int32_t id, double threshold)
+static void breach(struct rule_run *run, struct baselines *baselines, int32_t id, double threshold)
 {
-	const struct host *host = set->alerts->session->host;
-	struct alert *alert = alert_breach(set, (struct subject){ 0 }, rate_of(host, id));
-	const int64_t before = MAX(TICK_NS, NS_PER_S - (int64_t) set->rule->pending_for);
+	const struct host *host = run->view->host;
+	struct finding *finding = rule_breach(run, (struct subject){ 0 }, rate_of(host, id));
+	const int64_t before = MAX(TICK_NS, NS_PER_S - (int64_t) run->rule->pending_for);
 
-	if (!alert_is_firing(alert) && alert->value == rate_of(host, id))
-		alert->threshold = threshold;
+	if (!finding_is_firing(finding) && finding->value == rate_of(host, id))
+		finding->threshold = threshold;
 	blame_switches(&host->model, host->model.cpus[id],
 		       MAX(baselines->cpus[id].spiked_at, host->model.now - before),
-		       host->model.now, &alert->blame);
+		       host->model.now, &finding->blame);
 	baselines->cpus[id].spiked_at = host->model.now;
 }
 
-static void scan(struct alert_set *set)
+static void scan(struct rule_run *run)
 {
-	const struct rule *rule = set->rule;
-	const struct host *host = set->alerts->session->host;
-	struct baselines *baselines = baselines_for(set, host->model.cpu_count);
-	const struct alert *alert = alert_find(set, (struct subject){ 0 });
-	const double factor = alert_threshold(set, alert);
+	const struct spike_rule *rule = (const struct spike_rule *) run->rule;
+	const struct host *host = run->view->host;
+	struct baselines *baselines = baselines_for(run, host->model.cpu_count);
+	const struct finding *finding = findings_find(&run->findings, (struct subject){ 0 });
+	const double factor = rule_threshold(run->rule, finding);
 	bool spiking = false;
 
-	forget_newcomers(set, baselines);
+	forget_newcomers(run, baselines);
 
 	const double rise = host_rise(rule, host, baselines);
 
@@ -156,82 +152,65 @@ static void scan(struct alert_set *set)
 		const double threshold = relative_threshold(rule, &baselines->cpus[id], factor);
 
 		if (rate > threshold && rise >= (rate - baselines->cpus[id].own) / 2) {
-			breach(set, baselines, id, threshold);
+			breach(run, baselines, id, threshold);
 			spiking = true;
-		} else if (rule->limit != RULE_UNSET && rate > rule->limit) {
-			breach(set, baselines, id, rule->limit);
+		} else if (rule->limit != OPTION_UNSET && rate > rule->limit) {
+			breach(run, baselines, id, rule->limit);
 		}
 	}
 	if (!spiking)
 		learn(rule, host, baselines);
-	else if (alert && (double) (host->model.now - alert->since) >= rule->accept_after)
+	else if (finding && (double) (host->model.now - finding->since) >= rule->accept_after)
 		accept_level(host, baselines);
 }
 
-static enum verdict judge(struct alert_set *set, struct alert *alert)
+static enum verdict judge(struct rule_run *run, struct finding *finding)
 {
-	const struct host *host = set->alerts->session->host;
+	const struct host *host = run->view->host;
 
-	alert->value = 0;
-	for (int32_t id = 0; id < host->model.cpu_count; id++) {
-		if (!(cpu_set_next(&alert->blame.cpus, id - 1) == id))
-			continue;
-		if (is_blind(host, id))
+	finding->value = 0;
+	for (int32_t id = ID_UNKNOWN;
+	     (id = cpu_set_next(&finding->blame.cpus, id)) != ID_UNKNOWN;) {
+		if (switches_are_blind(&host->switches, id))
 			return VERDICT_UNKNOWN;
-		alert->value = MAX(alert->value, rate_of(host, id));
+		finding->value = MAX(finding->value, rate_of(host, id));
 	}
 	return VERDICT_CLEAR;
 }
 
-static void describe(struct alert_set *set, struct alert *alert, json_t *record, GString *subject,
-		     GString *summary)
+static void describe(const struct rule_run *run, const struct finding *finding,
+		     struct evidence *evidence)
 {
-	const struct session *session = set->alerts->session;
-	const struct host *host = session->host;
-	const struct baselines *baselines = set->state;
-	const struct blame *blame = &alert->blame;
+	const struct host *host = run->view->host;
+	const struct baseline *baselines = ((const struct baselines *) run->state)->cpus;
 	int32_t worst = 0;
 
-	while (baselines->cpus[worst].spiked_at != host->model.now ||
-	       rate_of(host, worst) != alert->value)
+	while (baselines[worst].spiked_at != run->now || rate_of(host, worst) != finding->value)
 		worst++;
-
-	const struct baseline *baseline = &baselines->cpus[worst];
-	const bool estimated =
-		switches_of(&host->switches, worst)->estimated_at > host->model.now - NS_PER_S;
-	const bool has_baseline = is_warm(set->rule, baseline);
-
-	json_put(record, "baseline", has_baseline ? json_rounded(baseline->own) : json_null());
-	json_put(record, "estimated", json_boolean(estimated));
-	g_string_append(subject, "the switch rate of ");
-	phrase_cpus(subject, blame);
-	phrase_cpus(summary, blame);
-	g_string_append_printf(summary, " switched %s%.0f times a second",
-			       estimated ? "about " : "", alert->value);
-	if (has_baseline)
-		g_string_append_printf(summary, ", up from %.0f", baseline->own);
-	/* Threads switch in pairs, so the runner-up is named if it is close. */
-	for (size_t i = 0; i < MIN(blame->count, 2); i++) {
-		if (blame->culprits[i].amount < blame->culprits[0].amount / 2)
-			break;
-		g_string_append(summary, i ? " and " : "; led by ");
-		phrase_culprit(summary, session, &blame->culprits[i]);
-	}
+	evidence->spike.baseline = is_warm((const struct spike_rule *) run->rule, &baselines[worst])
+					   ? baselines[worst].own
+					   : -1;
+	evidence->spike.estimated =
+		switches_of(&host->switches, worst)->estimated_at > run->now - NS_PER_S;
 }
+
+static const struct option_row keys[] = {
+	RULE_ABOVE(UNIT_FACTOR, "4x"),
+	RULE_BELOW(UNIT_FACTOR),
+	RULE_COMMON_KEYS("1s", "2s", "warning"),
+	RULE_QUANTITY("floor", struct spike_rule, floor, UNIT_RATE, "1000/s"),
+	RULE_QUANTITY("limit", struct spike_rule, limit, UNIT_RATE, NULL),
+	RULE_QUANTITY("warmup", struct spike_rule, warmup, UNIT_DURATION, "30s"),
+	RULE_QUANTITY("accept_after", struct spike_rule, accept_after, UNIT_DURATION, "10min"),
+	RULE_KEYS_END,
+};
 
 const struct rule_kind context_switch_spike_rule = {
 	.name = "context_switch_spike",
-	.keys = TAKES_BELOW | TAKES_BASELINE,
-	.threshold_unit = UNIT_FACTOR,
-	.value_unit = UNIT_RATE,
-	.event_kinds = EVENT_BIT(EVENT_SWITCH) | EVENT_BIT(EVENT_THREAD_DUMP),
-	.defaults = { .above = 4,
-		      .floor = 1000,
-		      .warmup = 30e9,
-		      .accept_after = 600e9,
-		      .pending_for = 1e9,
-		      .clear_after = 2e9,
-		      .severity = "warning" },
+	.keys = { keys, .size = sizeof(struct spike_rule) },
+	.topics = TOPIC_SWITCHES | TOPIC_PROCESSES,
+	.unit = UNIT_RATE,
+	.evidence = EVIDENCE_SPIKE,
 	.scan = scan,
 	.judge = judge,
 	.describe = describe,

@@ -1,122 +1,135 @@
 /* vcpu_stall and run_queue_latency: one wait for a CPU, open or just ended, is too long. */
 #include "src/rules/victim.h"
 
-static bool is_for_vcpus(const struct alert_set *set)
+static int64_t lowest_threshold(const struct rule *rule)
 {
-	return set->rule->kind == &vcpu_stall_rule;
+	return (int64_t) (rule->below != OPTION_UNSET ? rule->below : rule->above);
 }
 
-static double lowest_threshold(const struct rule *rule)
+static void want_vcpu_waits(const struct rule *rule, struct interest *interest)
 {
-	return rule->below != RULE_UNSET ? rule->below : rule->above;
+	interest->long_vcpu_wait = MIN(interest->long_vcpu_wait, lowest_threshold(rule));
+	rule_want_history(rule, interest);
 }
 
-static void prepare(struct alert_set *set)
+static void want_all_waits(const struct rule *rule, struct interest *interest)
 {
-	struct interest *interest = &set->alerts->session->host->model.interest;
-	int64_t *threshold = is_for_vcpus(set) ? &interest->long_vcpu_wait : &interest->long_wait;
-
-	*threshold = MIN(*threshold, (int64_t) lowest_threshold(set->rule));
-	interest->look_back = MAX(interest->look_back, (int64_t) set->rule->above + 2 * TICK_NS);
+	interest->long_wait = MIN(interest->long_wait, lowest_threshold(rule));
+	rule_want_history(rule, interest);
 }
 
-static void consider(struct alert_set *set, const struct thread *thread, int64_t from, int64_t to)
+static void consider(struct rule_run *run, const struct wait *wait)
 {
-	const double length = (double) (to - from);
+	const struct subject subject = victim_subject(wait->thread);
+	const double length = (double) (wait->to - wait->from);
+	struct finding *finding = findings_find(&run->findings, subject);
 
-	if (length <= lowest_threshold(set->rule) || (is_for_vcpus(set) && !thread->vcpu))
+	if (length <= rule_threshold(run->rule, finding) || !victim_matches(run, wait->thread) ||
+	    !(finding = rule_breach(run, subject, length)))
 		return;
-
-	struct alert *alert = alert_find(set, victim_subject(thread));
-
-	if (length <= alert_threshold(set, alert) || !victim_matches(set, thread) ||
-	    !(alert = alert_breach(set, victim_subject(thread), length)))
-		return;
-	if (!alert_is_firing(alert))
-		alert->since = MIN(alert->since, from);
-	victim_blame(set, alert, thread, from, to);
+	if (!finding->firing)
+		finding->since = MIN(finding->since, wait->from);
+	victim_blame(run, finding, wait->thread, wait->from, wait->to);
 }
 
-static void scan(struct alert_set *set)
+static void scan_vcpus(struct rule_run *run)
 {
 	struct wait wait;
 
-	for (size_t cursor = 0; waits_next(&set->alerts->session->host->sched, &cursor, &wait);)
-		consider(set, wait.thread, wait.from, wait.to);
+	for (size_t cursor = 0; waits_next(&run->view->host->sched, &cursor, &wait);)
+		if (thread_was_vcpu(wait.thread, wait.to))
+			consider(run, &wait);
 }
 
-static enum verdict judge(struct alert_set *set, struct alert *alert)
+static void scan_all(struct rule_run *run)
 {
-	const struct host *host = set->alerts->session->host;
-	const struct thread *thread = victim_of(set, alert);
+	struct wait wait;
 
-	if (!thread)
+	for (size_t cursor = 0; waits_next(&run->view->host->sched, &cursor, &wait);)
+		consider(run, &wait);
+}
+
+/* How long it has been waiting now; 0 if it is not. */
+static double open_wait(struct status status)
+{
+	return state_is_waiting(status.state) ? (double) (status.to - status.from) : 0;
+}
+
+static enum verdict judge(struct rule_run *run, struct finding *finding)
+{
+	const struct host *host = run->view->host;
+	const struct thread *thread = victim_of(run, finding);
+
+	if (!thread || thread->state == THREAD_EXITED)
 		return VERDICT_EXITED;
 
-	const struct cpu *cpu = model_cpu(&host->model, thread->cpu);
+	const struct status status = status_now(&host->sched, thread);
+	const struct cpu *cpu = model_cpu(&host->model, status.cpu);
 
-	if (thread->state == THREAD_UNKNOWN ||
-	    (cpu && loss_log_covers(&cpu->losses, host->model.now)) ||
-	    (state_is_waiting(thread->state) &&
-	     !(status_known_until(&host->sched, thread) == INT64_MAX)))
+	if (status.state == THREAD_UNKNOWN || (cpu && loss_log_covers(&cpu->losses, run->now)))
 		return VERDICT_UNKNOWN;
-	alert->value =
-		state_is_waiting(thread->state) ? (double) (host->model.now - thread->since) : 0;
+	finding->value = open_wait(status);
 	return VERDICT_CLEAR;
 }
 
-/* The thread may have exited within the tick, but it is still in the table. */
-static void describe(struct alert_set *set, struct alert *alert, json_t *record, GString *subject,
-		     GString *summary)
+static void describe(const struct rule_run *run, const struct finding *finding,
+		     struct evidence *evidence)
 {
-	const struct session *session = set->alerts->session;
-	const struct host *host = session->host;
-	const struct thread *thread = threads_find(&host->model.threads, alert->subject.tid);
-	const bool open = state_is_waiting(thread->state) &&
-			  (double) (host->model.now - thread->since) == alert->value;
+	const struct status status = status_now(&run->view->host->sched, victim_of(run, finding));
 
-	record_put_thread(record, session, thread);
-	json_put(record, "wait_ns", json_integer((json_int_t) alert->value));
-	phrase_thread(subject, session, thread);
-	g_string_printf(summary, "%s %s %s for ", subject->str,
-			open ? "has been waiting" : "waited",
-			units_duration((int64_t) alert->value).text);
-	phrase_cpus(summary, &alert->blame);
-	phrase_holder(summary, session, &alert->blame);
+	victim_describe(run, finding, evidence);
+	evidence->wait.length = (int64_t) finding->value;
+	evidence->wait.open = open_wait(status) == finding->value;
 }
 
-static void conclude(struct alert_set *set, struct alert *alert, json_t *record)
+static void conclude(const struct rule_run *run, const struct finding *finding,
+		     struct evidence *evidence)
 {
-	(void) set;
-	json_put(record, "wait_ns", json_integer((json_int_t) alert->peak));
+	(void) run;
+	evidence->wait.length = (int64_t) finding->peak;
 }
+
+static const struct option_row stall_keys[] = {
+	RULE_ABOVE(UNIT_DURATION, "250ms"),
+	RULE_BELOW(UNIT_DURATION),
+	RULE_COMMON_KEYS("0", "2s", "critical"),
+	RULE_GLOB("vm", struct victim_rule, vm),
+	RULE_KEYS_END,
+};
 
 const struct rule_kind vcpu_stall_rule = {
 	.name = "vcpu_stall",
+	.keys = { stall_keys, .size = sizeof(struct victim_rule) },
 	.at_end = true,
-	.keys = TAKES_BELOW | TAKES_VM,
-	.threshold_unit = UNIT_DURATION,
-	.value_unit = UNIT_DURATION,
-	.event_kinds = WAIT_EVENT_KINDS,
-	.defaults = { .above = 250e6, .clear_after = 2e9, .severity = "critical" },
-	.scan = scan,
+	.topics = TOPICS_OF_SCHEDULER,
+	.unit = UNIT_DURATION,
+	.evidence = EVIDENCE_WAIT,
+	.scan = scan_vcpus,
 	.judge = judge,
 	.describe = describe,
 	.conclude = conclude,
-	.prepare = prepare,
+	.want = want_vcpu_waits,
+};
+
+static const struct option_row latency_keys[] = {
+	RULE_ABOVE(UNIT_DURATION, NULL),
+	RULE_BELOW(UNIT_DURATION),
+	RULE_COMMON_KEYS("0", "2s", "warning"),
+	RULE_GLOB("vm", struct victim_rule, vm),
+	RULE_GLOB("comm", struct victim_rule, comm),
+	RULE_KEYS_END,
 };
 
 const struct rule_kind run_queue_latency_rule = {
 	.name = "run_queue_latency",
+	.keys = { latency_keys, .size = sizeof(struct victim_rule) },
 	.at_end = true,
-	.keys = TAKES_BELOW | TAKES_VM | TAKES_COMM,
-	.threshold_unit = UNIT_DURATION,
-	.value_unit = UNIT_DURATION,
-	.event_kinds = WAIT_EVENT_KINDS,
-	.defaults = { .above = RULE_UNSET, .clear_after = 2e9, .severity = "warning" },
-	.scan = scan,
+	.topics = TOPICS_OF_SCHEDULER,
+	.unit = UNIT_DURATION,
+	.evidence = EVIDENCE_WAIT,
+	.scan = scan_all,
 	.judge = judge,
 	.describe = describe,
 	.conclude = conclude,
-	.prepare = prepare,
+	.want = want_all_waits,
 };

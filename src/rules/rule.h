@@ -1,101 +1,125 @@
-/* Rules: the kinds there are, and one configured instance of a kind. */
+/* What a kind of rule offers, and one configured instance of a kind. */
 #ifndef SRC_RULES_RULE_H
 #define SRC_RULES_RULE_H
 
-#include "src/util/json.h"
-#include "src/util/units.h"
+#include "src/rules/evidence.h"
+#include "src/rules/finding.h"
+#include "src/util/option.h"
 
 #define RULE_NAME_SIZE 80
-#define RULE_LIMIT 256
-/* The value of a quantity that has not been set. */
-#define RULE_UNSET (-1.0)
-
-/* What it takes to follow waits, names and processes; and calls and the names of functions. */
-#define WAIT_EVENT_KINDS                                                                   \
-	(EVENT_BIT(EVENT_SWITCH) | EVENT_BIT(EVENT_WAKEUP) | EVENT_BIT(EVENT_WAKEUP_NEW) | \
-	 EVENT_BIT(EVENT_MIGRATE) | EVENT_BIT(EVENT_FORK) | EVENT_BIT(EVENT_EXEC) |        \
-	 EVENT_BIT(EVENT_EXIT) | EVENT_BIT(EVENT_THREAD_DUMP))
-#define CALL_EVENT_KINDS (EVENT_BIT(EVENT_KIND_COUNT) - EVENT_BIT(EVENT_CALL_ENTRY))
-
-struct alert;
-struct alert_set;
 
 enum rule_clock {
 	ON_TRACE_TIME, /* evaluated at each tick of a session */
 	ON_WALL_TIME,  /* evaluated whenever a source's health is assessed */
 };
 
-/* Keys that only some kinds take. All take for, clear_after, severity, enabled and host. */
-enum rule_keys {
-	TAKES_BELOW = 1 << 0,
-	TAKES_VM = 1 << 1,
-	TAKES_COMM = 1 << 2,
-	TAKES_FUNCTION = 1 << 3,
-	TAKES_BASELINE = 1 << 4, /* floor, limit, warmup and accept_after */
+enum severity {
+	SEVERITY_INFO,
+	SEVERITY_WARNING,
+	SEVERITY_CRITICAL,
 };
 
-/* What has become of an open alert's subject, at a tick when it is not in breach. */
+/* What has become of a finding's subject, at an evaluation when it is not in breach. */
 enum verdict {
 	VERDICT_CLEAR,
-	VERDICT_UNKNOWN, /* a firing alert stays, up to UNKNOWN_TICK_LIMIT */
+	VERDICT_UNKNOWN, /* a firing alert stays, for a while */
 	VERDICT_HOLD,	 /* not yet clear: a firing alert stays */
 	VERDICT_EXITED,	 /* the subject is gone */
 	VERDICT_LOST,	 /* what became of it can never be known */
 };
 
-/* Durations are in ns. Globs are NULL if they are not set. */
+/* The first member of a kind's own struct, if that has more keys. Durations are in ns. */
 struct rule {
 	const struct rule_kind *kind;
 	char name[RULE_NAME_SIZE]; /* KIND, or KIND:LABEL for a further instance */
-	double above, below, pending_for, clear_after;
-	double floor, limit, warmup, accept_after;
-	const char *severity;
+	double above, below;	   /* either may be OPTION_UNSET */
+	double pending_for, clear_after;
+	enum severity severity;
 	bool enabled;
-	char *host, *vm, *comm, *function;
+	char *host;
+};
+
+/* Rows for a kind's table of keys. Every table has RULE_ABOVE and RULE_COMMON_KEYS. */
+#define RULE_KEY(key, kind_of, in, member, value, its_unit)                            \
+	{                                                                              \
+		.flag.name = (key), .type = (kind_of), .offset = offsetof(in, member), \
+		.preset = (value), .unit = (its_unit)                                  \
+	}
+#define RULE_QUANTITY(key, in, member, unit, preset) \
+	RULE_KEY(key, OPTION_QUANTITY, in, member, preset, unit)
+#define RULE_GLOB(key, in, member) RULE_KEY(key, OPTION_GLOB, in, member, NULL, 0)
+#define RULE_ABOVE(unit, preset) RULE_QUANTITY("above", struct rule, above, unit, preset)
+#define RULE_BELOW(unit) RULE_QUANTITY("below", struct rule, below, unit, NULL)
+#define RULE_COMMON_KEYS(pending, clear, level)                                               \
+	RULE_QUANTITY("for", struct rule, pending_for, UNIT_DURATION, pending),               \
+		RULE_QUANTITY("clear_after", struct rule, clear_after, UNIT_DURATION, clear), \
+		{ { "severity", "info|warning|critical", NULL, 0 },                           \
+		  .type = OPTION_CHOICE,                                                      \
+		  .offset = offsetof(struct rule, severity),                                  \
+		  .preset = (level) },                                                        \
+		RULE_KEY("enabled", OPTION_SWITCH, struct rule, enabled, "yes", 0),           \
+		RULE_GLOB("host", struct rule, host)
+#define RULE_KEYS_END     \
+	{                 \
+		.uses = 0 \
+	}
+
+/* One rule at work on one view. */
+struct rule_run {
+	const struct rule *rule;
+	const struct view *view;
+	int64_t now;	   /* on the rule's clock */
+	int64_t last_time; /* of the evaluation before this one, or 0 */
+	struct findings findings;
+	void *state; /* the rule's own, freed with g_free() */
 };
 
 struct rule_kind {
 	const char *name;
+	struct option_group keys;
 	enum rule_clock clock;
-	bool at_end; /* evaluated once more when a session ends between two ticks */
-	unsigned keys;
-	enum unit threshold_unit; /* of `above` and `below` */
-	enum unit value_unit;	  /* of an alert's value */
-	event_set event_kinds;	  /* EVENT_BIT() of each kind that it makes use of */
-	struct rule defaults;
-	/* Calls alert_breach() for each subject that meets the rule's condition now. */
-	void (*scan)(struct alert_set *set);
-	/* Called for each open alert that scan() left out. May update its value. */
-	enum verdict (*judge)(struct alert_set *set, struct alert *alert);
-	/* On firing: adds the subject to the record, and says what it is and what befell it. */
-	void (*describe)(struct alert_set *set, struct alert *alert, json_t *record,
-			 GString *subject, GString *summary);
-	/* Optional: brings the record of the resolution up to date. */
-	void (*conclude)(struct alert_set *set, struct alert *alert, json_t *record);
-	/* Optional: tells the providers what to keep for this rule. */
-	void (*prepare)(struct alert_set *set);
+	bool at_end;	 /* evaluated once more when a session ends between two ticks */
+	unsigned topics; /* enum event_topic: the events that it makes use of */
+	enum unit unit;	 /* of a finding's value */
+	enum evidence_kind evidence;
+
+	/* Calls rule_breach() for each subject that meets the rule's condition now. */
+	void (*scan)(struct rule_run *run);
+	/* Called for each open finding that scan() left out. May update its value. */
+	enum verdict (*judge)(struct rule_run *run, struct finding *finding);
+	/* As it fires: fills in the evidence, but for the blame. */
+	void (*describe)(const struct rule_run *run, const struct finding *finding,
+			 struct evidence *evidence);
+
+	/* The rest are optional. As it resolves: brings a copy of that evidence up to date. */
+	void (*conclude)(const struct rule_run *run, const struct finding *finding,
+			 struct evidence *evidence);
+	/* Before a run's first scan. */
+	void (*start)(struct rule_run *run);
+	/* Adds what the providers have to keep for this rule. */
+	void (*want)(const struct rule *rule, struct interest *interest);
+	/* Whether it has been given the key that it is off without. */
+	bool (*is_complete)(const struct rule *rule);
 };
-
-extern const struct rule_kind vcpu_preemption_rule, vcpu_stall_rule, context_switch_spike_rule,
-	run_queue_latency_rule, slow_function_rule, trace_loss_rule, source_down_rule,
-	source_lagging_rule;
-
-/* Ends with NULL. */
-extern const struct rule_kind *const rule_kinds[];
 
 /* `label` is NULL for the instance that every kind has. */
 struct rule *rule_new(const struct rule_kind *kind, const char *label);
 void rule_free(struct rule *rule);
-
 bool rule_set(struct rule *rule, const char *key, const char *value, struct failure *failure);
-
 /* Checks the keys against one another. */
 bool rule_check(const struct rule *rule, struct failure *failure);
-
-/* Enabled, and given the key that it is off without. */
 bool rule_is_on(const struct rule *rule);
+/* The enum event_topic that those of the rules which are on make use of. */
+unsigned rules_topics(const GPtrArray *rules);
+const char *severity_name(enum severity severity);
 
 /* Whether `text`, which is NULL if unknown, passes a glob that may not be set. */
 bool rule_glob_matches(const char *glob, const char *text);
+/* For scan(): the subject is in breach now. Returns its finding, or NULL at the limit. */
+struct finding *rule_breach(struct rule_run *run, struct subject subject, double value);
+/* `below` while that finding, which may be NULL, is firing and it is set; otherwise `above`. */
+double rule_threshold(const struct rule *rule, const struct finding *finding);
+/* For want(): what has lasted just over `above` has to be in the history still. */
+void rule_want_history(const struct rule *rule, struct interest *interest);
 
 #endif

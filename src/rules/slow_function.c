@@ -1,24 +1,29 @@
 /* slow_function: a call, open or just returned, has lasted too long. One alert for each call. */
-#include "src/alerts/record.h"
-#include "src/session.h"
-#include "src/util/text.h"
+#include "src/rules/rule.h"
 
 #include <inttypes.h>
 
-static void prepare(struct alert_set *set)
-{
-	struct interest *interest = &set->alerts->session->host->model.interest;
+struct call_rule {
+	struct rule rule;
+	char *function, *comm;
+};
 
-	interest->long_call = MIN(interest->long_call, (int64_t) set->rule->above);
+/* A finding's own. A call may outlast the history, so its time is split as it goes. */
+struct slow_call {
+	struct event_origin origin;
+	struct time_split split;
+	int64_t split_until;
+};
+
+static bool is_complete(const struct rule *rule)
+{
+	return ((const struct call_rule *) rule)->function;
 }
 
-/* A function with no name goes by its address. For g_free(). */
-static char *label_of(const struct session *session, const struct callstack *stack,
-		      const struct frame *frame)
+static void want(const struct rule *rule, struct interest *interest)
 {
-	const char *name = session_function_name(session, stack, frame);
-
-	return name ? g_strdup(name) : g_strdup_printf("0x%" PRIx64, frame->function);
+	interest->long_call = MIN(interest->long_call, (int64_t) rule->above);
+	rule_want_history(rule, interest);
 }
 
 /* An exit may have been lost since the call began. */
@@ -46,52 +51,55 @@ static struct subject subject_of(const struct callstack *stack, uint32_t level,
 	return (struct subject){ stack->origin.tid, level, frame->entered };
 }
 
-static void consider(struct alert_set *set, const struct callstack *stack, uint32_t level,
+static void consider(struct rule_run *run, const struct callstack *stack, uint32_t level,
 		     const struct frame *frame, int64_t until)
 {
-	const struct session *session = set->alerts->session;
+	const struct call_rule *rule = (const struct call_rule *) run->rule;
 	const struct subject subject = subject_of(stack, level, frame);
 	const double length = (double) (until - frame->entered);
 
-	if (length <= set->rule->above)
+	if (length <= run->rule->above)
 		return;
-	if (!alert_find(set, subject)) {
-		g_autofree char *label = label_of(session, stack, frame);
+	if (!findings_find(&run->findings, subject)) {
+		g_autofree char *label = view_function_label(run->view, stack, frame);
 
-		if (is_in_doubt(session->host, frame->entered) ||
-		    !rule_glob_matches(set->rule->function, label) ||
-		    !rule_glob_matches(set->rule->comm,
-				       stack->thread ? comm_string(&stack->thread->comm).text
-						     : NULL) ||
-		    is_recursion(session->host, stack, level, frame))
+		if (is_in_doubt(run->view->host, frame->entered) ||
+		    !rule_glob_matches(rule->function, label) ||
+		    !rule_glob_matches(rule->comm, stack->thread
+							   ? comm_string(&stack->thread->comm).text
+							   : NULL) ||
+		    is_recursion(run->view->host, stack, level, frame))
 			return;
 	}
 
-	struct alert *alert = alert_breach(set, subject, length);
+	struct finding *finding = rule_breach(run, subject, length);
 
-	if (alert) {
-		alert->since = frame->entered;
-		alert->origin = stack->origin;
-	}
+	if (!finding || finding->own)
+		return;
+	finding->since = frame->entered;
+	finding->own =
+		g_memdup2(&(struct slow_call){ stack->origin, .split_until = frame->entered },
+			  sizeof(struct slow_call));
 }
 
-static const struct callstack *stack_of(const struct alert_set *set, const struct alert *alert)
+static const struct callstack *stack_of(const struct rule_run *run, const struct finding *finding)
 {
-	return callstacks_find(&set->alerts->session->host->callstacks, &alert->origin);
+	return callstacks_find(&run->view->host->callstacks,
+			       &((const struct slow_call *) finding->own)->origin);
 }
 
-static const struct frame *open_frame(const struct alert_set *set, const struct alert *alert)
+static const struct frame *open_frame(const struct rule_run *run, const struct finding *finding)
 {
-	const struct callstack *stack = stack_of(set, alert);
-	const struct frame *frame = stack ? callstack_frame(stack, alert->subject.level) : NULL;
+	const struct callstack *stack = stack_of(run, finding);
+	const struct frame *frame = stack ? callstack_frame(stack, finding->subject.level) : NULL;
 
-	return frame && frame->entered == alert->subject.instance ? frame : NULL;
+	return frame && frame->entered == finding->subject.instance ? frame : NULL;
 }
 
 /* Only a call that was still short at the last tick can be newly slow at this one. */
-static void scan_newly_slow(struct alert_set *set, const struct host *host)
+static void scan_newly_slow(struct rule_run *run, const struct host *host)
 {
-	const int64_t earliest = set->last_time - (int64_t) set->rule->above;
+	const int64_t earliest = run->last_time - (int64_t) run->rule->above;
 
 	for (const GList *link = host->callstacks.by_change.tail; link; link = link->prev) {
 		const struct callstack *stack = link->data;
@@ -101,120 +109,134 @@ static void scan_newly_slow(struct alert_set *set, const struct host *host)
 			break;
 		for (uint32_t level = 0; (frame = callstack_frame(stack, level)); level++)
 			if (frame->entered >= earliest)
-				consider(set, stack, level, frame, host->model.now);
+				consider(run, stack, level, frame, host->model.now);
 	}
 }
 
-static void scan(struct alert_set *set)
+/* Adds the call's time up to `until`, by what the kernel's trace says its thread was doing. */
+static void split_call(const struct host *host, const struct thread *thread, struct slow_call *call,
+		       int64_t until)
 {
-	const struct host *host = set->alerts->session->host;
+	const int64_t from = MAX(call->split_until, host->model.history.start);
+
+	if (from < until)
+		status_split(&host->sched, thread, from, until, &call->split);
+	call->split_until = MAX(call->split_until, until);
+}
+
+/* Only the thread's present state can still be corrected. */
+static void settle_split(const struct rule_run *run, const struct finding *finding)
+{
+	const struct callstack *stack = stack_of(run, finding);
+
+	if (stack && stack->thread)
+		split_call(run->view->host, stack->thread, finding->own,
+			   MIN(stack->thread->since, finding->since + (int64_t) finding->peak));
+}
+
+static void scan(struct rule_run *run)
+{
+	const struct host *host = run->view->host;
 	const GArray *ended = host->callstacks.ended;
 
-	for (const GList *link = set->open.head; link; link = link->next) {
-		const struct alert *alert = link->data;
+	for (const GList *link = run->findings.open.head; link; link = link->next) {
+		const struct finding *finding = link->data;
 
-		if (open_frame(set, alert) && !is_in_doubt(host, alert->since))
-			alert_breach(set, alert->subject,
-				     (double) (host->model.now - alert->since));
+		if (open_frame(run, finding) && !is_in_doubt(host, finding->since))
+			rule_breach(run, finding->subject,
+				    (double) (host->model.now - finding->since));
 	}
 	for (guint i = 0; i < ended->len; i++) {
 		const struct ended_call *call = &g_array_index(ended, struct ended_call, i);
 		const struct callstack *stack = callstacks_find(&host->callstacks, &call->origin);
-		struct alert *alert =
-			stack ? alert_find(set, subject_of(stack, call->level, &call->frame))
+		struct finding *finding =
+			stack ? findings_find(&run->findings,
+					      subject_of(stack, call->level, &call->frame))
 			      : NULL;
 
-		if (alert_is_firing(alert))
-			alert->value = alert->peak =
+		if (finding_is_firing(finding))
+			finding->value = finding->peak =
 				(double) (call->returned - call->frame.entered);
 		else if (stack)
-			consider(set, stack, call->level, &call->frame, call->returned);
+			consider(run, stack, call->level, &call->frame, call->returned);
 	}
-	scan_newly_slow(set, host);
+	scan_newly_slow(run, host);
+	for (const GList *link = run->findings.open.head; link; link = link->next)
+		settle_split(run, link->data);
 }
 
-static enum verdict judge(struct alert_set *set, struct alert *alert)
+static enum verdict judge(struct rule_run *run, struct finding *finding)
 {
-	const struct callstack *stack = stack_of(set, alert);
+	const struct callstack *stack = stack_of(run, finding);
 
-	if (open_frame(set, alert))
+	if (open_frame(run, finding))
 		return VERDICT_UNKNOWN;
 	if (!stack)
 		return VERDICT_LOST;
-	if (stack->abandoned_at < alert->since + (int64_t) alert->peak ||
-	    stack->abandoned_depth <= alert->subject.level)
+	if (stack->abandoned_at < finding->since + (int64_t) finding->peak ||
+	    stack->abandoned_depth <= finding->subject.level)
 		return VERDICT_CLEAR;
-	return stack->fast && is_in_doubt(set->alerts->session->host, alert->since)
-		       ? VERDICT_LOST
-		       : VERDICT_EXITED;
+	return stack->fast && is_in_doubt(run->view->host, finding->since) ? VERDICT_LOST
+									   : VERDICT_EXITED;
 }
 
-/* Splits the call's time by what the kernel's trace says the thread was doing. */
-static void put_split(struct alert_set *set, struct alert *alert, json_t *record)
+static void measure(const struct rule_run *run, const struct finding *finding,
+		    struct evidence *evidence)
 {
-	const struct host *host = set->alerts->session->host;
-	const struct callstack *stack = stack_of(set, alert);
-	const struct thread *thread = stack ? stack->thread : NULL;
-	const int64_t until = alert->since + (int64_t) alert->peak;
-	const int64_t from = MIN(MAX(alert->since, host->model.history.start), until);
-	struct time_split ns = { 0 };
+	const struct callstack *stack = stack_of(run, finding);
+	struct slow_call call = *(const struct slow_call *) finding->own;
 
-	if (thread)
-		status_split(&host->sched, thread, from, until, &ns);
-
-	const int64_t waiting = ns.wait;
-
-	json_put(record, "call_ns", json_integer(until - alert->since));
-	json_put(record, "run_ns", thread ? json_integer(ns.run) : json_null());
-	json_put(record, "wait_ns", thread ? json_integer(waiting) : json_null());
-	json_put(record, "blocked_ns", thread ? json_integer(ns.blocked) : json_null());
+	evidence->call.length = (int64_t) finding->peak;
+	evidence->call.has_split = stack && stack->thread;
+	if (evidence->call.has_split)
+		split_call(run->view->host, stack->thread, &call,
+			   finding->since + evidence->call.length);
+	evidence->call.split = call.split;
 }
 
-static void describe(struct alert_set *set, struct alert *alert, json_t *record, GString *subject,
-		     GString *summary)
+static void describe(const struct rule_run *run, const struct finding *finding,
+		     struct evidence *evidence)
 {
-	const struct session *session = set->alerts->session;
-	const struct callstack *stack = stack_of(set, alert);
-	const bool open = open_frame(set, alert);
-	const int64_t inside = alert->since + (int64_t) alert->value - !open;
-	json_t *frames = record_stack(session, stack, inside);
-	const json_t *frame = json_array_get(frames, alert->subject.level);
-	const char *label = json_get_text(frame, "function", json_get_text(frame, "address", "?"));
+	const struct callstack *stack = stack_of(run, finding);
+	const bool open = open_frame(run, finding);
+	const int64_t inside = finding->since + (int64_t) finding->value - !open;
+	GArray *frames = evidence->stack = name_stack(evidence->texts, run->view, stack, inside);
+	const uint32_t level = finding->subject.level;
 
-	text_append_printable(subject, label);
-	g_string_append(subject, " in ");
 	if (stack->thread) {
-		record_put_thread(record, session, stack->thread);
-		phrase_thread(subject, session, stack->thread);
+		evidence->thread = name_thread(evidence->texts, run->view, stack->thread, inside);
 	} else {
-		json_put(record, "tid", json_integer(stack->origin.tid));
-		json_put(record, "pid", json_id(stack->origin.pid));
-		g_string_append_printf(subject, "thread %" PRId32, stack->origin.tid);
+		evidence->thread.tid = stack->origin.tid;
+		evidence->thread.pid = stack->origin.pid;
 	}
-	json_put(record, "function", json_string(label));
-	json_put(record, "stack", frames);
-	put_split(set, alert, record);
-	g_string_printf(summary, "%s %s %s", subject->str, open ? "has lasted" : "lasted",
-			units_duration((int64_t) alert->value).text);
-	if (stack->thread)
-		g_string_append_printf(
-			summary, ": %s running, %s waiting for a CPU, %s blocked",
-			units_duration(json_get_integer(record, "run_ns", 0)).text,
-			units_duration(json_get_integer(record, "wait_ns", 0)).text,
-			units_duration(json_get_integer(record, "blocked_ns", 0)).text);
+	evidence->call.function =
+		level < frames->len
+			? named_frame_label(&g_array_index(frames, struct named_frame, level))
+			: "?";
+	evidence->call.level = level;
+	evidence->call.open = open;
+	measure(run, finding, evidence);
 }
+
+static const struct option_row keys[] = {
+	RULE_ABOVE(UNIT_DURATION, "1s"),
+	RULE_COMMON_KEYS("0", "0", "warning"),
+	RULE_GLOB("comm", struct call_rule, comm),
+	RULE_GLOB("function", struct call_rule, function),
+	RULE_KEYS_END,
+};
 
 const struct rule_kind slow_function_rule = {
 	.name = "slow_function",
+	.keys = { keys, .size = sizeof(struct call_rule) },
 	.at_end = true,
-	.keys = TAKES_FUNCTION | TAKES_COMM,
-	.threshold_unit = UNIT_DURATION,
-	.value_unit = UNIT_DURATION,
-	.event_kinds = CALL_EVENT_KINDS,
-	.defaults = { .above = 1e9, .severity = "warning" },
+	.topics = TOPIC_CALLS,
+	.unit = UNIT_DURATION,
+	.evidence = EVIDENCE_CALL,
 	.scan = scan,
 	.judge = judge,
 	.describe = describe,
-	.conclude = put_split,
-	.prepare = prepare,
+	.conclude = measure,
+	.want = want,
+	.is_complete = is_complete,
 };

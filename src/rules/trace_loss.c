@@ -1,6 +1,5 @@
 /* trace_loss: the tracer or the relay dropped events. One alert for each run of losses. */
-#include "src/alerts/alert.h"
-#include "src/session.h"
+#include "src/rules/rule.h"
 
 #include <inttypes.h>
 
@@ -9,115 +8,87 @@ struct marks {
 	struct loss_totals seen;   /* at the last tick */
 };
 
-static const char *const remedies[LOSS_CAUSE_COUNT] = {
-	[LOSS_EVENTS] = "the tracer's buffers were full, so raise the channel's --subbuf-size or "
-			"--num-subbuf",
-	[LOSS_PACKETS] = "packets were overwritten or cleared before they were read, so raise the "
-			 "channel's --tracefile-size or --tracefile-count, and use --discard",
-	[LOSS_DAMAGE] = "a packet is damaged, so check the disk and the path from the traced host",
-	[LOSS_STALL] =
-		"a stream fell silent, so check for an offline CPU or a stuck lttng-consumerd",
-};
-
-static const struct losses *losses_of(const struct alert_set *set)
+static const struct losses *losses_of(const struct rule_run *run)
 {
-	return &set->alerts->session->host->sched.losses;
+	return &run->view->host->sched.losses;
 }
 
 /* A rule that is added later does not report old losses. */
-static void prepare(struct alert_set *set)
+static void start(struct rule_run *run)
 {
-	const struct marks marks = { losses_of(set)->totals, losses_of(set)->totals };
+	const struct marks marks = { losses_of(run)->totals, losses_of(run)->totals };
 
-	if (!set->state)
-		set->state = g_memdup2(&marks, sizeof(marks));
+	run->state = g_memdup2(&marks, sizeof(marks));
 }
 
-static void breach(struct alert_set *set, double events)
+static void breach(struct rule_run *run, double events)
 {
-	const struct host *host = set->alerts->session->host;
-	struct alert *alert = alert_breach(set, (struct subject){ 0 }, events);
+	const struct host *host = run->view->host;
+	struct finding *finding = rule_breach(run, (struct subject){ 0 }, events);
 
-	for (int32_t id = 0; id < host->model.cpu_count; id++)
-		if (host->model.cpus[id] && host->model.cpus[id]->losses.until > set->last_time)
-			cpu_set_add(&alert->blame.cpus, id);
+	for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(&host->model, cpu));)
+		if (cpu->losses.until > run->last_time)
+			cpu_set_add(&finding->blame.cpus, cpu->id);
 }
 
-static void scan(struct alert_set *set)
+static void scan(struct rule_run *run)
 {
-	const struct losses *losses = losses_of(set);
-	struct marks *marks = set->state;
+	const struct losses *losses = losses_of(run);
+	struct marks *marks = run->state;
 	const bool fresh = memcmp(&marks->seen, &losses->totals, sizeof(marks->seen)) != 0;
-	const double quiet = (double) (set->alerts->now - losses->reported_until);
+	const double quiet = (double) (run->now - losses->reported_until);
 	const double events = (double) (losses->totals.events - marks->before.events);
 
 	marks->seen = losses->totals;
-	if (!fresh && !set->open.length && quiet > set->rule->clear_after)
+	if (!fresh && !run->findings.open.length && quiet > run->rule->clear_after)
 		marks->before = losses->totals;
-	else if ((fresh || quiet < 0) && (events > set->rule->above || set->rule->above == 0))
-		breach(set, events);
+	else if ((fresh || quiet < 0) && (events > run->rule->above || run->rule->above == 0))
+		breach(run, events);
 }
 
-static enum verdict judge(struct alert_set *set, struct alert *alert)
+static enum verdict judge(struct rule_run *run, struct finding *finding)
 {
-	(void) set;
-	(void) alert;
+	(void) run, (void) finding;
 	return VERDICT_CLEAR;
 }
 
-static struct loss_totals put_counts(const struct alert_set *set, json_t *record)
+static void describe(const struct rule_run *run, const struct finding *finding,
+		     struct evidence *evidence)
 {
-	const struct marks *marks = set->state;
-	struct loss_totals lost = marks->seen;
+	const struct marks *marks = run->state;
 
-	lost.events -= marks->before.events;
-	lost.packets -= marks->before.packets;
+	(void) finding;
+	evidence->loss.events = marks->seen.events - marks->before.events;
+	evidence->loss.packets = marks->seen.packets - marks->before.packets;
 	for (size_t cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-		lost.reports[cause] -= marks->before.reports[cause];
-	json_put_count(record, "lost_events", lost.events);
-	json_put_count(record, "lost_packets", lost.packets);
-	if (!lost.events)
-		json_put(record, "value", json_null());
-	return lost;
+		evidence->loss.reports[cause] =
+			marks->seen.reports[cause] - marks->before.reports[cause];
 }
 
-static void describe(struct alert_set *set, struct alert *alert, json_t *record, GString *subject,
-		     GString *summary)
+static void conclude(const struct rule_run *run, const struct finding *finding,
+		     struct evidence *evidence)
 {
-	const struct loss_totals lost = put_counts(set, record);
+	struct marks *marks = run->state;
 
-	(void) alert;
-	g_string_append(subject, "the trace");
-	if (lost.events)
-		g_string_printf(summary, "%" PRIu64 " events", lost.events);
-	if (lost.packets)
-		g_string_append_printf(summary, "%s%" PRIu64 " packet%s",
-				       lost.events ? " and " : "", lost.packets,
-				       lost.packets == 1 ? "" : "s");
-	g_string_prepend(summary, summary->len ? "the trace lost " : "the trace lost events");
-	for (size_t cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-		if (lost.reports[cause])
-			g_string_append_printf(summary, "; %s", remedies[cause]);
-}
-
-static void conclude(struct alert_set *set, struct alert *alert, json_t *record)
-{
-	struct marks *marks = set->state;
-
-	(void) alert;
-	put_counts(set, record);
+	describe(run, finding, evidence);
 	marks->before = marks->seen;
 }
 
+static const struct option_row keys[] = {
+	RULE_ABOVE(UNIT_COUNT, "0"),
+	RULE_COMMON_KEYS("0", "10s", "warning"),
+	RULE_KEYS_END,
+};
+
 const struct rule_kind trace_loss_rule = {
 	.name = "trace_loss",
+	.keys = { keys, .size = sizeof(struct rule) },
 	.at_end = true,
-	.threshold_unit = UNIT_COUNT,
-	.value_unit = UNIT_COUNT,
-	.defaults = { .clear_after = 10e9, .severity = "warning" },
+	.unit = UNIT_COUNT,
+	.evidence = EVIDENCE_LOSS,
 	.scan = scan,
 	.judge = judge,
 	.describe = describe,
 	.conclude = conclude,
-	.prepare = prepare,
+	.start = start,
 };

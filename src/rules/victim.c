@@ -1,34 +1,47 @@
 #include "src/rules/victim.h"
 
-const struct thread *victim_of(const struct alert_set *set, const struct alert *alert)
+const struct thread *victim_of(const struct rule_run *run, const struct finding *finding)
 {
-	const struct thread *thread =
-		threads_find(&set->alerts->session->host->model.threads, alert->subject.tid);
-
-	if (!thread || thread->state == THREAD_EXITED ||
-	    (int64_t) thread->serial != alert->subject.instance)
-		return NULL;
-	return thread;
+	return threads_find_life(&run->view->host->model.threads, finding->subject.tid,
+				 (uint64_t) finding->subject.instance);
 }
 
-bool victim_matches(const struct alert_set *set, const struct thread *thread)
+/* `vm` also picks a guest's other threads, and those of any process that the user has named. */
+bool victim_matches(const struct rule_run *run, const struct thread *thread)
 {
-	if (!rule_glob_matches(set->rule->comm, comm_string(&thread->comm).text))
+	const struct victim_rule *rule = (const struct victim_rule *) run->rule;
+	const struct guest process = { .pid = thread->pid };
+
+	if (!rule_glob_matches(rule->comm, comm_string(&thread->comm).text))
 		return false;
-	if (!set->rule->vm)
+	if (!rule->vm)
 		return true;
 
-	g_autofree char *guest = session_guest_name(set->alerts->session, thread->pid);
+	const struct guest *guest =
+		thread->guest ? thread->guest
+			      : guests_find(&run->view->host->model.guests, thread->pid);
+	g_autofree char *name =
+		view_guest_name(run->view, guest || thread->pid == ID_UNKNOWN ? guest : &process);
 
-	return rule_glob_matches(set->rule->vm, guest);
+	return rule_glob_matches(rule->vm, name);
 }
 
-void victim_blame(const struct alert_set *set, struct alert *alert, const struct thread *thread,
+void victim_blame(const struct rule_run *run, struct finding *finding, const struct thread *thread,
 		  int64_t from, int64_t to)
 {
-	from = MAX(from, alert->blamed_until);
+	from = MAX(from, finding->blamed_until);
 	if (from >= to)
 		return;
-	blame_waits(&set->alerts->session->host->sched, thread, from, to, &alert->blame);
-	alert->blamed_until = to;
+	blame_waits(&run->view->host->sched, thread, from, to, &finding->blame);
+	finding->blamed_until = to;
+}
+
+void victim_describe(const struct rule_run *run, const struct finding *finding,
+		     struct evidence *evidence)
+{
+	const struct thread *thread = victim_of(run, finding);
+
+	evidence->thread = name_thread(evidence->texts, run->view, thread, finding->since);
+	if (thread->stack && thread->stack->depth)
+		evidence->stack = name_stack(evidence->texts, run->view, thread->stack, run->now);
 }

@@ -2,22 +2,27 @@
 #ifndef SRC_RULES_VICTIM_H
 #define SRC_RULES_VICTIM_H
 
-#include "src/alerts/record.h"
-#include "src/session.h"
+#include "src/rules/rule.h"
+
+struct victim_rule {
+	struct rule rule;
+	char *vm, *comm;
+};
 
 static inline struct subject victim_subject(const struct thread *thread)
 {
 	return (struct subject){ .tid = thread->tid, .instance = (int64_t) thread->serial };
 }
 
-/* The alert's thread, or NULL if it has exited. */
-const struct thread *victim_of(const struct alert_set *set, const struct alert *alert);
-
+/* The finding's thread, which may have exited; NULL once it has been forgotten. */
+const struct thread *victim_of(const struct rule_run *run, const struct finding *finding);
 /* Whether the thread passes the rule's `vm` and `comm` globs. */
-bool victim_matches(const struct alert_set *set, const struct thread *thread);
-
-/* Adds to the alert's blame the part of (from, to] that is not in it yet. */
-void victim_blame(const struct alert_set *set, struct alert *alert, const struct thread *thread,
+bool victim_matches(const struct rule_run *run, const struct thread *thread);
+/* Adds to the finding's blame the part of (from, to] that is not in it yet. */
+void victim_blame(const struct rule_run *run, struct finding *finding, const struct thread *thread,
 		  int64_t from, int64_t to);
+/* A describe(): names the thread, and gives its stack if that is known. */
+void victim_describe(const struct rule_run *run, const struct finding *finding,
+		     struct evidence *evidence);
 
 #endif

@@ -16,6 +16,11 @@ void log_set_level(enum log_level level)
 	state.level = level;
 }
 
+bool log_shows(enum log_level level)
+{
+	return level <= state.level;
+}
+
 void log_divert(void (*write_line)(void *context, const char *line, size_t length), void *context)
 {
 	state.write_line = write_line;
@@ -27,7 +32,7 @@ void log_at(enum log_level level, const char *format, ...)
 	static const char *const prefixes[] = { "error: ", "warning: ", "", "" };
 	va_list arguments;
 
-	if (level > state.level)
+	if (!log_shows(level))
 		return;
 	va_start(arguments, format);
 

@@ -2,6 +2,7 @@
 #ifndef SRC_UTIL_LOG_H
 #define SRC_UTIL_LOG_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum log_level {
@@ -12,6 +13,7 @@ enum log_level {
 };
 
 void log_set_level(enum log_level level);
+bool log_shows(enum log_level level);
 
 /* Hands each finished line to `write_line` instead of stderr; NULL undoes that. */
 void log_divert(void (*write_line)(void *context, const char *line, size_t length), void *context);

@@ -1,9 +1,9 @@
-/* One live session: keeps a reader on it, and its analysis going across that reader's failures. */
+/* One session of a relay: keeps a reader attached to it, across that reader's failures. */
 #ifndef SRC_WATCH_ATTACHMENT_H
 #define SRC_WATCH_ATTACHMENT_H
 
 #include "live/tracer/tracer.h"
-#include "src/monitor.h"
+#include "src/watch/live_session.h"
 
 /* The most relay entries of one host and name that are read together. */
 #define DOMAIN_LIMIT 16
@@ -20,35 +20,41 @@ enum attachment_state {
 	ATTACHMENT_GIVEN_UP, /* and that has been logged */
 };
 
-struct attachment;
+/* Times are on the monotonic clock. */
+struct attachment {
+	struct live_session live;
+	enum attachment_state state;
+	struct attachment_options options;
+	struct relay_address relay;
+	struct relay_session domains[DOMAIN_LIMIT];
+	size_t domain_count;
+
+	struct reader_options opened_with;
+	int64_t created, opened, retry_at, backoff;
+	struct failure failure; /* the last reader's */
+	bool broken;		/* and the relay has not yet shown whose fault that is */
+	/* Both hold since the session had made this many deliveries. */
+	uint64_t deliveries;
+	bool reported; /* a failure has been logged */
+	int64_t unlisted_ns;
+};
 
 /* `entry` gives the host and the name. Reading starts at the first attachment_listed(). */
-struct attachment *attachment_new(struct monitor *monitor, const struct relay_address *relay,
+struct attachment *attachment_new(const struct watch *watch, const struct relay_address *relay,
 				  const struct relay_session *entry,
 				  const struct attachment_options *options);
-
 /* Ends its session too. */
-void attachment_free(struct attachment *source);
+void attachment_free(struct attachment *attachment);
 
 /*
  * The relay has answered, with these entries for the session, or none. `elapsed` is the ns that
  * it has been answering since the last call, and is all that counts towards silence.
  */
-void attachment_listed(struct attachment *source, const struct relay_session *entries, size_t count,
-		       int64_t elapsed);
-
+void attachment_listed(struct attachment *attachment, const struct relay_session *entries,
+		       size_t count, int64_t elapsed);
 /* While the relay itself is down, nothing is held against its sessions. */
-void attachment_set_relay_down(struct attachment *source, bool down);
-
-/* Evaluates the rules on its health. */
-void attachment_assess(struct attachment *source);
-
-enum attachment_state attachment_state(const struct attachment *source);
-
+void attachment_set_relay_down(struct attachment *attachment, bool down);
 /* Whether it has been reading that entry. */
-bool attachment_reads(const struct attachment *source, uint64_t id);
-
-/* Whether it is the session that a URL names. */
-bool attachment_matches(const struct attachment *source, const struct live_url *url);
+bool attachment_reads(const struct attachment *attachment, uint64_t id);
 
 #endif

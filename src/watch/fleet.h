@@ -2,12 +2,16 @@
 #ifndef SRC_WATCH_FLEET_H
 #define SRC_WATCH_FLEET_H
 
-#include "src/monitor.h"
+#include "src/watch/watch.h"
 
-/* Loads the configuration, and insists that it names something to watch. */
-struct config *fleet_load_config(const struct config_flags *flags, struct failure *failure);
+struct fleet;
 
-/* Watches until the monitor stops, and ends every session. SIGHUP loads `flags` again. */
-void fleet_run(struct monitor *monitor, const struct config_flags *flags);
+/* Starts watching what the settings name. `watch` has to outlast it. */
+struct fleet *fleet_new(const struct watch *watch);
+/* Ends every session. */
+void fleet_free(struct fleet *fleet);
+
+/* The settings have changed. Adds and removes what it must; whatever stays keeps its state. */
+void fleet_configure(struct fleet *fleet);
 
 #endif

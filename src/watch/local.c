@@ -2,48 +2,52 @@
 
 #include "src/util/log.h"
 
-#define KVM_EVENT_KINDS \
-	(EVENT_BIT(EVENT_KVM_ENTRY) | EVENT_BIT(EVENT_KVM_EXIT) | EVENT_BIT(EVENT_KVM_OTHER))
-
-static event_set event_kinds(const struct config *config)
+/* `needed` and the result hold enum event_topic. */
+static unsigned topics_to_trace(const struct watch_settings *settings, unsigned needed)
 {
-	const event_set needed = config_event_kinds(config);
-	const event_set kvm = config->kvm_events ? KVM_EVENT_KINDS | WAIT_EVENT_KINDS : 0;
-	const event_set kernel =
-		needed & ~CALL_EVENT_KINDS ? needed & ~CALL_EVENT_KINDS : WAIT_EVENT_KINDS;
+	const unsigned kvm = settings->kvm_events ? TOPIC_KVM | TOPICS_OF_SCHEDULER : 0;
+	const unsigned of_kernel = needed & ~(unsigned) TOPIC_CALLS;
+	const unsigned kernel = of_kernel ? of_kernel : TOPICS_OF_SCHEDULER;
 
-	switch (config->domains) {
+	switch (settings->domains) {
 	case DOMAINS_KERNEL:
 		return kernel | kvm;
 	case DOMAINS_USER:
-		return CALL_EVENT_KINDS;
+		return TOPIC_CALLS;
 	case DOMAINS_BOTH:
-		return kernel | kvm | CALL_EVENT_KINDS;
+		return kernel | kvm | TOPIC_CALLS;
 	default:
 		return (needed ? needed : kernel) | kvm;
 	}
 }
 
-struct tracer_options local_tracer_options(const struct config *config)
+struct tracer_options local_tracer_options(const struct watch_settings *settings,
+					   const struct call_events *calls, const GPtrArray *rules)
 {
 	struct tracer_options options = {
-		.event_kinds = event_kinds(config),
-		.calls = config->reader.calls,
-		.live_timer_us = (uint32_t) (config->live_timer / 1000),
-		.disk_limit = (uint64_t) config->disk_limit,
-		.remote = config->stream_to != NULL,
-		.live_port = (uint16_t) config->local_live_port,
+		.event_kinds = event_kinds_on(topics_to_trace(settings, rules_topics(rules))),
+		.calls = *calls,
+		.live_timer_us = (uint32_t) (settings->live_timer / 1000),
+		.disk_limit = (uint64_t) settings->disk_limit,
+		.remote = settings->stream_to != NULL,
+		.live_port = (uint16_t) settings->local_live_port,
 	};
 	struct failure checked_on_loading;
 
-	g_strlcpy(options.session, config->local_session, sizeof(options.session));
-	url_parse_feed(options.remote ? config->stream_to : config->local_relay, &options.control,
-		       &options.data_port, &checked_on_loading);
+	g_strlcpy(options.session, settings->local_session, sizeof(options.session));
+	url_parse_feed(options.remote ? settings->stream_to : settings->local_relay,
+		       &options.control, &options.data_port, &checked_on_loading);
 	/* A relay whose other ports were moved has not necessarily kept this one. */
 	if (options.remote && options.control.port != RELAY_CONTROL_PORT &&
 	    options.live_port == RELAY_LIVE_PORT)
 		options.live_port = 0;
 	return options;
+}
+
+static struct tracer_options options_for(const struct watch *watch)
+{
+	return local_tracer_options(watch->settings, &watch->analysis->settings->reader.calls,
+				    watch->analysis->alerts.rules);
 }
 
 static void on_ready(void *context, const char *host)
@@ -70,10 +74,10 @@ static void on_failed(void *context, const struct failure *failure)
 {
 	struct local *local = context;
 
-	if (!local->was_ready && !local->monitor->sessions->len &&
+	if (!local->was_ready && !local->watch->analysis->sessions->len &&
 	    tracer_needs_operator(local->tracer)) {
 		log_error("%s", failure->message);
-		monitor_stop(local->monitor, STATUS_FAILED);
+		runtime_stop(local->watch->runtime, STATUS_FAILED);
 		return;
 	}
 	if (!local->failing || strcmp(failure->message, local->failure.message) != 0)
@@ -93,22 +97,20 @@ static void on_noted(void *context, bool warning, const char *message)
 	log_at(warning ? LEVEL_WARNING : LEVEL_INFO, "%s", message);
 }
 
-struct local *local_new(struct monitor *monitor, void (*on_url)(void *context), void *context)
+struct local *local_new(const struct watch *watch, void (*on_url)(void *context), void *context)
 {
 	struct local *local = g_new0(struct local, 1);
 	const struct tracer_sink sink = { on_ready, on_failed, on_noted, local };
 
-	local->monitor = monitor;
+	local->watch = watch;
 	local->on_url = on_url;
 	local->context = context;
-	local->options = local_tracer_options(monitor->config);
+	local->options = options_for(watch);
 	local->health.url = url_format(&local->options.control, NULL, NULL);
-	local->alerts = (struct alerts){ .monitor = monitor,
-					 .host_name = g_get_host_name(),
-					 .session_name = local->options.session,
-					 .health = &local->health };
-	alerts_open(&local->alerts);
-	local->tracer = tracer_open(monitor->loop, &local->options, &sink);
+	scope_open(&local->scope, &watch->analysis->alerts,
+		   &(struct view){ g_get_host_name(), local->options.session,
+				   .health = &local->health });
+	local->tracer = tracer_open(watch->runtime->loop, &local->options, &sink);
 	return local;
 }
 
@@ -116,7 +118,7 @@ void local_free(struct local *local)
 {
 	if (!local)
 		return;
-	alerts_close(&local->alerts);
+	scope_close(&local->scope);
 	tracer_close(local->tracer);
 	g_free(local->health.url);
 	g_free(local);
@@ -124,10 +126,10 @@ void local_free(struct local *local)
 
 bool local_reconfigure(struct local *local)
 {
-	const struct tracer_options next = local_tracer_options(local->monitor->config);
+	const struct tracer_options next = options_for(local->watch);
 	const struct tracer_options *now = &local->options;
 
-	if (!local->monitor->config->local || strcmp(next.session, now->session) != 0 ||
+	if (!local->watch->settings->local || strcmp(next.session, now->session) != 0 ||
 	    strcmp(next.calls.entry, now->calls.entry) != 0 ||
 	    strcmp(next.calls.exit, now->calls.exit) != 0 ||
 	    strcmp(next.control.name, now->control.name) != 0 ||
@@ -143,5 +145,5 @@ bool local_reconfigure(struct local *local)
 
 void local_assess(struct local *local)
 {
-	alerts_evaluate(&local->alerts, ON_WALL_TIME);
+	scope_evaluate(&local->scope, ON_WALL_TIME);
 }

@@ -3,11 +3,10 @@
 #define SRC_WATCH_LOCAL_H
 
 #include "live/tracer/tracer.h"
-#include "src/alerts/alert.h"
-#include "src/monitor.h"
+#include "src/watch/watch.h"
 
 struct local {
-	struct monitor *monitor;
+	const struct watch *watch;
 	struct tracer_options options;
 	struct tracer *tracer;
 	struct live_url url; /* of its session; only if `has_url` */
@@ -17,12 +16,13 @@ struct local {
 	bool was_ready, failing;
 	struct failure failure;
 	struct health health;
-	struct alerts alerts;
+	struct scope scope;
 };
 
-struct tracer_options local_tracer_options(const struct config *config);
+struct tracer_options local_tracer_options(const struct watch_settings *settings,
+					   const struct call_events *calls, const GPtrArray *rules);
 
-struct local *local_new(struct monitor *monitor, void (*on_url)(void *context), void *context);
+struct local *local_new(const struct watch *watch, void (*on_url)(void *context), void *context);
 void local_free(struct local *local);
 
 /* Follows the configuration. False if it has changed so that this one has to be replaced. */

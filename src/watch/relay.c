@@ -5,9 +5,9 @@
 
 #define LISTING_PERIOD_S 0.25
 /* A longer wait between two listings is this program's or the relay's, not a session's. */
-#define ELAPSED_LIMIT_US G_USEC_PER_SEC
+#define ELAPSED_LIMIT_NS NS_PER_S
 /* With --until-end a script is waiting, so a relay that was never reached is given up on. */
-#define FIRST_CONTACT_LIMIT_US (10 * G_USEC_PER_SEC)
+#define FIRST_CONTACT_LIMIT_NS (10 * NS_PER_S)
 
 static bool is_finished(const struct watched_relay *relay, uint64_t id)
 {
@@ -77,20 +77,20 @@ static GHashTable *group(struct watched_relay *relay, const struct relay_session
 static bool is_all_there_is(const struct watched_relay *relay, const struct target *target)
 {
 	return url_is_exact(&target->url) && !target->tracer && !target->had_session &&
-	       relay->monitor->config->sources->len == 1 && !relay->monitor->config->local;
+	       relay->watch->settings->sources->len == 1 && !relay->watch->settings->local;
 }
 
-static void add_source(struct watched_relay *relay, const char *key, const GArray *domains)
+static void attach(struct watched_relay *relay, const char *key, const GArray *domains)
 {
 	const struct relay_session *entry =
 		&g_array_index(domains, struct relay_session, domains->len - 1);
-	struct monitor *monitor = relay->monitor;
+	const struct watch *watch = relay->watch;
 	struct target *target = target_for(relay, entry);
 
 	if (!target)
 		return;
-	if (monitor->sessions->len >= SESSION_LIMIT) {
-		if (!monitor->counters.sessions_refused++)
+	if (watch->analysis->sessions->len >= SESSION_LIMIT) {
+		if (!watch->runtime->counters.sessions_refused++)
 			log_warning("%s and any further sessions are not watched: the limit is %d; "
 				    "share them among several watchers with globs",
 				    key, SESSION_LIMIT);
@@ -99,49 +99,51 @@ static void add_source(struct watched_relay *relay, const char *key, const GArra
 
 	const struct attachment_options options = {
 		.from_start = entry->id >= relay->first_new_id,
-		.impatient = monitor->config->until_end || is_all_there_is(relay, target),
+		.impatient = watch->settings->until_end || is_all_there_is(relay, target),
 		.tracer = target->tracer,
 	};
 
-	g_hash_table_insert(relay->sources, g_strdup(key),
-			    attachment_new(monitor, &relay->address, entry, &options));
+	g_hash_table_insert(relay->attachments, g_strdup(key),
+			    attachment_new(watch, &relay->address, entry, &options));
 }
 
 static void set_down(struct watched_relay *relay, bool down)
 {
 	GHashTableIter each;
-	gpointer source;
+	gpointer attachment;
 
 	relay->down = down;
-	for (g_hash_table_iter_init(&each, relay->sources);
-	     g_hash_table_iter_next(&each, NULL, &source);)
-		attachment_set_relay_down(source, down);
+	for (g_hash_table_iter_init(&each, relay->attachments);
+	     g_hash_table_iter_next(&each, NULL, &attachment);)
+		attachment_set_relay_down(attachment, down);
 }
 
-static gboolean matches(gpointer key, gpointer source, gpointer target)
+static gboolean matches(gpointer key, gpointer attachment, gpointer target)
 {
+	const struct relay_session *entry = ((const struct attachment *) attachment)->domains;
+
 	(void) key;
-	return attachment_matches(source, &((const struct target *) target)->url);
+	return url_matches(&((const struct target *) target)->url, entry->host, entry->name);
 }
 
 /* Its entries may be listed a little longer, and must not be read again. */
-static gboolean is_over(gpointer key, gpointer source, gpointer context)
+static gboolean is_over(gpointer key, gpointer attachment, gpointer context)
 {
 	struct watched_relay *relay = context;
 	const GArray *domains = g_hash_table_lookup(relay->listed, key);
 
-	if (attachment_state(source) == ATTACHMENT_ACTIVE)
+	if (((struct attachment *) attachment)->state == ATTACHMENT_ACTIVE)
 		return FALSE;
 	for (guint i = 0; domains && i < domains->len; i++) {
 		const uint64_t id = g_array_index(domains, struct relay_session, i).id;
 
-		if (attachment_reads(source, id))
+		if (attachment_reads(attachment, id))
 			g_array_append_val(relay->finished, id);
 	}
-	if (attachment_state(source) == ATTACHMENT_GIVEN_UP) {
-		relay->monitor->status = STATUS_FAILED;
-		if (!relay->monitor->config->until_end)
-			monitor_stop(relay->monitor, STATUS_FAILED);
+	if (((struct attachment *) attachment)->state == ATTACHMENT_GIVEN_UP) {
+		relay->watch->runtime->status = STATUS_FAILED;
+		if (!relay->watch->settings->until_end)
+			runtime_stop(relay->watch->runtime, STATUS_FAILED);
 	}
 	return TRUE;
 }
@@ -159,9 +161,9 @@ static void note_old_entries(struct watched_relay *relay, const struct relay_ses
 static void on_listed(void *context, const struct relay_session *entries, size_t count)
 {
 	struct watched_relay *relay = context;
-	const gint64 now = g_get_monotonic_time();
+	const int64_t now = watch_now(relay->watch);
 	const int64_t elapsed =
-		relay->listed_at ? MIN(now - relay->listed_at, ELAPSED_LIMIT_US) * 1000 : 0;
+		relay->listed_at ? MIN(now - relay->listed_at, ELAPSED_LIMIT_NS) : 0;
 	GHashTableIter each;
 	gpointer key, value;
 
@@ -177,20 +179,21 @@ static void on_listed(void *context, const struct relay_session *entries, size_t
 	relay->listed_at = now;
 	for (g_hash_table_iter_init(&each, relay->listed);
 	     g_hash_table_iter_next(&each, &key, &value);)
-		if (!g_hash_table_contains(relay->sources, key))
-			add_source(relay, key, value);
-	for (g_hash_table_iter_init(&each, relay->sources);
+		if (!g_hash_table_contains(relay->attachments, key))
+			attach(relay, key, value);
+	for (g_hash_table_iter_init(&each, relay->attachments);
 	     g_hash_table_iter_next(&each, &key, &value);) {
 		const GArray *domains = g_hash_table_lookup(relay->listed, key);
 
 		attachment_listed(value, domains ? (const void *) domains->data : NULL,
 				  domains ? domains->len : 0, elapsed);
 	}
-	g_hash_table_foreach_remove(relay->sources, is_over, relay);
+	g_hash_table_foreach_remove(relay->attachments, is_over, relay);
 	for (guint i = 0; i < relay->targets->len; i++)
-		target_listed(relay->targets->pdata[i],
-			      g_hash_table_find(relay->sources, matches, relay->targets->pdata[i]),
-			      elapsed);
+		target_listed(
+			relay->targets->pdata[i],
+			g_hash_table_find(relay->attachments, matches, relay->targets->pdata[i]),
+			elapsed);
 	watched_relay_assess(relay);
 }
 
@@ -209,27 +212,28 @@ static void on_failed(void *context, const struct failure *failure)
 	watched_relay_assess(relay);
 }
 
-struct watched_relay *watched_relay_new(struct monitor *monitor,
+struct watched_relay *watched_relay_new(const struct watch *watch,
 					const struct relay_address *address)
 {
 	struct watched_relay *relay = g_new0(struct watched_relay, 1);
 	const struct listing_sink sink = { on_listed, on_failed, relay };
 
-	relay->monitor = monitor;
+	relay->watch = watch;
 	relay->address = *address;
-	relay->created = g_get_monotonic_time();
+	relay->created = watch_now(relay->watch);
 	relay->targets = g_ptr_array_new_with_free_func((GDestroyNotify) target_free);
-	relay->sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-					       (GDestroyNotify) attachment_free);
+	relay->attachments = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+						   (GDestroyNotify) attachment_free);
 	relay->finished = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	relay->listing = listing_open(monitor->loop, address, LISTING_PERIOD_S, &sink);
+	relay->listing = watch->outside->listing_open(watch->runtime->loop, address,
+						      LISTING_PERIOD_S, &sink);
 	return relay;
 }
 
 void watched_relay_free(struct watched_relay *relay)
 {
-	listing_close(relay->listing);
-	g_hash_table_unref(relay->sources);
+	relay->watch->outside->listing_close(relay->listing);
+	g_hash_table_unref(relay->attachments);
 	g_ptr_array_unref(relay->targets);
 	g_clear_pointer(&relay->listed, g_hash_table_unref);
 	g_array_unref(relay->finished);
@@ -248,24 +252,24 @@ void watched_relay_want(struct watched_relay *relay, const struct live_url *url,
 			target = each;
 	}
 	if (!target) {
-		target = target_new(relay->monitor, url);
+		target = target_new(relay->watch, url);
 		g_ptr_array_add(relay->targets, target);
 		relay->has_new_target = true;
 	}
 	target->wanted = true;
 	if (tracer && !target->tracer) {
 		/* A glob may have found the session first, and would never start its tracing. */
-		g_hash_table_foreach_remove(relay->sources, matches, target);
+		g_hash_table_foreach_remove(relay->attachments, matches, target);
 		target->tracer = tracer;
 	}
 }
 
-static gboolean is_unwanted(gpointer key, gpointer source, gpointer context)
+static gboolean is_unwanted(gpointer key, gpointer attachment, gpointer context)
 {
 	const struct watched_relay *relay = context;
 
 	for (guint i = 0; i < relay->targets->len; i++)
-		if (matches(key, source, relay->targets->pdata[i]))
+		if (matches(key, attachment, relay->targets->pdata[i]))
 			return FALSE;
 	return TRUE;
 }
@@ -280,7 +284,7 @@ void watched_relay_prune(struct watched_relay *relay)
 		else
 			g_ptr_array_remove_index(relay->targets, i);
 	}
-	g_hash_table_foreach_remove(relay->sources, is_unwanted, relay);
+	g_hash_table_foreach_remove(relay->attachments, is_unwanted, relay);
 }
 
 void watched_relay_disown(struct watched_relay *relay, const struct tracer *tracer)
@@ -289,7 +293,7 @@ void watched_relay_disown(struct watched_relay *relay, const struct tracer *trac
 		struct target *target = relay->targets->pdata[i];
 
 		if (target->tracer == tracer) {
-			g_hash_table_foreach_remove(relay->sources, matches, target);
+			g_hash_table_foreach_remove(relay->attachments, matches, target);
 			target->tracer = NULL;
 		}
 	}
@@ -298,16 +302,15 @@ void watched_relay_disown(struct watched_relay *relay, const struct tracer *trac
 void watched_relay_assess(struct watched_relay *relay)
 {
 	GHashTableIter each;
-	gpointer source;
+	gpointer attachment;
 
-	g_hash_table_foreach_remove(relay->sources, is_over, relay);
-	for (g_hash_table_iter_init(&each, relay->sources);
-	     g_hash_table_iter_next(&each, NULL, &source);)
-		attachment_assess(source);
+	g_hash_table_foreach_remove(relay->attachments, is_over, relay);
+	for (g_hash_table_iter_init(&each, relay->attachments);
+	     g_hash_table_iter_next(&each, NULL, &attachment);)
+		live_session_assess(&((struct attachment *) attachment)->live);
 	for (guint i = 0; i < relay->targets->len; i++)
-		alerts_evaluate(&((struct target *) relay->targets->pdata[i])->alerts,
-				ON_WALL_TIME);
-	if (relay->monitor->config->until_end && relay->down && !relay->listed_at &&
-	    g_get_monotonic_time() - relay->created > FIRST_CONTACT_LIMIT_US)
-		monitor_stop(relay->monitor, STATUS_FAILED);
+		scope_evaluate(&((struct target *) relay->targets->pdata[i])->scope, ON_WALL_TIME);
+	if (relay->watch->settings->until_end && relay->down && !relay->listed_at &&
+	    watch_now(relay->watch) - relay->created > FIRST_CONTACT_LIMIT_NS)
+		runtime_stop(relay->watch->runtime, STATUS_FAILED);
 }

@@ -1,28 +1,27 @@
-/* One relay: keeps a source for each of its sessions that a target matches. */
+/* One relay: keeps an attachment for each of its sessions that a target matches. */
 #ifndef SRC_WATCH_RELAY_H
 #define SRC_WATCH_RELAY_H
 
-#include "src/monitor.h"
 #include "src/watch/target.h"
 
 /* Over all relays. */
 #define SESSION_LIMIT 1024
 
 struct watched_relay {
-	struct monitor *monitor;
+	const struct watch *watch;
 	struct relay_address address;
 	struct listing *listing;
 	GPtrArray *targets;
-	GHashTable *sources; /* by host and name */
-	GHashTable *listed;  /* the entries of the last listing, by host and name */
-	GArray *finished;    /* ids of entries that are still listed but not to be read again */
-	gint64 created, listed_at; /* monotonic, in us; `listed_at` is 0 before the first answer */
-	uint64_t first_new_id;	   /* entries before this one were there when watching began */
+	GHashTable *attachments; /* by host and name */
+	GHashTable *listed;	 /* the entries of the last listing, by host and name */
+	GArray *finished;	 /* ids of entries that are still listed but not to be read again */
+	int64_t created, listed_at; /* monotonic; `listed_at` is 0 before the first answer */
+	uint64_t first_new_id;	    /* entries before this one were there when watching began */
 	bool has_new_target;
 	bool down;
 };
 
-struct watched_relay *watched_relay_new(struct monitor *monitor,
+struct watched_relay *watched_relay_new(const struct watch *watch,
 					const struct relay_address *address);
 void watched_relay_free(struct watched_relay *relay);
 
@@ -30,13 +29,13 @@ void watched_relay_free(struct watched_relay *relay);
 void watched_relay_want(struct watched_relay *relay, const struct live_url *url,
 			struct tracer *tracer);
 
-/* Removes the targets that are not marked, with their sources, and clears the marks. */
+/* Removes the targets that are not marked, with their sessions, and clears the marks. */
 void watched_relay_prune(struct watched_relay *relay);
 
 /* Ends the session that a tracer made, before that tracer is closed. */
 void watched_relay_disown(struct watched_relay *relay, const struct tracer *tracer);
 
-/* Ends the sources that are over, and evaluates the health of the others and of the targets. */
+/* Ends the sessions that are over, and evaluates the health of the others and of the targets. */
 void watched_relay_assess(struct watched_relay *relay);
 
 #endif

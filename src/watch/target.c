@@ -1,6 +1,5 @@
 #include "src/watch/target.h"
 
-#include "src/monitor.h"
 #include "src/util/log.h"
 
 /* A session may be destroyed and created again within this time without an alert. */
@@ -10,26 +9,24 @@
 /* Of several sessions that start together, the first may end before the last appears. */
 #define STRAGGLER_NS NS_PER_S
 
-struct target *target_new(struct monitor *monitor, const struct live_url *url)
+struct target *target_new(const struct watch *watch, const struct live_url *url)
 {
 	struct target *target = g_new0(struct target, 1);
 	const bool whole_relay = !strcmp(url->host, "*") && !strcmp(url->session, "*");
 
 	target->url = *url;
 	target->health.url = url_format(&url->relay, whole_relay ? NULL : url->host, url->session);
-	target->alerts = (struct alerts){
-		.monitor = monitor,
-		.host_name = url_is_exact(url) ? target->url.host : NULL,
-		.session_name = url_is_exact(url) ? target->url.session : NULL,
-		.health = &target->health,
-	};
-	alerts_open(&target->alerts);
+	target->watch = watch;
+	scope_open(&target->scope, &watch->analysis->alerts,
+		   &(struct view){ url_is_exact(url) ? target->url.host : NULL,
+				   url_is_exact(url) ? target->url.session : NULL,
+				   .health = &target->health });
 	return target;
 }
 
 void target_free(struct target *target)
 {
-	alerts_close(&target->alerts);
+	scope_close(&target->scope);
 	g_free(target->health.url);
 	g_free(target);
 }
@@ -37,7 +34,7 @@ void target_free(struct target *target)
 /* Sessions that match a glob come and go. One that is named is missed. */
 static bool is_missed(const struct target *target)
 {
-	return url_is_exact(&target->url) && !target->alerts.monitor->config->until_end &&
+	return url_is_exact(&target->url) && !target->watch->settings->until_end &&
 	       (target->had_session || target->empty_ns >= FIRST_ABSENCE_LIMIT_NS);
 }
 

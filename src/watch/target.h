@@ -3,9 +3,10 @@
 #define SRC_WATCH_TARGET_H
 
 #include "live/tracer/tracer.h"
-#include "src/alerts/alert.h"
+#include "src/watch/watch.h"
 
 struct target {
+	const struct watch *watch;
 	struct live_url url;
 	struct tracer *tracer; /* the one that makes its session, or NULL */
 	bool wanted;	       /* by the configuration that is being applied */
@@ -14,10 +15,10 @@ struct target {
 	bool complained;
 	struct failure failure;
 	struct health health;
-	struct alerts alerts;
+	struct scope scope;
 };
 
-struct target *target_new(struct monitor *monitor, const struct live_url *url);
+struct target *target_new(const struct watch *watch, const struct live_url *url);
 void target_free(struct target *target);
 
 /* The relay has answered, for `elapsed` ns since the last call. */

@@ -1,5 +1,6 @@
 """The configuration file, as people save it, and reloading it."""
 import signal
+import subprocess
 
 import pytest
 
@@ -53,9 +54,18 @@ def test_the_file_sets_rules_and_a_flag_wins():
 
 @pytest.mark.parametrize('text, encoding', [
     (UNTIDY, 'utf-8'), (UNTIDY.replace('\n', '\r\n'), 'utf-8-sig'),
-    (PLAIN.replace('\n', '\r'), 'utf-8'), (PLAIN.replace('\n', '\r\n'), 'utf-16')])
+    (PLAIN.replace('\n', '\r'), 'utf-8')])
 def test_files_as_people_save_them(text, encoding):
     assert (analyze(recording('starved'), '--config', write(text, encoding))
+            == analyze(recording('starved'), '--config', write(PLAIN)))
+
+
+def test_utf_16_is_refused_with_a_conversion_that_keeps_it_whole():
+    path = write(PLAIN.replace('\n', '\r\n'), 'utf-16')
+    message, = run('check', '--config', path, status=2).log
+    command = message.split("'")[1].split()
+    converted = subprocess.check_output([*command, path]).decode()
+    assert (analyze(recording('starved'), '--config', write(converted))
             == analyze(recording('starved'), '--config', write(PLAIN)))
 
 

@@ -1,5 +1,6 @@
 /* Times point queries, from the request to its line of JSON, on a full 64 MiB window. */
-#include "src/query/question.h"
+#include "src/commands/monitor.h"
+#include "src/query/questions.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -41,6 +42,7 @@ static bool time_question(const struct monitor *monitor, const struct host *host
 {
 	GRand *random = g_rand_new_with_seed(1);
 	double total = 0, worst = 0;
+	struct failure failure;
 	bool answered = true;
 
 	for (int i = 0; i < QUERIES; i++) {
@@ -49,13 +51,14 @@ static bool time_question(const struct monitor *monitor, const struct host *host
 		g_autoptr(json_t) request = json_pack("{ss si so}", "question", name, key,
 						      1 + i % 3, "at", json_time((int64_t) at));
 		const double start = now_us();
-		g_autoptr(json_t) answer = question_answer(monitor, request);
+		g_autoptr(json_t) answer =
+			questions_answer(&monitor->analysis.alerts, request, &failure);
 
 		g_free(json_line(answer));
 
 		const double spent = now_us() - start;
 
-		answered &= !json_object_get(answer, "error");
+		answered &= answer != NULL;
 		total += spent;
 		worst = MAX(worst, spent);
 	}
@@ -68,14 +71,14 @@ int main(int argc, char **argv)
 {
 	static const struct cli_command command = { "bench_query", "", "", "", NULL, NULL };
 	const char *const *operands;
-	struct config_flags *flags = config_flags_parse(&command, 0, argc, argv, NULL, &operands);
+	struct flags *flags = monitor_parse_flags(&command, 0, argc, argv, NULL, &operands);
 	struct failure failure;
 	struct monitor monitor;
 
-	if (!monitor_open(&monitor, MONITOR_SILENT, config_load(flags, &failure), &failure))
+	if (!monitor_open(&monitor, MONITOR_SILENT, flags_load(flags, &failure), &failure))
 		return cli_fail(STATUS_FAILED, &failure);
 
-	struct session *session = session_begin(&monitor, "host", "bench", NULL);
+	struct session *session = session_begin(&monitor.analysis, "host", "bench", NULL);
 	const struct host *host = session->host;
 
 	fill(session);
@@ -89,6 +92,6 @@ int main(int argc, char **argv)
 	met &= time_question(&monitor, host, "stack", "tid");
 	session_end(session);
 	monitor_close(&monitor);
-	config_flags_free(flags);
+	flags_free(flags);
 	return met ? STATUS_OK : STATUS_FAILED;
 }

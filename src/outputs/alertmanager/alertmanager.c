@@ -1,10 +1,10 @@
 /* --alertmanager: follows which alerts are firing, and has each Alertmanager told. */
-#include "src/alerts/alert.h"
 #include "src/outputs/alertmanager/recipient.h"
 #include "src/outputs/alertmanager/settings.h"
+#include "src/outputs/output.h"
 
 struct pusher {
-	struct monitor *monitor;
+	const struct output_context *context;
 	struct http_client *client; /* NULL until there has been a recipient */
 	GPtrArray *recipients;
 	/* The firing notices; empty while there is no recipient. */
@@ -13,14 +13,14 @@ struct pusher {
 };
 
 /* Two relays may carry the same trace, so an id is unique only within its session. */
-static char *alert_key(const struct session *session, const json_t *record)
+static char *alert_key(const struct view *view, const struct record *record)
 {
-	return g_strdup_printf("%p %s", (const void *) session, json_get_text(record, "id", ""));
+	return g_strdup_printf("%p %s", (const void *) view, record->id);
 }
 
-static void fire(struct pusher *pusher, const struct session *session, json_t *record)
+static void fire(struct pusher *pusher, const struct view *view, const struct record *record)
 {
-	g_autofree char *key = alert_key(session, record);
+	g_autofree char *key = alert_key(view, record);
 
 	if (g_hash_table_contains(pusher->by_alert, key))
 		return;
@@ -35,9 +35,9 @@ static void fire(struct pusher *pusher, const struct session *session, json_t *r
 		recipient_add(pusher->recipients->pdata[i], notice);
 }
 
-static void resolve(struct pusher *pusher, const struct session *session, json_t *record)
+static void resolve(struct pusher *pusher, const struct view *view, const struct record *record)
 {
-	g_autofree char *key = alert_key(session, record);
+	g_autofree char *key = alert_key(view, record);
 	struct notice *notice = g_hash_table_lookup(pusher->by_alert, key);
 
 	if (!notice)
@@ -49,28 +49,27 @@ static void resolve(struct pusher *pusher, const struct session *session, json_t
 	g_hash_table_remove(pusher->by_alert, key);
 }
 
-static void alertmanager_deliver(void *output, const struct session *session, json_t *record)
+static void alertmanager_deliver(void *self, const struct view *view, const struct record *record)
 {
-	struct pusher *pusher = output;
+	struct pusher *pusher = self;
 
 	if (!pusher->recipients->len)
 		return;
-	if (!strcmp(json_get_text(record, "state", ""), "firing"))
-		fire(pusher, session, record);
+	if (!record->fired)
+		fire(pusher, view, record);
 	else
-		resolve(pusher, session, record);
+		resolve(pusher, view, record);
 }
 
 /* Takes up the alerts that fired while there was no recipient. */
 static void catch_up(struct pusher *pusher)
 {
-	for (guint i = 0; i < pusher->monitor->scopes->len; i++) {
-		const struct alerts *scope = pusher->monitor->scopes->pdata[i];
-		g_autoptr(json_t) records = json_array();
+	for (guint i = 0; i < pusher->context->alerts->scopes->len; i++) {
+		const struct scope *scope = pusher->context->alerts->scopes->pdata[i];
+		g_autoptr(GPtrArray) records = scope_list_firing(scope);
 
-		alerts_list_firing(scope, records);
-		for (size_t j = 0; j < json_array_size(records); j++)
-			fire(pusher, scope->session, json_array_get(records, j));
+		for (guint j = 0; j < records->len; j++)
+			fire(pusher, &scope->view, records->pdata[j]);
 	}
 }
 
@@ -91,7 +90,8 @@ static void keep_or_add(struct pusher *pusher, GPtrArray *old, const char *endpo
 		return;
 	}
 
-	struct recipient *recipient = recipient_new(pusher->monitor, pusher->client, endpoint);
+	struct recipient *recipient =
+		recipient_new(pusher->context->runtime, pusher->client, endpoint);
 	g_autoptr(GList) firing = g_hash_table_get_values(pusher->by_alert);
 
 	for (const GList *link = firing; link; link = link->next)
@@ -99,29 +99,31 @@ static void keep_or_add(struct pusher *pusher, GPtrArray *old, const char *endpo
 	g_ptr_array_add(pusher->recipients, recipient);
 }
 
-static bool prepare_client(struct pusher *pusher, struct failure *failure)
+static bool prepare_client(struct pusher *pusher, const struct alertmanager_settings *settings,
+			   struct failure *failure)
 {
-	const struct config *config = pusher->monitor->config;
-	const char *credentials = config->alertmanager_credentials;
+	const char *credentials = settings->credentials;
 	g_autofree char *authorization =
 		credentials ? alertmanager_authorization(credentials, failure) : NULL;
 
 	if ((credentials && !authorization) ||
-	    (config->alertmanager_ca && !alertmanager_check_ca(config->alertmanager_ca, failure)))
+	    (settings->ca && !alertmanager_check_ca(settings->ca, failure)))
 		return false;
-	if (!pusher->client && !(pusher->client = http_client_new(pusher->monitor->loop, failure)))
+	if (!pusher->client &&
+	    !(pusher->client = http_client_new(pusher->context->runtime->loop, failure)))
 		return false;
-	http_client_secure(pusher->client, config->alertmanager_ca, authorization);
+	http_client_secure(pusher->client, settings->ca, authorization);
 	return true;
 }
 
-static bool alertmanager_configure(void *output, struct failure *failure)
+static bool alertmanager_configure(void *self, const void *values, struct failure *failure)
 {
-	struct pusher *pusher = output;
-	const GPtrArray *urls = pusher->monitor->config->alertmanagers;
+	struct pusher *pusher = self;
+	const struct alertmanager_settings *settings = values;
+	const GPtrArray *urls = settings->urls;
 	GPtrArray *old = pusher->recipients;
 
-	if (urls->len && !prepare_client(pusher, failure))
+	if (urls->len && !prepare_client(pusher, settings, failure))
 		return false;
 	pusher->recipients = g_ptr_array_new_with_free_func(recipient_free);
 	for (guint i = 0; i < urls->len; i++) {
@@ -140,9 +142,9 @@ static bool alertmanager_configure(void *output, struct failure *failure)
 	return true;
 }
 
-static size_t alertmanager_backlog(void *output)
+static size_t alertmanager_backlog(const void *self)
 {
-	const struct pusher *pusher = output;
+	const struct pusher *pusher = self;
 	size_t backlog = 0;
 
 	for (guint i = 0; i < pusher->recipients->len; i++)
@@ -150,29 +152,29 @@ static size_t alertmanager_backlog(void *output)
 	return backlog;
 }
 
-static void *alertmanager_open(struct monitor *monitor)
+static void alertmanager_open(void *self, const struct output_context *context)
 {
-	struct pusher *pusher = g_new0(struct pusher, 1);
+	struct pusher *pusher = self;
 
-	pusher->monitor = monitor;
+	pusher->context = context;
 	pusher->recipients = g_ptr_array_new_with_free_func(recipient_free);
 	pusher->by_alert = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, notice_unref);
 	pusher->keys = g_hash_table_new(g_str_hash, g_str_equal);
-	return pusher;
 }
 
-static void alertmanager_close(void *output)
+static void alertmanager_close(void *self)
 {
-	struct pusher *pusher = output;
+	struct pusher *pusher = self;
 
 	g_ptr_array_unref(pusher->recipients);
 	g_hash_table_unref(pusher->keys);
 	g_hash_table_unref(pusher->by_alert);
 	http_client_free(pusher->client);
-	g_free(pusher);
 }
 
 const struct output_kind alertmanager_output = {
+	.options = { alertmanager_rows, .size = sizeof(struct alertmanager_settings) },
+	.size = sizeof(struct pusher),
 	.open = alertmanager_open,
 	.close = alertmanager_close,
 	.configure = alertmanager_configure,

@@ -81,8 +81,7 @@ static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *cont
 {
 	struct http_client *client = context;
 
-	(void) easy;
-	(void) unused;
+	(void) easy, (void) unused;
 	g_hash_table_remove(client->watchers, GINT_TO_POINTER(socket));
 	if (wanted == CURL_POLL_REMOVE)
 		return 0;
@@ -157,8 +156,7 @@ void http_client_secure(struct http_client *client, const char *ca_path, const c
 
 static size_t discard(const char *data, size_t size, size_t count, void *unused)
 {
-	(void) data;
-	(void) unused;
+	(void) data, (void) unused;
 	return size * count;
 }
 

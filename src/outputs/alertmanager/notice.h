@@ -5,6 +5,7 @@
 #ifndef SRC_OUTPUTS_ALERTMANAGER_NOTICE_H
 #define SRC_OUTPUTS_ALERTMANAGER_NOTICE_H
 
+#include "src/alerts/record.h"
 #include "src/util/json.h"
 
 /* A firing alert that is not sent again within this time resolves by itself. */
@@ -13,20 +14,20 @@
 /* Counted by reference. */
 struct notice {
 	json_t *labels;
-	char *key;	  /* equal for equal labels */
-	json_t *firing;	  /* the records */
-	json_t *resolved; /* NULL while it fires */
+	char *key; /* equal for equal labels */
+	const struct record *firing;
+	const struct record *resolved; /* NULL while it fires */
 	int64_t starts_at, ends_at;
 };
 
-struct notice *notice_new(json_t *record);
+struct notice *notice_new(const struct record *record);
 struct notice *notice_ref(struct notice *notice);
 void notice_unref(gpointer notice);
 
 /* Sets it apart from another alert that is firing under the same labels. */
 void notice_set_copy(struct notice *notice, unsigned copy);
 
-void notice_resolve(struct notice *notice, json_t *record);
+void notice_resolve(struct notice *notice, const struct record *record);
 
 /* A new postableAlert of the v2 API. A resolved notice can still be sent as firing. */
 json_t *notice_json(const struct notice *notice, bool as_resolved);

@@ -33,7 +33,7 @@ struct delivery {
 };
 
 struct recipient {
-	struct monitor *monitor;
+	struct runtime *runtime;
 	struct http_client *client;
 	char *endpoint;
 	GQueue deliveries; /* oldest first */
@@ -48,11 +48,11 @@ struct recipient {
 
 static void wake_in(struct recipient *recipient, double delay)
 {
-	ev_timer_stop(recipient->monitor->loop, &recipient->due);
+	ev_timer_stop(recipient->runtime->loop, &recipient->due);
 	if (isinf(delay))
 		return;
 	ev_timer_set(&recipient->due, delay, 0);
-	ev_timer_start(recipient->monitor->loop, &recipient->due);
+	ev_timer_start(recipient->runtime->loop, &recipient->due);
 }
 
 /* News waits for the request under way, or for the next retry. */
@@ -76,7 +76,7 @@ static bool is_given_up(const struct recipient *recipient)
 static void count_drop(struct recipient *recipient)
 {
 	recipient->drops++;
-	recipient->monitor->counters.alertmanager_drops++;
+	recipient->runtime->counters.alertmanager_drops++;
 }
 
 static void report_drops(struct recipient *recipient)
@@ -193,7 +193,7 @@ static double due_time(const struct recipient *recipient, const struct delivery 
 		return 0;
 	if (!delivery->notice->resolved)
 		return delivery->resend_at;
-	return recipient->monitor->signal ? 0 : delivery->shown_until;
+	return recipient->runtime->signal ? 0 : delivery->shown_until;
 }
 
 static void post(struct recipient *recipient, const json_t *batch)
@@ -215,8 +215,7 @@ static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
 	const double now = clock_monotonic_s();
 	double next = INFINITY;
 
-	(void) loop;
-	(void) events;
+	(void) loop, (void) events;
 	for (guint i = 0; i < sendable->len && json_array_size(batch) < BATCH_LIMIT; i++) {
 		struct delivery *delivery = sendable->pdata[i];
 		const bool resolution = delivery->announced && delivery->notice->resolved;
@@ -234,12 +233,12 @@ static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
 		wake_in(recipient, next - now);
 }
 
-struct recipient *recipient_new(struct monitor *monitor, struct http_client *client,
+struct recipient *recipient_new(struct runtime *runtime, struct http_client *client,
 				const char *endpoint)
 {
 	struct recipient *recipient = g_new0(struct recipient, 1);
 
-	recipient->monitor = monitor;
+	recipient->runtime = runtime;
 	recipient->client = client;
 	recipient->endpoint = g_strdup(endpoint);
 	ev_timer_init(&recipient->due, on_due, 0, 0);
@@ -252,7 +251,7 @@ void recipient_free(gpointer data)
 	struct recipient *recipient = data;
 
 	http_post_cancel(recipient->post);
-	ev_timer_stop(recipient->monitor->loop, &recipient->due);
+	ev_timer_stop(recipient->runtime->loop, &recipient->due);
 	while (recipient->deliveries.head) {
 		if (is_owed(recipient->deliveries.head->data))
 			count_drop(recipient);
@@ -297,7 +296,7 @@ static void drop_oldest_resolved(struct recipient *recipient)
 void recipient_count_resolution(struct recipient *recipient)
 {
 	if (++recipient->resolved_count > RECIPIENT_QUEUE_LIMIT &&
-	    (recipient->monitor->mode == MONITOR_LIVE || is_given_up(recipient)))
+	    (recipient->runtime->live || is_given_up(recipient)))
 		drop_oldest_resolved(recipient);
 	wake(recipient);
 }

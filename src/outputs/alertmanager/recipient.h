@@ -2,16 +2,16 @@
 #ifndef SRC_OUTPUTS_ALERTMANAGER_RECIPIENT_H
 #define SRC_OUTPUTS_ALERTMANAGER_RECIPIENT_H
 
-#include "src/monitor.h"
 #include "src/outputs/alertmanager/http_client.h"
 #include "src/outputs/alertmanager/notice.h"
+#include "src/util/runtime.h"
 
 /* Resolved alerts that wait for it; the oldest is dropped first. A firing one never is. */
 #define RECIPIENT_QUEUE_LIMIT 4096
 
 struct recipient;
 
-struct recipient *recipient_new(struct monitor *monitor, struct http_client *client,
+struct recipient *recipient_new(struct runtime *runtime, struct http_client *client,
 				const char *endpoint);
 
 /* Counts and logs what was not delivered. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define API_PATH "/api/v2/alerts"
 #define CA_BYTES_LIMIT (4 << 20)
@@ -92,3 +93,42 @@ bool alertmanager_check_ca(const char *path, struct failure *failure)
 	return text && (strstr(text, "CERTIFICATE-----") ||
 			failure_set(failure, "%s holds no certificate; give a PEM file", path));
 }
+
+static bool check_alertmanager(const char *value, struct failure *failure)
+{
+	g_autofree char *endpoint = alertmanager_endpoint(value, failure);
+
+	return endpoint;
+}
+
+/* Whoever only queries may share the watcher's file without being allowed to read its secrets. */
+static bool is_forbidden(const char *path)
+{
+	return access(path, R_OK) && errno == EACCES;
+}
+
+static bool check_ca(const char *value, struct failure *failure)
+{
+	return is_forbidden(value) || alertmanager_check_ca(value, failure);
+}
+
+static bool check_credentials(const char *value, struct failure *failure)
+{
+	g_autofree char *authorization = alertmanager_authorization(value, failure);
+
+	return authorization || is_forbidden(value);
+}
+
+#define AT(member) offsetof(struct alertmanager_settings, member)
+
+/* clang-format off */
+const struct option_row alertmanager_rows[] = {
+	{ { "alertmanager", "URL", "Push alerts there; repeatable, for a cluster", 0 },
+	  FOR_ALERTING, OPTION_LIST, AT(urls), .check = check_alertmanager },
+	{ { "alertmanager-ca", "FILE", "Trust these certificates for it", 0 },
+	  FOR_ALERTING, OPTION_TEXT, AT(ca), .check = check_ca },
+	{ { "alertmanager-credentials", "FILE", "Holds USER:PASSWORD or a bearer token", 0 },
+	  FOR_ALERTING, OPTION_TEXT, AT(credentials), .check = check_credentials },
+	{ .uses = 0 },
+};
+/* clang-format on */

@@ -2,9 +2,16 @@
 #ifndef SRC_OUTPUTS_ALERTMANAGER_SETTINGS_H
 #define SRC_OUTPUTS_ALERTMANAGER_SETTINGS_H
 
-#include "live/system/failure.h"
+#include "src/util/option.h"
 
 #define CREDENTIALS_BYTES_LIMIT 8192
+
+struct alertmanager_settings {
+	GPtrArray *urls;
+	char *ca, *credentials; /* paths */
+};
+
+extern const struct option_row alertmanager_rows[];
 
 /* Where the Alertmanager at `url` takes alerts, for g_free(); NULL if `url` will not do. */
 char *alertmanager_endpoint(const char *url, struct failure *failure);

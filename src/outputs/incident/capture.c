@@ -1,6 +1,7 @@
 #include "src/outputs/incident/capture.h"
 
 #include "src/outputs/incident/copier.h"
+#include "src/render/sentence.h"
 
 #include <inttypes.h>
 
@@ -16,12 +17,12 @@
 #define WAIT_SEARCH_LIMIT 8192
 
 struct capture {
-	const struct session *session;
+	const struct view *view;
 	const struct host *host;
-	const struct occasion *occasion;
+	const struct record *record;
+	const struct evidence *evidence; /* its own */
 	struct timeline *timeline;
-	struct cast cast;
-	const struct thread *victim; /* NULL if the kernel's trace knows none */
+	struct involved involved;
 	GArray *sources;
 };
 
@@ -31,37 +32,22 @@ struct ranked_cpu {
 	bool preferred;
 };
 
-static bool is_rule(const struct capture *capture, const struct rule_kind *kind)
+static const struct thread *find_thread(const struct capture *capture,
+					const struct named_thread *named)
 {
-	return !strcmp(json_get_text(capture->occasion->record, "rule", ""), kind->name);
+	return threads_find_life(&capture->host->model.threads, named->tid, named->serial);
 }
 
-static int32_t tid_of(const json_t *object)
+static void choose_involved(struct capture *capture)
 {
-	return (int32_t) json_get_integer(object, "tid", ID_UNKNOWN);
-}
+	const struct named_blame *blame = &capture->evidence->blame;
+	struct involved *involved = &capture->involved;
 
-static int64_t amount_of(const json_t *culprit)
-{
-	return json_get_integer(culprit, "held_ns", json_get_integer(culprit, "switches", 0));
-}
-
-static void choose_cast(struct capture *capture)
-{
-	const json_t *record = capture->occasion->record;
-	const json_t *culprits = json_object_get(record, "culprits");
-	const int64_t least = amount_of(json_array_get(culprits, 0)) / BYSTANDER_RATIO;
-	struct cast *cast = &capture->cast;
-
-	/* Without a `comm`, the tid is one that only user space has seen. */
-	cast->victim = json_object_get(record, "comm") ? tid_of(record) : ID_UNKNOWN;
-	capture->victim = threads_find(&capture->host->model.threads, cast->victim);
-	for (size_t i = 0; i < MIN(json_array_size(culprits), RECORD_CULPRIT_LIMIT); i++) {
-		const json_t *culprit = json_array_get(culprits, i);
-
-		if (amount_of(culprit) >= least)
-			cast->culprits[cast->culprit_count++] = tid_of(culprit);
-	}
+	involved->victim = find_thread(capture, &capture->evidence->thread);
+	for (size_t i = 0; i < blame->count; i++)
+		if (blame->culprits[i].amount >= blame->culprits[0].amount / BYSTANDER_RATIO)
+			involved->culprits[involved->culprit_count++] =
+				find_thread(capture, &blame->culprits[i].thread);
 }
 
 static void add_track(struct capture *capture, enum track_kind kind, int32_t id, const char *name,
@@ -76,16 +62,14 @@ static void add_track(struct capture *capture, enum track_kind kind, int32_t id,
 static struct period slow_call_in(const struct capture *capture, const struct callstack *stack,
 				  uint32_t level)
 {
-	const struct occasion *occasion = capture->occasion;
-	const json_t *frame = json_array_get(json_object_get(occasion->record, "stack"), level);
-	const char *name = json_get_text(frame, "function", json_get_text(frame, "address", ""));
+	const struct evidence *evidence = capture->evidence;
 	const struct stack_level *calls = stack->levels->pdata[level];
 	const struct period whole = capture->timeline->whole;
 	struct series_cursor cursor =
-		series_seek(&calls->calls, MAX(occasion->since, whole.from), whole.to);
+		series_seek(&calls->calls, MAX(capture->record->since, whole.from), whole.to);
 	struct span span;
 
-	if (g_strcmp0(name, json_get_text(occasion->record, "function", NULL)) != 0 ||
+	if (evidence->kind != EVIDENCE_CALL || level != evidence->call.level ||
 	    !series_next(&cursor, &span))
 		return (struct period){ 0 };
 	return (struct period){ span.from, span.to };
@@ -97,7 +81,7 @@ static void add_stack(struct capture *capture, const struct callstack *stack, co
 {
 	const uint32_t limit = is_victim ? VICTIM_LEVEL_LIMIT : CULPRIT_LEVEL_LIMIT;
 	struct frame frames[STACK_DEPTH_LIMIT];
-	uint32_t focus = (uint32_t) callstack_at(stack, capture->occasion->fired, frames);
+	uint32_t focus = (uint32_t) callstack_at(stack, capture->record->time, frames);
 	struct period slow_call = { 0 };
 
 	for (uint32_t level = 0; is_victim && level < stack->levels->len; level++) {
@@ -127,43 +111,40 @@ static void add_stack(struct capture *capture, const struct callstack *stack, co
 
 static void add_thread(struct capture *capture, const struct thread *thread)
 {
-	const bool is_victim = thread == capture->victim;
-	g_autoptr(GString) name = g_string_new(NULL);
+	const bool is_victim = thread == capture->involved.victim;
+	g_autofree char *name =
+		sentence_thread(capture->view, thread, capture->timeline->whole.from);
 
-	phrase_thread(name, capture->session, thread);
-	add_track(capture, TRACK_THREAD, thread->tid, name->str, is_victim ? "victim" : "culprit",
+	add_track(capture, TRACK_THREAD, thread->tid, name, is_victim ? "victim" : "culprit",
 		  (struct track_source){ .series = &thread->states, .thread = thread });
 	if (thread->stack)
-		add_stack(capture, thread->stack, name->str, is_victim);
+		add_stack(capture, thread->stack, name, is_victim);
 }
 
 static void add_threads(struct capture *capture)
 {
-	const json_t *record = capture->occasion->record;
+	const struct involved *involved = &capture->involved;
+	const int32_t tid = capture->evidence->thread.tid;
 
-	if (capture->victim)
-		add_thread(capture, capture->victim);
-	if (json_object_get(record, "stack") && !(capture->victim && capture->victim->stack)) {
-		const struct callstack *stack = callstacks_find_tid(
-			&capture->host->callstacks, tid_of(record), capture->occasion->fired);
-		g_autofree char *name = g_strdup_printf("thread %" PRId32, tid_of(record));
+	if (involved->victim)
+		add_thread(capture, involved->victim);
+	if (capture->evidence->stack && !(involved->victim && involved->victim->stack)) {
+		const struct callstack *stack =
+			callstacks_find_tid(&capture->host->callstacks, tid, capture->record->time);
+		g_autofree char *name = g_strdup_printf("thread %" PRId32, tid);
 
 		if (stack)
 			add_stack(capture, stack, name, true);
 	}
-	for (size_t i = 0; i < capture->cast.culprit_count; i++) {
-		const struct thread *thread =
-			threads_find(&capture->host->model.threads, capture->cast.culprits[i]);
-
-		if (thread)
-			add_thread(capture, thread);
-	}
+	for (size_t i = 0; i < involved->culprit_count; i++)
+		if (involved->culprits[i])
+			add_thread(capture, involved->culprits[i]);
 }
 
 static void consider_cpu(const struct capture *capture, GArray *cpus, int32_t id)
 {
 	struct ranked_cpu ranked = { .cpu = model_cpu(&capture->host->model, id) };
-	const int64_t last_tick = capture->occasion->fired / TICK_NS * TICK_NS;
+	const int64_t last_tick = capture->record->time / TICK_NS * TICK_NS;
 
 	for (guint i = 0; i < cpus->len; i++)
 		if (g_array_index(cpus, struct ranked_cpu, i).cpu == ranked.cpu)
@@ -186,13 +167,11 @@ static gint compare_ranks(gconstpointer a, gconstpointer b)
 
 static bool has_culprit(const struct capture *capture, const struct cpu *cpu)
 {
-	for (size_t i = 0; i < capture->cast.culprit_count; i++) {
-		const struct thread *thread =
-			threads_find(&capture->host->model.threads, capture->cast.culprits[i]);
+	for (size_t i = 0; i < capture->involved.culprit_count; i++) {
+		const struct thread *thread = capture->involved.culprits[i];
 
 		if (thread &&
-		    status_at(&capture->host->sched, thread, capture->occasion->fired).cpu ==
-			    cpu->id)
+		    status_at(&capture->host->sched, thread, capture->record->time).cpu == cpu->id)
 			return true;
 	}
 	return false;
@@ -212,22 +191,21 @@ static void rank_cpus(const struct capture *capture, GArray *cpus)
 
 static GArray *choose_cpus(const struct capture *capture)
 {
-	const json_t *named = json_object_get(capture->occasion->record, "cpus");
+	const struct cpu_set *named = &capture->evidence->blame.cpus;
 	const struct period whole = capture->timeline->whole;
 	GArray *cpus = g_array_new(FALSE, FALSE, sizeof(struct ranked_cpu));
 
-	for (size_t i = 0; i < json_array_size(named); i++)
-		consider_cpu(capture, cpus, (int32_t) json_integer_value(json_array_get(named, i)));
-	if (!cpus->len && capture->victim)
-		consider_cpu(
-			capture, cpus,
-			status_at(&capture->host->sched, capture->victim, capture->occasion->fired)
-				.cpu);
-	for (int32_t id = 0;
-	     is_rule(capture, &trace_loss_rule) && id < capture->host->model.cpu_count; id++)
-		if (capture->host->model.cpus[id] &&
-		    loss_log_overlaps(&capture->host->model.cpus[id]->losses, whole.from, whole.to))
-			consider_cpu(capture, cpus, id);
+	for (int32_t id = ID_UNKNOWN; (id = cpu_set_next(named, id)) != ID_UNKNOWN;)
+		consider_cpu(capture, cpus, id);
+	if (!cpus->len && capture->involved.victim)
+		consider_cpu(capture, cpus,
+			     status_at(&capture->host->sched, capture->involved.victim,
+				       capture->record->time)
+				     .cpu);
+	for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(&capture->host->model, cpu));)
+		if (capture->evidence->kind == EVIDENCE_LOSS &&
+		    loss_log_overlaps(&cpu->losses, whole.from, whole.to))
+			consider_cpu(capture, cpus, cpu->id);
 	rank_cpus(capture, cpus);
 	return cpus;
 }
@@ -282,9 +260,9 @@ static void add_losses(struct capture *capture, const struct loss_log *log, cons
 /* The victim's longest wait in the second before the alert. */
 static struct period longest_wait(const struct capture *capture)
 {
-	const int64_t fired = capture->occasion->fired;
+	const int64_t fired = capture->record->time;
 	struct status_cursor cursor =
-		status_seek(&capture->host->sched, capture->victim,
+		status_seek(&capture->host->sched, capture->involved.victim,
 			    MAX(fired - NS_PER_S, capture->timeline->whole.from), fired);
 	struct period longest = { fired, fired };
 	struct status status;
@@ -324,16 +302,14 @@ static void add_tracks(struct capture *capture)
 	const struct cpu *busiest =
 		cpus->len ? g_array_index(cpus, struct ranked_cpu, 0).cpu : NULL;
 
-	if (busiest && is_rule(capture, &context_switch_spike_rule)) {
-		add_rate(
-			capture, busiest->id,
-			json_number_value(json_object_get(capture->occasion->record, "threshold")));
+	if (busiest && capture->evidence->kind == EVIDENCE_SPIKE) {
+		add_rate(capture, busiest->id, capture->record->threshold);
 		choose_detail(timeline, &busiest->running.tenures,
 			      (struct period){ timeline->fired, timeline->fired });
-	} else if (capture->victim && !is_rule(capture, &slow_function_rule)) {
-		choose_detail(timeline, &capture->victim->states, longest_wait(capture));
+	} else if (capture->involved.victim && capture->evidence->kind != EVIDENCE_CALL) {
+		choose_detail(timeline, &capture->involved.victim->states, longest_wait(capture));
 	}
-	if (busiest && !capture->victim && (cpus->len > 1 || !timeline->tracks->len))
+	if (busiest && !capture->involved.victim && (cpus->len > 1 || !timeline->tracks->len))
 		add_rate(capture, ID_UNKNOWN, 0);
 	add_threads(capture);
 	add_cpus(capture, cpus);
@@ -349,29 +325,26 @@ static void drop_unused_levels(struct timeline *timeline)
 			g_array_remove_index(timeline->tracks, i);
 }
 
-static const char *copy_text(struct timeline *timeline, const json_t *record, const char *key)
-{
-	return timeline_text(timeline, json_get_text(record, key, ""), SUMMARY_LIMIT);
-}
-
-struct timeline *capture_timeline(const struct session *session, const struct occasion *occasion,
+struct timeline *capture_timeline(const struct view *view, const struct record *record,
 				  struct period period, size_t *work)
 {
 	struct timeline *timeline = timeline_new();
 	g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(struct track_source));
-	struct capture capture = { session, session->host, occasion, timeline, .sources = sources };
+	g_autofree char *summary = sentence_of(record);
+	struct capture capture = { view,     view->host,	record, &record->evidence,
+				   timeline, .sources = sources };
 
-	timeline->host = copy_text(timeline, occasion->record, "host");
-	timeline->session = copy_text(timeline, occasion->record, "session");
-	timeline->rule = copy_text(timeline, occasion->record, "name");
-	timeline->id = copy_text(timeline, occasion->record, "id");
-	timeline->summary = copy_text(timeline, occasion->record, "summary");
-	timeline->critical = !strcmp(json_get_text(occasion->record, "severity", ""), "critical");
-	timeline->fired = occasion->fired;
+	timeline->host = timeline_text(timeline, record->host, SUMMARY_LIMIT);
+	timeline->session = timeline_text(timeline, record->session, SUMMARY_LIMIT);
+	timeline->rule = timeline_text(timeline, record->name, SUMMARY_LIMIT);
+	timeline->id = timeline_text(timeline, record->id, SUMMARY_LIMIT);
+	timeline->summary = timeline_text(timeline, summary, SUMMARY_LIMIT);
+	timeline->critical = record->severity == SEVERITY_CRITICAL;
+	timeline->fired = record->time;
 	timeline->whole = period;
-	choose_cast(&capture);
+	choose_involved(&capture);
 	add_tracks(&capture);
-	*work += copier_fill(timeline, session, &capture.cast, sources);
+	*work += copier_fill(timeline, view, &capture.involved, sources);
 	drop_unused_levels(timeline);
 	return timeline;
 }

@@ -1,5 +1,7 @@
 #include "src/outputs/incident/copier.h"
 
+#include "src/render/sentence.h"
+
 #include <inttypes.h>
 
 #define SAMPLE_LIMIT 2048
@@ -16,8 +18,8 @@ struct meaning {
 
 struct copier {
 	struct timeline *timeline;
-	const struct session *session;
-	const struct cast *cast;
+	const struct view *view;
+	const struct involved *involved;
 	GHashTable *labels; /* each index plus one, by struct meaning */
 	size_t work;
 };
@@ -65,13 +67,13 @@ static bool has_room(const struct copier *copier)
 	return copier->timeline->labels->len < TIMELINE_LABEL_LIMIT;
 }
 
-enum role cast_role(const struct cast *cast, int32_t tid)
+static enum role role_of(const struct involved *involved, const struct thread *thread)
 {
-	if (tid == cast->victim)
+	if (thread == involved->victim)
 		return ROLE_RUNNING;
-	for (size_t i = 0; i < cast->culprit_count; i++)
-		if (tid == cast->culprits[i])
-			return i ? ROLE_ACCOMPLICE : ROLE_CULPRIT;
+	for (size_t i = 0; i < involved->culprit_count; i++)
+		if (thread == involved->culprits[i])
+			return i ? ROLE_LESSER_CULPRIT : ROLE_CULPRIT;
 	return ROLE_OTHER;
 }
 
@@ -84,8 +86,7 @@ static int label_tenure(struct copier *copier, struct tenure tenure)
 	if (!thread)
 		return label_word(copier, "idle", ROLE_REST);
 
-	const struct meaning meaning = { NULL, thread->serial,
-					 cast_role(copier->cast, thread->tid) };
+	const struct meaning meaning = { NULL, thread->serial, role_of(copier->involved, thread) };
 	const int label = find_label(copier, meaning);
 
 	if (label != NO_LABEL)
@@ -93,17 +94,15 @@ static int label_tenure(struct copier *copier, struct tenure tenure)
 	if (meaning.role == ROLE_OTHER && !has_room(copier))
 		return label_word(copier, "another thread", ROLE_OTHER);
 
-	g_autoptr(GString) name = g_string_new(NULL);
+	g_autofree char *name = sentence_thread(copier->view, thread, copier->timeline->whole.from);
 
-	phrase_thread(name, copier->session, thread);
-	return add_label(copier, meaning, name->str, thread->tid);
+	return add_label(copier, meaning, name, thread->tid);
 }
 
 static int label_status(struct copier *copier, const struct thread *thread, const struct span *span)
 {
-	const enum thread_state state =
-		status_of(&copier->session->host->sched, thread, span).state;
-	const bool is_victim = thread->tid == copier->cast->victim;
+	const enum thread_state state = status_of(&copier->view->host->sched, thread, span).state;
+	const bool is_victim = thread == copier->involved->victim;
 
 	if (state == THREAD_UNKNOWN)
 		return label_word(copier, "unknown", ROLE_UNKNOWN);
@@ -111,7 +110,7 @@ static int label_status(struct copier *copier, const struct thread *thread, cons
 		return label_word(copier, "waiting for a CPU",
 				  is_victim ? ROLE_WAITING : ROLE_OTHER_WAITING);
 	if (state == THREAD_RUNNING)
-		return label_word(copier, "running", cast_role(copier->cast, thread->tid));
+		return label_word(copier, "running", role_of(copier->involved, thread));
 	return state == THREAD_BLOCKED ? label_word(copier, "blocked", ROLE_REST) : NO_LABEL;
 }
 
@@ -133,10 +132,9 @@ static int label_call(struct copier *copier, const struct track_source *source,
 	if (!slow && !has_room(copier))
 		return label_word(copier, "another function", ROLE_CALL);
 
-	const char *name = session_function_name(copier->session, source->stack, &frame);
-	g_autofree char *address = g_strdup_printf("0x%" PRIx64, frame.function);
+	g_autofree char *name = view_function_label(copier->view, source->stack, &frame);
 
-	return add_label(copier, meaning, name ? name : address, ID_UNKNOWN);
+	return add_label(copier, meaning, name, ID_UNKNOWN);
 }
 
 /* An entry in a loss log stays in force after its loss has ended, so this shortens the span. */
@@ -152,7 +150,7 @@ static int label_span(struct copier *copier, const struct track_source *source, 
 {
 	switch (timeline_track(copier->timeline, source->track)->kind) {
 	case TRACK_CPU:
-		return label_tenure(copier, tenure_of(&copier->session->host->model, span));
+		return label_tenure(copier, tenure_of(&copier->view->host->model, span));
 	case TRACK_THREAD:
 		return label_status(copier, source->thread, span);
 	case TRACK_CALLS:
@@ -232,12 +230,12 @@ static void copy_track(struct copier *copier, const struct track_source *source,
 	copy_period(copier, source, (struct period){ detail.to, whole.to }, limit * 3 / 8);
 }
 
-size_t copier_fill(struct timeline *timeline, const struct session *session,
-		   const struct cast *cast, const GArray *sources)
+size_t copier_fill(struct timeline *timeline, const struct view *view,
+		   const struct involved *involved, const GArray *sources)
 {
 	g_autoptr(GHashTable) labels =
 		g_hash_table_new_full(hash_meaning, same_meaning, g_free, NULL);
-	struct copier copier = { timeline, session, cast, labels, 0 };
+	struct copier copier = { timeline, view, involved, labels, 0 };
 
 	for (guint i = 0; i < sources->len; i++)
 		copy_track(&copier, &g_array_index(sources, struct track_source, i),

@@ -4,7 +4,6 @@
 
 #include "src/alerts/record.h"
 #include "src/outputs/incident/timeline.h"
-#include "src/session.h"
 
 /* Shared among one timeline's tracks. A track with more than its share is sampled. */
 #define TIMELINE_SLICE_LIMIT 65536
@@ -21,18 +20,16 @@ struct track_source {
 };
 
 /* Whom the alert names. */
-struct cast {
-	int32_t victim; /* ID_UNKNOWN if there is none */
-	int32_t culprits[RECORD_CULPRIT_LIMIT];
+struct involved {
+	const struct thread *victim; /* NULL if the kernel's trace knows none */
+	const struct thread *culprits[NAMED_CULPRIT_LIMIT]; /* NULL for the idle task */
 	size_t culprit_count;
 };
 
-enum role cast_role(const struct cast *cast, int32_t tid);
-
 /* `sources` holds struct track_source. Returns how many spans were read, as a measure of the work.
  */
-size_t copier_fill(struct timeline *timeline, const struct session *session,
-		   const struct cast *cast, const GArray *sources);
+size_t copier_fill(struct timeline *timeline, const struct view *view,
+		   const struct involved *involved, const GArray *sources);
 
 /* How many spans cover the period, counting no further than `limit` + 1. */
 size_t copier_count(const struct series *series, struct period period, size_t limit);

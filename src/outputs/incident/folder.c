@@ -9,10 +9,10 @@
 /* A file that is still unfinished after this long was left by a process that was killed. */
 #define ABANDONED_AFTER_S 600
 
-/* Group 1 is the dot that hides an unfinished file, and group 2 the stem. */
-static const char own_names[] =
-	"^(\\.)?(schedwatch-\\d{8}T\\d{6}Z-[\\w.-]*-[a-z_]+-[0-9a-f]{16})\\.(?:svg|json)"
-	"(?(1)\\.\\w{6})\\z";
+/* Group 1 is the stem. Group 2 marks an unfinished file, which release 0.1.0 also hid with a dot.
+ */
+static const char own_names[] = "^\\.?(schedwatch-\\d{8}T\\d{6}Z-[\\w.-]*-[a-z_]+-[0-9a-f]{16})\\.("
+				"?:svg|json)(\\.\\w{6})?\\z";
 
 struct saved {
 	char *name; /* without a suffix */
@@ -39,14 +39,15 @@ char *folder_prepare(const char *path, struct failure *failure)
 	return NULL;
 }
 
-char *folder_stem(const char *folder, const json_t *record)
+char *folder_stem(const char *folder, const struct record *record)
 {
-	const char *time = json_get_text(record, "time", "");
-	g_autofree char *host = g_strndup(json_get_text(record, "host", ""), HOST_PART_LIMIT);
+	const struct short_text stamp = units_time(record->time);
+	const char *time = stamp.text;
+	g_autofree char *host = g_strndup(record->host, HOST_PART_LIMIT);
 	g_autofree char *name = g_strdup_printf(
 		"schedwatch-%.4s%.2s%.5s%.2s%.2sZ-%s-%s-%s", time, time + 5, time + 8, time + 14,
 		time + 17, g_strcanon(host, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_'),
-		json_get_text(record, "rule", ""), json_get_text(record, "id", ""));
+		record->kind->name, record->id);
 
 	return g_build_filename(folder, name, NULL);
 }
@@ -78,7 +79,7 @@ static void consider(const char *folder, const char *file, const GRegex *pattern
 	if (!g_regex_match(pattern, file, 0, &match) || lstat(path, &status) ||
 	    !S_ISREG(status.st_mode))
 		return;
-	if (*file == '.') {
+	if (g_match_info_get_match_count(match) > 2) {
 		if (status.st_mtime < time(NULL) - ABANDONED_AFTER_S)
 			unlink(path);
 		return;
@@ -86,7 +87,7 @@ static void consider(const char *folder, const char *file, const GRegex *pattern
 
 	struct saved *saved = g_new(struct saved, 1);
 
-	*saved = (struct saved){ g_match_info_fetch(match, 2), status.st_mtim };
+	*saved = (struct saved){ g_match_info_fetch(match, 1), status.st_mtim };
 	g_hash_table_replace(found, saved->name, saved);
 }
 
@@ -120,40 +121,4 @@ void folder_make_room(const char *stem, size_t count)
 		remove_file(folder, ((struct saved *) link->data)->name, INCIDENT_SVG);
 		remove_file(folder, ((struct saved *) link->data)->name, INCIDENT_TRACE);
 	}
-}
-
-/* Closes `fd`. Returns 0 or an errno. */
-static int fill(int fd, const GString *text)
-{
-	int error = 0;
-
-	for (size_t done = 0; done < text->len && !error;) {
-		const ssize_t written = write(fd, text->str + done, text->len - done);
-
-		if (written >= 0)
-			done += (size_t) written;
-		else if (errno != EINTR)
-			error = errno;
-	}
-	return close(fd) && !error ? errno : error;
-}
-
-int folder_write(const char *stem, const char *suffix, const GString *text)
-{
-	const char *name = strrchr(stem, '/') + 1;
-	g_autofree char *path = g_strconcat(stem, suffix, NULL);
-	g_autofree char *unfinished =
-		g_strdup_printf("%.*s.%s%s.XXXXXX", (int) (name - stem), stem, name, suffix);
-	const int fd = g_mkstemp_full(unfinished, O_WRONLY | O_CLOEXEC, 0666);
-
-	if (fd < 0)
-		return errno;
-
-	int error = fill(fd, text);
-
-	if (!error && rename(unfinished, path))
-		error = errno;
-	if (error)
-		unlink(unfinished);
-	return error;
 }

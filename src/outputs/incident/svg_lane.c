@@ -12,10 +12,17 @@
 #define SHORTEST_CUT 12 /* columns of a caption that has to be shortened */
 
 const char *const svg_role_classes[ROLE_COUNT] = {
-	[ROLE_WAITING] = "waiting", [ROLE_CULPRIT] = "culprit", [ROLE_ACCOMPLICE] = "accomplice",
-	[ROLE_RUNNING] = "running", [ROLE_OTHER] = "other",	[ROLE_OTHER_WAITING] = "queued",
-	[ROLE_SLOW_CALL] = "slow",  [ROLE_CALL] = "call",	[ROLE_RATE] = "rate",
-	[ROLE_UNKNOWN] = "unknown", [ROLE_REST] = "rest",
+	[ROLE_WAITING] = "waiting",
+	[ROLE_CULPRIT] = "culprit",
+	[ROLE_LESSER_CULPRIT] = "accomplice",
+	[ROLE_RUNNING] = "running",
+	[ROLE_OTHER] = "other",
+	[ROLE_OTHER_WAITING] = "queued",
+	[ROLE_SLOW_CALL] = "slow",
+	[ROLE_CALL] = "call",
+	[ROLE_RATE] = "rate",
+	[ROLE_UNKNOWN] = "unknown",
+	[ROLE_REST] = "rest",
 };
 
 struct box {
@@ -207,7 +214,7 @@ static const char *ink_on(enum role role)
 }
 
 /* Keeps clear of the alert's mark. Where the text is too long, its first word may do. */
-static void caption(const struct lane *lane, const struct label *label, struct period stretch)
+static void caption(const struct lane *lane, const struct slice_label *label, struct period stretch)
 {
 	struct canvas *canvas = lane->canvas;
 	const int mark = canvas_x(canvas, canvas->timeline->fired);

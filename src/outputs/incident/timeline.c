@@ -19,7 +19,7 @@ struct timeline *timeline_new(void)
 	struct timeline *timeline = g_new0(struct timeline, 1);
 
 	timeline->tracks = g_array_new(FALSE, FALSE, sizeof(struct track));
-	timeline->labels = g_array_new(FALSE, FALSE, sizeof(struct label));
+	timeline->labels = g_array_new(FALSE, FALSE, sizeof(struct slice_label));
 	timeline->texts = g_string_chunk_new(1024);
 	g_array_set_clear_func(timeline->tracks, clear_track);
 	return timeline;
@@ -61,7 +61,7 @@ struct track *timeline_add_track(struct timeline *timeline, enum track_kind kind
 uint16_t timeline_add_label(struct timeline *timeline, const char *text, enum role role,
 			    int32_t tid)
 {
-	const struct label label = { timeline_text(timeline, text, NAME_LIMIT), role, tid };
+	const struct slice_label label = { timeline_text(timeline, text, NAME_LIMIT), role, tid };
 
 	g_array_append_val(timeline->labels, label);
 	return (uint16_t) (timeline->labels->len - 1);

@@ -10,8 +10,8 @@
 enum role {
 	ROLE_WAITING, /* the victim */
 	ROLE_CULPRIT,
-	ROLE_ACCOMPLICE, /* any culprit but the first */
-	ROLE_RUNNING,	 /* the victim */
+	ROLE_LESSER_CULPRIT, /* any culprit but the first */
+	ROLE_RUNNING,	     /* the victim */
 	ROLE_OTHER,
 	ROLE_OTHER_WAITING,
 	ROLE_SLOW_CALL,
@@ -22,7 +22,7 @@ enum role {
 	ROLE_COUNT,
 };
 
-struct label {
+struct slice_label {
 	const char *text;
 	enum role role;
 	int32_t tid; /* of a thread on a CPU; otherwise ID_UNKNOWN */
@@ -109,10 +109,10 @@ static inline const struct slice *track_slice(const struct track *track, guint i
 	return &g_array_index(track->slices, struct slice, index);
 }
 
-static inline const struct label *timeline_label(const struct timeline *timeline,
-						 const struct slice *slice)
+static inline const struct slice_label *timeline_label(const struct timeline *timeline,
+						       const struct slice *slice)
 {
-	return &g_array_index(timeline->labels, struct label, slice->label);
+	return &g_array_index(timeline->labels, struct slice_label, slice->label);
 }
 
 #endif

@@ -141,7 +141,8 @@ void format_trace_events(GString *out, struct timeline *timeline, size_t limit)
 	for (guint i = 0; i < timeline->labels->len; i++)
 		g_ptr_array_add(
 			names,
-			dump(json_string(g_array_index(timeline->labels, struct label, i).text)));
+			dump(json_string(
+				g_array_index(timeline->labels, struct slice_label, i).text)));
 	for (;;) {
 		append_document(g_string_truncate(out, 0), timeline, names);
 		if (out->len <= limit || slices == 0)

@@ -112,10 +112,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	g_autoptr(GString) body = g_string_new(NULL);
 	struct http_reply reply = { MHD_HTTP_OK, "text/plain; charset=utf-8", body };
 
-	(void) version;
-	(void) upload;
-	(void) upload_size;
-	(void) request;
+	(void) version, (void) upload, (void) upload_size, (void) request;
 	if (!strcmp(method, MHD_HTTP_METHOD_GET) || !strcmp(method, MHD_HTTP_METHOD_HEAD))
 		server->handler(server->context, path, &reply);
 	else

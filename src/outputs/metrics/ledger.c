@@ -198,11 +198,11 @@ static bool join(struct ledger *ledger, GTree *guests, const struct vcpu_mark *m
 
 /* A vCPU whose name becomes known, or changes, takes its whole past to its new accounts. */
 static bool follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
-			const struct session *session, const struct vcpu *vcpu)
+			const struct view *view, const struct vcpu *vcpu)
 {
-	g_autofree char *name = session_guest_name(session, guest_pid(vcpu->guest));
+	g_autofree char *name = view_guest_name(view, vcpu->guest);
 	g_autofree char *index = g_strdup_printf("%" PRId32, vcpu->index);
-	g_autofree char *place = ledger_session_labels(session->host_name, session->name);
+	g_autofree char *place = ledger_session_labels(view->host_name, view->session_name);
 	g_autofree char *guest_labels = exposition_labels(place, "vm", name ? name : "unknown");
 	g_autofree char *labels =
 		exposition_labels(guest_labels, "vcpu", vcpu->index < 0 ? "unknown" : index);
@@ -229,7 +229,7 @@ static bool follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *
 }
 
 static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
-		       const struct session *session, const struct vcpu *vcpu, bool last)
+		       const struct view *view, const struct vcpu *vcpu, bool last)
 {
 	const struct vcpu_mark key = { .found_at = vcpu->found_at, .tid = vcpu->tid };
 	struct vcpu_mark *mark = g_hash_table_lookup(owner->vcpus, &key);
@@ -242,7 +242,7 @@ static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
 	mark->visited = true;
 	if (mark->closed)
 		return;
-	mark->closed = !follow_name(ledger, guests, mark, session, vcpu);
+	mark->closed = !follow_name(ledger, guests, mark, view, vcpu);
 	if (mark->closed)
 		return;
 
@@ -250,7 +250,7 @@ static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
 
 	mark->closed = last;
 	guest->seen_at = owner->account->seen_at;
-	take_vcpu(guest, mark, session->host, vcpu);
+	take_vcpu(guest, mark, view->host, vcpu);
 }
 
 static gboolean is_forgotten(gpointer key, gpointer value, gpointer unused)
@@ -258,8 +258,7 @@ static gboolean is_forgotten(gpointer key, gpointer value, gpointer unused)
 	struct vcpu_mark *mark = key;
 	const bool forgotten = !mark->visited;
 
-	(void) value;
-	(void) unused;
+	(void) value, (void) unused;
 	mark->visited = false;
 	return forgotten;
 }
@@ -298,14 +297,14 @@ static void take_counts(struct session_counts *account, struct session_counts *t
 		take(&account->evictions[i], &taken->evictions[i], (int64_t) evictions[i]);
 }
 
-static struct session_mark *get_mark(struct ledger *ledger, const struct session *session)
+static struct session_mark *get_mark(struct ledger *ledger, const struct view *view)
 {
-	struct session_mark *mark = g_hash_table_lookup(ledger->marks, session);
+	struct session_mark *mark = g_hash_table_lookup(ledger->marks, view);
 
 	if (mark)
 		return mark;
 
-	g_autofree char *labels = ledger_session_labels(session->host_name, session->name);
+	g_autofree char *labels = ledger_session_labels(view->host_name, view->session_name);
 
 	mark = g_new0(struct session_mark, 1);
 	mark->vcpus = g_hash_table_new_full(hash_vcpu_mark, same_vcpu_mark, vcpu_mark_free, NULL);
@@ -317,28 +316,25 @@ static struct session_mark *get_mark(struct ledger *ledger, const struct session
 		mark->account->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
 		g_tree_insert(ledger->sessions, g_steal_pointer(&labels), mark->account);
 	}
-	g_hash_table_insert(ledger->marks, (gpointer) session, mark);
+	g_hash_table_insert(ledger->marks, (gpointer) view, mark);
 	return mark;
 }
 
-static void visit_session(struct ledger *ledger, const struct session *session, bool last,
-			  double now)
+static void visit_session(struct ledger *ledger, const struct view *view, bool last, double now)
 {
-	struct session_mark *mark = get_mark(ledger, session);
+	struct session_mark *mark = get_mark(ledger, view);
 	struct session_account *account = mark->account;
-	const struct host *host = session->host;
-	const int64_t oldest = MAX(host->model.history.start, session->host->model.began);
+	const struct host *host = view->host;
 
 	account->seen_at = now;
-	account->history_ns =
-		last || !session->host->model.began ? 0 : MAX(0, host->model.now - oldest);
+	account->history_ns = last ? 0 : MAX(0, host->model.now - host->model.history.start);
 	account->history_bytes = last ? 0 : (int64_t) host->model.history.bytes;
 	take_counts(&account->counts, &mark->counts, host);
 	take_switches(mark, host);
 	for (const GList *link = host->vcpus.departed.head; link; link = link->next)
-		visit_vcpu(ledger, mark, session, link->data, true);
+		visit_vcpu(ledger, mark, view, link->data, true);
 	for (const GList *link = host->vcpus.present.head; link; link = link->next)
-		visit_vcpu(ledger, mark, session, link->data, last);
+		visit_vcpu(ledger, mark, view, link->data, last);
 	g_hash_table_foreach_remove(mark->vcpus, is_forgotten, NULL);
 }
 
@@ -377,12 +373,18 @@ static guint expire(struct ledger *ledger, double time)
 	return expired->len;
 }
 
-void ledger_update(struct ledger *ledger, const GPtrArray *sessions, double now)
+void ledger_update(struct ledger *ledger, const GPtrArray *scopes, double now)
 {
-	const gint room = (gint) sessions->len + LEDGER_SESSION_LIMIT;
+	gint room = LEDGER_SESSION_LIMIT;
 
-	for (guint i = 0; i < sessions->len; i++)
-		visit_session(ledger, sessions->pdata[i], false, now);
+	for (guint i = 0; i < scopes->len; i++) {
+		const struct view *view = &((const struct scope *) scopes->pdata[i])->view;
+
+		if (view->host) {
+			visit_session(ledger, view, false, now);
+			room++;
+		}
+	}
 	expire(ledger, now - LEDGER_GRACE_S);
 	/* Over the limit, the grace is shortened until the rest fit. */
 	for (int grace = LEDGER_GRACE_S; grace && g_tree_nnodes(ledger->sessions) > room;) {
@@ -391,8 +393,8 @@ void ledger_update(struct ledger *ledger, const GPtrArray *sessions, double now)
 	}
 }
 
-void ledger_end_session(struct ledger *ledger, const struct session *session, double now)
+void ledger_end_session(struct ledger *ledger, const struct view *view, double now)
 {
-	visit_session(ledger, session, true, now);
-	g_hash_table_remove(ledger->marks, session);
+	visit_session(ledger, view, true, now);
+	g_hash_table_remove(ledger->marks, view);
 }

@@ -7,7 +7,7 @@
 #ifndef SRC_OUTPUTS_METRICS_LEDGER_H
 #define SRC_OUTPUTS_METRICS_LEDGER_H
 
-#include "src/session.h"
+#include "src/alerts/alert.h"
 
 /* How long the accounts of a guest or a session outlast it. */
 #define LEDGER_GRACE_S 300
@@ -63,11 +63,12 @@ struct ledger {
 struct ledger *ledger_new(void);
 void ledger_free(struct ledger *ledger);
 
-/* Takes what the sessions have gained, and expires accounts. `now` is in monotonic seconds. */
-void ledger_update(struct ledger *ledger, const GPtrArray *sessions, double now);
+/* Takes what the sessions among `scopes` have gained, and expires accounts. `now` is in monotonic
+ * seconds. */
+void ledger_update(struct ledger *ledger, const GPtrArray *scopes, double now);
 
 /* Takes the last of a session that is about to be freed. */
-void ledger_end_session(struct ledger *ledger, const struct session *session, double now);
+void ledger_end_session(struct ledger *ledger, const struct view *view, double now);
 
 /* The `host` and `session` labels, for g_free(). Either name may be NULL. */
 char *ledger_session_labels(const char *host_name, const char *session_name);

@@ -1,4 +1,5 @@
-/* --listen: serves /metrics and /healthz. */
+#include "src/outputs/metrics/listen.h"
+
 #include "live/system/clock.h"
 #include "src/outputs/metrics/exposition.h"
 #include "src/outputs/metrics/http_server.h"
@@ -8,8 +9,26 @@
 /* The providers keep only so many departed vCPUs, and accounts expire even if nobody scrapes. */
 #define UPDATE_PERIOD_S 5.0
 
+static bool check_listen(const char *value, struct failure *failure)
+{
+	struct http_address address;
+
+	return http_address_parse(value, &address, failure);
+}
+
+#define AT(member) offsetof(struct listen_settings, member)
+
+/* clang-format off */
+static const struct option_row rows[] = {
+	{ { "listen", "[ADDRESS:]PORT", "Serve /metrics and /healthz, on loopback by default", 0 },
+	  FOR_SERVING, OPTION_TEXT, AT(address), .check = check_listen },
+	{ .uses = 0 },
+};
+/* clang-format on */
+
 struct listener {
-	struct monitor *monitor;
+	struct runtime *runtime;
+	const struct alerts *alerts;
 	char *address; /* NULL, like `server`, while nothing is served */
 	struct http_server *server;
 	struct ledger *ledger;
@@ -20,9 +39,8 @@ static void on_update(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	struct listener *listener = timer->data;
 
-	(void) loop;
-	(void) events;
-	ledger_update(listener->ledger, listener->monitor->sessions, clock_monotonic_s());
+	(void) loop, (void) events;
+	ledger_update(listener->ledger, listener->alerts->scopes, clock_monotonic_s());
 }
 
 static void answer(void *context, const char *path, struct http_reply *reply)
@@ -30,14 +48,14 @@ static void answer(void *context, const char *path, struct http_reply *reply)
 	struct listener *listener = context;
 
 	if (!strcmp(path, "/metrics")) {
-		ledger_update(listener->ledger, listener->monitor->sessions, clock_monotonic_s());
+		ledger_update(listener->ledger, listener->alerts->scopes, clock_monotonic_s());
 		page_host_metrics(reply->body, listener->ledger);
-		page_watcher_metrics(reply->body, listener->monitor, listener->ledger);
+		page_watcher_metrics(reply->body, listener->alerts, listener->ledger);
 		reply->type = EXPOSITION_TYPE;
 	} else if (strcmp(path, "/healthz") != 0) {
 		g_string_append(reply->body, "schedwatch serves /metrics and /healthz\n");
 		reply->status = strcmp(path, "/") ? 404 : 200;
-	} else if (page_health(reply->body, listener->monitor)) {
+	} else if (page_health(reply->body, listener->alerts)) {
 		g_string_append(reply->body, "ok\n");
 	} else {
 		reply->status = 503;
@@ -52,16 +70,17 @@ static void stop_serving(struct listener *listener)
 
 static void stop_counting(struct listener *listener)
 {
-	ev_timer_stop(listener->monitor->loop, &listener->update);
+	ev_timer_stop(listener->runtime->loop, &listener->update);
 	g_clear_pointer(&listener->ledger, ledger_free);
 }
 
 /* The old socket goes first, since the new one may want its port. The counters stay. */
-static bool listen_configure(void *output, struct failure *failure)
+static bool listen_configure(void *self, const void *values, struct failure *failure)
 {
-	struct listener *listener = output;
-	struct monitor *monitor = listener->monitor;
-	const char *address = monitor->mode == MONITOR_LIVE ? monitor->config->listen : NULL;
+	struct listener *listener = self;
+	const struct listen_settings *settings = values;
+	const struct runtime *runtime = listener->runtime;
+	const char *address = runtime->live ? settings->address : NULL;
 
 	if (!address) {
 		stop_serving(listener);
@@ -71,45 +90,46 @@ static bool listen_configure(void *output, struct failure *failure)
 	if (!g_strcmp0(address, listener->address))
 		return true;
 	stop_serving(listener);
-	listener->server = http_server_open(monitor->loop, address, answer, listener, failure);
+	listener->server = http_server_open(runtime->loop, address, answer, listener, failure);
 	if (!listener->server)
 		return false;
 	listener->address = g_strdup(address);
 	if (!listener->ledger)
 		listener->ledger = ledger_new();
-	ev_timer_again(monitor->loop, &listener->update);
+	ev_timer_again(runtime->loop, &listener->update);
 	log_verbose("serving /metrics and /healthz on %s", address);
 	return true;
 }
 
-static void listen_advance(void *output, const struct session *session, bool ending)
+static void listen_end_session(void *self, const struct view *view)
 {
-	struct listener *listener = output;
+	struct listener *listener = self;
 
-	if (ending && listener->ledger)
-		ledger_end_session(listener->ledger, session, clock_monotonic_s());
+	if (listener->ledger)
+		ledger_end_session(listener->ledger, view, clock_monotonic_s());
 }
 
-static void *listen_open(struct monitor *monitor)
+static void listen_open(void *self, const struct output_context *context)
 {
-	struct listener *listener = g_new0(struct listener, 1);
+	struct listener *listener = self;
 
-	listener->monitor = monitor;
+	listener->runtime = context->runtime;
+	listener->alerts = context->alerts;
 	ev_timer_init(&listener->update, on_update, 0, UPDATE_PERIOD_S);
 	listener->update.data = listener;
-	return listener;
 }
 
-static void listen_close(void *output)
+static void listen_close(void *self)
 {
-	stop_serving(output);
-	stop_counting(output);
-	g_free(output);
+	stop_serving(self);
+	stop_counting(self);
 }
 
 const struct output_kind listen_output = {
+	.options = { rows, .size = sizeof(struct listen_settings) },
+	.size = sizeof(struct listener),
 	.open = listen_open,
 	.close = listen_close,
 	.configure = listen_configure,
-	.advance = listen_advance,
+	.session_ending = listen_end_session,
 };

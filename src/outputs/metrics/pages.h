@@ -8,9 +8,9 @@
 void page_host_metrics(GString *out, const struct ledger *ledger);
 
 /* Those of the watcher itself: alerts, sources and drops. */
-void page_watcher_metrics(GString *out, const struct monitor *monitor, const struct ledger *ledger);
+void page_watcher_metrics(GString *out, const struct alerts *alerts, const struct ledger *ledger);
 
 /* A line for each source that is down. Returns whether there is none. */
-bool page_health(GString *out, const struct monitor *monitor);
+bool page_health(GString *out, const struct alerts *alerts);
 
 #endif

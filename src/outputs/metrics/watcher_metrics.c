@@ -1,5 +1,6 @@
 #include "src/outputs/metrics/exposition.h"
 #include "src/outputs/metrics/pages.h"
+#include "src/render/sentence.h"
 #include "src/util/text.h"
 
 /* Gauges are gathered by their labels first, since two scopes may have the same ones. */
@@ -30,76 +31,80 @@ static void write_gauges(GString *out, const char *name, const char *help, GTree
 				  *(const double *) g_tree_node_value(node));
 }
 
-static unsigned count_firing(const struct alert_set *set)
+static unsigned count_firing(const struct rule_run *run)
 {
 	unsigned count = 0;
 
-	for (const GList *link = set->open.head; link; link = link->next)
-		count += alert_is_firing(link->data);
+	for (const GList *link = run->findings.open.head; link; link = link->next)
+		count += finding_is_firing(link->data);
 	return count;
 }
 
-static void write_alerts(GString *out, const struct monitor *monitor)
+static void write_alerts(GString *out, const struct alerts *alerts)
 {
 	g_autoptr(GTree) firing = gauges_new();
 
-	for (guint i = 0; i < monitor->scopes->len; i++) {
-		const struct alerts *scope = monitor->scopes->pdata[i];
+	for (guint i = 0; i < alerts->scopes->len; i++) {
+		const struct scope *scope = alerts->scopes->pdata[i];
 		g_autofree char *place =
-			ledger_session_labels(scope->host_name, scope->session_name);
+			ledger_session_labels(scope->view.host_name, scope->view.session_name);
 
-		for (guint j = 0; j < scope->sets->len; j++) {
-			const struct alert_set *set = scope->sets->pdata[j];
+		for (guint j = 0; j < scope->runs->len; j++) {
+			const struct rule_run *run = scope->runs->pdata[j];
 			g_autofree char *rule =
-				exposition_labels(place, "rule", set->rule->kind->name);
+				exposition_labels(place, "rule", run->rule->kind->name);
 
-			*gauge_at(firing, exposition_labels(rule, "severity", set->rule->severity),
-				  0) += count_firing(set);
+			*gauge_at(firing,
+				  exposition_labels(rule, "severity",
+						    severity_name(run->rule->severity)),
+				  0) += count_firing(run);
 		}
 	}
 	write_gauges(out, "alerts_firing", "Alerts that are firing now.", firing);
 }
 
-/* Why the scope's source is down, or NULL. A source may be down before a rule says so. */
-static const char *outage_of(const struct alerts *scope)
+/* Why the scope's source is down, for g_free(); or NULL. It may be before a rule says so. */
+static char *outage_of(const struct scope *scope)
 {
-	if (scope->health->problem)
-		return scope->health->problem;
-	for (guint i = 0; i < scope->sets->len; i++) {
-		const struct alert_set *set = scope->sets->pdata[i];
-		const struct alert *alert = set->open.head ? set->open.head->data : NULL;
+	if (!scope->view.health)
+		return NULL;
+	if (scope->view.health->problem)
+		return g_strdup(scope->view.health->problem);
 
-		if (set->rule->kind == &source_down_rule && alert_is_firing(alert))
-			return json_get_text(alert->record, "summary", "it is down");
-	}
+	g_autoptr(GPtrArray) records = scope_list_firing(scope);
+
+	for (guint i = 0; i < records->len; i++)
+		if (((const struct record *) records->pdata[i])->evidence.kind == EVIDENCE_OUTAGE)
+			return sentence_of(records->pdata[i]);
 	return NULL;
 }
 
-static void write_sources(GString *out, const struct monitor *monitor)
+static void write_sources(GString *out, const struct alerts *alerts)
 {
 	g_autoptr(GTree) ups = gauges_new();
 	g_autoptr(GTree) lags = gauges_new();
 	g_autoptr(GTree) stops = gauges_new();
 
-	for (guint i = 0; i < monitor->scopes->len; i++) {
-		const struct alerts *scope = monitor->scopes->pdata[i];
+	for (guint i = 0; i < alerts->scopes->len; i++) {
+		const struct scope *scope = alerts->scopes->pdata[i];
 
-		if (!scope->health)
+		if (!scope->view.health)
 			continue;
 
 		g_autofree char *place =
-			ledger_session_labels(scope->host_name, scope->session_name);
-		g_autofree char *labels = exposition_labels(place, "url", scope->health->url);
+			ledger_session_labels(scope->view.host_name, scope->view.session_name);
+		g_autofree char *labels = exposition_labels(place, "url", scope->view.health->url);
+		g_autofree char *outage = outage_of(scope);
 		double *up = gauge_at(ups, g_strdup(labels), 1);
 
-		if (outage_of(scope))
+		if (outage)
 			*up = 0;
-		if (scope->session) {
+		if (scope->view.host) {
 			double *lag = gauge_at(lags, g_strdup(labels), 0);
 
-			*lag = MAX(*lag, (double) scope->health->lag_ns / 1e9);
+			*lag = MAX(*lag, (double) scope->view.health->lag_ns / 1e9);
 			*gauge_at(stops, g_strdup(labels), 0) =
-				losses_stopped(&scope->session->host->sched);
+				losses_stopped(&scope->view.host->sched);
 		}
 	}
 	write_gauges(out, "source_up", "Whether the relay or the session is working.", ups);
@@ -137,15 +142,16 @@ static void write_drops(GString *out, const struct counters *counters, const str
 				       (double) drops[i].count);
 }
 
-void page_watcher_metrics(GString *out, const struct monitor *monitor, const struct ledger *ledger)
+void page_watcher_metrics(GString *out, const struct alerts *alerts, const struct ledger *ledger)
 {
-	const struct counters *counters = &monitor->counters;
+	const struct counters *counters = alerts->counters;
 
-	write_alerts(out, monitor);
+	write_alerts(out, alerts);
 	write_single(out, "alerts_fired_total", "counter", counters->alerts_fired,
 		     "Alerts that have fired.");
-	write_sources(out, monitor);
-	write_single(out, "sessions", "gauge", monitor->sessions->len, "Sessions being watched.");
+	write_sources(out, alerts);
+	write_single(out, "sessions", "gauge", g_hash_table_size(ledger->marks),
+		     "Sessions being watched.");
 	write_single(out, "events_total", "counter", counters->events,
 		     "Events read from all sessions.");
 	write_single(out, "lost_events_total", "counter", counters->lost_events,
@@ -159,18 +165,18 @@ void page_watcher_metrics(GString *out, const struct monitor *monitor, const str
 	exposition_sample_with(out, "build_info", "", "version", SCHEDWATCH_VERSION, 1);
 }
 
-bool page_health(GString *out, const struct monitor *monitor)
+bool page_health(GString *out, const struct alerts *alerts)
 {
 	bool healthy = true;
 
-	for (guint i = 0; i < monitor->scopes->len; i++) {
-		const struct alerts *scope = monitor->scopes->pdata[i];
-		const char *outage = scope->health ? outage_of(scope) : NULL;
+	for (guint i = 0; i < alerts->scopes->len; i++) {
+		const struct scope *scope = alerts->scopes->pdata[i];
+		g_autofree char *outage = outage_of(scope);
 
 		if (!outage)
 			continue;
 		healthy = false;
-		text_append_printable(out, scope->health->url);
+		text_append_printable(out, scope->view.health->url);
 		g_string_append(out, ": ");
 		text_append_printable(out, outage);
 		g_string_append_c(out, '\n');

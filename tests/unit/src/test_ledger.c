@@ -1,4 +1,5 @@
 /* The counters behind /metrics, as vCPUs, guests and sessions come and go. */
+#include "src/commands/monitor.h"
 #include "src/outputs/metrics/pages.h"
 
 #include <setjmp.h>
@@ -24,15 +25,15 @@ static int set_up(void **state)
 	static const struct cli_command command = { .name = "test" };
 	char name[] = "test", quiet[] = "--quiet";
 	const char *const *operands;
-	struct config_flags *flags = config_flags_parse(
-		&command, FOR_WATCH, 2, (char *[]){ name, quiet, NULL }, NULL, &operands);
+	struct flags *flags = monitor_parse_flags(&command, FOR_WATCH, 2,
+						  (char *[]){ name, quiet, NULL }, NULL, &operands);
 	struct scene *scene = *state = g_new0(struct scene, 1);
 	struct failure failure;
 
-	assert_true(monitor_open(&scene->monitor, MONITOR_SILENT, config_load(flags, &failure),
+	assert_true(monitor_open(&scene->monitor, MONITOR_SILENT, flags_load(flags, &failure),
 				 &failure));
-	config_flags_free(flags);
-	scene->session = session_begin(&scene->monitor, "hv", "s", NULL);
+	flags_free(flags);
+	scene->session = session_begin(&scene->monitor.analysis, "hv", "s", NULL);
 	scene->ledger = ledger_new();
 	scene->trace_time = 1000 * NS_PER_S;
 	return 0;
@@ -93,7 +94,7 @@ static void steal_a_second(struct scene *scene, int32_t tid, int index, enum swi
 
 static void end_session(struct scene *scene)
 {
-	ledger_end_session(scene->ledger, scene->session, scene->now);
+	ledger_end_session(scene->ledger, &scene->session->scope.view, scene->now);
 	g_clear_pointer(&scene->session, session_end);
 }
 
@@ -102,7 +103,7 @@ static int scrape(struct scene *scene, const char *series)
 {
 	g_autoptr(GString) page = g_string_new(NULL);
 
-	ledger_update(scene->ledger, scene->monitor.sessions, scene->now);
+	ledger_update(scene->ledger, scene->monitor.analysis.alerts.scopes, scene->now);
 	page_host_metrics(page, scene->ledger);
 
 	const char *found = strstr(page->str, series);
@@ -151,7 +152,7 @@ static void test_recreated_session_carries_on_and_then_expires(void **state)
 
 	for (int round = 1; round <= 2; round++) {
 		if (!scene->session)
-			scene->session = session_begin(&scene->monitor, "hv", "s", NULL);
+			scene->session = session_begin(&scene->monitor.analysis, "hv", "s", NULL);
 		announce(scene, 11, 10, 0);
 		steal_a_second(scene, 11, 0, SWITCH_BLOCKED);
 		end_session(scene);
@@ -186,7 +187,7 @@ static void test_oldest_ended_sessions_go_first_at_the_limit(void **state)
 	for (int i = 0; i < LEDGER_SESSION_LIMIT; i++) {
 		g_autofree char *name = g_strdup_printf("%d", i);
 
-		scene->session = session_begin(&scene->monitor, "hv", name, NULL);
+		scene->session = session_begin(&scene->monitor.analysis, "hv", name, NULL);
 		end_session(scene);
 	}
 	assert_int_equal(scrape(scene, "session=\"s\""), ABSENT);

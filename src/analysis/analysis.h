@@ -1,0 +1,37 @@
+/* What the sessions under analysis share. */
+#ifndef SRC_ANALYSIS_ANALYSIS_H
+#define SRC_ANALYSIS_ANALYSIS_H
+
+#include "live/reader.h"
+#include "src/outputs/outputs.h"
+
+struct analysis_settings {
+	double history, history_memory; /* ns, and bytes */
+	char *sysroot;
+	GHashTable *guest_names; /* as in struct names */
+	struct reader_options reader;
+};
+
+extern const struct option_group analysis_options;
+
+struct analysis {
+	struct runtime *runtime;
+	struct outputs *outputs;
+	struct alerts alerts;
+	struct names names;
+	GPtrArray *sessions; /* struct session, oldest first; each adds and removes itself */
+
+	const struct analysis_settings *settings;
+	bool wants_steal_causes; /* for each vCPU at each tick, alert or not */
+	bool advises;		 /* on what keeps a session from being seen whole */
+};
+
+/* `analysis` must not move. It takes sessions once it has been configured. */
+void analysis_open(struct analysis *analysis, struct runtime *runtime, struct outputs *outputs);
+/* End the sessions first. */
+void analysis_close(struct analysis *analysis);
+/* Both have to last until the next call. Have each session follow afterwards. */
+void analysis_configure(struct analysis *analysis, const struct analysis_settings *settings,
+			const GPtrArray *rules);
+
+#endif

@@ -1,0 +1,122 @@
+#include "src/analysis/playback.h"
+
+#include "src/util/log.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* Reading pauses while the outputs hold this many records. */
+#define BACKLOG_LIMIT 256
+#define POLL_S 0.01
+#define PROGRESS_PERIOD_US 200000
+
+struct playback {
+	struct session *session;
+	struct source *reader;
+	int64_t wanted_until;
+	struct failure *failure;
+	bool done, failed;
+	bool paused;
+	gint64 progress_due; /* 0 if progress is not shown */
+	bool progress_shown;
+};
+
+static void on_described(void *context, const struct trace_info *trace)
+{
+	session_describe(((struct playback *) context)->session, trace);
+}
+
+static void follow_backlog(struct playback *playback)
+{
+	const bool paused = playback->done ||
+			    outputs_backlog(playback->session->analysis->outputs) > BACKLOG_LIMIT;
+
+	if (paused != playback->paused)
+		source_pause(playback->reader, paused);
+	playback->paused = paused;
+}
+
+static void on_delivered(void *context, const struct event_batch *batch)
+{
+	struct playback *playback = context;
+	const struct host *host = playback->session->host;
+
+	playback->session->scope.view.reader = playback->reader->name;
+	session_apply(playback->session, batch);
+	playback->done = playback->wanted_until && host->model.now > playback->wanted_until &&
+			 host->model.history.bytes > host->model.history.limits.bytes / 2;
+	follow_backlog(playback);
+}
+
+static void on_noted(void *context, bool warning, const char *message)
+{
+	const struct session *session = ((struct playback *) context)->session;
+
+	log_at(warning ? LEVEL_WARNING : LEVEL_VERBOSE, "%s/%s: %s", session->host_name,
+	       session->name, message);
+}
+
+static void on_ended(void *context, enum source_end end, const struct failure *failure)
+{
+	struct playback *playback = context;
+
+	playback->done = true;
+	playback->failed = end != SOURCE_FINISHED;
+	if (playback->failed)
+		*playback->failure = *failure;
+	else
+		playback->session->scope.view.reader = playback->reader->name;
+}
+
+static void ignore(void *context)
+{
+	(void) context;
+}
+
+/* The cursor goes back to the left, so that any line that comes next covers the progress. */
+static void on_poll(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	struct playback *playback = timer->data;
+
+	(void) loop, (void) events;
+	if (playback->done)
+		return;
+	follow_backlog(playback);
+	if (!playback->progress_due || g_get_monotonic_time() < playback->progress_due)
+		return;
+	fprintf(stderr, "reading: %.0f%%\r", 100 * source_progress(playback->reader));
+	playback->progress_due = g_get_monotonic_time() + PROGRESS_PERIOD_US;
+	playback->progress_shown = true;
+}
+
+bool playback_run(struct session *session, const struct recording *recording, int64_t wanted_until,
+		  struct failure *failure)
+{
+	const struct runtime *runtime = session->analysis->runtime;
+	struct playback playback = { session, .wanted_until = wanted_until, .failure = failure };
+	const struct source_sink sink = {
+		.attached = ignore,
+		.described = on_described,
+		.delivered = on_delivered,
+		.caught_up = ignore,
+		.noted = on_noted,
+		.ended = on_ended,
+		.context = &playback,
+	};
+	ev_timer poll;
+
+	if (isatty(STDERR_FILENO) && log_shows(LEVEL_INFO))
+		playback.progress_due = g_get_monotonic_time();
+	ev_timer_init(&poll, on_poll, POLL_S, POLL_S);
+	poll.data = &playback;
+	ev_timer_start(runtime->loop, &poll);
+	playback.reader = reader_open_recording(runtime->loop, recording,
+						&session->analysis->settings->reader, &sink);
+	while (!playback.done && !runtime->stopping)
+		ev_run(runtime->loop, EVRUN_ONCE);
+	ev_timer_stop(runtime->loop, &poll);
+	source_close(playback.reader);
+	if (playback.progress_shown)
+		fputs("\033[K", stderr);
+	return !playback.failed;
+}

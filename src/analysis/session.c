@@ -1,0 +1,96 @@
+#include "src/analysis/session.h"
+
+#include "live/tracer/guest.h"
+#include "src/analysis/local_names.h"
+
+/* Rules read their blame from the history, so no limit may cut it below their usual look back. */
+#define HISTORY_FLOOR_NS (NS_PER_S + 2 * TICK_NS)
+
+static void advise(struct session *session, bool ending)
+{
+	if (session->analysis->advises)
+		advice_give(&session->advice, &session->scope,
+			    &session->analysis->settings->reader.calls, ending);
+}
+
+static void on_tick(void *context)
+{
+	struct session *session = context;
+
+	if (session->local_names)
+		local_names_follow(session->local_names, &session->host->model.guests);
+	advise(session, false);
+	scope_evaluate(&session->scope, ON_TRACE_TIME);
+	outputs_advance(session->analysis->outputs, &session->scope.view);
+}
+
+struct session *session_begin(struct analysis *analysis, const char *host_name, const char *name,
+			      const struct health *health)
+{
+	struct session *session = g_new0(struct session, 1);
+
+	session->analysis = analysis;
+	g_strlcpy(session->host_name, host_name, sizeof(session->host_name));
+	g_strlcpy(session->name, name, sizeof(session->name));
+	session->host = host_new(&(struct history_limits){ 0 }, on_tick, session);
+	scope_open(&session->scope, &analysis->alerts,
+		   &(struct view){ session->host_name, session->name, session->host, health,
+				   .names = &analysis->names });
+	session_configure(session);
+	g_ptr_array_add(analysis->sessions, session);
+	return session;
+}
+
+void session_end(struct session *session)
+{
+	if (!session)
+		return;
+	if (session->host->model.began) {
+		advise(session, true);
+		scope_evaluate_end(&session->scope);
+	}
+	outputs_session_ending(session->analysis->outputs, &session->scope.view);
+	scope_close(&session->scope);
+	outputs_session_ended(session->analysis->outputs, &session->scope.view);
+	g_ptr_array_remove(session->analysis->sessions, session);
+	local_names_free(session->local_names);
+	host_free(session->host);
+	g_free(session);
+}
+
+void session_configure(struct session *session)
+{
+	const struct analysis_settings *settings = session->analysis->settings;
+	struct model *model = &session->host->model;
+
+	model->history.limits = (struct history_limits){
+		(int64_t) settings->history,
+		(size_t) MIN(settings->history_memory, (double) (SIZE_MAX / 2)), HISTORY_FLOOR_NS
+	};
+	model->interest = scope_interest(&session->scope);
+	model->interest.steal_causes = session->analysis->wants_steal_causes;
+}
+
+void session_describe(struct session *session, const struct trace_info *trace)
+{
+	session->host->model.kinds |= trace->event_kinds;
+	if (trace->user_space)
+		return;
+	session->host->sched.stoppers = trace->stoppers;
+	g_strlcpy(session->advice.kernel_channel, trace->channel,
+		  sizeof(session->advice.kernel_channel));
+	if (session->scope.view.health && !session->local_names &&
+	    guest_host_is_local(trace->boot_id))
+		session->local_names = local_names_new(session->analysis->runtime->loop);
+}
+
+void session_apply(struct session *session, const struct event_batch *batch)
+{
+	struct counters *counters = &session->analysis->runtime->counters;
+	const struct loss_totals *lost = &session->host->sched.losses.totals;
+	const uint64_t lost_before = lost->events;
+
+	host_apply(session->host, batch);
+	counters->events += batch->trace_events;
+	counters->lost_events += lost->events - lost_before;
+}

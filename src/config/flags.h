@@ -1,0 +1,28 @@
+/* The flags of one command line, kept so that a reload can put them over the file again. */
+#ifndef SRC_CONFIG_FLAGS_H
+#define SRC_CONFIG_FLAGS_H
+
+#include "src/config/config.h"
+
+struct flags;
+
+/*
+ * Parses a command line that takes the options of `groups` for `use` besides `command`'s own, whose
+ * `options` may be NULL. Sets `*operands`. Exits as cli_parse() does.
+ */
+struct flags *flags_parse(const GPtrArray *groups, const struct cli_command *command,
+			  enum option_use use, int argc, char **argv, void *context,
+			  const char *const **operands);
+void flags_free(struct flags *flags);
+
+/* Adds a flag as if it had been typed last. `name` is a constant. */
+void flags_add(struct flags *flags, const char *name, const char *value);
+/* The same, unless that flag was given. */
+void flags_add_default(struct flags *flags, const char *name, const char *value);
+/* The last value of a flag that takes one, or NULL. */
+const char *flags_find(const struct flags *flags, const char *name);
+
+/* The presets, then the file that --config names, then the flags. NULL on any mistake. */
+struct config *flags_load(const struct flags *flags, struct failure *failure);
+
+#endif

@@ -1,0 +1,24 @@
+/* All the outputs together. Each call goes to every one, in the order of their table. */
+#ifndef SRC_OUTPUTS_OUTPUTS_H
+#define SRC_OUTPUTS_OUTPUTS_H
+
+#include "src/outputs/output.h"
+
+struct outputs;
+
+/* Adds each output's struct option_group. */
+void outputs_list_options(GPtrArray *groups);
+
+/* With a NULL context there are none, for a run whose state is only asked about. */
+struct outputs *outputs_new(const struct output_context *context);
+void outputs_free(struct outputs *outputs);
+bool outputs_configure(struct outputs *outputs, const struct settings *settings,
+		       struct failure *failure);
+
+struct alert_sink outputs_sink(struct outputs *outputs);
+void outputs_advance(struct outputs *outputs, const struct view *view);
+void outputs_session_ending(struct outputs *outputs, const struct view *view);
+void outputs_session_ended(struct outputs *outputs, const struct view *view);
+size_t outputs_backlog(const struct outputs *outputs);
+
+#endif

@@ -1,0 +1,39 @@
+#include "src/query/query.h"
+
+#include "src/util/table.h"
+
+#include <inttypes.h>
+
+static bool name_matches(const char *glob, const char *name)
+{
+	return rule_glob_matches(glob, name) || !g_strcmp0(glob, name);
+}
+
+bool query_selects(const struct query *query, const char *host, const char *session)
+{
+	return name_matches(query->host_glob, host) && name_matches(query->session_glob, session);
+}
+
+const struct cpu *query_cpu(const struct query *query, struct failure *failure)
+{
+	const struct host *host = query->view->host;
+	static const struct cpu silent = { 0 };
+
+	if (query->cpu < host->model.cpu_count)
+		return host->model.cpus[query->cpu] ? host->model.cpus[query->cpu] : &silent;
+	failure_set(failure, "the trace has shown no CPU %" PRId32 "; ask about one below %" PRId32,
+		    query->cpu, host->model.cpu_count);
+	return NULL;
+}
+
+void query_put_lossy(const struct query *query, const struct loss_log *log, json_t *answer)
+{
+	json_put(answer, "lossy", json_boolean(loss_log_overlaps(log, query->from, query->to)));
+}
+
+void query_print_row(GString *out, const json_t *answer, const char *columns)
+{
+	g_autoptr(json_t) rows = json_pack("[O]", answer);
+
+	table_append(out, "", rows, columns);
+}

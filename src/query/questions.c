@@ -1,0 +1,166 @@
+#include "src/query/questions.h"
+
+#include "src/util/text.h"
+
+#include <inttypes.h>
+
+#define LISTED_SESSIONS 8
+
+extern const struct question running_question, thread_question, switches_question, usage_question,
+	vcpus_question, stack_question, alerts_question, status_question;
+
+static const struct question *const questions[] = {
+	&running_question, &thread_question, &switches_question, &usage_question,
+	&vcpus_question,   &stack_question,  &alerts_question,	 &status_question,
+};
+
+static const struct {
+	const char *key;
+	enum parameter parameter;
+} parameters[] = {
+	{ "cpu", PARAMETER_CPU },    { "tid", PARAMETER_TID },	{ "at", PARAMETER_AT },
+	{ "from", PARAMETER_RANGE }, { "to", PARAMETER_RANGE },
+};
+
+static const struct question *find_question(const char *name, struct failure *failure)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+	struct nearest nearest = { .word = name };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(questions); i++) {
+		if (!strcmp(name, questions[i]->name))
+			return questions[i];
+		nearest_consider(&nearest, questions[i]->name);
+		g_string_append_printf(names, "%s%s", i ? ", " : "", questions[i]->name);
+	}
+	if (nearest_is_close(&nearest))
+		failure_set(failure, "unknown question '%s'; did you mean '%s'?", name,
+			    nearest.best);
+	else
+		failure_set(failure, "unknown question '%s'; ask one of %s", name, names->str);
+	return NULL;
+}
+
+static bool check_parameter(const struct question *question, const char *key,
+			    enum parameter parameter, const json_t *value, struct failure *failure)
+{
+	int64_t time;
+
+	if (!value)
+		return !(question->needs & parameter) ||
+		       failure_set(failure, "'%s' needs --%s; add it", question->name, key);
+	if (!(question->takes & parameter))
+		return failure_set(failure, "'%s' takes no --%s; leave it out", question->name,
+				   key);
+	if (parameter & (PARAMETER_CPU | PARAMETER_TID))
+		return (json_is_integer(value) && json_integer_value(value) >= 0 &&
+			json_integer_value(value) <= INT32_MAX) ||
+		       failure_set(failure, "%s must be a whole number from 0", key);
+	return units_parse_time(json_is_string(value) ? json_string_value(value) : "", 0, &time,
+				failure) ||
+	       failure_set(failure, "--%s: %s", key, failure->message);
+}
+
+const struct question *questions_check(const json_t *request, struct failure *failure)
+{
+	const struct question *question =
+		find_question(json_get_text(request, "question", ""), failure);
+
+	for (size_t i = 0; question && i < G_N_ELEMENTS(parameters); i++)
+		if (!check_parameter(question, parameters[i].key, parameters[i].parameter,
+				     json_object_get(request, parameters[i].key), failure))
+			return NULL;
+	return question;
+}
+
+static bool choose_session(struct query *query, struct failure *failure)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+	size_t sessions = 0, matches = 0;
+
+	for (guint i = 0; i < query->scopes->len; i++) {
+		const struct view *view = &((const struct scope *) query->scopes->pdata[i])->view;
+
+		if (view->host && sessions++ < LISTED_SESSIONS)
+			g_string_append_printf(names, "%s%s/%s", names->len ? ", " : "",
+					       view->host_name, view->session_name);
+		if (view->host && query_selects(query, view->host_name, view->session_name)) {
+			query->view = view;
+			matches++;
+		}
+	}
+	if (!sessions)
+		failure_set(failure, "no session is being watched; see 'schedwatch sessions'");
+	else if (matches != 1)
+		failure_set(failure, "%s; choose with --host and --session among %s%s",
+			    matches ? "there are several sessions" : "no session matches",
+			    names->str, sessions > LISTED_SESSIONS ? ", ..." : "");
+	else if (!query->view->host->model.began)
+		failure_set(failure, "the session has sent no event yet; check that it is started");
+	return matches == 1 && query->view->host->model.began;
+}
+
+static bool choose_time(const struct host *host, const json_t *request, const char *key,
+			int64_t *time, struct failure *failure)
+{
+	const char *text = json_get_text(request, key, NULL);
+
+	if (!text)
+		return true;
+	if (!units_parse_time(text, host->model.now, time, failure))
+		return false;
+	if (*time >= model_window_start(&host->model) && *time <= host->model.now)
+		return true;
+	return failure_set(
+		failure, "%s is outside the window, which runs from %s to %s; %s",
+		units_time(*time).text, units_time(model_window_start(&host->model)).text,
+		units_time(host->model.now).text,
+		*time < host->model.now ? "ask about a later time, or keep more with --history "
+					  "and --history-memory"
+					: "ask about an earlier time");
+}
+
+static bool choose_times(struct query *query, const struct question *question,
+			 const json_t *request, json_t *answer, struct failure *failure)
+{
+	const struct host *host = query->view->host;
+	const bool is_range = question->takes & PARAMETER_RANGE;
+
+	query->to = host->model.now;
+	if (!choose_time(host, request, is_range ? "to" : "at", &query->to, failure))
+		return false;
+	query->from = is_range ? host->model.history.start : query->to;
+	if (!choose_time(host, request, "from", &query->from, failure))
+		return false;
+	if (query->from > query->to)
+		return failure_set(failure, "--from is later than --to; swap them");
+	json_object_update_new(answer, render_session(query->view));
+	if (is_range)
+		json_put(answer, "from", json_time(query->from));
+	json_put(answer, is_range ? "to" : "at", json_time(query->to));
+	return true;
+}
+
+json_t *questions_answer(const struct alerts *alerts, const json_t *request,
+			 struct failure *failure)
+{
+	const struct question *question = questions_check(request, failure);
+
+	if (!question)
+		return NULL;
+
+	g_autoptr(json_t) answer = json_pack("{si ss ss}", "version", RECORD_VERSION, "type",
+					     "answer", "question", question->name);
+	struct query query = {
+		.scopes = alerts->scopes,
+		.host_glob = json_get_text(request, "host", NULL),
+		.session_glob = json_get_text(request, "session", NULL),
+		.cpu = (int32_t) json_get_integer(request, "cpu", ID_UNKNOWN),
+		.tid = (int32_t) json_get_integer(request, "tid", ID_UNKNOWN),
+	};
+
+	if (question->takes && !(choose_session(&query, failure) &&
+				 choose_times(&query, question, request, answer, failure)))
+		return NULL;
+	return question->answer(&query, answer, failure) ? json_incref(answer) : NULL;
+}

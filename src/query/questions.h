@@ -1,0 +1,17 @@
+/* The questions that there are. A request and its answer are JSON objects. */
+#ifndef SRC_QUERY_QUESTIONS_H
+#define SRC_QUERY_QUESTIONS_H
+
+#include "src/query/query.h"
+
+/* The question that a request names, if its parameters suit it; otherwise NULL. */
+const struct question *questions_check(const json_t *request, struct failure *failure);
+
+/*
+ * Answers a request: {"question": ..., "cpu": ..., "tid": ..., "at": ..., "from": ..., "to": ...,
+ * "host": ..., "session": ...}. NULL if there is no answer to it.
+ */
+json_t *questions_answer(const struct alerts *alerts, const json_t *request,
+			 struct failure *failure);
+
+#endif

@@ -1,0 +1,281 @@
+#include "src/render/render.h"
+
+#include "src/render/sentence.h"
+
+static const struct {
+	const char *name;
+	double scale;
+} value_units[] = {
+	[UNIT_DURATION] = { "ms", 1e-6 },
+	[UNIT_PERCENT] = { "percent", 1 },
+	[UNIT_RATE] = { "per_second", 1 },
+	[UNIT_COUNT] = { "events", 1 },
+};
+
+static const char *const reasons[] = {
+	[RESOLVED_RECOVERED] = "recovered",
+	[RESOLVED_EXITED] = "exited",
+	[RESOLVED_SOURCE_ENDED] = "source_ended",
+	[RESOLVED_RULE_REMOVED] = "rule_removed",
+};
+
+static json_t *json_value(const struct record *record, double value)
+{
+	return json_rounded(value * value_units[record->kind->unit].scale);
+}
+
+static json_t *json_cpus(const struct cpu_set *cpus)
+{
+	json_t *list = json_array();
+
+	for (int32_t cpu = ID_UNKNOWN; (cpu = cpu_set_next(cpus, cpu)) != ID_UNKNOWN;)
+		json_array_append_new(list, json_integer(cpu));
+	return list;
+}
+
+static json_t *json_culprits(const struct named_blame *blame, const char *amount_key)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < blame->count; i++) {
+		const struct named_thread *thread = &blame->culprits[i].thread;
+
+		json_array_append_new(
+			list, json_pack("{si so so ss so so sI}", "tid", thread->tid, "pid",
+					json_id(thread->pid), "comm", json_comm(thread->comm),
+					"kind", culprit_kind_name(blame->culprits[i].kind), "vm",
+					json_text(thread->guest), "vcpu", json_id(thread->vcpu),
+					amount_key, (json_int_t) blame->culprits[i].amount));
+	}
+	return list;
+}
+
+static json_t *json_frames(const GArray *frames)
+{
+	json_t *list = json_array();
+
+	for (guint i = 0; i < frames->len; i++) {
+		const struct named_frame *frame = &g_array_index(frames, struct named_frame, i);
+
+		json_array_append_new(list,
+				      json_pack("{so so}", "address", json_text(frame->address),
+						"function", json_text(frame->function)));
+	}
+	return list;
+}
+
+/* What only the kernel's trace knows of a thread is left out if that does not know it. */
+static void put_thread(json_t *object, const struct evidence *evidence)
+{
+	json_put(object, "pid", json_id(evidence->thread.pid));
+	if (!evidence->thread.serial)
+		return;
+	json_put(object, "comm", json_comm(evidence->thread.comm));
+	if (evidence->stack)
+		json_put(object, "stack", json_frames(evidence->stack));
+}
+
+static void put_call(json_t *object, const struct evidence *evidence)
+{
+	const struct time_split *split = &evidence->call.split;
+	const bool known = evidence->call.has_split;
+
+	put_thread(object, evidence);
+	json_put(object, "function", json_text(evidence->call.function));
+	if (!evidence->thread.serial)
+		json_put(object, "stack", json_frames(evidence->stack));
+	json_put(object, "call_ns", json_integer(evidence->call.length));
+	json_put(object, "run_ns", known ? json_integer(split->run) : json_null());
+	json_put(object, "wait_ns", known ? json_integer(split->wait) : json_null());
+	json_put(object, "blocked_ns", known ? json_integer(split->blocked) : json_null());
+}
+
+static void put_evidence(json_t *object, const struct evidence *evidence)
+{
+	switch (evidence->kind) {
+	case EVIDENCE_STEAL:
+		put_thread(object, evidence);
+		break;
+	case EVIDENCE_WAIT:
+		put_thread(object, evidence);
+		json_put(object, "wait_ns", json_integer(evidence->wait.length));
+		break;
+	case EVIDENCE_SPIKE:
+		json_put(object, "baseline",
+			 evidence->spike.baseline < 0 ? json_null()
+						      : json_rounded(evidence->spike.baseline));
+		json_put(object, "estimated", json_boolean(evidence->spike.estimated));
+		break;
+	case EVIDENCE_CALL:
+		put_call(object, evidence);
+		break;
+	case EVIDENCE_LOSS:
+		json_put_count(object, "lost_events", evidence->loss.events);
+		json_put_count(object, "lost_packets", evidence->loss.packets);
+		if (!evidence->loss.events)
+			json_put(object, "value", json_null());
+		break;
+	case EVIDENCE_OUTAGE:
+	case EVIDENCE_LAG:
+		json_put(object, "url", json_text(evidence->source.url));
+		break;
+	}
+}
+
+json_t *render_record(const struct record *record)
+{
+	const struct evidence *evidence = &record->evidence;
+	const struct named_thread *thread = &evidence->thread;
+	g_autofree char *summary = sentence_of(record);
+	/* clang-format off */
+	json_t *object = json_pack("{si ss ss ss ss ss ss so so so so so so so so so so so ss so so}",
+		"version", RECORD_VERSION,
+		"type", "alert",
+		"id", record->id,
+		"rule", record->kind->name,
+		"name", record->name,
+		"state", record->fired ? "resolved" : "firing",
+		"severity", severity_name(record->severity),
+		"time", json_time(record->time),
+		"since", json_time(record->since),
+		"host", json_text(record->host),
+		"session", json_text(record->session),
+		"vm", json_text(thread->guest),
+		"vm_pid", json_id(thread->is_vcpu ? thread->pid : ID_UNKNOWN),
+		"vcpu", json_id(thread->vcpu),
+		"tid", json_id(thread->tid),
+		"cpus", json_cpus(&evidence->blame.cpus),
+		"value", json_value(record, record->value),
+		"threshold", json_value(record, record->threshold),
+		"unit", value_units[record->kind->unit].name,
+		"cause", json_text(culprit_kind_name(evidence->blame.cause)),
+		"culprits", json_culprits(&evidence->blame,
+					  evidence->kind == EVIDENCE_SPIKE ? "switches" : "held_ns"));
+	/* clang-format on */
+
+	put_evidence(object, evidence);
+	json_put(object, "summary", json_text(summary));
+	if (record->incident)
+		json_put(object, "incident",
+			 json_pack("{ss+ ss+}", "svg", record->incident, INCIDENT_SVG, "trace",
+				   record->incident, INCIDENT_TRACE));
+	if (record->fired) {
+		json_put(object, "peak", json_value(record, record->peak));
+		json_put(object, "duration_ns", json_integer(MAX(0, record->time - record->since)));
+		json_put(object, "reason", json_string(reasons[record->resolution]));
+	}
+	return object;
+}
+
+GHashTable *render_fields(const struct record *record)
+{
+	GHashTable *fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	g_autoptr(json_t) object = render_record(record);
+	const char *key;
+	json_t *value;
+
+	json_object_foreach (object, key, value) {
+		if (json_string_length(value))
+			g_hash_table_insert(fields, g_strdup(key),
+					    g_strdup(json_string_value(value)));
+		else if (json_is_number(value))
+			g_hash_table_insert(fields, g_strdup(key),
+					    g_strdup_printf("%.15g", json_number_value(value)));
+	}
+	return fields;
+}
+
+size_t render_firing(json_t *array, const struct scope *scope, size_t limit)
+{
+	g_autoptr(GPtrArray) records = scope_list_firing(scope);
+
+	for (guint i = 0; i < MIN(records->len, limit); i++)
+		json_array_append_new(array, render_record(records->pdata[i]));
+	return records->len;
+}
+
+json_t *render_session(const struct view *view)
+{
+	return json_pack("{so so}", "host", json_text(view->host_name), "session",
+			 json_text(view->session_name));
+}
+
+json_t *render_vcpu(const struct view *view, const struct vcpu *vcpu)
+{
+	g_autofree char *guest = view_guest_name(view, vcpu->guest);
+
+	return json_pack("{so so so si}", "vm", json_text(guest), "vm_pid",
+			 json_id(guest_pid(vcpu->guest)), "vcpu", json_id(vcpu->index), "tid",
+			 vcpu->tid);
+}
+
+json_t *render_holders(const struct view *view, const struct thread *victim, int64_t from,
+		       int64_t to)
+{
+	g_autoptr(GStringChunk) texts = g_string_chunk_new(1);
+	struct blame blame = { 0 };
+	struct named_blame named;
+
+	if (victim)
+		blame_waits(&view->host->sched, victim, from, to, &blame);
+	name_blame(texts, view, &blame, &named);
+	blame_release(&blame);
+	return json_culprits(&named, "held_ns");
+}
+
+json_t *render_stack(const struct view *view, const struct callstack *stack, int64_t time)
+{
+	g_autoptr(GStringChunk) texts = g_string_chunk_new(1);
+	g_autoptr(GArray) frames = name_stack(texts, view, stack, time);
+
+	return json_frames(frames);
+}
+
+static json_t *summarize_cpus(const struct model *model)
+{
+	json_t *cpus = json_array();
+
+	for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));)
+		if (cpu->switches)
+			json_array_append_new(cpus,
+					      json_pack("{si sI si}", "cpu", cpu->id, "switches",
+							(json_int_t) cpu->switches, "tid",
+							cpu->running.last_tid));
+	return cpus;
+}
+
+static json_t *summarize_vcpus(const struct view *view)
+{
+	g_autoptr(GPtrArray) vcpus = vcpus_sorted(&view->host->vcpus, true);
+	json_t *list = json_array();
+
+	for (guint i = 0; i < vcpus->len; i++) {
+		const struct vcpu_totals totals = vcpu_totals(&view->host->vcpus, vcpus->pdata[i]);
+		json_t *entry = render_vcpu(view, vcpus->pdata[i]);
+
+		json_put(entry, "run_ns", json_integer(totals.run_ns));
+		json_put(entry, "steal_ns", json_integer(totals.steal_ns));
+		json_put_count(entry, "slices", totals.slices);
+		json_array_append_new(list, entry);
+	}
+	return list;
+}
+
+json_t *render_summary(const struct view *view)
+{
+	const struct model *model = &view->host->model;
+	const struct loss_totals *lost = &view->host->sched.losses.totals;
+	json_t *object = json_pack("{si ss}", "version", RECORD_VERSION, "type", "summary");
+
+	json_object_update_new(object, render_session(view));
+	json_put(object, "reader", json_text(view->reader));
+	json_put(object, "from", model->began ? json_time(model->began) : json_null());
+	json_put(object, "to", model->began ? json_time(model->now) : json_null());
+	json_put_count(object, "events", model->trace_events);
+	json_put_count(object, "lost_events", lost->events);
+	json_put_count(object, "lost_packets", lost->packets);
+	json_put_count(object, "evicted_threads", model->threads.evicted);
+	json_put(object, "cpus", summarize_cpus(model));
+	json_put(object, "vcpus", summarize_vcpus(view));
+	return object;
+}

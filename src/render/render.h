@@ -1,0 +1,26 @@
+/* Records, summaries and the parts of answers, as JSON. What is returned is the caller's. */
+#ifndef SRC_RENDER_RENDER_H
+#define SRC_RENDER_RENDER_H
+
+#include "src/alerts/alert.h"
+#include "src/util/json.h"
+
+json_t *render_record(const struct record *record);
+/* The same keys with their values as text, leaving out lists and whatever is unknown or empty. */
+GHashTable *render_fields(const struct record *record);
+/* The records of a scope's firing alerts: up to `limit` are appended. Returns how many it has. */
+size_t render_firing(json_t *array, const struct scope *scope, size_t limit);
+/* A session's totals. */
+json_t *render_summary(const struct view *view);
+
+/* An object with `host` and `session`. */
+json_t *render_session(const struct view *view);
+/* An object with `vm`, `vm_pid`, `vcpu` and `tid`. */
+json_t *render_vcpu(const struct view *view, const struct vcpu *vcpu);
+/* The largest holders of a CPU in (from, to] while the victim, which may be NULL, waited for it. */
+json_t *render_holders(const struct view *view, const struct thread *victim, int64_t from,
+		       int64_t to);
+/* The stack at `time`, outermost frame first. */
+json_t *render_stack(const struct view *view, const struct callstack *stack, int64_t time);
+
+#endif

@@ -1,0 +1,256 @@
+#include "src/render/sentence.h"
+
+#include "src/util/text.h"
+
+#include <inttypes.h>
+
+#define LISTED_CPU_LIMIT 4
+
+static const char *const loss_remedies[LOSS_CAUSE_COUNT] = {
+	[LOSS_EVENTS] = "the tracer's buffers were full, so raise the channel's --subbuf-size or "
+			"--num-subbuf",
+	[LOSS_PACKETS] = "packets were overwritten or cleared before they were read, so raise the "
+			 "channel's --tracefile-size or --tracefile-count, and use --discard",
+	[LOSS_DAMAGE] = "a packet is damaged, so check the disk and the path from the traced host",
+	[LOSS_STALL] =
+		"a stream fell silent, so check for an offline CPU or a stuck lttng-consumerd",
+};
+
+static void add_task(GString *out, const struct named_thread *thread)
+{
+	text_append_printable(out,
+			      thread->comm.text[0] ? comm_string(&thread->comm).text : "a thread");
+	g_string_append_printf(out, " (%" PRId32 ")", thread->tid);
+}
+
+static void add_thread(GString *out, const struct named_thread *thread)
+{
+	if (!thread->is_vcpu) {
+		add_task(out, thread);
+		return;
+	}
+	text_append_printable(out, thread->guest ? thread->guest : "an unknown guest's");
+	g_string_append(out, " vCPU");
+	if (thread->vcpu != ID_UNKNOWN)
+		g_string_append_printf(out, " %" PRId32, thread->vcpu);
+	if (thread->vcpu == ID_UNKNOWN || !thread->guest)
+		g_string_append_printf(out, " (thread %" PRId32 ")", thread->tid);
+}
+
+static void add_cpus(GString *out, const struct cpu_set *cpus)
+{
+	g_autoptr(GString) list = g_string_new(NULL);
+	int count = 0;
+
+	for (int32_t cpu = ID_UNKNOWN; (cpu = cpu_set_next(cpus, cpu)) != ID_UNKNOWN;)
+		if (count++ < LISTED_CPU_LIMIT)
+			g_string_append_printf(list, "%s%" PRId32, list->len ? ", " : "", cpu);
+	if (count == 0)
+		g_string_append(out, "a CPU");
+	else if (count > LISTED_CPU_LIMIT)
+		g_string_append_printf(out, "%d CPUs", count);
+	else
+		g_string_append_printf(out, "CPU%s %s", count > 1 ? "s" : "", list->str);
+}
+
+static void add_holder(GString *out, const struct named_blame *blame)
+{
+	g_string_append(out, "; ");
+	if (blame->cause == CULPRIT_IDLE_CPU) {
+		g_string_append(out,
+				"the CPU was idle, so suspect a cgroup quota or slow wake-ups");
+	} else if (!blame->holder.amount) {
+		g_string_append(out, "who held it is not known");
+	} else {
+		add_thread(out, &blame->holder.thread);
+		g_string_append(out, blame->holder.amount < blame->cause_amount / 3 * 2
+					     ? " and others held it"
+					     : " held it");
+	}
+}
+
+static void add_subject(GString *out, const struct evidence *evidence)
+{
+	switch (evidence->kind) {
+	case EVIDENCE_STEAL:
+	case EVIDENCE_WAIT:
+		add_thread(out, &evidence->thread);
+		break;
+	case EVIDENCE_SPIKE:
+		add_cpus(g_string_append(out, "the switch rate of "), &evidence->blame.cpus);
+		break;
+	case EVIDENCE_CALL:
+		text_append_printable(out, evidence->call.function);
+		if (evidence->thread.serial)
+			add_thread(g_string_append(out, " in "), &evidence->thread);
+		else
+			g_string_append_printf(out, " in thread %" PRId32, evidence->thread.tid);
+		break;
+	case EVIDENCE_LOSS:
+		g_string_append(out, "the trace");
+		break;
+	case EVIDENCE_OUTAGE:
+	case EVIDENCE_LAG:
+		text_append_printable(out, evidence->source.url);
+		break;
+	}
+}
+
+static void tell_steal(GString *out, const struct evidence *evidence, double percent)
+{
+	add_subject(out, evidence);
+	add_cpus(g_string_append(out, " waited for "), &evidence->blame.cpus);
+	g_string_append_printf(out, " %.*f%% of the time", percent < 10, percent);
+	add_holder(out, &evidence->blame);
+}
+
+static void tell_wait(GString *out, const struct evidence *evidence, double ns)
+{
+	add_subject(out, evidence);
+	g_string_append_printf(out, " %s %s for ",
+			       evidence->wait.open ? "has been waiting" : "waited",
+			       units_duration((int64_t) ns).text);
+	add_cpus(out, &evidence->blame.cpus);
+	add_holder(out, &evidence->blame);
+}
+
+static void tell_spike(GString *out, const struct evidence *evidence, double rate)
+{
+	const struct named_blame *blame = &evidence->blame;
+
+	add_cpus(out, &blame->cpus);
+	g_string_append_printf(out, " switched %s%.0f times a second",
+			       evidence->spike.estimated ? "about " : "", rate);
+	if (evidence->spike.baseline >= 0)
+		g_string_append_printf(out, ", up from %.0f", evidence->spike.baseline);
+	/* Threads switch in pairs, so the runner-up is named if it is close. */
+	for (size_t i = 0; i < MIN(blame->count, 2); i++)
+		if (blame->culprits[i].amount >= blame->culprits[0].amount / 2)
+			add_thread(g_string_append(out, i ? " and " : "; led by "),
+				   &blame->culprits[i].thread);
+}
+
+static void tell_call(GString *out, const struct evidence *evidence, double ns)
+{
+	const struct time_split *split = &evidence->call.split;
+
+	add_subject(out, evidence);
+	g_string_append_printf(out, " %s %s", evidence->call.open ? "has lasted" : "lasted",
+			       units_duration((int64_t) ns).text);
+	if (evidence->call.has_split)
+		g_string_append_printf(out, ": %s running, %s waiting for a CPU, %s blocked",
+				       units_duration(split->run).text,
+				       units_duration(split->wait).text,
+				       units_duration(split->blocked).text);
+}
+
+static void tell_loss(GString *out, const struct evidence *evidence, double events)
+{
+	const struct loss_totals *lost = &evidence->loss;
+
+	(void) events;
+	g_string_append(out, "the trace lost ");
+	if (lost->events)
+		g_string_append_printf(out, "%" PRIu64 " ", lost->events);
+	if (lost->events || !lost->packets)
+		g_string_append(out, "events");
+	if (lost->packets)
+		g_string_append_printf(out, "%s%" PRIu64 " packet%s", lost->events ? " and " : "",
+				       lost->packets, lost->packets == 1 ? "" : "s");
+	for (size_t cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		if (lost->reports[cause])
+			g_string_append_printf(out, "; %s", loss_remedies[cause]);
+}
+
+static void tell_outage(GString *out, const struct evidence *evidence, double ns)
+{
+	if (evidence->source.problem) {
+		text_append_printable(out, evidence->source.problem);
+		return;
+	}
+	add_subject(out, evidence);
+	g_string_append_printf(
+		out,
+		" has sent nothing for %s; check that the traced host is up and that "
+		"the session is started",
+		units_duration((int64_t) ns).text);
+}
+
+static void tell_lag(GString *out, const struct evidence *evidence, double ns)
+{
+	add_subject(g_string_append(out, "analysis of "), evidence);
+	g_string_append_printf(out,
+			       " is %s behind, so its alerts are late; give schedwatch more CPU, "
+			       "trace fewer events, or share the sessions among more watchers",
+			       units_duration((int64_t) ns).text);
+}
+
+static void tell_resolution(GString *out, const struct record *record)
+{
+	static const char *const endings[] = {
+		[RESOLVED_RECOVERED] = "recovered",
+		[RESOLVED_EXITED] = "exited",
+		[RESOLVED_SOURCE_ENDED] = "is no longer seen",
+		[RESOLVED_RULE_REMOVED] = "is no longer judged",
+	};
+	const enum unit unit = record->kind->unit;
+
+	add_subject(out, &record->fired->evidence);
+	g_string_append_printf(out, " %s after %s", endings[record->resolution],
+			       units_duration(MAX(0, record->time - record->since)).text);
+	if (record->peak <= 0)
+		return;
+	if (unit == UNIT_DURATION)
+		g_string_append_printf(out, "; at worst %s",
+				       units_duration((int64_t) record->peak).text);
+	else if (unit == UNIT_COUNT)
+		g_string_append_printf(out, "; %.0f events in all", record->peak);
+	else
+		g_string_append_printf(out, "; at worst %.0f%s", record->peak,
+				       unit == UNIT_PERCENT ? "%" : "/s");
+}
+
+char *sentence_of(const struct record *record)
+{
+	static void (*const tellers[])(GString * out, const struct evidence *, double value) = {
+		[EVIDENCE_STEAL] = tell_steal, [EVIDENCE_WAIT] = tell_wait,
+		[EVIDENCE_SPIKE] = tell_spike, [EVIDENCE_CALL] = tell_call,
+		[EVIDENCE_LOSS] = tell_loss,   [EVIDENCE_OUTAGE] = tell_outage,
+		[EVIDENCE_LAG] = tell_lag,
+	};
+	GString *out = g_string_new(NULL);
+
+	if (record->fired)
+		tell_resolution(out, record);
+	else
+		tellers[record->evidence.kind](out, &record->evidence, record->value);
+	return g_string_free(out, FALSE);
+}
+
+char *sentence_thread(const struct view *view, const struct thread *thread, int64_t time)
+{
+	g_autoptr(GStringChunk) texts = g_string_chunk_new(1);
+	const struct named_thread named = name_thread(texts, view, thread, time);
+	GString *out = g_string_new(NULL);
+
+	add_thread(out, &named);
+	return g_string_free(out, FALSE);
+}
+
+char *sentence_culprits(const struct evidence *evidence)
+{
+	GString *out = g_string_new(NULL);
+
+	for (size_t i = 0; i < evidence->blame.count; i++) {
+		const struct named_culprit *culprit = &evidence->blame.culprits[i];
+
+		add_task(g_string_append(out, i ? ", " : ""), &culprit->thread);
+		if (culprit->thread.guest)
+			text_append_printable(g_string_append(out, " of "), culprit->thread.guest);
+		if (evidence->kind == EVIDENCE_SPIKE)
+			g_string_append_printf(out, " %" PRId64 " switches", culprit->amount);
+		else
+			g_string_append_printf(out, " %s", units_duration(culprit->amount).text);
+	}
+	return g_string_free(out, FALSE);
+}

@@ -1,0 +1,14 @@
+/* What a record says, in one sentence. Text from a trace is made printable. */
+#ifndef SRC_RENDER_SENTENCE_H
+#define SRC_RENDER_SENTENCE_H
+
+#include "src/alerts/record.h"
+
+/* For g_free(). */
+char *sentence_of(const struct record *record);
+/* "web vCPU 0", or "backup (190)". For g_free(). */
+char *sentence_thread(const struct view *view, const struct thread *thread, int64_t time);
+/* "backup (190) 1.0 s, qemu (201) of db 12 ms". For g_free(). */
+char *sentence_culprits(const struct evidence *evidence);
+
+#endif

@@ -1,0 +1,81 @@
+#include "src/rules/evidence.h"
+
+#include <inttypes.h>
+
+const char *name_text(GStringChunk *texts, const char *text)
+{
+	return text ? g_string_chunk_insert(texts, text) : NULL;
+}
+
+static const char *name_guest(GStringChunk *texts, const struct view *view,
+			      const struct guest *guest)
+{
+	g_autofree char *name = view_guest_name(view, guest);
+
+	return name_text(texts, name);
+}
+
+struct named_thread name_thread(GStringChunk *texts, const struct view *view,
+				const struct thread *thread, int64_t time)
+{
+	const bool is_vcpu = thread_was_vcpu(thread, time);
+
+	return (struct named_thread){
+		.tid = thread->tid,
+		.pid = thread->pid,
+		.serial = thread->serial,
+		.comm = thread->comm,
+		.is_vcpu = is_vcpu,
+		.vcpu = is_vcpu ? thread->vcpu_index : ID_UNKNOWN,
+		.guest = is_vcpu ? name_guest(texts, view, thread->guest) : NULL,
+	};
+}
+
+static struct named_culprit name_culprit(GStringChunk *texts, const struct view *view,
+					 const struct culprit *culprit)
+{
+	return (struct named_culprit){
+		{ culprit->tid, culprit->pid, culprit->serial, culprit->comm, culprit->is_vcpu,
+		  culprit->vcpu, name_guest(texts, view, culprit->guest) },
+		culprit->kind,
+		culprit->amount,
+	};
+}
+
+void name_blame(GStringChunk *texts, const struct view *view, struct blame *blame,
+		struct named_blame *named)
+{
+	blame_rank(blame);
+	*named = (struct named_blame){ blame->cpus, blame_cause(blame),
+				       .count = MIN(blame->count, NAMED_CULPRIT_LIMIT) };
+	named->cause_amount = blame->by_kind[named->cause];
+	for (size_t i = 0; i < named->count; i++)
+		named->culprits[i] = name_culprit(texts, view, &blame->culprits[i]);
+	for (size_t i = 0; i < blame->count && !named->holder.amount; i++)
+		if (blame->culprits[i].kind == named->cause)
+			named->holder = name_culprit(texts, view, &blame->culprits[i]);
+}
+
+GArray *name_stack(GStringChunk *texts, const struct view *view, const struct callstack *stack,
+		   int64_t time)
+{
+	GArray *named = g_array_new(FALSE, FALSE, sizeof(struct named_frame));
+	struct frame frames[STACK_DEPTH_LIMIT];
+	const size_t depth = callstack_at(stack, time, frames);
+
+	for (size_t i = 0; i < depth; i++) {
+		g_autofree char *address = g_strdup_printf("0x%" PRIx64, frames[i].function);
+		const struct named_frame frame = {
+			frames[i].named ? NULL : name_text(texts, address),
+			name_text(texts, view_function_name(view, stack, &frames[i])),
+		};
+
+		g_array_append_val(named, frame);
+	}
+	return named;
+}
+
+const char *named_frame_label(const struct named_frame *frame)
+{
+	return frame->function ? frame->function : frame->address ? frame->address : "?";
+}

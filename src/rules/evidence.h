@@ -1,0 +1,100 @@
+/*
+ * What a rule has to show for a finding. It is plain data with every name looked up, so that it
+ * outlasts the threads and the session that it speaks of. Durations are in ns.
+ */
+#ifndef SRC_RULES_EVIDENCE_H
+#define SRC_RULES_EVIDENCE_H
+
+#include "src/rules/view.h"
+
+#define NAMED_CULPRIT_LIMIT 5
+
+/* A thread as it is named to people. */
+struct named_thread {
+	int32_t tid, pid;
+	uint64_t serial; /* 0 for the idle task, and for one that only user space has seen */
+	struct comm comm;
+	bool is_vcpu;
+	int32_t vcpu;	   /* its index, or ID_UNKNOWN */
+	const char *guest; /* NULL if it is in none that is known */
+};
+
+struct named_culprit {
+	struct named_thread thread;
+	enum culprit_kind kind;
+	int64_t amount; /* ns held, or switch-ins */
+};
+
+struct named_blame {
+	struct cpu_set cpus;
+	enum culprit_kind cause;
+	struct named_culprit culprits[NAMED_CULPRIT_LIMIT]; /* largest first */
+	size_t count;
+	struct named_culprit holder; /* the largest of the cause's kind; its amount is 0 if none */
+	int64_t cause_amount;	     /* of all of that kind */
+};
+
+struct named_frame {
+	const char *address;  /* NULL if the trace gives a name instead */
+	const char *function; /* NULL if it is not known */
+};
+
+enum evidence_kind {
+	EVIDENCE_STEAL,	 /* `thread` loses a share of its time */
+	EVIDENCE_WAIT,	 /* `thread` and `wait` */
+	EVIDENCE_SPIKE,	 /* `spike`; the blame counts switches */
+	EVIDENCE_CALL,	 /* `thread` and `call` */
+	EVIDENCE_LOSS,	 /* `loss` */
+	EVIDENCE_OUTAGE, /* `source` */
+	EVIDENCE_LAG,	 /* likewise */
+};
+
+struct evidence {
+	enum evidence_kind kind;
+	GStringChunk *texts; /* holds those below */
+	struct named_thread thread;
+	GArray *stack; /* the thread's struct named_frame, outermost first; or NULL */
+	struct named_blame blame;
+	union {
+		struct {
+			int64_t length;
+			bool open;
+		} wait;
+		struct {
+			double baseline; /* switches a second; negative until it has been learnt */
+			bool estimated;
+		} spike;
+		struct {
+			const char *function; /* its name, or else its address */
+			uint32_t level;
+			int64_t length;
+			bool open;
+			bool has_split; /* the kernel's trace knows the thread */
+			struct time_split split;
+		} call;
+		struct loss_totals loss;
+		struct {
+			const char *url;
+			const char *problem; /* NULL if it is only silent */
+		} source;
+	};
+};
+
+/* Each of these keeps its texts in `texts`. */
+
+/* NULL stays NULL. */
+const char *name_text(GStringChunk *texts, const char *text);
+/* A thread counts as a vCPU if it was one at `time`. */
+struct named_thread name_thread(GStringChunk *texts, const struct view *view,
+				const struct thread *thread, int64_t time);
+/* Ranks the blame too. */
+void name_blame(GStringChunk *texts, const struct view *view, struct blame *blame,
+		struct named_blame *named);
+/* The stack at `time`. Unref the array. */
+GArray *name_stack(GStringChunk *texts, const struct view *view, const struct callstack *stack,
+		   int64_t time);
+
+/* The function, or else the address, or else a question mark. */
+const char *named_frame_label(const struct named_frame *frame);
+
+#endif

@@ -1,0 +1,45 @@
+#include "src/rules/view.h"
+
+#include <inttypes.h>
+
+static const char *given_name(const struct view *view, int32_t pid)
+{
+	if (!view->names->guests)
+		return NULL;
+
+	g_autofree char *typed = g_strdup_printf("%s/%" PRId32, view->host_name, pid);
+	g_autofree char *key = g_ascii_strdown(typed, -1);
+	const char *name = g_hash_table_lookup(view->names->guests, key);
+
+	return name ? name : g_hash_table_lookup(view->names->guests, strrchr(key, '/') + 1);
+}
+
+char *view_guest_name(const struct view *view, const struct guest *guest)
+{
+	if (!guest)
+		return NULL;
+
+	const char *given = given_name(view, guest->pid);
+	const char *name = given ? given : guest->name;
+
+	return name ? g_strdup(name) : g_strdup_printf("pid-%" PRId32, guest->pid);
+}
+
+const char *view_function_name(const struct view *view, const struct callstack *stack,
+			       const struct frame *frame)
+{
+	if (frame->named)
+		return callstacks_name(&view->host->callstacks, frame);
+	return symbols_lookup(view->names->symbols,
+			      objects_find(&view->host->processes, &stack->process, frame->function,
+					   frame->entered),
+			      frame->function);
+}
+
+char *view_function_label(const struct view *view, const struct callstack *stack,
+			  const struct frame *frame)
+{
+	const char *name = view_function_name(view, stack, frame);
+
+	return name ? g_strdup(name) : g_strdup_printf("0x%" PRIx64, frame->function);
+}

@@ -1,0 +1,40 @@
+/* All that a rule, a question or an output may see of one session, or of a URL that is watched. */
+#ifndef SRC_RULES_VIEW_H
+#define SRC_RULES_VIEW_H
+
+#include "providers/host.h"
+#include "src/util/symbols.h"
+
+/* How a live source is doing. Durations are in ns. */
+struct health {
+	char *url;
+	const char *problem; /* why it is down, or NULL */
+	bool flowing;	     /* known to work; it may be neither down nor that */
+	int64_t silent_ns, live_timer_ns;
+	int64_t lag_ns;
+};
+
+/* Where names come from that no trace holds. */
+struct names {
+	GHashTable *guests; /* the user's, by "PID" and by "HOST/PID" in lower case; or NULL */
+	struct symbols *symbols;
+};
+
+struct view {
+	const char *host_name, *session_name; /* NULL for a URL that does not name one */
+	const struct host *host;	      /* NULL for a URL */
+	const struct health *health;	      /* NULL for a recording */
+	const char *reader;		      /* the name of its source, once that is known */
+	const struct names *names;
+};
+
+/* The user's name for it, or else its host's, or else pid-PID. NULL for NULL. For g_free(). */
+char *view_guest_name(const struct view *view, const struct guest *guest);
+/* NULL if the frame has no name. The text lasts until the next call. */
+const char *view_function_name(const struct view *view, const struct callstack *stack,
+			       const struct frame *frame);
+/* That name, or else its address. For g_free(). */
+char *view_function_label(const struct view *view, const struct callstack *stack,
+			  const struct frame *frame);
+
+#endif

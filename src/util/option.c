@@ -1,0 +1,113 @@
+#include "src/util/option.h"
+
+#include "src/util/text.h"
+
+static void *member_of(const struct option_row *row, void *values)
+{
+	return (char *) values + row->offset;
+}
+
+void *options_new(const struct option_group *group)
+{
+	void *values = g_malloc0(group->size);
+	struct failure unused;
+
+	for (const struct option_row *row = group->rows; row->flag.name; row++) {
+		if (row->type == OPTION_LIST)
+			*(GPtrArray **) member_of(row, values) =
+				g_ptr_array_new_with_free_func(g_free);
+		else if (row->type == OPTION_QUANTITY)
+			*(double *) member_of(row, values) = OPTION_UNSET;
+		if (row->preset)
+			option_apply(row, values, row->preset, &unused);
+	}
+	return values;
+}
+
+void options_free(const struct option_group *group, void *values)
+{
+	for (const struct option_row *row = group->rows; row->flag.name; row++) {
+		if (row->type == OPTION_LIST)
+			g_ptr_array_unref(*(GPtrArray **) member_of(row, values));
+		else if (row->type == OPTION_TEXT || row->type == OPTION_GLOB)
+			g_free(*(char **) member_of(row, values));
+	}
+	if (group->clear)
+		group->clear(values);
+	g_free(values);
+}
+
+void option_forget_list(const struct option_row *row, void *values)
+{
+	if (row->type == OPTION_LIST)
+		g_ptr_array_set_size(*(GPtrArray **) member_of(row, values), 0);
+}
+
+static bool store_choice(const struct option_row *row, unsigned *field, const char *value,
+			 struct failure *failure)
+{
+	g_auto(GStrv) choices = g_strsplit(row->flag.argument, "|", 0);
+	struct nearest nearest = { .word = value };
+
+	for (unsigned i = 0; choices[i]; i++) {
+		if (text_same_key(value, choices[i])) {
+			*field = i;
+			return true;
+		}
+		nearest_consider(&nearest, choices[i]);
+	}
+	if (nearest_is_close(&nearest))
+		return failure_set(failure, "'%s' is not one of %s; did you mean '%s'?", value,
+				   row->flag.argument, nearest.best);
+	return failure_set(failure, "'%s' is not one of %s", value, row->flag.argument);
+}
+
+static bool store_quantity(const struct option_row *row, double *field, const char *value,
+			   struct failure *failure)
+{
+	if (!units_parse(value, row->unit, field, failure))
+		return false;
+	if (row->most == 0 || (*field >= row->least && *field <= row->most))
+		return true;
+	return failure_set(failure, "'%s' is too %s; the default is %s", value,
+			   *field < row->least ? "small" : "large", row->preset);
+}
+
+static bool store_in_list(GPtrArray *list, const char *value, struct failure *failure)
+{
+	if (list->len == OPTION_LIST_LIMIT)
+		return failure_set(failure, "it is given more than %d times, which is the limit",
+				   OPTION_LIST_LIMIT);
+	if (!g_ptr_array_find_with_equal_func(list, value, g_str_equal, NULL))
+		g_ptr_array_add(list, g_strdup(value));
+	return true;
+}
+
+bool option_apply(const struct option_row *row, void *values, const char *value,
+		  struct failure *failure)
+{
+	void *field = member_of(row, values);
+
+	if (value && !*value && row->type != OPTION_GLOB)
+		return failure_set(failure,
+				   "the value is empty; give one, or leave the option out");
+	if (row->check && !row->check(value, failure))
+		return false;
+	switch (row->type) {
+	case OPTION_SWITCH:
+		return units_parse_switch(value ? value : "yes", field, failure);
+	case OPTION_TEXT:
+	case OPTION_GLOB:
+		g_free(*(char **) field);
+		*(char **) field = value && *value ? g_strdup(value) : NULL;
+		return true;
+	case OPTION_LIST:
+		return store_in_list(*(GPtrArray **) field, value, failure);
+	case OPTION_CHOICE:
+		return store_choice(row, field, value, failure);
+	case OPTION_QUANTITY:
+		return store_quantity(row, field, value, failure);
+	default:
+		return row->act(values, value, failure);
+	}
+}
