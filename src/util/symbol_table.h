@@ -1,24 +1,27 @@
 /* The functions of one ELF file, copied out of it and sorted by address. */
-#ifndef SRC_UTIL_SYMBOL_TABLE_H
-#define SRC_UTIL_SYMBOL_TABLE_H
+#pragma once
 
-#include <libelf.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "providers/object.h"
 
-/* A file's symbols, and their names, may each take this many bytes. */
-#define SYMBOL_SECTION_LIMIT (UINT64_C(128) << 20)
+#include <glib.h>
 
-struct symbol_table;
+/* A file's symbols and their names may take this many bytes. Further ones are left out. */
+#define SYMBOL_TABLE_LIMIT ((size_t) 128 << 20)
 
-/* `type` is SHT_SYMTAB or SHT_DYNSYM. NULL if it names no function, or passes the limit. */
-struct symbol_table *symbol_table_read(Elf *elf, uint32_t type);
-void symbol_table_free(struct symbol_table *table);
+struct symbol_table {
+	GArray *symbols;
+	GString *names;
+};
 
-/* The function that holds `address` when the file's first segment is at `base`, or NULL. */
-const char *symbol_table_find(const struct symbol_table *table, uint64_t base, uint64_t address);
+/*
+ * Takes the fullest table that there is under `sysroot`: the binary's own, a debug file's, or the
+ * exported names. Returns NULL, or why there is none. Clear the table either way.
+ */
+const char *symbol_table_read(struct symbol_table *table, const char *sysroot,
+			      const struct object *object);
+void symbol_table_clear(struct symbol_table *table);
 
-/* The bytes of memory that it takes; 0 for NULL. */
+/* The function that holds the byte at `offset` from the file's first segment, or NULL. */
+const char *symbol_table_find(const struct symbol_table *table, uint64_t offset);
+/* The bytes of memory that it takes. */
 size_t symbol_table_size(const struct symbol_table *table);
-
-#endif

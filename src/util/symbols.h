@@ -1,6 +1,5 @@
 /* Function names from ELF files on this machine, through elfutils. Never uses the network. */
-#ifndef SRC_UTIL_SYMBOLS_H
-#define SRC_UTIL_SYMBOLS_H
+#pragma once
 
 #include "providers/object.h"
 
@@ -16,5 +15,3 @@ void symbols_free(struct symbols *symbols);
  * differs is logged once.
  */
 const char *symbols_lookup(struct symbols *symbols, const struct object *object, uint64_t address);
-
-#endif
