@@ -71,7 +71,7 @@ static void put_thread(json_t *object, const struct evidence *evidence)
 	if (!evidence->thread.serial)
 		return;
 	json_put(object, "comm", json_comm(evidence->thread.comm));
-	if (evidence->stack)
+	if (evidence->stack && (evidence->kind != EVIDENCE_CALL || evidence->call.within_calls))
 		json_put(object, "stack", json_frames(evidence->stack));
 }
 
@@ -82,7 +82,7 @@ static void put_call(json_t *object, const struct evidence *evidence)
 
 	put_thread(object, evidence);
 	json_put(object, "function", json_text(evidence->call.function));
-	if (!evidence->thread.serial)
+	if (!evidence->call.within_calls)
 		json_put(object, "stack", json_frames(evidence->stack));
 	json_put(object, "call_ns", json_integer(evidence->call.length));
 	json_put(object, "run_ns", known ? json_integer(split->run) : json_null());

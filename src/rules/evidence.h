@@ -2,8 +2,7 @@
  * What a rule has to show for a finding. It is plain data with every name looked up, so that it
  * outlasts the threads and the session that it speaks of. Durations are in ns.
  */
-#ifndef SRC_RULES_EVIDENCE_H
-#define SRC_RULES_EVIDENCE_H
+#pragma once
 
 #include "src/rules/view.h"
 
@@ -69,7 +68,8 @@ struct evidence {
 			uint32_t level;
 			int64_t length;
 			bool open;
-			bool has_split; /* the kernel's trace knows the thread */
+			bool within_calls; /* the kernel's thread is still in some call */
+			bool has_split;	   /* the kernel's trace knows the thread */
 			struct time_split split;
 		} call;
 		struct loss_totals loss;
@@ -96,5 +96,3 @@ GArray *name_stack(GStringChunk *texts, const struct view *view, const struct ca
 
 /* The function, or else the address, or else a question mark. */
 const char *named_frame_label(const struct named_frame *frame);
-
-#endif

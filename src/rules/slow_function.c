@@ -215,6 +215,7 @@ static void describe(const struct rule_run *run, const struct finding *finding,
 			: "?";
 	evidence->call.level = level;
 	evidence->call.open = open;
+	evidence->call.within_calls = stack->thread && stack->depth;
 	measure(run, finding, evidence);
 }
 
