@@ -4,8 +4,7 @@
  * Per trace: binder_init(), then binder_survey() on each event class, then binder_bind() on each.
  * Per event: copy the binding's blank, set its time and the packet's CPU, and store each field.
  */
-#ifndef LIVE_BINDING_H
-#define LIVE_BINDING_H
+#pragma once
 
 #include "live/source.h"
 
@@ -109,5 +108,3 @@ void binding_store_bytes(const struct bound_field *field, struct event *event, c
 
 /* Sets the channel, once, from a stream's name, CHANNEL_CPU[_PART]. `cpu` may be ID_UNKNOWN. */
 void binding_name_channel(struct trace_info *info, const char *stream_name, int64_t cpu);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sources for LTTng's traces, live or recorded, which choose what decodes them. */
-#ifndef LIVE_READER_H
-#define LIVE_READER_H
+#pragma once
 
 #include "live/babeltrace/source.h"
 #include "live/files/recording.h"
@@ -31,5 +30,3 @@ struct source *reader_open_live(struct ev_loop *loop, const struct relay_address
 
 /* Takes in a domain that appeared later. False if this reader has to be reopened to see it. */
 bool reader_add_domain(struct source *source, const struct relay_session *domain);
-
-#endif

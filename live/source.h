@@ -2,8 +2,7 @@
  * A source: whatever turns one session into ordered events on the loop, and never blocks it. That
  * may be a relay's viewer, a directory of traces, or a tracer that needs neither.
  */
-#ifndef LIVE_SOURCE_H
-#define LIVE_SOURCE_H
+#pragma once
 
 #include "live/system/failure.h"
 #include "providers/event.h"
@@ -90,5 +89,3 @@ static inline void source_close(struct source *source)
 	if (source)
 		source->operations->close(source);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Each traced thread's call stack, from function entries and exits. */
-#ifndef PROVIDERS_CALLSTACK_H
-#define PROVIDERS_CALLSTACK_H
+#pragma once
 
 #include "providers/objects.h"
 
@@ -80,5 +79,3 @@ bool frame_of(const struct span *span, struct frame *frame);
 
 /* The name of a `named` frame, or NULL if it came after FUNCTION_NAME_LIMIT others. */
 const char *callstacks_name(const struct callstacks *stacks, const struct frame *frame);
-
-#endif

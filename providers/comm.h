@@ -1,6 +1,5 @@
 /* Thread names. */
-#ifndef PROVIDERS_COMM_H
-#define PROVIDERS_COMM_H
+#pragma once
 
 #include "providers/event.h"
 
@@ -19,5 +18,3 @@ static inline bool comm_equal(const struct comm *a, const struct comm *b)
 {
 	return !memcmp(a, b, sizeof(*a));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The one event type that every source produces and every provider consumes, and its kinds. */
-#ifndef PROVIDERS_EVENT_H
-#define PROVIDERS_EVENT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -210,5 +209,3 @@ static inline const char *event_text_of(const struct event_batch *batch, struct 
 {
 	return text.length ? batch->text + text.offset : "";
 }
-
-#endif

@@ -3,8 +3,7 @@
  * A series is a row of small blocks; full blocks of all series queue in one ring, and the oldest
  * leave it first. The block being written never leaves, so state older than the window is kept.
  */
-#ifndef PROVIDERS_HISTORY_H
-#define PROVIDERS_HISTORY_H
+#pragma once
 
 #include "providers/event.h"
 
@@ -109,5 +108,3 @@ bool series_at(const struct series *series, int64_t time, struct span *span);
 /* Walks the spans that cover (from, to], cut to it. Time before the first entry has none. */
 struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to);
 bool series_next(struct series_cursor *cursor, struct span *span);
-
-#endif

@@ -1,6 +1,5 @@
 /* All that is known about one traced host: the providers' state, over one history ring. */
-#ifndef PROVIDERS_HOST_H
-#define PROVIDERS_HOST_H
+#pragma once
 
 #include "providers/callstack.h"
 #include "providers/explain/blame.h"
@@ -35,5 +34,3 @@ void host_apply(struct host *host, const struct event_batch *batch);
  * `resume`, and from `whole` on none is missing.
  */
 void host_skip_gap(struct host *host, int64_t resume, int64_t whole);
-
-#endif

@@ -1,6 +1,5 @@
 /* What KVM's exit reasons and hypervisors' thread names mean. */
-#ifndef PROVIDERS_KVM_H
-#define PROVIDERS_KVM_H
+#pragma once
 
 #include "providers/event.h"
 
@@ -17,5 +16,3 @@ struct kvm_exit_name kvm_exit_name(uint16_t code);
 
 /* The index in a name that QEMU, Firecracker or Cloud Hypervisor gives a vCPU, or ID_UNKNOWN. */
 int32_t kvm_vcpu_index(const struct comm *comm);
-
-#endif

@@ -1,6 +1,5 @@
 /* A program or shared library, as a trace describes it. */
-#ifndef PROVIDERS_OBJECT_H
-#define PROVIDERS_OBJECT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,5 +14,3 @@ struct object {
 	uint8_t build_id[64];
 	size_t build_id_size; /* 0 if the trace gives none */
 };
-
-#endif

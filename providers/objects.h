@@ -1,6 +1,5 @@
 /* Which programs and libraries each traced process has loaded, and where. */
-#ifndef PROVIDERS_OBJECTS_H
-#define PROVIDERS_OBJECTS_H
+#pragma once
 
 #include "providers/object.h"
 #include "providers/provider.h"
@@ -29,5 +28,3 @@ void processes_touch(struct processes *processes, const struct event_origin *ori
 const struct object *objects_find(const struct processes *processes,
 				  const struct event_origin *origin, uint64_t address,
 				  int64_t time);
-
-#endif

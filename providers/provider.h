@@ -1,6 +1,5 @@
 /* What a provider subscribes to. host.c lists them all, and calls them in that order. */
-#ifndef PROVIDERS_PROVIDER_H
-#define PROVIDERS_PROVIDER_H
+#pragma once
 
 #include "providers/sched/sched.h"
 
@@ -14,5 +13,3 @@ struct provider {
 	void (*end_tick)(void *self);
 	void (*release)(void *self);
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Context switches per CPU and tick, with those that the tracer dropped. */
-#ifndef PROVIDERS_SWITCHES_H
-#define PROVIDERS_SWITCHES_H
+#pragma once
 
 #include "providers/provider.h"
 
@@ -39,5 +38,3 @@ const struct cpu_switches *switches_of(const struct switches *switches, int32_t 
 bool switches_are_blind(const struct switches *switches, int32_t cpu);
 /* Switches a second in the tick that ends at `tick`, on all CPUs for ID_UNKNOWN; -1 if unknown. */
 int64_t switches_rate_at(const struct switches *switches, int32_t cpu, int64_t tick);
-
-#endif

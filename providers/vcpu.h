@@ -1,6 +1,5 @@
 /* vCPUs: which threads they are, where their time goes, and how much of it is stolen. */
-#ifndef PROVIDERS_VCPU_H
-#define PROVIDERS_VCPU_H
+#pragma once
 
 #include "providers/kvm.h"
 #include "providers/provider.h"
@@ -98,5 +97,3 @@ const char *vcpu_mode_name(enum vcpu_mode mode);
 int64_t vcpus_mean_steal(const struct guest *guest);
 /* The present vCPUs, and the departed if asked, by guest and index. Unref the array. */
 GPtrArray *vcpus_sorted(const struct vcpus *vcpus, bool with_departed);
-
-#endif

@@ -1,6 +1,5 @@
 /* One trace's event classes, each resolved once to the fields that make a struct event. */
-#ifndef LIVE_BABELTRACE_CATALOG_H
-#define LIVE_BABELTRACE_CATALOG_H
+#pragma once
 
 #include "live/babeltrace/outbox.h"
 
@@ -23,5 +22,3 @@ bool catalog_translate(const struct catalog *catalog, const bt_event *source, in
 
 /* The `cpu_id` of a packet, or ID_UNKNOWN. */
 int32_t catalog_packet_cpu(const bt_packet *packet);
-
-#endif

@@ -2,8 +2,7 @@
  * What the child that runs libbabeltrace2 sends to its parent: a header, then `size` bytes.
  * Both are the same program, so structures travel as they are.
  */
-#ifndef LIVE_BABELTRACE_FRAME_H
-#define LIVE_BABELTRACE_FRAME_H
+#pragma once
 
 #include "live/source.h"
 
@@ -50,5 +49,3 @@ bool frame_body_is_valid(const struct frame_header *header, const union frame_bo
 
 /* The view of a FRAME_BATCH whose header is valid. */
 struct event_batch frame_batch(const struct frame_header *header, const union frame_body *body);
-
-#endif

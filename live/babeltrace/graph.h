@@ -1,6 +1,5 @@
 /* A libbabeltrace2 graph of CTF sources, whose only sink is the caller. Nothing here is freed. */
-#ifndef LIVE_BABELTRACE_GRAPH_H
-#define LIVE_BABELTRACE_GRAPH_H
+#pragma once
 
 #include "live/babeltrace/outbox.h"
 
@@ -33,5 +32,3 @@ struct graph_error {
 
 /* Takes libbabeltrace2's error. */
 struct graph_error graph_take_error(void);
-
-#endif

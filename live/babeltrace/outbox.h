@@ -1,6 +1,5 @@
 /* The child's end of the pipe. It blocks, and ends the process if the parent has gone. */
-#ifndef LIVE_BABELTRACE_OUTBOX_H
-#define LIVE_BABELTRACE_OUTBOX_H
+#pragma once
 
 #include "live/babeltrace/frame.h"
 
@@ -37,5 +36,3 @@ void outbox_notify(struct outbox *outbox, enum frame_type type, const void *body
 _Noreturn void outbox_finish(struct outbox *outbox);
 _Noreturn void outbox_fail(struct outbox *outbox, enum source_end end, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-
-#endif

@@ -1,6 +1,5 @@
 /* In the child. Each returns once all has been read, and ends the process on a failure. */
-#ifndef LIVE_BABELTRACE_READ_H
-#define LIVE_BABELTRACE_READ_H
+#pragma once
 
 #include "live/babeltrace/outbox.h"
 #include "live/babeltrace/request.h"
@@ -8,5 +7,3 @@
 void read_recording(const struct read_request *request, char *const *directories, size_t count,
 		    struct outbox *outbox);
 void read_live(const struct read_request *request, const char *url, struct outbox *outbox);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the child that runs libbabeltrace2 is to read. */
-#ifndef LIVE_BABELTRACE_REQUEST_H
-#define LIVE_BABELTRACE_REQUEST_H
+#pragma once
 
 #include "live/relay/url.h"
 
@@ -14,5 +13,3 @@ struct read_request {
 	struct relay_address relay;
 	struct relay_session session;
 };
-
-#endif

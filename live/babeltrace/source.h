@@ -1,6 +1,5 @@
 /* Sources that run libbabeltrace2 in a child. They need libev's default loop, which reaps. */
-#ifndef LIVE_BABELTRACE_SOURCE_H
-#define LIVE_BABELTRACE_SOURCE_H
+#pragma once
 
 #include "live/files/recording.h"
 #include "live/relay/url.h"
@@ -19,5 +18,3 @@ struct source *babeltrace_open_live(struct ev_loop *loop, const struct relay_add
 /* A program that opens readers calls reader_child_main() when argv[1] is READER_CHILD. */
 #define READER_CHILD "--child=babeltrace"
 int reader_child_main(int argc, char **argv);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns libbabeltrace2's messages into events in the outbox. */
-#ifndef LIVE_BABELTRACE_TRANSLATOR_H
-#define LIVE_BABELTRACE_TRANSLATOR_H
+#pragma once
 
 #include "live/babeltrace/outbox.h"
 #include "live/babeltrace/request.h"
@@ -22,5 +21,3 @@ void translator_take(struct translator *translator, const bt_message *message, i
 
 /* How many streams have begun and not ended. */
 size_t translator_open_streams(const struct translator *translator);
-
-#endif

@@ -1,6 +1,5 @@
 /* Little-endian integers at any alignment. Callers check the bounds. */
-#ifndef LIVE_CTF_BITS_H
-#define LIVE_CTF_BITS_H
+#pragma once
 
 #include <glib.h>
 #include <stdint.h>
@@ -44,5 +43,3 @@ static inline uint64_t clock_advance(uint64_t clock, uint64_t low_bits, uint64_t
 {
 	return clock + ((low_bits - clock) & mask);
 }
-
-#endif

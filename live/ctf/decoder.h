@@ -1,6 +1,5 @@
 /* Turns the events of one packet into struct event, a run at a time. */
-#ifndef LIVE_CTF_DECODER_H
-#define LIVE_CTF_DECODER_H
+#pragma once
 
 #include "live/ctf/packet.h"
 #include "live/ctf/walk.h"
@@ -50,5 +49,3 @@ static inline int64_t decoder_time(const struct decoder *decoder)
 {
 	return (int64_t) decoder->clock + decoder->clock_offset;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Gets the text out of a trace's metadata, which LTTng wraps in packets. */
-#ifndef LIVE_CTF_ENVELOPE_H
-#define LIVE_CTF_ENVELOPE_H
+#pragma once
 
 #include "live/source.h"
 
@@ -48,5 +47,3 @@ static inline enum source_end metadata_source_end(enum metadata_status status)
 	return status == METADATA_UNSUPPORTED || status == METADATA_CTF_2 ? SOURCE_REFUSED
 									  : SOURCE_BROKEN;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * The fast path. Nearly every event has a short header and a fixed size, and its plan comes down
  * to copying a few words from known byte offsets.
  */
-#ifndef LIVE_CTF_FLAT_H
-#define LIVE_CTF_FLAT_H
+#pragma once
 
 #include "live/ctf/bits.h"
 #include "live/ctf/plan.h"
@@ -77,5 +76,3 @@ static inline void flat_event_store(const struct flat_event *flat, const struct 
 						 : binding_switch_reason(binding->encoding, state);
 	}
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Which trace a directory holds, from any tracer and whatever its types are. */
-#ifndef LIVE_CTF_IDENTITY_H
-#define LIVE_CTF_IDENTITY_H
+#pragma once
 
 #include "live/source.h"
 
@@ -26,5 +25,3 @@ bool identity_same_trace(const struct identity *a, const struct identity *b);
  * for each directory, the index of the one that has it. For g_free().
  */
 size_t *identity_find_leaders(char *const *directories, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* The index that LTTng writes for a stream's file, as index/NAME.idx. All of it is big-endian. */
-#ifndef LIVE_CTF_INDEX_H
-#define LIVE_CTF_INDEX_H
+#pragma once
 
 #include <stdint.h>
 
@@ -10,5 +9,3 @@
 struct index_header {
 	uint32_t magic, major, minor, entry_size;
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Merges streams of events by time, through a tree of losers. */
-#ifndef LIVE_CTF_MERGE_H
-#define LIVE_CTF_MERGE_H
+#pragma once
 
 #include "live/ctf/decoder.h"
 
@@ -60,5 +59,3 @@ enum merge_status merge_run(struct merge *merge);
 
 /* Hands over the batch, which lasts until the next run. False if it has nothing to say. */
 bool merge_take(struct merge *merge, struct event_batch *batch);
-
-#endif

@@ -1,6 +1,5 @@
 /* A trace's layout, whichever language declared it. It grows as a live session adds to it. */
-#ifndef LIVE_CTF_METADATA_H
-#define LIVE_CTF_METADATA_H
+#pragma once
 
 #include "live/binding.h"
 #include "live/ctf/type.h"
@@ -43,5 +42,3 @@ const char *metadata_set_clock(struct metadata *metadata, uint64_t frequency, in
 
 /* Reads 32 hexadecimal digits, with any dashes. Anything else gives zeroes. */
 void uuid_from_text(const char *text, uint8_t uuid[16]);
-
-#endif

@@ -1,6 +1,5 @@
 /* A packet's header and context. */
-#ifndef LIVE_CTF_PACKET_H
-#define LIVE_CTF_PACKET_H
+#pragma once
 
 #include "live/ctf/trace.h"
 
@@ -30,5 +29,3 @@ bool packet_time(const struct trace *trace, uint64_t cycles, int64_t *time);
 /* Whether its neighbours, which may be NULL, show that a packet's header cannot be right. */
 bool packet_is_outlier(const struct packet *previous, const struct packet *packet,
 		       const struct packet *next);
-
-#endif

@@ -2,8 +2,7 @@
  * A plan is the list of steps that gets through one event, or one event header, picking out the
  * few fields that matter. Neighbours of fixed size make a single step.
  */
-#ifndef LIVE_CTF_PLAN_H
-#define LIVE_CTF_PLAN_H
+#pragma once
 
 #include "live/binding.h"
 #include "live/ctf/type.h"
@@ -78,5 +77,3 @@ const struct plan_step *plan_event(struct planner *planner, const struct event_l
 
 /* The shape_of() of a class view whose context is a struct event_layout. */
 enum field_shape layout_shape_of(const void *layout, enum field_scope scope, const char *name);
-
-#endif

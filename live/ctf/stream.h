@@ -1,6 +1,5 @@
 /* One stream's way through its packets, wherever they come from: events, losses and damage. */
-#ifndef LIVE_CTF_STREAM_H
-#define LIVE_CTF_STREAM_H
+#pragma once
 
 #include "live/ctf/merge.h"
 
@@ -53,5 +52,3 @@ void stream_count_damage(struct stream *stream);
 
 /* The CPU in CHANNEL_CPU, or ID_UNKNOWN. */
 int32_t stream_cpu_from_name(const char *name);
-
-#endif

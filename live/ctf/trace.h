@@ -1,6 +1,5 @@
 /* A trace's metadata, compiled for decoding. */
-#ifndef LIVE_CTF_TRACE_H
-#define LIVE_CTF_TRACE_H
+#pragma once
 
 #include "live/ctf/flat.h"
 #include "live/ctf/tsdl/parser.h"
@@ -58,5 +57,3 @@ enum metadata_status trace_add_metadata(struct trace *trace, const uint8_t *byte
 
 /* NULL if it is not declared. */
 struct stream_class *trace_stream_class(const struct trace *trace, uint64_t id);
-
-#endif

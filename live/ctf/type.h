@@ -1,7 +1,6 @@
 /* The types of a trace's fields, whichever language declared them. Sizes and alignments are in
  * bits. */
-#ifndef LIVE_CTF_TYPE_H
-#define LIVE_CTF_TYPE_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -90,5 +89,3 @@ static inline uint64_t align_up(uint64_t position, uint32_t align)
 {
 	return (position + align - 1) & ~(uint64_t) (align - 1);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Follows a plan through the bytes of any event. */
-#ifndef LIVE_CTF_WALK_H
-#define LIVE_CTF_WALK_H
+#pragma once
 
 #include "live/ctf/plan.h"
 
@@ -30,5 +29,3 @@ struct walk {
 };
 
 enum walk_status walk_plan(struct walk *walk, const struct plan_step *plan);
-
-#endif

@@ -1,6 +1,5 @@
 /* A recorded stream: the packets of one or more files, in order. */
-#ifndef LIVE_FILES_FILE_STREAM_H
-#define LIVE_FILES_FILE_STREAM_H
+#pragma once
 
 #include "live/ctf/stream.h"
 #include "live/files/trace_file.h"
@@ -21,5 +20,3 @@ struct file_stream {
 struct file_stream *file_stream_new(struct trace_file *const *files, size_t count,
 				    struct file_pool *pool, int64_t start);
 void file_stream_free(struct file_stream *stream);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds recorded sessions on disk. */
-#ifndef LIVE_FILES_RECORDING_H
-#define LIVE_FILES_RECORDING_H
+#pragma once
 
 #include "live/source.h"
 
@@ -18,5 +17,3 @@ struct recording {
  * array that owns them. Returns NULL if a root is unreadable or holds no trace.
  */
 GPtrArray *recording_find(const char *const *roots, struct failure *failure);
-
-#endif

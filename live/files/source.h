@@ -1,6 +1,5 @@
 /* The native source for a recording. */
-#ifndef LIVE_FILES_SOURCE_H
-#define LIVE_FILES_SOURCE_H
+#pragma once
 
 #include "live/files/recording.h"
 
@@ -8,5 +7,3 @@
 
 struct source *files_open(struct ev_loop *loop, const struct recording *recording,
 			  const struct call_events *calls, const struct source_sink *sink);
-
-#endif

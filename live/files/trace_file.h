@@ -1,6 +1,5 @@
 /* One file of packets, read through a buffer, and the index that LTTng may have left beside it. */
-#ifndef LIVE_FILES_TRACE_FILE_H
-#define LIVE_FILES_TRACE_FILE_H
+#pragma once
 
 #include "live/ctf/packet.h"
 #include "live/ctf/walk.h"
@@ -57,5 +56,3 @@ bool file_buffer_peek(struct file_buffer *buffer, uint64_t offset, struct packet
 
 /* Searches one buffer's worth for a packet's magic number. Returns where to look next. */
 uint64_t file_buffer_seek_magic(struct file_buffer *buffer, uint64_t offset);
-
-#endif

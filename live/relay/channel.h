@@ -1,6 +1,5 @@
 /* A traced host's blocking connection to a relay, on which every wait has a limit. */
-#ifndef LIVE_RELAY_CHANNEL_H
-#define LIVE_RELAY_CHANNEL_H
+#pragma once
 
 #include "live/relay/url.h"
 
@@ -31,5 +30,3 @@ bool channel_greet(const struct channel *channel, uint32_t *minor, struct failur
 
 /* Describes a problem with the relay at this port, and returns false. */
 bool channel_fail(const struct channel *channel, const char *problem, struct failure *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* Keeps asking one relay which sessions it has. */
-#ifndef LIVE_RELAY_LISTING_H
-#define LIVE_RELAY_LISTING_H
+#pragma once
 
 #include "live/relay/url.h"
 
@@ -35,5 +34,3 @@ bool listing_await(struct listing *listing, struct relay_session **sessions, siz
 /* The same for a single answer, on a loop of its own. */
 bool listing_fetch(const struct relay_address *relay, struct relay_session **sessions,
 		   size_t *count, struct failure *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* A live stream: asks the relay for its packets a little ahead of the merge, and decodes them. */
-#ifndef LIVE_RELAY_RELAY_STREAM_H
-#define LIVE_RELAY_RELAY_STREAM_H
+#pragma once
 
 #include "live/ctf/stream.h"
 #include "live/relay/viewer/protocol.h"
@@ -105,5 +104,3 @@ static inline int64_t steps_from(int64_t now, int64_t period, int64_t steps)
 
 	return ((now + step / 2) / step + steps) * step;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Looks up a relay's addresses. */
-#ifndef LIVE_RELAY_RESOLVER_H
-#define LIVE_RELAY_RESOLVER_H
+#pragma once
 
 #include "live/relay/url.h"
 
@@ -8,5 +7,3 @@
 
 /* As getaddrinfo(), so it may block for long unless `flags` has AI_NUMERICHOST. */
 int resolver_look_up(const struct relay_address *relay, int flags, struct addrinfo **addresses);
-
-#endif

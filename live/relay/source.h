@@ -1,6 +1,5 @@
 /* The native source for a live session: a viewing, a connection and the loop's clock. */
-#ifndef LIVE_RELAY_SOURCE_H
-#define LIVE_RELAY_SOURCE_H
+#pragma once
 
 #include "live/relay/url.h"
 
@@ -13,5 +12,3 @@ struct source *relay_source_open(struct ev_loop *loop, const struct relay_addres
 
 /* Takes in a domain that appeared later. False if it has ended, or has too many. */
 bool relay_source_add_domain(struct source *source, const struct relay_session *domain);
-
-#endif

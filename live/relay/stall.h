@@ -1,6 +1,5 @@
 /* Leaves a silent stream out of a live merge, so that it does not blind the others. */
-#ifndef LIVE_RELAY_STALL_H
-#define LIVE_RELAY_STALL_H
+#pragma once
 
 #include "live/relay/relay_stream.h"
 
@@ -24,5 +23,3 @@ enum merge_status stall_watch_merge(const struct stall_watch *watch, struct merg
 
 /* How long one thing may hold up all the rest. */
 int64_t stall_watch_limit(const struct stall_watch *watch);
-
-#endif

@@ -1,6 +1,5 @@
 /* net://RELAY[:PORT][/host/HOST/SESSION]: which sessions of which relay. */
-#ifndef LIVE_RELAY_URL_H
-#define LIVE_RELAY_URL_H
+#pragma once
 
 #include "live/source.h"
 
@@ -44,5 +43,3 @@ bool url_is_exact(const struct live_url *url);
 
 /* The URL of a session, or of the relay if `host` is NULL. Free it with g_free(). */
 char *url_format(const struct relay_address *relay, const char *host, const char *session);
-
-#endif

@@ -1,6 +1,5 @@
 /* The viewing of a live session, as requests and replies. It has no socket and reads no clock. */
-#ifndef LIVE_RELAY_VIEWING_H
-#define LIVE_RELAY_VIEWING_H
+#pragma once
 
 #include "live/relay/stall.h"
 
@@ -45,5 +44,3 @@ void viewing_take_reply(struct viewing *self, const struct viewer_request *reque
  * comes first: `now` if there is more to do, INT64_MAX for never.
  */
 int64_t viewing_step(struct viewing *self, int64_t now);
-
-#endif

@@ -4,8 +4,7 @@
  * The first failure sticks, and turns every later call into nothing: check feed_is_healthy()
  * in loops, and feed_close() for the outcome.
  */
-#ifndef LIVE_REPLAY_FEED_H
-#define LIVE_REPLAY_FEED_H
+#pragma once
 
 #include "live/relay/url.h"
 #include "live/replay/tape.h"
@@ -36,5 +35,3 @@ bool feed_is_healthy(const struct feed *feed);
 
 /* Ends the session as `lttng destroy` does, so that a viewer can still read it all, and frees. */
 bool feed_close(struct feed *feed, struct failure *failure);
-
-#endif

@@ -3,7 +3,6 @@
 #include "live/relay/listing.h"
 #include "live/replay/feed.h"
 #include "live/system/clock.h"
-#include "providers/event.h"
 
 #include <poll.h>
 #include <string.h>

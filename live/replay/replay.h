@@ -1,6 +1,5 @@
 /* Streams a recording into a relay as a live session. It blocks until that is over. */
-#ifndef LIVE_REPLAY_REPLAY_H
-#define LIVE_REPLAY_REPLAY_H
+#pragma once
 
 #include "live/files/recording.h"
 #include "live/relay/url.h"
@@ -30,5 +29,3 @@ struct replay_options {
 /* True if the session was closed in order, whether at its end or on request. */
 bool replay_run(const struct recording *recording, const struct replay_options *options,
 		struct failure *failure);
-
-#endif

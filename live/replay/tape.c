@@ -2,7 +2,6 @@
 
 #include "live/ctf/envelope.h"
 #include "live/ctf/index.h"
-#include "providers/event.h"
 
 #include <endian.h>
 #include <string.h>

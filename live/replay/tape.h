@@ -1,6 +1,5 @@
 /* A recording as packets, found through its index files and never decoded. */
-#ifndef LIVE_REPLAY_TAPE_H
-#define LIVE_REPLAY_TAPE_H
+#pragma once
 
 #include "live/files/recording.h"
 
@@ -44,5 +43,3 @@ void tape_free(struct tape *tape);
 /* Between cycles and ns since the epoch. Both round down, and saturate. */
 int64_t tape_time(const struct tape_trace *trace, uint64_t cycles);
 uint64_t tape_cycles(const struct tape_trace *trace, int64_t time);
-
-#endif

@@ -1,6 +1,5 @@
 /* Child processes that cannot outlive this one. */
-#ifndef LIVE_SYSTEM_CHILD_H
-#define LIVE_SYSTEM_CHILD_H
+#pragma once
 
 #include "live/system/failure.h"
 
@@ -25,5 +24,3 @@ pid_t child_spawn(const struct child_spec *spec, struct failure *failure);
 
 /* Words for a wait status, such as "exited with status 3". */
 void child_describe_status(int status, char *text, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* This machine's clocks, as opposed to a trace's. */
-#ifndef LIVE_SYSTEM_CLOCK_H
-#define LIVE_SYSTEM_CLOCK_H
+#pragma once
 
 #include <glib.h>
 #include <stdint.h>
@@ -20,5 +19,3 @@ static inline int64_t clock_wall_ns(void)
 {
 	return g_get_real_time() * 1000;
 }
-
-#endif

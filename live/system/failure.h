@@ -1,6 +1,5 @@
 /* An error that carries its cause and its remedy to whoever reports it. */
-#ifndef LIVE_SYSTEM_FAILURE_H
-#define LIVE_SYSTEM_FAILURE_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -11,5 +10,3 @@ struct failure {
 /* Writes the message, cut to fit, and returns false: `return failure_set(...)`. */
 bool failure_set(struct failure *failure, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-
-#endif

@@ -1,6 +1,5 @@
 /* The one way to run a blocking job off the loop: a thread that does its jobs in order. */
-#ifndef LIVE_SYSTEM_WORKER_H
-#define LIVE_SYSTEM_WORKER_H
+#pragma once
 
 #include "live/system/failure.h"
 
@@ -33,5 +32,3 @@ void worker_submit(struct worker *worker, struct job *job);
 size_t worker_backlog(const struct worker *worker);
 /* Blocks, calling `done` as jobs end, until the backlog is down to that or the time is up. */
 void worker_wait(struct worker *worker, size_t backlog, int64_t patience_ns);
-
-#endif

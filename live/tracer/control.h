@@ -1,6 +1,5 @@
 /* Every use of liblttng-ctl. These calls block and may abort: make them in a child process. */
-#ifndef LIVE_TRACER_CONTROL_H
-#define LIVE_TRACER_CONTROL_H
+#pragma once
 
 #include "live/tracer/options.h"
 
@@ -52,5 +51,3 @@ bool control_check(struct control *control, struct failure *failure);
 
 /* Destroys the session of that name if a schedwatch made it, and fails if someone else did. */
 bool control_destroy(struct control *control, struct failure *failure);
-
-#endif

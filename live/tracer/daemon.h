@@ -1,6 +1,5 @@
 /* An LTTng daemon that this process starts when there is none, and that ends with it. */
-#ifndef LIVE_TRACER_DAEMON_H
-#define LIVE_TRACER_DAEMON_H
+#pragma once
 
 #include "live/system/child.h"
 #include "live/tracer/options.h"
@@ -55,5 +54,3 @@ void daemon_close(struct daemon *daemon, int64_t deadline);
 
 /* Reaps a child, killing its group at `deadline`, a time from g_get_monotonic_time(). */
 void process_finish(pid_t pid, int64_t deadline);
-
-#endif

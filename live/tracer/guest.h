@@ -2,8 +2,7 @@
  * What /proc says about this machine's guests. Use it only for a session that traces this
  * machine: in any other, the same numbers belong to other processes.
  */
-#ifndef LIVE_TRACER_GUEST_H
-#define LIVE_TRACER_GUEST_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -21,5 +20,3 @@ bool guest_host_is_local(const uint8_t boot_id[16]);
 char *guest_name_read(int32_t pid, int32_t tid);
 /* The same from a command line: `size` bytes of arguments, each ended by a zero byte. */
 char *guest_name_parse(const char *command_line, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds out whether this machine can be traced, without changing it. */
-#ifndef LIVE_TRACER_INSPECT_H
-#define LIVE_TRACER_INSPECT_H
+#pragma once
 
 #include "live/tracer/tracer.h"
 
@@ -25,5 +24,3 @@ void inspect_machine(const struct tracer_options *options,
 
 /* That child's work. Returns its exit status. */
 int inspect_child_main(const struct tracer_options *options);
-
-#endif

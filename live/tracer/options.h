@@ -1,6 +1,5 @@
 /* What a tracer is to trace, and where that goes. */
-#ifndef LIVE_TRACER_OPTIONS_H
-#define LIVE_TRACER_OPTIONS_H
+#pragma once
 
 #include "live/relay/url.h"
 
@@ -29,5 +28,3 @@ struct tracer_options {
 
 /* As argv[1]: this process is a tracer's child. */
 #define TRACER_CHILD "--child=tracer"
-
-#endif

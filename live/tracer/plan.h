@@ -1,6 +1,5 @@
 /* What a session is to hold: its events and the sizes of its buffers. Nothing here does I/O. */
-#ifndef LIVE_TRACER_PLAN_H
-#define LIVE_TRACER_PLAN_H
+#pragma once
 
 #include "live/tracer/options.h"
 
@@ -45,5 +44,3 @@ uint32_t plan_live_timer(const struct tracer_options *options, uint32_t cpus,
 /* Fails if the disk limit is too small for this many CPUs. */
 bool plan_channel(struct channel_plan *plan, const struct tracer_options *options, bool user_space,
 		  uint32_t cpus, struct failure *failure);
-
-#endif

@@ -2,8 +2,7 @@
  * An idle connection to a relay's control port. LTTng does not tell a traced host that its relay
  * has gone; this connection does, by closing, and needs no port that tracing does not.
  */
-#ifndef LIVE_TRACER_RELAY_LINK_H
-#define LIVE_TRACER_RELAY_LINK_H
+#pragma once
 
 #include "live/relay/channel.h"
 
@@ -17,5 +16,3 @@ bool relay_link_open(struct channel *link, const struct relay_address *control,
 
 /* Returns the microseconds that the relay takes to answer, or -1 if it does not. */
 int64_t relay_link_ping(const struct channel *link);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sets up tracing of this machine, and keeps it up. liblttng-ctl runs in a child process. */
-#ifndef LIVE_TRACER_TRACER_H
-#define LIVE_TRACER_TRACER_H
+#pragma once
 
 #include "live/tracer/options.h"
 
@@ -42,5 +41,3 @@ void tracer_close(struct tracer *tracer);
 
 /* A program that opens a tracer calls tracer_child_main() when argv[1] is TRACER_CHILD. */
 int tracer_child_main(int argc, char **argv);
-
-#endif

@@ -3,8 +3,7 @@
  * input. The first packet holds the tracer_options. The child's standard output is the
  * workspace's lock, so that a successor waits for it to tidy up.
  */
-#ifndef LIVE_TRACER_TRACER_CHILD_H
-#define LIVE_TRACER_TRACER_CHILD_H
+#pragma once
 
 #include "live/tracer/control.h"
 
@@ -42,5 +41,3 @@ struct tracer_report {
 /* Starts a child, and returns its pid and the socket that leads to it, or -1. `job` may be NULL. */
 pid_t tracer_child_spawn(const struct tracer_options *options, const char *job, int lock,
 			 int *channel, struct failure *failure);
-
-#endif

@@ -2,8 +2,7 @@
  * The folder that belongs to one session name. Its lock says that a living schedwatch holds the
  * name, and a private relay writes inside it.
  */
-#ifndef LIVE_TRACER_WORKSPACE_H
-#define LIVE_TRACER_WORKSPACE_H
+#pragma once
 
 #include "live/system/failure.h"
 
@@ -28,5 +27,3 @@ bool workspace_is_creating(const char *path);
 
 /* Deletes the folder, unless it holds that note. Call it with the lock held. */
 void workspace_remove(const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* Who held a CPU while a thread waited for it, and who does a CPU's switching. */
-#ifndef PROVIDERS_EXPLAIN_BLAME_H
-#define PROVIDERS_EXPLAIN_BLAME_H
+#pragma once
 
 #include "providers/sched/sched.h"
 
@@ -67,5 +66,3 @@ static inline void cpu_set_add(struct cpu_set *set, int32_t cpu)
 
 /* The lowest CPU above `before`, which is ID_UNKNOWN at first; ID_UNKNOWN if there is none. */
 int32_t cpu_set_next(const struct cpu_set *set, int32_t before);
-
-#endif

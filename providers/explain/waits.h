@@ -1,6 +1,5 @@
 /* The waits for a CPU that there is something to say about at this tick. */
-#ifndef PROVIDERS_EXPLAIN_WAITS_H
-#define PROVIDERS_EXPLAIN_WAITS_H
+#pragma once
 
 #include "providers/sched/sched.h"
 
@@ -21,5 +20,3 @@ bool waits_next(const struct sched *sched, size_t *cursor, struct wait *wait);
 
 /* From when history is needed to explain a wait that may yet be confirmed; INT64_MAX for none. */
 int64_t waits_unconfirmed_since(const struct sched *sched);
-
-#endif

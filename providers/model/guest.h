@@ -2,8 +2,7 @@
  * A guest is a process with vCPUs. It is present until its last vCPU has gone, and then lasts for
  * as long as anything holds a reference: a thread in the history, or an alert that blames it.
  */
-#ifndef PROVIDERS_MODEL_GUEST_H
-#define PROVIDERS_MODEL_GUEST_H
+#pragma once
 
 #include "providers/model/thread.h"
 
@@ -64,5 +63,3 @@ static inline bool thread_is_vcpu(const struct thread *thread)
 {
 	return thread->vcpu_until == INT64_MAX;
 }
-
-#endif

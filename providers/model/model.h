@@ -1,7 +1,6 @@
 /* What there is on one traced host, for every provider to build on: its CPUs, threads and guests.
  */
-#ifndef PROVIDERS_MODEL_MODEL_H
-#define PROVIDERS_MODEL_MODEL_H
+#pragma once
 
 #include "providers/model/guest.h"
 
@@ -93,5 +92,3 @@ struct cpu *model_add_cpu(struct model *model, int32_t id);
 void model_forget_thread(struct model *model, struct thread *thread);
 /* The earliest time that can be asked about. */
 int64_t model_window_start(const struct model *model);
-
-#endif

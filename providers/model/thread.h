@@ -2,8 +2,7 @@
  * The threads of a host. Each life of a tid is a thread of its own, which is kept for as long as
  * the history window can mention it.
  */
-#ifndef PROVIDERS_MODEL_THREAD_H
-#define PROVIDERS_MODEL_THREAD_H
+#pragma once
 
 #include "providers/comm.h"
 #include "providers/history.h"
@@ -121,5 +120,3 @@ GPtrArray *threads_list_idlest(const struct threads *threads);
 void threads_rename(struct threads *threads, struct thread *thread, const struct comm *comm,
 		    int64_t now);
 struct comm thread_comm_at(const struct thread *thread, int64_t time);
-
-#endif

@@ -1,6 +1,5 @@
 /* Gaps in a trace, announced or not, as losses for the machine. */
-#ifndef PROVIDERS_SCHED_GAPS_H
-#define PROVIDERS_SCHED_GAPS_H
+#pragma once
 
 #include "providers/sched/sched.h"
 
@@ -10,5 +9,3 @@ void gaps_take_mark(struct sched *sched, struct cpu *cpu, const struct event *ev
 void gaps_reach_tick(struct sched *sched);
 /* Everything is unknown from now until then. */
 void gaps_lose_all(struct sched *sched, int64_t until);
-
-#endif

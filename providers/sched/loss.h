@@ -1,6 +1,5 @@
 /* When events went missing. */
-#ifndef PROVIDERS_SCHED_LOSS_H
-#define PROVIDERS_SCHED_LOSS_H
+#pragma once
 
 #include "providers/sched/sched.h"
 
@@ -18,5 +17,3 @@ static inline bool loss_log_covers(const struct loss_log *log, int64_t now)
 {
 	return now < log->until;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The machine that moves the scheduler's state on. It knows its subscriber only as a callback. */
-#ifndef PROVIDERS_SCHED_MACHINE_H
-#define PROVIDERS_SCHED_MACHINE_H
+#pragma once
 
 #include "providers/sched/sched.h"
 
@@ -18,5 +17,3 @@ void sched_lose(struct sched *sched, struct cpu *cpu, bool user_space, int64_t u
 void sched_evict_threads(struct sched *sched);
 /* Forgets this tick's ended waits, and the threads whose exit has left the window. */
 void sched_end_tick(struct sched *sched);
-
-#endif

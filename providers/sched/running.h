@@ -1,6 +1,5 @@
 /* The thread that runs on each CPU. */
-#ifndef PROVIDERS_SCHED_RUNNING_H
-#define PROVIDERS_SCHED_RUNNING_H
+#pragma once
 
 #include "providers/model/model.h"
 
@@ -35,5 +34,3 @@ struct tenure running_at(const struct model *model, const struct cpu *cpu, int64
 uint64_t running_switches(const struct cpu *cpu, int64_t from, int64_t to);
 /* The name at `time` of a thread, or with NULL of that CPU's idle task. */
 struct comm running_comm(const struct thread *thread, int32_t cpu, int64_t time);
-
-#endif

@@ -3,8 +3,7 @@
  * missing. machine.h moves it on, and tells a subscriber of each transition. status.h, running.h
  * and loss.h read it.
  */
-#ifndef PROVIDERS_SCHED_SCHED_H
-#define PROVIDERS_SCHED_SCHED_H
+#pragma once
 
 #include "providers/model/model.h"
 
@@ -75,5 +74,3 @@ static inline bool state_is_waiting(enum thread_state state)
 {
 	return state == THREAD_PREEMPTED || state == THREAD_WOKEN;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * What a thread is doing, and was. An open wait may be in doubt, and then counts only once its end
  * has confirmed it. Until then, everything here gives it as THREAD_UNKNOWN.
  */
-#ifndef PROVIDERS_SCHED_STATUS_H
-#define PROVIDERS_SCHED_STATUS_H
+#pragma once
 
 #include "providers/sched/sched.h"
 
@@ -52,5 +51,3 @@ struct time_split {
 /* Adds (from, to] to the split. */
 void status_split(const struct sched *sched, const struct thread *thread, int64_t from, int64_t to,
 		  struct time_split *split);
-
-#endif

@@ -1,6 +1,5 @@
 /* The life cycle that all findings share: pending, firing, resolved. */
-#ifndef SRC_ALERTS_ALERT_H
-#define SRC_ALERTS_ALERT_H
+#pragma once
 
 #include "src/alerts/record.h"
 #include "src/util/runtime.h"
@@ -46,5 +45,3 @@ void scope_evaluate_end(struct scope *scope);
 struct interest scope_interest(const struct scope *scope);
 /* The records of its firing alerts, borrowed until the next evaluation. Unref the array. */
 GPtrArray *scope_list_firing(const struct scope *scope);
-
-#endif

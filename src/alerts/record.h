@@ -1,7 +1,6 @@
 /* A record: one alert as it fired, or as it resolved. It never changes, and is counted by
  * reference. */
-#ifndef SRC_ALERTS_RECORD_H
-#define SRC_ALERTS_RECORD_H
+#pragma once
 
 #include "src/rules/rule.h"
 
@@ -41,5 +40,3 @@ const struct record *record_resolved(const struct rule_run *run, struct finding 
 const struct record *record_ref(const struct record *record);
 /* Accepts NULL. */
 void record_unref(const struct record *record);
-
-#endif

@@ -1,6 +1,5 @@
 /* Says once for each session what keeps it from being seen whole, and what to do about it. */
-#ifndef SRC_ANALYSIS_ADVICE_H
-#define SRC_ANALYSIS_ADVICE_H
+#pragma once
 
 #include "live/reader.h"
 #include "src/alerts/alert.h"
@@ -14,5 +13,3 @@ struct advice {
 /* Call it at each tick, and with `ending` when the session ends. */
 void advice_give(struct advice *advice, const struct scope *scope, const struct call_events *calls,
 		 bool ending);
-
-#endif

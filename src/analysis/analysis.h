@@ -1,6 +1,5 @@
 /* What the sessions under analysis share. */
-#ifndef SRC_ANALYSIS_ANALYSIS_H
-#define SRC_ANALYSIS_ANALYSIS_H
+#pragma once
 
 #include "live/reader.h"
 #include "src/outputs/outputs.h"
@@ -33,5 +32,3 @@ void analysis_close(struct analysis *analysis);
 /* Both have to last until the next call. Have each session follow afterwards. */
 void analysis_configure(struct analysis *analysis, const struct analysis_settings *settings,
 			const GPtrArray *rules);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds out the names of this machine's own guests, as its trace shows them. */
-#ifndef SRC_ANALYSIS_LOCAL_NAMES_H
-#define SRC_ANALYSIS_LOCAL_NAMES_H
+#pragma once
 
 #include "providers/model/guest.h"
 
@@ -13,5 +12,3 @@ void local_names_free(struct local_names *names);
 
 /* Call it at each tick. Sets the `name` of each new guest, now or in a later turn of the loop. */
 void local_names_follow(struct local_names *names, const struct guests *guests);
-
-#endif

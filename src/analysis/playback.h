@@ -1,6 +1,5 @@
 /* Runs one recording through a session, as fast as the outputs allow. */
-#ifndef SRC_ANALYSIS_PLAYBACK_H
-#define SRC_ANALYSIS_PLAYBACK_H
+#pragma once
 
 #include "src/analysis/session.h"
 
@@ -10,5 +9,3 @@
  */
 bool playback_run(struct session *session, const struct recording *recording, int64_t wanted_until,
 		  struct failure *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* One session under analysis, live or recorded: its host's state and its alerts. */
-#ifndef SRC_ANALYSIS_SESSION_H
-#define SRC_ANALYSIS_SESSION_H
+#pragma once
 
 #include "src/analysis/advice.h"
 #include "src/analysis/analysis.h"
@@ -25,5 +24,3 @@ void session_configure(struct session *session);
 
 void session_describe(struct session *session, const struct trace_info *trace);
 void session_apply(struct session *session, const struct event_batch *batch);
-
-#endif

@@ -1,6 +1,5 @@
 /* Each command takes its own part of argv, from its name on, and returns the exit status. */
-#ifndef SRC_COMMANDS_COMMANDS_H
-#define SRC_COMMANDS_COMMANDS_H
+#pragma once
 
 int command_analyze(int argc, char **argv);
 int command_check(int argc, char **argv);
@@ -10,5 +9,3 @@ int command_replay(int argc, char **argv);
 int command_sessions(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_watch(int argc, char **argv);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the demo watches: a private relay, and a replay of the bundled recording into it. */
-#ifndef SRC_COMMANDS_DEMO_RELAY_H
-#define SRC_COMMANDS_DEMO_RELAY_H
+#pragma once
 
 #include "live/system/failure.h"
 
@@ -25,5 +24,3 @@ bool demo_relay_play(struct demo_relay *setup, const char *speed, struct failure
 
 /* Ends both processes and removes every file. */
 void demo_relay_end(struct demo_relay *setup);
-
-#endif

@@ -1,6 +1,5 @@
 /* One run of the program: the wiring of its configuration, analysis and outputs. */
-#ifndef SRC_COMMANDS_MONITOR_H
-#define SRC_COMMANDS_MONITOR_H
+#pragma once
 
 #include "src/analysis/session.h"
 #include "src/config/flags.h"
@@ -35,5 +34,3 @@ struct config *monitor_reconfigure(struct monitor *monitor, struct config *confi
 				   struct failure *failure);
 /* End the sessions first. Lets the outputs finish, and returns the exit status. */
 int monitor_close(struct monitor *monitor);
-
-#endif

@@ -1,6 +1,5 @@
 /* What `watch` and `demo` share: a live monitor's life, from readiness through reloads. */
-#ifndef SRC_COMMANDS_WATCHER_H
-#define SRC_COMMANDS_WATCHER_H
+#pragma once
 
 #include "src/commands/monitor.h"
 
@@ -8,5 +7,3 @@
 struct config *watcher_load_config(const struct flags *flags, struct failure *failure);
 /* Watches until the run stops, and ends every session. SIGHUP loads `flags` again. */
 void watcher_run(struct monitor *monitor, const struct flags *flags);
-
-#endif

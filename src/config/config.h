@@ -1,6 +1,5 @@
 /* Everything that can be set, by a flag or in the file: each part's settings, and the rules. */
-#ifndef SRC_CONFIG_CONFIG_H
-#define SRC_CONFIG_CONFIG_H
+#pragma once
 
 #include "src/rules/rule.h"
 
@@ -30,5 +29,3 @@ bool config_set(struct config *config, const char *section, const char *key, con
 		struct failure *failure);
 /* Checks the whole, once everything is set. */
 bool config_finish(struct config *config, struct failure *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* The flags of one command line, kept so that a reload can put them over the file again. */
-#ifndef SRC_CONFIG_FLAGS_H
-#define SRC_CONFIG_FLAGS_H
+#pragma once
 
 #include "src/config/config.h"
 
@@ -24,5 +23,3 @@ const char *flags_find(const struct flags *flags, const char *name);
 
 /* The presets, then the file that --config names, then the flags. NULL on any mistake. */
 struct config *flags_load(const struct flags *flags, struct failure *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* --exec: runs a command for each record. Each command has a queue of its own. */
-#ifndef SRC_OUTPUTS_HOOKS_H
-#define SRC_OUTPUTS_HOOKS_H
+#pragma once
 
 #include "src/outputs/output.h"
 
@@ -10,5 +9,3 @@ struct hook_settings {
 };
 
 extern const struct output_kind hooks_output;
-
-#endif

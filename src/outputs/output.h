@@ -1,6 +1,5 @@
 /* An output: something that takes alerts or figures out of the program. */
-#ifndef SRC_OUTPUTS_OUTPUT_H
-#define SRC_OUTPUTS_OUTPUT_H
+#pragma once
 
 #include "src/alerts/alert.h"
 
@@ -36,5 +35,3 @@ struct output_kind {
 	/* How many records it has yet to get rid of. The program waits for 0 before it exits. */
 	size_t (*backlog)(const void *self);
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* All the outputs together. Each call goes to every one, in the order of their table. */
-#ifndef SRC_OUTPUTS_OUTPUTS_H
-#define SRC_OUTPUTS_OUTPUTS_H
+#pragma once
 
 #include "src/outputs/output.h"
 
@@ -20,5 +19,3 @@ void outputs_advance(struct outputs *outputs, const struct view *view);
 void outputs_session_ending(struct outputs *outputs, const struct view *view);
 void outputs_session_ended(struct outputs *outputs, const struct view *view);
 size_t outputs_backlog(const struct outputs *outputs);
-
-#endif

@@ -1,6 +1,5 @@
 /* Records on stdout, and a log on stderr that cannot stall a watcher. */
-#ifndef SRC_OUTPUTS_PRINT_H
-#define SRC_OUTPUTS_PRINT_H
+#pragma once
 
 #include "src/outputs/output.h"
 
@@ -8,5 +7,3 @@ extern const struct output_kind print_output;
 
 /* Whether stdout takes JSON: as --format says, or else unless it is a terminal. */
 bool print_wants_json(const struct settings *settings);
-
-#endif

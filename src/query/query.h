@@ -1,6 +1,5 @@
 /* What a question offers, and what it is given: a request checked against its session's window. */
-#ifndef SRC_QUERY_QUERY_H
-#define SRC_QUERY_QUERY_H
+#pragma once
 
 #include "src/render/render.h"
 
@@ -37,5 +36,3 @@ void query_put_lossy(const struct query *query, const struct loss_log *log, json
 
 /* For print(): the answer's own keys as a table of one row. */
 void query_print_row(GString *out, const json_t *answer, const char *columns);
-
-#endif

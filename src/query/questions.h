@@ -1,6 +1,5 @@
 /* The questions that there are. A request and its answer are JSON objects. */
-#ifndef SRC_QUERY_QUESTIONS_H
-#define SRC_QUERY_QUESTIONS_H
+#pragma once
 
 #include "src/query/query.h"
 
@@ -13,5 +12,3 @@ const struct question *questions_check(const json_t *request, struct failure *fa
  */
 json_t *questions_answer(const struct alerts *alerts, const json_t *request,
 			 struct failure *failure);
-
-#endif

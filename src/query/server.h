@@ -1,6 +1,5 @@
 /* The watcher's side of the query socket. */
-#ifndef SRC_QUERY_SERVER_H
-#define SRC_QUERY_SERVER_H
+#pragma once
 
 #include "src/alerts/alert.h"
 
@@ -17,5 +16,3 @@ struct server *server_new(struct ev_loop *loop, const struct alerts *alerts);
 bool server_configure(struct server *server, const struct server_settings *settings,
 		      struct failure *failure);
 void server_free(struct server *server);
-
-#endif

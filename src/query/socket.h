@@ -1,6 +1,5 @@
 /* The query socket: a client sends one line of JSON and gets one back. */
-#ifndef SRC_QUERY_SOCKET_H
-#define SRC_QUERY_SOCKET_H
+#pragma once
 
 #include "live/system/failure.h"
 #include "src/util/json.h"
@@ -17,5 +16,3 @@ bool socket_address(const char *path, struct sockaddr_un *address, struct failur
  * Returns NULL if it cannot be had, or if the watcher answered with an error.
  */
 json_t *socket_ask(const char *path, const json_t *request, struct failure *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* Records, summaries and the parts of answers, as JSON. What is returned is the caller's. */
-#ifndef SRC_RENDER_RENDER_H
-#define SRC_RENDER_RENDER_H
+#pragma once
 
 #include "src/alerts/alert.h"
 #include "src/util/json.h"
@@ -22,5 +21,3 @@ json_t *render_holders(const struct view *view, const struct thread *victim, int
 		       int64_t to);
 /* The stack at `time`, outermost frame first. */
 json_t *render_stack(const struct view *view, const struct callstack *stack, int64_t time);
-
-#endif

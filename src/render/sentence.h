@@ -1,6 +1,5 @@
 /* What a record says, in one sentence. Text from a trace is made printable. */
-#ifndef SRC_RENDER_SENTENCE_H
-#define SRC_RENDER_SENTENCE_H
+#pragma once
 
 #include "src/alerts/record.h"
 
@@ -10,5 +9,3 @@ char *sentence_of(const struct record *record);
 char *sentence_thread(const struct view *view, const struct thread *thread, int64_t time);
 /* "backup (190) 1.0 s, qemu (201) of db 12 ms". For g_free(). */
 char *sentence_culprits(const struct evidence *evidence);
-
-#endif

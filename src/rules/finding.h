@@ -1,6 +1,5 @@
 /* Findings: the subjects that are in breach of a rule, or lately were. */
-#ifndef SRC_RULES_FINDING_H
-#define SRC_RULES_FINDING_H
+#pragma once
 
 #include "providers/explain/blame.h"
 
@@ -48,5 +47,3 @@ static inline bool finding_is_firing(const struct finding *finding)
 {
 	return finding && finding->firing;
 }
-
-#endif

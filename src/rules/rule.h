@@ -1,6 +1,5 @@
 /* What a kind of rule offers, and one configured instance of a kind. */
-#ifndef SRC_RULES_RULE_H
-#define SRC_RULES_RULE_H
+#pragma once
 
 #include "src/rules/evidence.h"
 #include "src/rules/finding.h"
@@ -121,5 +120,3 @@ struct finding *rule_breach(struct rule_run *run, struct subject subject, double
 double rule_threshold(const struct rule *rule, const struct finding *finding);
 /* For want(): what has lasted just over `above` has to be in the history still. */
 void rule_want_history(const struct rule *rule, struct interest *interest);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the rules about a waiting thread share. */
-#ifndef SRC_RULES_VICTIM_H
-#define SRC_RULES_VICTIM_H
+#pragma once
 
 #include "src/rules/rule.h"
 
@@ -24,5 +23,3 @@ void victim_blame(const struct rule_run *run, struct finding *finding, const str
 /* A describe(): names the thread, and gives its stack if that is known. */
 void victim_describe(const struct rule_run *run, const struct finding *finding,
 		     struct evidence *evidence);
-
-#endif

@@ -1,6 +1,5 @@
 /* All that a rule, a question or an output may see of one session, or of a URL that is watched. */
-#ifndef SRC_RULES_VIEW_H
-#define SRC_RULES_VIEW_H
+#pragma once
 
 #include "providers/host.h"
 #include "src/util/symbols.h"
@@ -36,5 +35,3 @@ const char *view_function_name(const struct view *view, const struct callstack *
 /* That name, or else its address. For g_free(). */
 char *view_function_label(const struct view *view, const struct callstack *stack,
 			  const struct frame *frame);
-
-#endif

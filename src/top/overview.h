@@ -1,6 +1,5 @@
 /* What `top` knows: the latest `status` answer, and the steal that earlier ones reported. */
-#ifndef SRC_TOP_OVERVIEW_H
-#define SRC_TOP_OVERVIEW_H
+#pragma once
 
 #include "src/util/json.h"
 
@@ -40,5 +39,3 @@ double status_steal(const json_t *vcpu);
 
 /* Whether its figures are old, because it is down or silent. */
 bool status_is_stale(const json_t *session);
-
-#endif

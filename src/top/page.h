@@ -1,6 +1,5 @@
 /* Lines of styled text, as wide as the terminal and as many as it takes. */
-#ifndef SRC_TOP_PAGE_H
-#define SRC_TOP_PAGE_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -55,5 +54,3 @@ void page_bar(struct page *page, enum style style, double fraction);
 
 /* Spaces up to that column. */
 void page_pad(struct page *page, enum style style, int column);
-
-#endif

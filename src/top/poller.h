@@ -1,6 +1,5 @@
 /* Asks a watcher one question over and over, off the loop, so that a frozen one stops no key. */
-#ifndef SRC_TOP_POLLER_H
-#define SRC_TOP_POLLER_H
+#pragma once
 
 #include "live/system/worker.h"
 #include "src/util/json.h"
@@ -26,5 +25,3 @@ bool poller_start(struct poller *poller, struct ev_loop *loop, struct failure *f
 
 /* Returns at once. A question that is stuck ends with the process. */
 void poller_stop(struct poller *poller);
-
-#endif

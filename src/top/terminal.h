@@ -1,6 +1,5 @@
 /* The terminal, through curses: pages out, keys in. */
-#ifndef SRC_TOP_TERMINAL_H
-#define SRC_TOP_TERMINAL_H
+#pragma once
 
 #include "live/system/failure.h"
 #include "src/top/page.h"
@@ -40,5 +39,3 @@ void terminal_page(const struct terminal *terminal, struct page *page);
 /* Leaves out `skipped` rows after the `pinned` ones. The page's last row goes at the foot. */
 void terminal_show(const struct terminal *terminal, const struct page *page, int pinned,
 		   int skipped);
-
-#endif

@@ -1,6 +1,5 @@
 /* The live view of a watcher. */
-#ifndef SRC_TOP_TOP_H
-#define SRC_TOP_TOP_H
+#pragma once
 
 #include "live/system/failure.h"
 #include "src/util/json.h"
@@ -10,5 +9,3 @@
  * it is told to quit. False if there is no watcher, or no terminal to draw on.
  */
 bool top_run(const char *path, json_t *request, double interval_s, struct failure *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* The views. Each adds its rows to a page, and pins those that head its list. */
-#ifndef SRC_TOP_VIEWS_H
-#define SRC_TOP_VIEWS_H
+#pragma once
 
 #include "src/top/overview.h"
 #include "src/top/page.h"
@@ -21,5 +20,3 @@ void view_alerts(struct page *page, const struct view_input *input);
 
 /* The CPUs in brief, in at most that many rows, for the view of the guests. */
 void view_cpus_in_brief(struct page *page, const json_t *session, int row_limit);
-
-#endif

@@ -1,6 +1,5 @@
 /* The pieces that several of the views show. */
-#ifndef SRC_TOP_WIDGETS_H
-#define SRC_TOP_WIDGETS_H
+#pragma once
 
 #include "src/top/overview.h"
 #include "src/top/page.h"
@@ -22,5 +21,3 @@ void widget_health(struct page *page, const json_t *session);
 
 /* What is wrong with the scope, unless one of its alerts says so already. */
 void widget_problem(struct page *page, const json_t *scope);
-
-#endif

@@ -1,6 +1,5 @@
 /* Command lines: one table per command gives its parsing and its --help. */
-#ifndef SRC_UTIL_CLI_H
-#define SRC_UTIL_CLI_H
+#pragma once
 
 #include "live/system/failure.h"
 
@@ -39,5 +38,3 @@ const char *const *cli_parse(const struct cli_command *command, int argc, char *
 
 /* Logs the message and returns `status`. */
 int cli_fail(enum exit_status status, const struct failure *failure);
-
-#endif

@@ -1,7 +1,6 @@
 /* JSON as every record and answer writes and reads it. A json_t that is returned is the caller's.
  */
-#ifndef SRC_UTIL_JSON_H
-#define SRC_UTIL_JSON_H
+#pragma once
 
 #include "providers/comm.h"
 
@@ -46,5 +45,3 @@ int64_t json_get_time(const json_t *object, const char *key, int64_t fallback);
 
 /* One line of ASCII with its newline, for g_free(). */
 char *json_line(const json_t *value);
-
-#endif

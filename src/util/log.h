@@ -1,6 +1,5 @@
 /* The log, on stderr. Each message is one line, whatever text it quotes. */
-#ifndef SRC_UTIL_LOG_H
-#define SRC_UTIL_LOG_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -24,5 +23,3 @@ void log_at(enum log_level level, const char *format, ...) __attribute__((format
 #define log_warning(...) log_at(LEVEL_WARNING, __VA_ARGS__)
 #define log_info(...) log_at(LEVEL_INFO, __VA_ARGS__)
 #define log_verbose(...) log_at(LEVEL_VERBOSE, __VA_ARGS__)
-
-#endif

@@ -2,8 +2,7 @@
  * How a part of the program declares its settings: a struct, and a table that names its members.
  * The one table serves flags, the configuration file and --help.
  */
-#ifndef SRC_UTIL_OPTION_H
-#define SRC_UTIL_OPTION_H
+#pragma once
 
 #include "src/util/cli.h"
 #include "src/util/units.h"
@@ -85,5 +84,3 @@ static inline const void *settings_of(const struct settings *settings,
 {
 	return g_hash_table_lookup(settings->by_group, group);
 }
-
-#endif

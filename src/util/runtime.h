@@ -1,6 +1,5 @@
 /* What all parts of one run share: its loop, its counters, and how it ends. */
-#ifndef SRC_UTIL_RUNTIME_H
-#define SRC_UTIL_RUNTIME_H
+#pragma once
 
 #include "src/util/cli.h"
 
@@ -34,5 +33,3 @@ static inline void runtime_stop(struct runtime *runtime, enum exit_status status
 		runtime->status = status;
 	ev_break(runtime->loop, EVBREAK_ALL);
 }
-
-#endif

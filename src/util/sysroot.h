@@ -1,6 +1,5 @@
 /* Opens files by names that came from a trace. */
-#ifndef SRC_UTIL_SYSROOT_H
-#define SRC_UTIL_SYSROOT_H
+#pragma once
 
 /*
  * Opens `path` for reading as if `root` were the root directory: neither ".." nor a symbolic link
@@ -8,5 +7,3 @@
  * regular file, and so was left unopened.
  */
 int sysroot_open(const char *root, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* JSON as aligned text, for people. */
-#ifndef SRC_UTIL_TABLE_H
-#define SRC_UTIL_TABLE_H
+#pragma once
 
 #include "src/util/json.h"
 
@@ -9,5 +8,3 @@
  * keys, separated by spaces. Keys that end in _ns are shown as durations. Text is made printable.
  */
 void table_append(GString *out, const char *indent, const json_t *rows, const char *columns);
-
-#endif

@@ -1,6 +1,5 @@
 /* Text from traces and from people. */
-#ifndef SRC_UTIL_TEXT_H
-#define SRC_UTIL_TEXT_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -34,5 +33,3 @@ void nearest_consider(struct nearest *nearest, const char *candidate);
 
 /* Whether the best candidate is near enough to be what was meant. */
 bool nearest_is_close(const struct nearest *nearest);
-
-#endif

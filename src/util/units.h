@@ -1,6 +1,5 @@
 /* Quantities and times, as people write them and as schedwatch prints them. */
-#ifndef SRC_UTIL_UNITS_H
-#define SRC_UTIL_UNITS_H
+#pragma once
 
 #include "live/system/failure.h"
 
@@ -32,5 +31,3 @@ struct short_text {
 
 struct short_text units_duration(int64_t ns); /* 250 ms, 6.1 s */
 struct short_text units_time(int64_t time);   /* RFC 3339 in UTC, with nine decimals */
-
-#endif

@@ -2,8 +2,7 @@
  * Writes to a descriptor off the loop. A terminal, a pipe or a file can all block, and making an
  * inherited one non-blocking would do the same to every process that shares it.
  */
-#ifndef SRC_UTIL_WRITER_H
-#define SRC_UTIL_WRITER_H
+#pragma once
 
 #include "live/system/worker.h"
 
@@ -20,5 +19,3 @@ bool writer_open(struct writer *writer, struct ev_loop *loop, int fd, size_t lim
 		 struct failure *failure);
 /* Queues a copy. False, and nothing is queued, if the queue is full. */
 bool writer_put(struct writer *writer, const char *text, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* One session of a relay: keeps a reader attached to it, across that reader's failures. */
-#ifndef SRC_WATCH_ATTACHMENT_H
-#define SRC_WATCH_ATTACHMENT_H
+#pragma once
 
 #include "live/tracer/tracer.h"
 #include "src/watch/live_session.h"
@@ -56,5 +55,3 @@ void attachment_listed(struct attachment *attachment, const struct relay_session
 void attachment_set_relay_down(struct attachment *attachment, bool down);
 /* Whether it has been reading that entry. */
 bool attachment_reads(const struct attachment *attachment, uint64_t id);
-
-#endif

@@ -1,6 +1,5 @@
 /* Everything that a watcher watches: the configured URLs, their relays, and this machine. */
-#ifndef SRC_WATCH_FLEET_H
-#define SRC_WATCH_FLEET_H
+#pragma once
 
 #include "src/watch/watch.h"
 
@@ -13,5 +12,3 @@ void fleet_free(struct fleet *fleet);
 
 /* The settings have changed. Adds and removes what it must; whatever stays keeps its state. */
 void fleet_configure(struct fleet *fleet);
-
-#endif

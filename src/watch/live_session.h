@@ -1,6 +1,5 @@
 /* Feeds one live session from whatever source it has at the time, and keeps track of its health. */
-#ifndef SRC_WATCH_LIVE_SESSION_H
-#define SRC_WATCH_LIVE_SESSION_H
+#pragma once
 
 #include "src/analysis/session.h"
 #include "src/watch/watch.h"
@@ -57,5 +56,3 @@ static inline bool live_session_has_begun(const struct live_session *live)
 {
 	return live->session->host->model.began;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* --local: the tracer of this machine, as the configuration describes it. */
-#ifndef SRC_WATCH_LOCAL_H
-#define SRC_WATCH_LOCAL_H
+#pragma once
 
 #include "live/tracer/tracer.h"
 #include "src/watch/watch.h"
@@ -29,5 +28,3 @@ void local_free(struct local *local);
 bool local_reconfigure(struct local *local);
 
 void local_assess(struct local *local);
-
-#endif

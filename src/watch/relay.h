@@ -1,6 +1,5 @@
 /* One relay: keeps an attachment for each of its sessions that a target matches. */
-#ifndef SRC_WATCH_RELAY_H
-#define SRC_WATCH_RELAY_H
+#pragma once
 
 #include "src/watch/target.h"
 
@@ -37,5 +36,3 @@ void watched_relay_disown(struct watched_relay *relay, const struct tracer *trac
 
 /* Ends the sessions that are over, and evaluates the health of the others and of the targets. */
 void watched_relay_assess(struct watched_relay *relay);
-
-#endif

@@ -1,6 +1,5 @@
 /* One URL that is being watched, and the alert for when nothing can be had from it. */
-#ifndef SRC_WATCH_TARGET_H
-#define SRC_WATCH_TARGET_H
+#pragma once
 
 #include "live/tracer/tracer.h"
 #include "src/watch/watch.h"
@@ -27,5 +26,3 @@ void target_unreachable(struct target *target, const struct failure *failure);
 
 /* For --until-end: it has had sessions, and has none now. */
 bool target_is_over(const struct target *target);
-
-#endif

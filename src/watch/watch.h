@@ -1,6 +1,5 @@
 /* What the parts of a watcher share. The clock and the relays are reached through it alone. */
-#ifndef SRC_WATCH_WATCH_H
-#define SRC_WATCH_WATCH_H
+#pragma once
 
 #include "src/analysis/analysis.h"
 
@@ -50,5 +49,3 @@ static inline int64_t watch_now(const struct watch *watch)
 {
 	return watch->outside->monotonic_ns();
 }
-
-#endif

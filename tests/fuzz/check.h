@@ -1,6 +1,5 @@
 /* What the fuzzers share. */
-#ifndef TESTS_FUZZ_CHECK_H
-#define TESTS_FUZZ_CHECK_H
+#pragma once
 
 #include "live/source.h"
 
@@ -11,5 +10,3 @@ extern const struct call_events fuzz_calls;
 
 /* Aborts unless a batch keeps a reader's promises. `newest` is an int64_t that starts at 0. */
 void check_batch(void *newest, const struct event_batch *batch);
-
-#endif

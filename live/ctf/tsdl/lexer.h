@@ -1,6 +1,5 @@
 /* Splits the text of CTF 1.8 metadata into tokens. */
-#ifndef LIVE_CTF_TSDL_LEXER_H
-#define LIVE_CTF_TSDL_LEXER_H
+#pragma once
 
 #include "live/system/failure.h"
 
@@ -55,5 +54,3 @@ bool lexer_in_block(struct lexer *lexer);
 const char *lexer_take_word(struct lexer *lexer);
 const char *lexer_take_text(struct lexer *lexer);
 uint64_t lexer_take_number(struct lexer *lexer);
-
-#endif

@@ -1,6 +1,5 @@
 /* Builds a trace's layout from CTF 1.8 metadata, piece by piece. */
-#ifndef LIVE_CTF_TSDL_PARSER_H
-#define LIVE_CTF_TSDL_PARSER_H
+#pragma once
 
 #include "live/ctf/envelope.h"
 #include "live/ctf/metadata.h"
@@ -16,5 +15,3 @@ void tsdl_clear(struct tsdl *tsdl);
 /* Takes in the whole statements of `unparsed`. After a failure it must not be called again. */
 enum metadata_status tsdl_parse(struct tsdl *tsdl, struct metadata *metadata,
 				struct failure *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* Parses TSDL's type specifiers. */
-#ifndef LIVE_CTF_TSDL_TYPES_H
-#define LIVE_CTF_TSDL_TYPES_H
+#pragma once
 
 #include "live/ctf/tsdl/lexer.h"
 #include "live/ctf/type.h"
@@ -16,5 +15,3 @@ struct type_parser {
 const struct type *tsdl_parse_type(struct type_parser *parser);
 /* What follows `typealias`, up to the semicolon. */
 void tsdl_parse_alias(struct type_parser *parser);
-
-#endif

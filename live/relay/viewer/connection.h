@@ -1,6 +1,5 @@
 /* A connection to a relay's live port, with many requests in flight. */
-#ifndef LIVE_RELAY_VIEWER_CONNECTION_H
-#define LIVE_RELAY_VIEWER_CONNECTION_H
+#pragma once
 
 #include "live/relay/viewer/protocol.h"
 
@@ -28,5 +27,3 @@ void connection_close(struct connection *self);
 /* Queues a request, at any time. It leaves with the next flush, or with the greeting. */
 void connection_send(struct connection *self, const struct viewer_request *request);
 void connection_flush(struct connection *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* The bytes of lttng-relayd's viewer protocol. A reply can only be read knowing its request. */
-#ifndef LIVE_RELAY_VIEWER_PROTOCOL_H
-#define LIVE_RELAY_VIEWER_PROTOCOL_H
+#pragma once
 
 #include "live/relay/url.h"
 
@@ -82,5 +81,3 @@ size_t viewer_parse(const struct viewer_request *request, const uint8_t *bytes, 
 void viewer_session_at(const struct viewer_reply *reply, size_t index,
 		       struct relay_session *session);
 void viewer_stream_at(const struct viewer_reply *reply, size_t index, struct viewer_stream *stream);
-
-#endif

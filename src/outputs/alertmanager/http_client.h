@@ -1,6 +1,5 @@
 /* POSTs of JSON that never block: libcurl, driven by the libev loop. */
-#ifndef SRC_OUTPUTS_ALERTMANAGER_HTTP_CLIENT_H
-#define SRC_OUTPUTS_ALERTMANAGER_HTTP_CLIENT_H
+#pragma once
 
 #include "live/system/failure.h"
 
@@ -27,5 +26,3 @@ void http_client_secure(struct http_client *client, const char *ca_path, const c
 struct http_post *http_post_start(struct http_client *client, const char *url, const char *body,
 				  http_done *done, void *context);
 void http_post_cancel(struct http_post *post);
-
-#endif

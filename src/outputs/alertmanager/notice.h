@@ -2,8 +2,7 @@
  * One alert as Alertmanager sees it, from firing to resolution. Its times are on this machine's
  * clock: Alertmanager compares them with its own, and a trace's may be years away.
  */
-#ifndef SRC_OUTPUTS_ALERTMANAGER_NOTICE_H
-#define SRC_OUTPUTS_ALERTMANAGER_NOTICE_H
+#pragma once
 
 #include "src/alerts/record.h"
 #include "src/util/json.h"
@@ -31,5 +30,3 @@ void notice_resolve(struct notice *notice, const struct record *record);
 
 /* A new postableAlert of the v2 API. A resolved notice can still be sent as firing. */
 json_t *notice_json(const struct notice *notice, bool as_resolved);
-
-#endif

@@ -1,6 +1,5 @@
 /* One Alertmanager, and what it has yet to be told. Each member of a cluster has its own. */
-#ifndef SRC_OUTPUTS_ALERTMANAGER_RECIPIENT_H
-#define SRC_OUTPUTS_ALERTMANAGER_RECIPIENT_H
+#pragma once
 
 #include "src/outputs/alertmanager/http_client.h"
 #include "src/outputs/alertmanager/notice.h"
@@ -27,5 +26,3 @@ void recipient_count_resolution(struct recipient *recipient);
 
 /* How many notices are worth waiting for: none once it has been failing for a while. */
 size_t recipient_backlog(const struct recipient *recipient);
-
-#endif

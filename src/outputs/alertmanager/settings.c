@@ -1,7 +1,6 @@
 #include "src/outputs/alertmanager/settings.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 /* The values of --alertmanager and its companions. No message quotes what may be a secret. */
-#ifndef SRC_OUTPUTS_ALERTMANAGER_SETTINGS_H
-#define SRC_OUTPUTS_ALERTMANAGER_SETTINGS_H
+#pragma once
 
 #include "src/util/option.h"
 
@@ -21,5 +20,3 @@ char *alertmanager_authorization(const char *path, struct failure *failure);
 
 /* Whether the file holds certificates in PEM. */
 bool alertmanager_check_ca(const char *path, struct failure *failure);
-
-#endif

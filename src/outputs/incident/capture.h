@@ -1,6 +1,5 @@
 /* Chooses what an alert's timeline shows. */
-#ifndef SRC_OUTPUTS_INCIDENT_CAPTURE_H
-#define SRC_OUTPUTS_INCIDENT_CAPTURE_H
+#pragma once
 
 #include "src/alerts/record.h"
 #include "src/outputs/incident/timeline.h"
@@ -8,5 +7,3 @@
 /* `period` is within the session's window. Adds the number of spans that it read to `*work`. */
 struct timeline *capture_timeline(const struct view *view, const struct record *record,
 				  struct period period, size_t *work);
-
-#endif

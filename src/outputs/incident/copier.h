@@ -1,6 +1,5 @@
 /* Fills a timeline's tracks from the history, in a time that no storm can lengthen. */
-#ifndef SRC_OUTPUTS_INCIDENT_COPIER_H
-#define SRC_OUTPUTS_INCIDENT_COPIER_H
+#pragma once
 
 #include "src/alerts/record.h"
 #include "src/outputs/incident/timeline.h"
@@ -33,5 +32,3 @@ size_t copier_fill(struct timeline *timeline, const struct view *view,
 
 /* How many spans cover the period, counting no further than `limit` + 1. */
 size_t copier_count(const struct series *series, struct period period, size_t limit);
-
-#endif

@@ -1,6 +1,5 @@
 /* The incident folder: the names of its files, and how they come and go. */
-#ifndef SRC_OUTPUTS_INCIDENT_FOLDER_H
-#define SRC_OUTPUTS_INCIDENT_FOLDER_H
+#pragma once
 
 #include "src/alerts/record.h"
 
@@ -12,5 +11,3 @@ char *folder_stem(const char *folder, const struct record *record);
 
 /* Removes the oldest incidents other than `stem`, until `count` are left with it. Blocks. */
 void folder_make_room(const char *stem, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* A timeline as the text of a file. Each loses detail until it is no longer than `limit` bytes. */
-#ifndef SRC_OUTPUTS_INCIDENT_FORMATS_H
-#define SRC_OUTPUTS_INCIDENT_FORMATS_H
+#pragma once
 
 #include "src/outputs/incident/timeline.h"
 
@@ -8,5 +7,3 @@ void format_svg(GString *out, const struct timeline *timeline, size_t limit);
 
 /* Chrome's trace-event JSON. It thins the timeline itself, so it has to come last. */
 void format_trace_events(GString *out, struct timeline *timeline, size_t limit);
-
-#endif

@@ -1,6 +1,5 @@
 /* The job of formatting one timeline and writing its files. */
-#ifndef SRC_OUTPUTS_INCIDENT_SAVER_H
-#define SRC_OUTPUTS_INCIDENT_SAVER_H
+#pragma once
 
 #include "live/system/worker.h"
 #include "src/outputs/incident/timeline.h"
@@ -21,5 +20,3 @@ struct save {
 
 /* Takes the timeline over. Set the limits before submitting it. */
 struct save *save_new(struct timeline *timeline, const char *stem, void (*done)(struct job *job));
-
-#endif

@@ -1,6 +1,5 @@
 /* The parts of the SVG picture that are drawn once for each track. Lengths are in pixels. */
-#ifndef SRC_OUTPUTS_INCIDENT_SVG_LANE_H
-#define SRC_OUTPUTS_INCIDENT_SVG_LANE_H
+#pragma once
 
 #include "src/outputs/incident/timeline.h"
 
@@ -30,5 +29,3 @@ void canvas_text(struct canvas *canvas, const char *classes, int x, int y, const
 
 /* Draws the track's slices across the plot. */
 void canvas_lane(struct canvas *canvas, const struct track *track, int top, int height);
-
-#endif

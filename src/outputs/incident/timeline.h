@@ -1,6 +1,5 @@
 /* The seconds around one alert, copied out of the history so that another thread can draw them. */
-#ifndef SRC_OUTPUTS_INCIDENT_TIMELINE_H
-#define SRC_OUTPUTS_INCIDENT_TIMELINE_H
+#pragma once
 
 #include "providers/event.h"
 
@@ -114,5 +113,3 @@ static inline const struct slice_label *timeline_label(const struct timeline *ti
 {
 	return &g_array_index(timeline->labels, struct slice_label, slice->label);
 }
-
-#endif

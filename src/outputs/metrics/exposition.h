@@ -1,6 +1,5 @@
 /* Prometheus's text format. */
-#ifndef SRC_OUTPUTS_METRICS_EXPOSITION_H
-#define SRC_OUTPUTS_METRICS_EXPOSITION_H
+#pragma once
 
 #include <glib.h>
 
@@ -24,5 +23,3 @@ char *exposition_labels(const char *labels, const char *key, const char *text);
 
 /* Orders such keys in a GTree. */
 gint exposition_compare(gconstpointer a, gconstpointer b, gpointer unused);
-
-#endif

@@ -1,6 +1,5 @@
 /* A read-only HTTP server: libmicrohttpd, driven by the libev loop. */
-#ifndef SRC_OUTPUTS_METRICS_HTTP_SERVER_H
-#define SRC_OUTPUTS_METRICS_HTTP_SERVER_H
+#pragma once
 
 #include "live/system/failure.h"
 
@@ -33,5 +32,3 @@ struct http_server;
 struct http_server *http_server_open(struct ev_loop *loop, const char *address,
 				     http_handler *handler, void *context, struct failure *failure);
 void http_server_close(struct http_server *server);
-
-#endif

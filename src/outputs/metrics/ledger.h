@@ -4,8 +4,7 @@
  * So the ledger takes what the providers gained since it last looked, and adds that to accounts
  * that are keyed by their labels. Whatever shares a name shares an account.
  */
-#ifndef SRC_OUTPUTS_METRICS_LEDGER_H
-#define SRC_OUTPUTS_METRICS_LEDGER_H
+#pragma once
 
 #include "src/alerts/alert.h"
 
@@ -72,5 +71,3 @@ void ledger_end_session(struct ledger *ledger, const struct view *view, double n
 
 /* The `host` and `session` labels, for g_free(). Either name may be NULL. */
 char *ledger_session_labels(const char *host_name, const char *session_name);
-
-#endif

@@ -1,6 +1,5 @@
 /* --listen: serves /metrics and /healthz. */
-#ifndef SRC_OUTPUTS_METRICS_LISTEN_H
-#define SRC_OUTPUTS_METRICS_LISTEN_H
+#pragma once
 
 #include "src/outputs/output.h"
 
@@ -9,5 +8,3 @@ struct listen_settings {
 };
 
 extern const struct output_kind listen_output;
-
-#endif

@@ -1,6 +1,5 @@
 /* What --listen serves. */
-#ifndef SRC_OUTPUTS_METRICS_PAGES_H
-#define SRC_OUTPUTS_METRICS_PAGES_H
+#pragma once
 
 #include "src/outputs/metrics/ledger.h"
 
@@ -12,5 +11,3 @@ void page_watcher_metrics(GString *out, const struct alerts *alerts, const struc
 
 /* A line for each source that is down. Returns whether there is none. */
 bool page_health(GString *out, const struct alerts *alerts);
-
-#endif

@@ -1,6 +1,5 @@
 /* Makes small CTF traces in LTTng's layout. */
-#ifndef TESTS_UNIT_LIVE_SYNTHETIC_H
-#define TESTS_UNIT_LIVE_SYNTHETIC_H
+#pragma once
 
 #include <glib.h>
 #include <stdint.h>
@@ -22,5 +21,3 @@ GByteArray *synthetic_packet(uint32_t cpu, uint64_t sequence, uint64_t begin, ui
 void synthetic_add_event(GByteArray *packet, uint32_t id, uint64_t time, const void *payload,
 			 size_t size);
 void synthetic_set_discarded(GByteArray *packet, uint32_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* Feeds hand-written events to a host. Times are in ms from an arbitrary start. */
-#ifndef TESTS_UNIT_PROVIDERS_SCRIPT_H
-#define TESTS_UNIT_PROVIDERS_SCRIPT_H
+#pragma once
 
 #include "providers/host.h"
 
@@ -35,5 +34,3 @@ void script_call(struct host *host, int64_t ms, enum event_kind kind, int32_t ti
 		 bool fast);
 
 struct thread *script_thread(const struct host *host, int32_t tid);
-
-#endif

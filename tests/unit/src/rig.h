@@ -1,6 +1,5 @@
 /* A monitor with no outputs and one session, to be fed events and asked questions. */
-#ifndef TESTS_UNIT_SRC_RIG_H
-#define TESTS_UNIT_SRC_RIG_H
+#pragma once
 
 #include "src/commands/monitor.h"
 #include "src/render/render.h"
@@ -19,5 +18,3 @@ void rig_close(struct rig *rig);
 
 /* Takes the request's reference, and returns a new one to the answer, or to its `error`. */
 json_t *rig_ask(const struct rig *rig, json_t *request);
-
-#endif

@@ -2,8 +2,7 @@
  * A simple scheduler that makes random legal moves, one each millisecond, feeds their events to a
  * host, and keeps a full copy of the truth after every one.
  */
-#ifndef TESTS_UNIT_SRC_SIMULATION_H
-#define TESTS_UNIT_SRC_SIMULATION_H
+#pragma once
 
 #include "tests/unit/providers/script.h"
 
@@ -44,5 +43,3 @@ static inline const struct moment *simulation_at(const struct simulation *simula
 {
 	return &g_array_index(simulation->moments, struct moment, (size_t) ms);
 }
-
-#endif
