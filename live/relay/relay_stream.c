@@ -75,6 +75,12 @@ bool relay_stream_is_backed_up(const struct relay_stream *self)
 	return is_full(self) || (self->ended && !self->stream.lane.finished);
 }
 
+bool relay_stream_is_done(const struct relay_stream *self)
+{
+	return self->stream.lane.finished ||
+	       (self->trace->replaced && !self->asking_index && !self->asking_data);
+}
+
 void relay_stream_rejoin(struct relay_stream *self)
 {
 	self->stalled = false;
@@ -97,7 +103,8 @@ static void ask(struct relay_stream *self, enum viewer_command command, uint64_t
 
 int64_t relay_stream_pump(struct relay_stream *self)
 {
-	if (self->ended || self->asking_index || self->asking_data || is_full(self))
+	if (self->ended || self->trace->replaced || self->asking_index || self->asking_data ||
+	    is_full(self))
 		return INT64_MAX;
 
 	const struct relay_packet *packet = newest_packet(self);

@@ -43,6 +43,7 @@ struct relay_trace {
 	int64_t overdue;	/* when packets have waited too long for metadata; or 0 */
 	GHashTable *stream_ids; /* of those that have ended, too */
 	size_t stream_count;
+	bool replaced; /* by a later kernel trace: no more of it is read */
 	bool described;
 	event_set described_kinds;
 };
@@ -93,6 +94,9 @@ void relay_stream_rejoin(struct relay_stream *self);
 
 /* Whether it has more to give than it is allowed to hold, or all it ever will. */
 bool relay_stream_is_backed_up(const struct relay_stream *self);
+
+/* Whether nothing more will come of it, and no reply is owed to it. */
+bool relay_stream_is_done(const struct relay_stream *self);
 
 /* The time up to which the relay has vouched for it, or 0. */
 int64_t relay_stream_horizon(const struct relay_stream *self);

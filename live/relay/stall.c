@@ -20,7 +20,7 @@ static bool is_silent(const struct relay_stream *stream, int64_t since)
 	return stream->moved_at <= since && !stream->ended && !stream->packets.length;
 }
 
-/* Whether its trace is wholly out while another of its kind goes on: a rebooted host's old one. */
+/* Whether its trace is wholly out while a later domain of its kind goes on. */
 static bool is_superseded(const struct relay_stream *stream, const GPtrArray *streams)
 {
 	bool replaced = false;
@@ -32,8 +32,10 @@ static bool is_superseded(const struct relay_stream *stream, const GPtrArray *st
 			continue;
 		if (other->trace == stream->trace)
 			return false;
-		replaced |= other->trace->whole && other->stream.trace->info.user_space ==
-							   stream->stream.trace->info.user_space;
+		replaced |= other->trace->whole &&
+			    other->trace->domain->id > stream->trace->domain->id &&
+			    other->stream.trace->info.user_space ==
+				    stream->stream.trace->info.user_space;
 	}
 	return replaced;
 }

@@ -140,6 +140,25 @@ static void take_attachment(struct viewing *self, struct relay_domain *domain,
 	domain->closed = reply->status != VIEWER_OK;
 }
 
+static bool replaces(const struct relay_trace *later, const struct relay_trace *earlier)
+{
+	const struct trace_info *a = &later->trace->info, *b = &earlier->trace->info;
+
+	return later->whole && earlier->whole && later->domain->id > earlier->domain->id &&
+	       !a->user_space && !b->user_space && memcmp(a->uuid, b->uuid, sizeof(a->uuid)) != 0;
+}
+
+/* A session has one kernel trace. What is left of an old one would pass for the new one's past. */
+static void mark_replaced(const struct viewing *self, struct relay_trace *trace)
+{
+	for (guint i = 0; i < self->traces->len; i++) {
+		struct relay_trace *other = self->traces->pdata[i];
+
+		other->replaced |= replaces(trace, other);
+		trace->replaced |= replaces(other, trace);
+	}
+}
+
 static void take_metadata(struct viewing *self, struct relay_trace *trace,
 			  const struct viewer_reply *reply)
 {
@@ -163,7 +182,9 @@ static void take_metadata(struct viewing *self, struct relay_trace *trace,
 		self->link.lanes_changed = true;
 		trace->described = true;
 		trace->described_kinds = info->event_kinds;
-		self->sink.described(self->sink.context, info);
+		mark_replaced(self, trace);
+		if (!trace->replaced)
+			self->sink.described(self->sink.context, info);
 	}
 	ask_metadata(self, trace);
 }
@@ -244,7 +265,7 @@ static void arrange_lanes(struct viewing *self)
 	for (guint i = 0; i < self->streams->len; i++) {
 		struct relay_stream *stream = self->streams->pdata[i];
 
-		if (!stream->stalled)
+		if (!stream->stalled && !stream->trace->replaced)
 			g_ptr_array_add(lanes, &stream->stream.lane);
 	}
 	merge_set_lanes(&self->merge, (struct lane *const *) lanes->pdata, lanes->len);
@@ -300,7 +321,8 @@ static int64_t pump_streams(struct viewing *self)
 		wake = MIN(wake, due);
 		if (!trace->whole && !trace->overdue && stream->packets.length)
 			trace->overdue = self->link.now + stall_watch_limit(&self->stalls);
-		if (stream->stream.lane.finished) {
+		if (relay_stream_is_done(stream)) {
+			trace->domain->open_streams -= !stream->ended;
 			trace->stream_count--;
 			g_ptr_array_remove_index(self->streams, i);
 			self->link.lanes_changed = true;

@@ -34,6 +34,7 @@ struct world {
 	GQueue requests;
 	struct fake_stream streams[DOMAINS * CPUS];
 	GString *metadata;
+	GString *other_metadata; /* the second domain's, if it differs */
 	size_t metadata_sent[DOMAINS];
 	bool closed;
 	unsigned errors; /* that requests for new streams are yet to get */
@@ -68,6 +69,11 @@ static void tick(struct world *world)
 	}
 }
 
+static const GString *metadata_of(const struct world *world, uint64_t domain)
+{
+	return domain && world->other_metadata ? world->other_metadata : world->metadata;
+}
+
 static struct viewer_reply next_index(struct world *world, uint64_t id)
 {
 	struct fake_stream *stream = &world->streams[id];
@@ -87,7 +93,7 @@ static struct viewer_reply next_index(struct world *world, uint64_t id)
 	} else if (world->closed) {
 		reply.status = INDEX_HANG_UP;
 	}
-	if (world->metadata_sent[id / CPUS] < world->metadata->len)
+	if (world->metadata_sent[id / CPUS] < metadata_of(world, id / CPUS)->len)
 		reply.flags = VIEWER_HAS_METADATA;
 	return reply;
 }
@@ -119,11 +125,12 @@ static void answer(struct world *world, const struct viewer_request *request)
 		reply.count = request->length;
 	} else if (request->command == VIEWER_GET_METADATA) {
 		size_t *sent = &world->metadata_sent[request->id - METADATA_ID];
+		const GString *metadata = metadata_of(world, request->id - METADATA_ID);
 
-		reply.data = (const uint8_t *) world->metadata->str + *sent;
-		reply.count = world->metadata->len - *sent;
+		reply.data = (const uint8_t *) metadata->str + *sent;
+		reply.count = metadata->len - *sent;
 		reply.status = reply.count ? VIEWER_OK : METADATA_NOTHING_NEW;
-		*sent = world->metadata->len;
+		*sent = metadata->len;
 	} else if (request->command == VIEWER_NEW_STREAMS && world->errors) {
 		reply.status = STREAMS_ERROR;
 		world->errors--;
@@ -227,6 +234,8 @@ static int tear_down(void **state)
 	}
 	g_queue_clear_full(&world->requests, g_free);
 	g_string_free(world->metadata, TRUE);
+	if (world->other_metadata)
+		g_string_free(world->other_metadata, TRUE);
 	g_array_unref(world->losses);
 	viewing_free(world->viewing);
 	g_free(world);
@@ -406,6 +415,39 @@ static void a_rebooted_hosts_old_trace_is_not_missed(void **state)
 	assert_int_equal(world->losses->len, 0);
 }
 
+/* Gives the second domain a uuid in its `trace` or its `clock`. */
+static void set_other_uuid(struct world *world, const char *block)
+{
+	g_autofree char *with_uuid =
+		g_strconcat(block, " uuid = \"11111111-2222-3333-4444-555555555555\";", NULL);
+
+	world->other_metadata = g_string_new(world->metadata->str);
+	assert_int_equal(g_string_replace(world->other_metadata, block, with_uuid, 1), 1);
+}
+
+static void nothing_of_a_replaced_trace_follows_the_new_ones_description(void **state)
+{
+	struct world *world = *state;
+
+	/* One stream stops before the other, whose last events the merge has yet to pass. */
+	world->streams[1].mode = SILENT;
+	run_for(world, 5 * TIMER);
+	for (size_t i = 0; i < G_N_ELEMENTS(world->streams); i++)
+		world->streams[i].mode = i < CPUS ? SILENT : BUSY;
+
+	const unsigned before = world->events[0];
+
+	set_other_uuid(world, "trace {");
+	attach(world, 1);
+	run_for(world, NS_PER_S);
+	assert_keeps_up(world);
+	run_for(world, 4 * NS_PER_S);
+	assert_int_equal(world->descriptions, 2);
+	assert_int_equal(world->events[0], before);
+	assert_int_equal(world->events[CPUS], world->streams[CPUS].sequence);
+	assert_int_equal(world->losses->len, 0);
+}
+
 static void a_late_domain_is_read_from_its_beginning(void **state)
 {
 	struct world *world = *state;
@@ -501,6 +543,9 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_frozen_host_is_no_stall, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_rebooted_hosts_old_trace_is_not_missed, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(
+			nothing_of_a_replaced_trace_follows_the_new_ones_description, set_up,
+			tear_down),
 		cmocka_unit_test_setup_teardown(a_late_domain_is_read_from_its_beginning, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(one_packet_at_a_wild_time_costs_only_itself, set_up,
