@@ -42,11 +42,6 @@ struct notice *notice_new(const struct record *record)
 	return notice;
 }
 
-struct notice *notice_ref(struct notice *notice)
-{
-	return g_rc_box_acquire(notice);
-}
-
 static void notice_clear(gpointer data)
 {
 	struct notice *notice = data;

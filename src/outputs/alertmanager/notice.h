@@ -10,7 +10,7 @@
 /* A firing alert that is not sent again within this time resolves by itself. */
 #define NOTICE_LIFETIME_S 120
 
-/* Counted by reference. */
+/* A GLib rc box. */
 struct notice {
 	json_t *labels;
 	char *key; /* equal for equal labels */
@@ -20,7 +20,6 @@ struct notice {
 };
 
 struct notice *notice_new(const struct record *record);
-struct notice *notice_ref(struct notice *notice);
 void notice_unref(gpointer notice);
 
 /* Sets it apart from another alert that is firing under the same labels. */

@@ -17,10 +17,11 @@
  */
 #define LATE_SHOWING_S 2.0
 
-enum flight {
-	GROUNDED,
-	FLYING_AS_FIRING,
-	FLYING_AS_RESOLVED,
+/* A delivery's part in the request under way. */
+enum sending {
+	NOT_SENT,
+	SENT_AS_FIRING,
+	SENT_AS_RESOLVED,
 };
 
 /* Times here are monotonic seconds. */
@@ -29,7 +30,7 @@ struct delivery {
 	bool announced; /* it has been sent as firing */
 	double resend_at, shown_until;
 	bool late; /* an outage held it up */
-	enum flight flight;
+	enum sending sending;
 };
 
 struct recipient {
@@ -102,7 +103,7 @@ static void retry_later(struct recipient *recipient, const char *why)
 	for (GList *link = recipient->deliveries.head; link; link = link->next) {
 		struct delivery *delivery = link->data;
 
-		delivery->flight = GROUNDED;
+		delivery->sending = NOT_SENT;
 		delivery->late = true;
 	}
 	if (!recipient->failing_since) {
@@ -116,7 +117,7 @@ static void retry_later(struct recipient *recipient, const char *why)
 }
 
 /* Moves each delivery of the request on. One that was refused is not tried again as it was. */
-static void land(struct recipient *recipient, bool refused)
+static void settle_request(struct recipient *recipient, bool refused)
 {
 	const double now = clock_monotonic_s();
 
@@ -124,11 +125,11 @@ static void land(struct recipient *recipient, bool refused)
 		struct delivery *delivery = link->data;
 
 		next = link->next;
-		if (delivery->flight == GROUNDED)
+		if (delivery->sending == NOT_SENT)
 			continue;
-		if (refused && (!delivery->announced || delivery->flight == FLYING_AS_RESOLVED))
+		if (refused && (!delivery->announced || delivery->sending == SENT_AS_RESOLVED))
 			count_drop(recipient);
-		if (delivery->flight == FLYING_AS_RESOLVED) {
+		if (delivery->sending == SENT_AS_RESOLVED) {
 			forget(recipient, link);
 			continue;
 		}
@@ -136,7 +137,7 @@ static void land(struct recipient *recipient, bool refused)
 			delivery->shown_until = now + LATE_SHOWING_S;
 		delivery->announced = true;
 		delivery->resend_at = now + RESEND_PERIOD_S;
-		delivery->flight = GROUNDED;
+		delivery->sending = NOT_SENT;
 	}
 }
 
@@ -163,7 +164,7 @@ static void on_answer(void *context, long status, const char *error)
 		report_drops(recipient);
 	recipient->refusal = refused ? status : 0;
 	recipient->failing_since = recipient->retry_delay = 0;
-	land(recipient, refused);
+	settle_request(recipient, refused);
 	wake(recipient);
 }
 
@@ -224,7 +225,7 @@ static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
 		next = MIN(next, due);
 		if (due > now)
 			continue;
-		delivery->flight = resolution ? FLYING_AS_RESOLVED : FLYING_AS_FIRING;
+		delivery->sending = resolution ? SENT_AS_RESOLVED : SENT_AS_FIRING;
 		json_array_append_new(batch, notice_json(delivery->notice, resolution));
 	}
 	if (json_array_size(batch))
@@ -271,7 +272,7 @@ void recipient_add(struct recipient *recipient, struct notice *notice)
 {
 	struct delivery *delivery = g_new0(struct delivery, 1);
 
-	delivery->notice = notice_ref(notice);
+	delivery->notice = g_rc_box_acquire(notice);
 	delivery->late = recipient->failing_since != 0;
 	g_queue_push_tail(&recipient->deliveries, delivery);
 	wake(recipient);
@@ -282,7 +283,7 @@ static void drop_oldest_resolved(struct recipient *recipient)
 	for (GList *link = recipient->deliveries.head; link; link = link->next) {
 		const struct delivery *delivery = link->data;
 
-		if (!delivery->notice->resolved || delivery->flight != GROUNDED)
+		if (!delivery->notice->resolved || delivery->sending != NOT_SENT)
 			continue;
 		if (!recipient->drops)
 			log_warning("dropping alerts: Alertmanager at %s is %d behind; check it",

@@ -2,11 +2,15 @@
  * --incident-dir. An alert is only given its paths when it fires. Its timeline is copied once all
  * the alerts of that tick are out, and again when what followed it is known.
  */
-#include "src/outputs/incident/capture.h"
+#include "live/system/worker.h"
 #include "src/outputs/incident/folder.h"
-#include "src/outputs/incident/saver.h"
+#include "src/outputs/incident/timeline.h"
 #include "src/outputs/output.h"
 #include "src/util/log.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/resource.h>
 
 /* A timeline begins this long before the trouble did, within the limit before the alert. */
 #define LEAD_NS (2 * NS_PER_S)
@@ -19,6 +23,7 @@
 /* The saver's queue is full once it holds this many timelines, or this many slices of 24 bytes. */
 #define SAVE_LIMIT 256
 #define SLICE_LIMIT (1 << 20)
+#define EXTRA_NICENESS 10
 
 struct incident_settings {
 	char *folder;
@@ -58,6 +63,21 @@ struct incidents {
 	size_t queued_slices;
 	GHashTable *by_view; /* struct unfinished */
 	bool warned_of_disk, warned_of_drops;
+};
+
+/* The job of formatting one timeline and writing its files. */
+struct save {
+	struct job job;
+	struct timeline *timeline;
+	char *stem;
+	size_t count_limit, size_limit;
+	int niceness;  /* of the loop's thread */
+	GError *error; /* the result */
+
+	/* For the loop alone. */
+	struct incidents *incidents;
+	size_t slices;
+	bool again; /* it replaces an earlier save */
 };
 
 static void free_incident(gpointer data)
@@ -119,10 +139,50 @@ static void count_drops(struct incidents *incidents, uint64_t count)
 		    "--incident-count or the rules' thresholds, or use a faster disk");
 }
 
+static void write_file(struct save *save, const char *suffix, const GString *text)
+{
+	g_autofree char *path = g_strconcat(save->stem, suffix, NULL);
+	GError **error = save->error ? NULL : &save->error;
+
+	if (text->len > save->size_limit)
+		g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, g_strerror(EFBIG));
+	else
+		g_file_set_contents_full(path, text->str, (gssize) text->len,
+					 G_FILE_SET_CONTENTS_CONSISTENT |
+						 G_FILE_SET_CONTENTS_ONLY_EXISTING,
+					 0666, error);
+}
+
+static void run_save(struct job *job)
+{
+	struct save *save = (struct save *) job;
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	/* Where the two share a CPU, the loop comes first. On Linux, each thread has its own nice.
+	 */
+	pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){ 0 });
+	setpriority(PRIO_PROCESS, 0, save->niceness + EXTRA_NICENESS);
+	folder_make_room(save->stem, save->count_limit);
+	format_svg(text, save->timeline, save->size_limit);
+	write_file(save, INCIDENT_SVG, text);
+	format_trace_events(text, save->timeline, save->size_limit);
+	write_file(save, INCIDENT_TRACE, text);
+}
+
+static void release_save(struct job *job)
+{
+	struct save *save = (struct save *) job;
+
+	timeline_free(save->timeline);
+	g_free(save->stem);
+	g_clear_error(&save->error);
+	g_free(save);
+}
+
 static void on_saved(struct job *job)
 {
 	const struct save *save = (const struct save *) job;
-	struct incidents *incidents = save->context;
+	struct incidents *incidents = save->incidents;
 
 	incidents->queued_slices -= save->slices;
 	incidents->context->runtime->counters.incident_drops += save->error && !save->again;
@@ -181,15 +241,21 @@ static size_t save_timeline(struct incidents *incidents, const struct view *view
 		return 0;
 	}
 
-	struct save *save = save_new(capture_timeline(view, incident->record, period, &work),
-				     incident->stem, on_saved);
+	struct timeline *timeline = capture_timeline(view, incident->record, period, &work);
+	const struct save save = {
+		.job = { run_save, on_saved, release_save },
+		.timeline = timeline,
+		.stem = g_strdup(incident->stem),
+		.count_limit = (size_t) incidents->settings->count,
+		.size_limit = (size_t) incidents->settings->size,
+		.niceness = getpriority(PRIO_PROCESS, 0),
+		.incidents = incidents,
+		.slices = timeline_slice_count(timeline),
+		.again = incident->saved,
+	};
 
-	save->count_limit = (size_t) incidents->settings->count;
-	save->size_limit = (size_t) incidents->settings->size;
-	save->context = incidents;
-	save->again = incident->saved;
-	incidents->queued_slices += save->slices;
-	worker_submit(incidents->saver, &save->job);
+	incidents->queued_slices += save.slices;
+	worker_submit(incidents->saver, g_memdup2(&save, sizeof(save)));
 	return work;
 }
 

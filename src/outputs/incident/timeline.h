@@ -1,9 +1,7 @@
 /* The seconds around one alert, copied out of the history so that another thread can draw them. */
 #pragma once
 
-#include "providers/event.h"
-
-#include <glib.h>
+#include "src/alerts/record.h"
 
 /* What a slice means to the reader. A picture stacks them in this order, from the bottom. */
 enum role {
@@ -66,6 +64,15 @@ struct timeline {
 	GArray *tracks, *labels;
 	GStringChunk *texts;
 };
+
+/* `period` is within the session's window. Adds the number of spans that it read to `*work`. */
+struct timeline *capture_timeline(const struct view *view, const struct record *record,
+				  struct period period, size_t *work);
+
+/* The text of a file. Each format loses detail until it is no longer than `limit` bytes. */
+void format_svg(GString *out, const struct timeline *timeline, size_t limit);
+/* Chrome's trace-event JSON. It thins the timeline itself, so it has to come last. */
+void format_trace_events(GString *out, struct timeline *timeline, size_t limit);
 
 struct timeline *timeline_new(void);
 void timeline_free(struct timeline *timeline);

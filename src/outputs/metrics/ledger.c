@@ -24,24 +24,21 @@ struct session_mark {
 	struct session_counts counts;
 };
 
-static GTree *accounts_new(GDestroyNotify account_free)
+static GTree *accounts_new(GDestroyNotify free_each)
 {
-	return g_tree_new_full(exposition_compare, NULL, g_free, account_free);
+	return g_tree_new_full(exposition_compare, NULL, g_free, free_each);
 }
 
-static void guest_account_free(gpointer data)
+static void account_free(gpointer data)
 {
-	g_tree_unref(((struct guest_account *) data)->vcpus);
+	g_tree_unref(((struct account *) data)->parts);
 	g_free(data);
 }
 
 static void session_account_free(gpointer data)
 {
-	struct session_account *account = data;
-
-	g_tree_unref(account->guests);
-	g_array_unref(account->switches);
-	g_free(account);
+	g_array_unref(((struct session_account *) data)->switches);
+	account_free(data);
 }
 
 static guint hash_vcpu_mark(gconstpointer key)
@@ -100,7 +97,7 @@ char *ledger_session_labels(const char *host_name, const char *session_name)
 }
 
 /* Adds what `total` has gained over `*taken`. A total that was corrected downwards has none. */
-static void take(int64_t *account, int64_t *taken, int64_t total)
+static void take_gain(int64_t *account, int64_t *taken, int64_t total)
 {
 	if (total <= *taken)
 		return;
@@ -135,27 +132,28 @@ static void take_steal(struct guest_account *guest, struct vcpu_account *account
 	int64_t settled = 0;
 
 	for (size_t kind = 0; kind < CULPRIT_KIND_COUNT; kind++) {
-		take(&guest->steal_by_kind[kind], &taken[kind], vcpu->steal_by_kind[kind]);
+		take_gain(&guest->steal_by_kind[kind], &taken[kind], vcpu->steal_by_kind[kind]);
 		settled += vcpu->steal_by_kind[kind];
 	}
 	guest->steal_by_kind[CULPRIT_UNKNOWN] += MAX(0, final_steal - settled);
-	take(&account->steal, &mark->taken.vcpu.steal, MAX(settled, final_steal));
+	take_gain(&account->steal, &mark->taken.vcpu.steal, MAX(settled, final_steal));
 }
 
 static void take_vcpu(struct guest_account *guest, struct vcpu_mark *mark, const struct host *host,
 		      const struct vcpu *vcpu)
 {
-	struct vcpu_account *account = g_tree_lookup(guest->vcpus, mark->labels);
+	struct vcpu_account *account = g_tree_lookup(guest->base.parts, mark->labels);
 	struct guest_account *taken = &mark->taken.guest;
 
 	take_steal(guest, account, mark, vcpu,
 		   mark->closed ? vcpu_totals(&host->vcpus, vcpu).steal_ns : 0);
 	for (enum vcpu_mode mode = 0; mode < VCPU_MODE_COUNT; mode++)
-		take(&account->modes[mode], &mark->taken.vcpu.modes[mode],
-		     vcpu->thread ? vcpu_mode_total(&host->vcpus, vcpu, mode) : vcpu->spent[mode]);
+		take_gain(&account->modes[mode], &mark->taken.vcpu.modes[mode],
+			  vcpu->thread ? vcpu_mode_total(&host->vcpus, vcpu, mode)
+				       : vcpu->spent[mode]);
 	for (size_t i = 0; i < WAIT_BUCKET_COUNT; i++)
-		take(&guest->waits[i], &taken->waits[i], (int64_t) vcpu->waits[i]);
-	take(&guest->waits_ns, &taken->waits_ns, vcpu->waits_ns);
+		take_gain(&guest->waits[i], &taken->waits[i], (int64_t) vcpu->waits[i]);
+	take_gain(&guest->waits_ns, &taken->waits_ns, vcpu->waits_ns);
 	take_exits(&guest->exits, &taken->exits, &vcpu->exits);
 }
 
@@ -163,20 +161,21 @@ static void take_vcpu(struct guest_account *guest, struct vcpu_mark *mark, const
 static void leave(struct ledger *ledger, GTree *guests, const struct vcpu_mark *mark)
 {
 	struct guest_account *guest = g_tree_lookup(guests, mark->guest_labels);
-	struct vcpu_account *account = g_tree_lookup(guest->vcpus, mark->labels);
+	struct vcpu_account *account = g_tree_lookup(guest->base.parts, mark->labels);
 
 	if (--account->holders)
 		return;
-	g_tree_remove(guest->vcpus, mark->labels);
+	g_tree_remove(guest->base.parts, mark->labels);
 	ledger->vcpu_count--;
-	if (!g_tree_nnodes(guest->vcpus))
+	if (!g_tree_nnodes(guest->base.parts))
 		g_tree_remove(guests, mark->guest_labels);
 }
 
 static bool join(struct ledger *ledger, GTree *guests, const struct vcpu_mark *mark)
 {
 	struct guest_account *guest = g_tree_lookup(guests, mark->guest_labels);
-	struct vcpu_account *account = guest ? g_tree_lookup(guest->vcpus, mark->labels) : NULL;
+	struct vcpu_account *account =
+		guest ? g_tree_lookup(guest->base.parts, mark->labels) : NULL;
 
 	if (!account && ledger->vcpu_count == LEDGER_VCPU_LIMIT) {
 		ledger->refused++;
@@ -184,12 +183,12 @@ static bool join(struct ledger *ledger, GTree *guests, const struct vcpu_mark *m
 	}
 	if (!guest) {
 		guest = g_new0(struct guest_account, 1);
-		guest->vcpus = accounts_new(g_free);
+		guest->base.parts = accounts_new(g_free);
 		g_tree_insert(guests, g_strdup(mark->guest_labels), guest);
 	}
 	if (!account) {
 		account = g_new0(struct vcpu_account, 1);
-		g_tree_insert(guest->vcpus, g_strdup(mark->labels), account);
+		g_tree_insert(guest->base.parts, g_strdup(mark->labels), account);
 		ledger->vcpu_count++;
 	}
 	account->holders++;
@@ -233,7 +232,7 @@ static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
 {
 	const struct vcpu_mark key = { .found_at = vcpu->found_at, .tid = vcpu->tid };
 	struct vcpu_mark *mark = g_hash_table_lookup(owner->vcpus, &key);
-	GTree *guests = owner->account->guests;
+	GTree *guests = owner->account->base.parts;
 
 	if (!mark) {
 		mark = g_memdup2(&key, sizeof(key));
@@ -249,7 +248,7 @@ static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
 	struct guest_account *guest = g_tree_lookup(guests, mark->guest_labels);
 
 	mark->closed = last;
-	guest->seen_at = owner->account->seen_at;
+	guest->base.seen_at = owner->account->base.seen_at;
 	take_vcpu(guest, mark, view->host, vcpu);
 }
 
@@ -271,9 +270,9 @@ static void take_switches(struct session_mark *mark, const struct host *host)
 	g_array_set_size(mark->switches, (guint) host->model.cpu_count);
 	for (int32_t id = 0; id < host->model.cpu_count; id++)
 		if (host->model.cpus[id])
-			take(&g_array_index(switches, int64_t, id),
-			     &g_array_index(mark->switches, int64_t, id),
-			     (int64_t) host->model.cpus[id]->switches);
+			take_gain(&g_array_index(switches, int64_t, id),
+				  &g_array_index(mark->switches, int64_t, id),
+				  (int64_t) host->model.cpus[id]->switches);
 }
 
 static void take_counts(struct session_counts *account, struct session_counts *taken,
@@ -288,13 +287,13 @@ static void take_counts(struct session_counts *account, struct session_counts *t
 		[REFUSED_FRAMES] = host->callstacks.too_deep,
 	};
 
-	take(&account->events, &taken->events, (int64_t) host->model.trace_events);
-	take(&account->lost_events, &taken->lost_events,
-	     (int64_t) host->sched.losses.totals.events);
-	take(&account->lost_packets, &taken->lost_packets,
-	     (int64_t) host->sched.losses.totals.packets);
+	take_gain(&account->events, &taken->events, (int64_t) host->model.trace_events);
+	take_gain(&account->lost_events, &taken->lost_events,
+		  (int64_t) host->sched.losses.totals.events);
+	take_gain(&account->lost_packets, &taken->lost_packets,
+		  (int64_t) host->sched.losses.totals.packets);
 	for (size_t i = 0; i < EVICTION_COUNT; i++)
-		take(&account->evictions[i], &taken->evictions[i], (int64_t) evictions[i]);
+		take_gain(&account->evictions[i], &taken->evictions[i], (int64_t) evictions[i]);
 }
 
 static struct session_mark *get_mark(struct ledger *ledger, const struct view *view)
@@ -312,7 +311,7 @@ static struct session_mark *get_mark(struct ledger *ledger, const struct view *v
 	mark->account = g_tree_lookup(ledger->sessions, labels);
 	if (!mark->account) {
 		mark->account = g_new0(struct session_account, 1);
-		mark->account->guests = accounts_new(guest_account_free);
+		mark->account->base.parts = accounts_new(account_free);
 		mark->account->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
 		g_tree_insert(ledger->sessions, g_steal_pointer(&labels), mark->account);
 	}
@@ -326,7 +325,7 @@ static void visit_session(struct ledger *ledger, const struct view *view, bool l
 	struct session_account *account = mark->account;
 	const struct host *host = view->host;
 
-	account->seen_at = now;
+	account->base.seen_at = now;
 	account->history_ns = last ? 0 : MAX(0, host->model.now - host->model.history.start);
 	account->history_bytes = last ? 0 : (int64_t) host->model.history.bytes;
 	take_counts(&account->counts, &mark->counts, host);
@@ -338,38 +337,24 @@ static void visit_session(struct ledger *ledger, const struct view *view, bool l
 	g_hash_table_foreach_remove(mark->vcpus, is_forgotten, NULL);
 }
 
-/* Removes the guests that were last seen before `time`. */
-static void expire_guests(struct ledger *ledger, GTree *guests, double time)
+/* Removes the sessions or guests that were last seen before `time`, and returns how many. */
+static guint expire(struct ledger *ledger, GTree *accounts, enum account_level level, double time)
 {
 	g_autoptr(GPtrArray) expired = g_ptr_array_new();
 
-	for (GTreeNode *node = g_tree_node_first(guests); node; node = g_tree_node_next(node)) {
-		const struct guest_account *guest = g_tree_node_value(node);
+	for (GTreeNode *node = g_tree_node_first(accounts); node; node = g_tree_node_next(node)) {
+		const struct account *account = g_tree_node_value(node);
 
-		if (guest->seen_at < time) {
-			ledger->vcpu_count -= (size_t) g_tree_nnodes(guest->vcpus);
-			g_ptr_array_add(expired, g_tree_node_key(node));
-		}
+		if (level == OF_SESSION)
+			expire(ledger, account->parts, OF_GUEST, time);
+		if (account->seen_at >= time)
+			continue;
+		if (level == OF_GUEST)
+			ledger->vcpu_count -= (size_t) g_tree_nnodes(account->parts);
+		g_ptr_array_add(expired, g_tree_node_key(node));
 	}
 	for (guint i = 0; i < expired->len; i++)
-		g_tree_remove(guests, expired->pdata[i]);
-}
-
-/* Removes whatever was last seen before `time`, and returns how many sessions that was. */
-static guint expire(struct ledger *ledger, double time)
-{
-	g_autoptr(GPtrArray) expired = g_ptr_array_new();
-
-	for (GTreeNode *node = g_tree_node_first(ledger->sessions); node;
-	     node = g_tree_node_next(node)) {
-		const struct session_account *account = g_tree_node_value(node);
-
-		expire_guests(ledger, account->guests, time);
-		if (account->seen_at < time)
-			g_ptr_array_add(expired, g_tree_node_key(node));
-	}
-	for (guint i = 0; i < expired->len; i++)
-		g_tree_remove(ledger->sessions, expired->pdata[i]);
+		g_tree_remove(accounts, expired->pdata[i]);
 	return expired->len;
 }
 
@@ -385,11 +370,11 @@ void ledger_update(struct ledger *ledger, const GPtrArray *scopes, double now)
 			room++;
 		}
 	}
-	expire(ledger, now - LEDGER_GRACE_S);
+	expire(ledger, ledger->sessions, OF_SESSION, now - LEDGER_GRACE_S);
 	/* Over the limit, the grace is shortened until the rest fit. */
 	for (int grace = LEDGER_GRACE_S; grace && g_tree_nnodes(ledger->sessions) > room;) {
 		grace /= 2;
-		ledger->refused += expire(ledger, now - grace);
+		ledger->refused += expire(ledger, ledger->sessions, OF_SESSION, now - grace);
 	}
 }
 

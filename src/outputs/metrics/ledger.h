@@ -24,6 +24,18 @@ enum eviction {
 	EVICTION_COUNT,
 };
 
+enum account_level {
+	OF_SESSION,
+	OF_GUEST,
+	OF_VCPU,
+};
+
+/* How the account of a session or a guest begins. */
+struct account {
+	GTree *parts; /* a session's guests or a guest's vCPUs, by labels */
+	double seen_at;
+};
+
 /* Times are in ns. */
 struct vcpu_account {
 	int64_t steal;
@@ -32,11 +44,10 @@ struct vcpu_account {
 };
 
 struct guest_account {
-	GTree *vcpus; /* struct vcpu_account, by labels */
+	struct account base;
 	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
 	int64_t waits[WAIT_BUCKET_COUNT], waits_ns;
 	struct exit_counts exits;
-	double seen_at;
 };
 
 struct session_counts {
@@ -45,11 +56,10 @@ struct session_counts {
 };
 
 struct session_account {
-	GTree *guests;	  /* struct guest_account, by labels */
+	struct account base;
 	GArray *switches; /* int64_t, by CPU */
 	struct session_counts counts;
 	int64_t history_ns, history_bytes; /* when it was last seen */
-	double seen_at;
 };
 
 struct ledger {
