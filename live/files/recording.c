@@ -2,6 +2,7 @@
 
 #include "live/ctf/identity.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -24,12 +25,8 @@ struct session_run {
 	struct identity kernel; /* zeroed if it has no kernel trace */
 };
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(char *const *) a, *(char *const *) b);
-}
-
-/* A link to a directory above it, which would bring in whatever lies beside the search. */
+/* ".", ".." or a link to a directory above it, which would bring in whatever lies beside the
+ * search. */
 static bool leads_upwards(const char *path)
 {
 	char target[PATH_MAX];
@@ -40,26 +37,6 @@ static bool leads_upwards(const char *path)
 	const size_t length = strlen(target);
 
 	return length == 1 || (!strncmp(path, target, length) && path[length] == '/');
-}
-
-/* Sorted, or NULL with errno set. */
-static GPtrArray *list_subdirectories(const char *path)
-{
-	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
-
-	if (!directory)
-		return NULL;
-
-	GPtrArray *children = g_ptr_array_new_with_free_func(g_free);
-
-	for (const char *name; (name = g_dir_read_name(directory));) {
-		g_autofree char *child = g_build_filename(path, name, NULL);
-
-		if (g_file_test(child, G_FILE_TEST_IS_DIR) && !leads_upwards(child))
-			g_ptr_array_add(children, g_steal_pointer(&child));
-	}
-	g_ptr_array_sort(children, compare_names);
-	return children;
 }
 
 static bool holds(const char *directory, const char *name, GFileTest test)
@@ -87,11 +64,17 @@ static bool visit(struct search *search, const char *path)
 		search->stray_stream = real;
 	}
 
-	g_autoptr(GPtrArray) children = list_subdirectories(real);
+	g_autofree struct dirent **entries = NULL;
+	const int count = scandir(real, &entries, NULL, alphasort);
 
-	for (guint i = 0; children && i < children->len; i++)
-		if (visit(search, children->pdata[i]))
+	for (int i = 0; i < count; i++) {
+		g_autofree char *child = g_build_filename(real, entries[i]->d_name, NULL);
+
+		if (g_file_test(child, G_FILE_TEST_IS_DIR) && !leads_upwards(child) &&
+		    visit(search, child))
 			found = real;
+		free(entries[i]);
+	}
 	g_hash_table_steal(search->visited, real);
 	g_hash_table_insert(search->visited, real, found);
 	return found;
@@ -99,9 +82,9 @@ static bool visit(struct search *search, const char *path)
 
 static bool search_root(struct search *search, const char *root, struct failure *failure)
 {
-	g_autoptr(GPtrArray) children = list_subdirectories(root);
+	g_autoptr(GDir) directory = g_dir_open(root, 0, NULL);
 
-	if (!children)
+	if (!directory)
 		return failure_set(failure,
 				   "cannot read %s: %s; name a directory that holds a CTF trace",
 				   root, g_strerror(errno));

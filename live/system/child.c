@@ -53,15 +53,16 @@ static _Noreturn void become_child(const struct child_spec *spec, pid_t parent, 
 	_exit(write(report, &error, sizeof(error)) < 0 ? 126 : 127);
 }
 
-/* Returns the child's pid, or -1 with errno set. */
-static pid_t fork_and_exec(const struct child_spec *spec)
+pid_t child_spawn(const struct child_spec *spec, struct failure *failure)
 {
 	const pid_t parent = getpid();
 	sigset_t all, before;
 	int report[2];
 
-	if (pipe2(report, O_CLOEXEC))
+	if (pipe2(report, O_CLOEXEC)) {
+		failure_set(failure, "cannot run %s: %s", spec->argv[0], strerror(errno));
 		return -1;
+	}
 	/* The parent's handlers must not run in the child. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -78,16 +79,8 @@ static pid_t fork_and_exec(const struct child_spec *spec)
 	}
 	close(report[0]);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	errno = error;
-	return pid;
-}
-
-pid_t child_spawn(const struct child_spec *spec, struct failure *failure)
-{
-	const pid_t pid = fork_and_exec(spec);
-
 	if (pid < 0)
-		failure_set(failure, "cannot run %s: %s", spec->argv[0], strerror(errno));
+		failure_set(failure, "cannot run %s: %s", spec->argv[0], strerror(error));
 	return pid;
 }
 

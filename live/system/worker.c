@@ -8,11 +8,8 @@ struct worker {
 	struct ev_loop *loop;
 	ev_async wake;
 	size_t backlog; /* the loop's alone */
-
-	GMutex lock; /* guards what follows */
-	GCond changed;
-	GQueue waiting, finished;
-	bool closed;
+	GAsyncQueue *waiting, *finished;
+	bool closed; /* set under the lock of `finished` */
 };
 
 static void release_job(gpointer data)
@@ -29,33 +26,25 @@ static void clear(gpointer data)
 {
 	struct worker *worker = data;
 
-	g_queue_clear_full(&worker->waiting, release_job);
-	g_queue_clear_full(&worker->finished, release_job);
-	g_mutex_clear(&worker->lock);
-	g_cond_clear(&worker->changed);
+	g_async_queue_unref(worker->waiting);
+	g_async_queue_unref(worker->finished);
 }
 
+/* A job with nothing to run ends the thread. */
 static gpointer work(gpointer data)
 {
 	struct worker *worker = data;
+	struct job *job;
 
-	g_mutex_lock(&worker->lock);
-	while (!worker->closed) {
-		struct job *job = g_queue_pop_head(&worker->waiting);
-
-		if (!job) {
-			g_cond_wait(&worker->changed, &worker->lock);
-			continue;
-		}
-		g_mutex_unlock(&worker->lock);
+	while ((job = g_async_queue_pop(worker->waiting))->run) {
 		job->run(job);
-		g_mutex_lock(&worker->lock);
-		g_queue_push_tail(&worker->finished, job);
-		g_cond_signal(&worker->changed);
+		g_async_queue_lock(worker->finished);
+		g_async_queue_push_unlocked(worker->finished, job);
 		if (!worker->closed)
 			ev_async_send(worker->loop, &worker->wake);
+		g_async_queue_unlock(worker->finished);
 	}
-	g_mutex_unlock(&worker->lock);
+	g_free(job);
 	g_atomic_rc_box_release_full(worker, clear);
 	return NULL;
 }
@@ -63,14 +52,10 @@ static gpointer work(gpointer data)
 /* NULL if no job has ended by the deadline, which is in monotonic microseconds. */
 static struct job *take_finished(struct worker *worker, gint64 deadline)
 {
-	g_mutex_lock(&worker->lock);
-	while (!worker->finished.length && g_get_monotonic_time() < deadline)
-		g_cond_wait_until(&worker->changed, &worker->lock, deadline);
+	const gint64 left = deadline - g_get_monotonic_time();
 
-	struct job *job = g_queue_pop_head(&worker->finished);
-
-	g_mutex_unlock(&worker->lock);
-	return job;
+	return left > 0 ? g_async_queue_timeout_pop(worker->finished, (guint64) left)
+			: g_async_queue_try_pop(worker->finished);
 }
 
 void worker_wait(struct worker *worker, size_t backlog, int64_t patience_ns)
@@ -102,8 +87,8 @@ struct worker *worker_open(struct ev_loop *loop, const char *name, struct failur
 	sigset_t all, before;
 
 	worker->loop = loop;
-	g_mutex_init(&worker->lock);
-	g_cond_init(&worker->changed);
+	worker->waiting = g_async_queue_new_full(release_job);
+	worker->finished = g_async_queue_new_full(release_job);
 	ev_async_init(&worker->wake, on_wake);
 	worker->wake.data = worker;
 	ev_async_start(loop, &worker->wake);
@@ -125,10 +110,10 @@ void worker_close(struct worker *worker)
 {
 	if (!worker)
 		return;
-	g_mutex_lock(&worker->lock);
+	g_async_queue_lock(worker->finished);
 	worker->closed = true;
-	g_cond_signal(&worker->changed);
-	g_mutex_unlock(&worker->lock);
+	g_async_queue_unlock(worker->finished);
+	g_async_queue_push_front(worker->waiting, g_new0(struct job, 1));
 	ev_async_stop(worker->loop, &worker->wake);
 	g_atomic_rc_box_release_full(worker, clear);
 }
@@ -136,10 +121,7 @@ void worker_close(struct worker *worker)
 void worker_submit(struct worker *worker, struct job *job)
 {
 	worker->backlog++;
-	g_mutex_lock(&worker->lock);
-	g_queue_push_tail(&worker->waiting, job);
-	g_cond_signal(&worker->changed);
-	g_mutex_unlock(&worker->lock);
+	g_async_queue_push(worker->waiting, job);
 }
 
 size_t worker_backlog(const struct worker *worker)

@@ -36,13 +36,12 @@ static void analyze_all(struct monitor *monitor, const GPtrArray *recordings)
 int command_analyze(int argc, char **argv)
 {
 	const char *const *directories;
-	struct flags *flags =
+	g_autoptr(flag_list) flags =
 		monitor_parse_flags(&command, FOR_ANALYZE, argc, argv, NULL, &directories);
 	struct failure failure;
 	struct config *config = flags_load(flags, &failure);
 	struct monitor monitor;
 
-	flags_free(flags);
 	if (config && !*directories) {
 		failure_set(&failure, "no trace was given; run 'schedwatch analyze DIR'");
 		g_clear_pointer(&config, config_free);

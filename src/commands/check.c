@@ -1,7 +1,6 @@
 #include "live/tracer/inspect.h"
 #include "src/commands/commands.h"
 #include "src/commands/monitor.h"
-#include "src/outputs/print.h"
 #include "src/util/json.h"
 #include "src/util/text.h"
 #include "src/watch/local.h"
@@ -95,7 +94,8 @@ static void check_relay(struct checklist *checklist, const char *text)
 int command_check(int argc, char **argv)
 {
 	const char *const *urls;
-	struct flags *flags = monitor_parse_flags(&command, FOR_WATCH, argc, argv, NULL, &urls);
+	g_autoptr(flag_list) flags =
+		monitor_parse_flags(&command, FOR_WATCH, argc, argv, NULL, &urls);
 	struct failure failure;
 
 	for (; *urls; urls++)
@@ -103,7 +103,6 @@ int command_check(int argc, char **argv)
 
 	struct config *config = flags_load(flags, &failure);
 
-	flags_free(flags);
 	if (!config)
 		return cli_fail(STATUS_USAGE, &failure);
 

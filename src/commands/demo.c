@@ -1,7 +1,6 @@
-#include "src/analysis/session.h"
 #include "src/commands/commands.h"
 #include "src/commands/demo_relay.h"
-#include "src/commands/watcher.h"
+#include "src/commands/watch.h"
 #include "src/query/server.h"
 #include "src/util/log.h"
 
@@ -137,12 +136,10 @@ static int run(struct demo *demo, struct flags *flags, const char *speed,
 		flags_add(flags, "vm-name", "165=db");
 	}
 
-	struct config *config = watcher_load_config(flags, &failure);
+	const int status = watcher_open(&demo->monitor, flags);
 
-	if (!config)
-		return cli_fail(STATUS_USAGE, &failure);
-	if (!monitor_open(&demo->monitor, MONITOR_LIVE, config, &failure))
-		return cli_fail(STATUS_FAILED, &failure);
+	if (status != STATUS_OK)
+		return status;
 	pthread_sigmask(SIG_SETMASK, usual_mask, NULL);
 	if (demo_relay_play(&demo->setup, speed, &failure))
 		watch_replay(demo, flags);
@@ -155,7 +152,7 @@ int command_demo(int argc, char **argv)
 {
 	const char *speed = DEFAULT_SPEED;
 	const char *const *operands;
-	struct flags *flags =
+	g_autoptr(flag_list) flags =
 		monitor_parse_flags(&command, FOR_DEMO, argc, argv, &speed, &operands);
 	struct demo demo = { 0 };
 	sigset_t stops, usual_mask;
@@ -171,6 +168,5 @@ int command_demo(int argc, char **argv)
 	else
 		status = run(&demo, flags, speed, &usual_mask);
 	demo_relay_end(&demo.setup);
-	flags_free(flags);
 	return status;
 }

@@ -1,8 +1,6 @@
 #include "src/commands/monitor.h"
 
 #include "live/system/clock.h"
-#include "src/outputs/hooks.h"
-#include "src/outputs/metrics/listen.h"
 #include "src/query/server.h"
 #include "src/util/log.h"
 #include "src/watch/watch.h"
@@ -65,9 +63,9 @@ static void watch_signal(struct runtime *runtime, ev_signal *watcher, int number
 	ev_signal_start(runtime->loop, watcher);
 }
 
-/* Only these parts can refuse a configuration. */
-static bool configure_ends(struct monitor *monitor, const struct settings *settings,
-			   struct failure *failure)
+/* Only the outputs and the query server can refuse a configuration. */
+static bool configure_outlets(struct monitor *monitor, const struct settings *settings,
+			      struct failure *failure)
 {
 	return outputs_configure(monitor->analysis.outputs, settings, failure) &&
 	       (!monitor->server ||
@@ -107,7 +105,7 @@ bool monitor_open(struct monitor *monitor, enum monitor_mode mode, struct config
 	if (mode == MONITOR_LIVE)
 		monitor->server = server_new(monitor->runtime.loop, &monitor->analysis.alerts);
 	configure_analysis(monitor);
-	if (configure_ends(monitor, &config->settings, failure))
+	if (configure_outlets(monitor, &config->settings, failure))
 		return true;
 	monitor_close(monitor);
 	return false;
@@ -119,8 +117,8 @@ struct config *monitor_reconfigure(struct monitor *monitor, struct config *confi
 	struct config *old = monitor->config;
 	struct failure again;
 
-	if (!configure_ends(monitor, &config->settings, failure)) {
-		if (!configure_ends(monitor, &old->settings, &again))
+	if (!configure_outlets(monitor, &config->settings, failure)) {
+		if (!configure_outlets(monitor, &old->settings, &again))
 			log_error("%s", again.message);
 		return config;
 	}

@@ -1,7 +1,6 @@
 #include "src/analysis/playback.h"
 #include "src/commands/commands.h"
 #include "src/commands/monitor.h"
-#include "src/outputs/print.h"
 #include "src/query/questions.h"
 #include "src/query/server.h"
 #include "src/query/socket.h"
@@ -62,11 +61,8 @@ static const struct cli_command command = {
 /* The request's last time if it is absolute, plus a second for names to settle; otherwise 0. */
 static int64_t wanted_until(const json_t *request)
 {
-	const char *text = json_get_text(request, "at", json_get_text(request, "to", "now"));
-	struct failure unused;
-	int64_t time = 0;
+	const int64_t time = json_get_time(request, "at", json_get_time(request, "to", 0));
 
-	units_parse_time(text, 0, &time, &unused);
 	return time > 0 ? time + NS_PER_S : 0;
 }
 
@@ -132,7 +128,7 @@ int command_query(int argc, char **argv)
 {
 	g_autoptr(json_t) request = json_object();
 	const char *const *operands;
-	struct flags *flags =
+	g_autoptr(flag_list) flags =
 		monitor_parse_flags(&command, FOR_QUERY, argc, argv, request, &operands);
 	struct failure failure;
 	const struct question *question = check_request(request, operands, &failure);
@@ -142,7 +138,6 @@ int command_query(int argc, char **argv)
 
 	struct config *config = question ? flags_load(flags, &failure) : NULL;
 
-	flags_free(flags);
 	if (!config)
 		return cli_fail(STATUS_USAGE, &failure);
 

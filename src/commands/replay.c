@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
-#include <unistd.h>
 
 #define DEFAULT_LIVE_TIMER_US 100000
 /* The relay's own limits, less the terminator. */
@@ -187,7 +186,7 @@ static void on_stage(void *context, enum replay_stage stage)
 		log_info("%s", stage == REPLAY_PLAYING ? "playing" : "played to the end");
 }
 
-/* Readable after a signal that asks to stop. */
+/* Readable after a signal that asks to stop. It lasts as long as the process. */
 static int open_stop_fd(void)
 {
 	sigset_t signals;
@@ -226,12 +225,7 @@ static bool replay(const struct recording *recording, struct arguments *argument
 	options->reached = on_stage;
 	options->context = options;
 	options->stop_fd = open_stop_fd();
-
-	const bool replayed = replay_run(recording, options, failure);
-
-	if (options->stop_fd >= 0)
-		close(options->stop_fd);
-	return replayed;
+	return replay_run(recording, options, failure);
 }
 
 int command_replay(int argc, char **argv)

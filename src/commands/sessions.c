@@ -71,24 +71,6 @@ static size_t select_sessions(struct relay_session *sessions, size_t count,
 	return kept;
 }
 
-static int64_t live_timer_ns(const struct relay_session *session)
-{
-	return session->live_timer_us * INT64_C(1000);
-}
-
-static void print_json(const struct relay_address *relay, const struct relay_session *session)
-{
-	g_autofree char *url = url_format(relay, session->host, session->name);
-	g_autoptr(json_t) record = json_pack(
-		"{si ss so so so sI sI sI}", "version", RECORD_VERSION, "type", "session", "url",
-		json_text(url), "host", json_text(session->host), "session",
-		json_text(session->name), "live_timer_ns", (json_int_t) live_timer_ns(session),
-		"streams", (json_int_t) session->streams, "viewers", (json_int_t) session->viewers);
-	g_autofree char *line = json_line(record);
-
-	fputs(line, stdout);
-}
-
 /* Bytes that are not UTF-8 are spelt out here, since JSON cannot carry them to the table. */
 static void put_printable(json_t *row, const char *key, const char *text)
 {
@@ -97,31 +79,34 @@ static void put_printable(json_t *row, const char *key, const char *text)
 	json_put(row, key, json_string(printable));
 }
 
-static json_t *row_of(const struct relay_address *relay, const struct relay_session *session)
-{
-	g_autofree char *url = url_format(relay, session->host, session->name);
-	json_t *row = json_object();
-
-	put_printable(row, "host", session->host);
-	put_printable(row, "session", session->name);
-	json_put(row, "timer_ns",
-		 session->live_timer_us ? json_integer(live_timer_ns(session))
-					: json_string("not live"));
-	json_put_count(row, "streams", session->streams);
-	json_put_count(row, "viewers", session->viewers);
-	put_printable(row, "url", url);
-	return row;
-}
-
-static void print_table(const struct relay_address *relay, const struct relay_session *sessions,
-			size_t count)
+static void print_sessions(const struct relay_address *relay, const struct relay_session *sessions,
+			   size_t count, bool as_json)
 {
 	g_autoptr(json_t) rows = json_array();
 	g_autoptr(GString) table = g_string_new(NULL);
 
-	for (size_t i = 0; i < count; i++)
-		json_array_append_new(rows, row_of(relay, &sessions[i]));
-	table_append(table, "", rows, "host session timer_ns streams viewers url");
+	for (const struct relay_session *session = sessions; session < sessions + count;
+	     session++) {
+		g_autofree char *url = url_format(relay, session->host, session->name);
+		const json_int_t timer_ns = session->live_timer_us * INT64_C(1000);
+		json_t *row = json_pack(
+			"{si ss so so so sI sI sI}", "version", RECORD_VERSION, "type", "session",
+			"url", json_text(url), "host", json_text(session->host), "session",
+			json_text(session->name), "live_timer_ns", timer_ns, "streams",
+			(json_int_t) session->streams, "viewers", (json_int_t) session->viewers);
+		g_autofree char *line = json_line(row);
+
+		if (as_json)
+			fputs(line, stdout);
+		put_printable(row, "host", session->host);
+		put_printable(row, "session", session->name);
+		put_printable(row, "url", url);
+		json_put(row, "timer_ns",
+			 timer_ns ? json_integer(timer_ns) : json_string("not live"));
+		json_array_append_new(rows, row);
+	}
+	if (!as_json)
+		table_append(table, "", rows, "host session timer_ns streams viewers url");
 	fputs(table->str, stdout);
 }
 
@@ -144,10 +129,8 @@ int command_sessions(int argc, char **argv)
 		log_info(
 			"no sessions at %s; 'lttng create --live' or 'schedwatch replay' makes one",
 			text);
-	else if (!json)
-		print_table(&url.relay, sessions, count);
-	for (size_t i = 0; json && i < count; i++)
-		print_json(&url.relay, &sessions[i]);
+	else
+		print_sessions(&url.relay, sessions, count, json);
 	if (!fflush(stdout) || errno == EPIPE)
 		return STATUS_OK;
 	failure_set(&failure, "cannot write the list: %s; check where stdout leads",

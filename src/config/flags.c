@@ -1,7 +1,5 @@
 #include "src/config/flags.h"
 
-#include "src/config/file.h"
-
 struct flag {
 	const char *name;
 	char *value;
@@ -98,7 +96,8 @@ static bool apply_flags(struct config *config, const struct flags *flags, struct
 		const struct option_row *row =
 			config_find(config, flag_at(flags, i)->name, &values, failure);
 
-		option_forget_list(row, values);
+		if (row->type == OPTION_LIST)
+			g_ptr_array_set_size(G_STRUCT_MEMBER(GPtrArray *, values, row->offset), 0);
 	}
 	for (guint i = 0; i < flags->given->len; i++) {
 		const struct flag *flag = flag_at(flags, i);

@@ -3,7 +3,7 @@
 
 #include "src/config/config.h"
 
-struct flags;
+typedef struct flags flag_list;
 
 /*
  * Parses a command line that takes the options of `groups` for `use` besides `command`'s own, whose
@@ -13,6 +13,7 @@ struct flags *flags_parse(const GPtrArray *groups, const struct cli_command *com
 			  enum option_use use, int argc, char **argv, void *context,
 			  const char *const **operands);
 void flags_free(struct flags *flags);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(flag_list, flags_free)
 
 /* Adds a flag as if it had been typed last. `name` is a constant. */
 void flags_add(struct flags *flags, const char *name, const char *value);

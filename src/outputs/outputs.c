@@ -1,8 +1,5 @@
 #include "src/outputs/outputs.h"
 
-extern const struct output_kind print_output, hooks_output, incident_output, listen_output,
-	alertmanager_output;
-
 /* Closed in reverse, so that printing, which also carries the log, outlasts those that log. */
 static const struct output_kind *const kinds[] = {
 	&print_output, &hooks_output, &incident_output, &listen_output, &alertmanager_output,

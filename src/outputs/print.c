@@ -1,7 +1,7 @@
-#include "src/outputs/print.h"
-
+/* Records on stdout, and a log on stderr that cannot stall a watcher. */
 #include "live/system/io.h"
 #include "live/system/worker.h"
+#include "src/outputs/output.h"
 #include "src/render/prose.h"
 #include "src/render/render.h"
 #include "src/util/log.h"

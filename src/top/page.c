@@ -7,18 +7,6 @@
 
 #define WRAP_INDENT 2
 
-void page_init(struct page *page, int width, bool unicode)
-{
-	*page = (struct page){ width, unicode,
-			       .rows = g_ptr_array_new_with_free_func(
-				       (GDestroyNotify) g_array_unref) };
-}
-
-void page_release(struct page *page)
-{
-	g_ptr_array_unref(page->rows);
-}
-
 void page_row(struct page *page)
 {
 	g_ptr_array_add(page->rows, g_array_new(FALSE, FALSE, sizeof(struct glyph)));

@@ -32,9 +32,6 @@ struct page {
 	guint pinned;	 /* how many rows at the top do not scroll */
 };
 
-void page_init(struct page *page, int width, bool unicode);
-void page_release(struct page *page);
-
 /* Begins a row. The functions below add to it, and cut off what does not fit. */
 void page_row(struct page *page);
 

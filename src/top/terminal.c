@@ -1,6 +1,5 @@
 #include "src/top/terminal.h"
 
-#include <curses.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
@@ -23,21 +22,6 @@ static const struct {
 	[STYLE_CRITICAL] = { A_BOLD, COLOR_RED },
 };
 
-static const struct {
-	int code;
-	int key;
-} keys[] = {
-	{ KEY_UP, KEYPRESS_UP },
-	{ KEY_DOWN, KEYPRESS_DOWN },
-	{ KEY_LEFT, KEYPRESS_LEFT },
-	{ KEY_RIGHT, KEYPRESS_RIGHT },
-	{ KEY_PPAGE, KEYPRESS_PAGE_UP },
-	{ KEY_NPAGE, KEYPRESS_PAGE_DOWN },
-	{ KEY_HOME, KEYPRESS_HOME },
-	{ KEY_END, KEYPRESS_END },
-	{ KEY_ENTER, '\n' },
-};
-
 /* After the first two the size may have changed. The others end the loop, as the key does. */
 static const int signals[] = {
 	SIGWINCH, SIGCONT, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2
@@ -53,14 +37,6 @@ struct terminal {
 	bool colour, unicode;
 };
 
-static int key_of(int code)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-		if (keys[i].code == code)
-			return keys[i].key;
-	return code > 0 && code < KEYPRESS_UP ? code : KEYPRESS_REDRAW;
-}
-
 static void on_input(struct ev_loop *loop, ev_io *input, int events)
 {
 	const struct terminal *terminal = input->data;
@@ -70,7 +46,7 @@ static void on_input(struct ev_loop *loop, ev_io *input, int events)
 	while ((code = getch()) != ERR && code != 'q' && code != 'Q') {
 		if (code == '\f')
 			clearok(curscr, TRUE);
-		terminal->handler(terminal->context, key_of(code));
+		terminal->handler(terminal->context, code);
 	}
 	/* A terminal that has hung up stays readable, and is no longer a terminal. */
 	if (code != ERR || !isatty(STDIN_FILENO))
@@ -175,12 +151,8 @@ void terminal_close(struct terminal *terminal)
 
 void terminal_page(const struct terminal *terminal, struct page *page)
 {
-	page_init(page, COLS, terminal->unicode);
-}
-
-int terminal_height(void)
-{
-	return LINES;
+	*page = (struct page){ .width = COLS, .unicode = terminal->unicode };
+	page->rows = g_ptr_array_new_with_free_func((GDestroyNotify) g_array_unref);
 }
 
 static void put_row(const struct terminal *terminal, int line, const GArray *glyphs)

@@ -4,23 +4,12 @@
 #include "live/system/failure.h"
 #include "src/top/page.h"
 
+#include <curses.h>
 #include <ev.h>
-
-/* A key is one of these, or else an ASCII character. */
-enum keypress {
-	KEYPRESS_UP = 128,
-	KEYPRESS_DOWN,
-	KEYPRESS_LEFT,
-	KEYPRESS_RIGHT,
-	KEYPRESS_PAGE_UP,
-	KEYPRESS_PAGE_DOWN,
-	KEYPRESS_HOME,
-	KEYPRESS_END,
-	KEYPRESS_REDRAW, /* after a resize, or any other key */
-};
 
 struct terminal;
 
+/* `key` is as getch() returns it. A change of size comes as KEY_RESIZE. */
 typedef void terminal_handler(void *context, int key);
 
 /* Keys go to `handler`. Breaks the loop on q, on a signal to end, and when the terminal has gone.
@@ -31,9 +20,7 @@ struct terminal *terminal_open(struct ev_loop *loop, terminal_handler *handler, 
 /* Leaves the terminal as it was found. */
 void terminal_close(struct terminal *terminal);
 
-int terminal_height(void);
-
-/* Begins a page that suits the terminal. */
+/* Begins a page that suits the terminal. Unref its rows when it has been shown. */
 void terminal_page(const struct terminal *terminal, struct page *page);
 
 /* Leaves out `skipped` rows after the `pinned` ones. The page's last row goes at the foot. */

@@ -1,13 +1,16 @@
 #include "src/top/top.h"
 
-#include "src/top/poller.h"
+#include "live/system/worker.h"
+#include "src/query/socket.h"
 #include "src/top/terminal.h"
 #include "src/top/views.h"
-#include "src/top/widgets.h"
+#include "src/util/units.h"
 
 /* With less room than this under them, pinned rows scroll like the rest. */
 #define LEAST_SCROLLING_ROWS 2
 #define ESCAPE '\033'
+#define FIRST_ANSWER_NS NS_PER_S
+#define FROZEN_AFTER_S 2.0
 
 typedef void view(struct page *page, const struct view_input *input);
 
@@ -18,6 +21,22 @@ struct top {
 	view *view;    /* NULL until a key chooses one */
 	int chosen;    /* an index into the overview's sessions */
 	int scroll;
+
+	const char *path; /* as for socket_ask() */
+	json_t *request;  /* must not change, since the worker reads it */
+	double interval_s;
+	struct worker *worker;
+	ev_timer timer; /* for the next question, or for the one that is overdue */
+	gint64 asked_at_us;
+};
+
+/* It is asked off the loop, so that a frozen watcher stops no key. */
+struct question {
+	struct job job;
+	struct top *top; /* for the loop alone */
+	char *path;
+	json_t *request, *answer;
+	struct failure failure;
 };
 
 static const json_t *chosen_session(const struct top *top)
@@ -68,29 +87,6 @@ static void add_title(struct page *page, const struct top *top)
 	page_pad(page, STYLE_BAR, page->width);
 }
 
-/* Stops once the page has that many rows, and says how many sources that leaves. */
-static void add_source_troubles(struct page *page, const json_t *sources, guint row_limit)
-{
-	size_t left = 0;
-
-	for (size_t i = 0; i < json_array_size(sources); i++) {
-		const json_t *source = json_array_get(sources, i);
-		const json_t *alert = json_array_get(json_object_get(source, "alerts"), 0);
-
-		if (page->rows->len >= row_limit)
-			left += alert || json_get_text(source, "problem", NULL);
-		else if (alert)
-			widget_alert(page, source, alert);
-		else
-			widget_problem(page, source);
-	}
-	if (!left)
-		return;
-	page_row(page);
-	page_format(page, STYLE_CRITICAL, "%zu more down; 'schedwatch query status' lists them",
-		    left);
-}
-
 static void add_keys(struct page *page, const struct top *top, int above, int below)
 {
 	page_row(page);
@@ -121,8 +117,8 @@ static void compose(struct page *page, const struct top *top, int height)
 		page_text(page, STYLE_CRITICAL, "NOT LIVE  ");
 		page_wrap(page, STYLE_BOLD, top->problem);
 	} else {
-		add_source_troubles(page, json_object_get(top->overview.answer, "sources"),
-				    2 + (guint) height / 6);
+		view_source_troubles(page, json_object_get(top->overview.answer, "sources"),
+				     2 + (guint) height / 6);
 	}
 
 	const struct view_input input = { &top->overview, session,
@@ -138,7 +134,7 @@ static void compose(struct page *page, const struct top *top, int height)
 
 static void draw(struct top *top)
 {
-	const int height = MAX(1, terminal_height() - 1);
+	const int height = MAX(1, LINES - 1);
 	struct page page;
 
 	terminal_page(top->terminal, &page);
@@ -155,7 +151,7 @@ static void draw(struct top *top)
 	top->scroll = CLAMP(top->scroll, 0, hidden);
 	add_keys(&page, top, top->scroll, hidden - top->scroll);
 	terminal_show(top->terminal, &page, pinned, top->scroll);
-	page_release(&page);
+	g_ptr_array_unref(page.rows);
 }
 
 static void move_by(struct top *top, int rows)
@@ -168,33 +164,33 @@ static void move_by(struct top *top, int rows)
 		top->scroll += rows;
 }
 
-static void show(struct top *top, view *wanted, int sessions_on)
+static void show(struct top *top, view *wanted, int session_step)
 {
 	const int count = MAX(1, (int) overview_count(&top->overview));
 
 	top->view = wanted;
-	top->chosen = (top->chosen + count + sessions_on) % count;
+	top->chosen = (top->chosen + count + session_step) % count;
 	top->scroll = 0;
 }
 
 static void handle_key(struct top *top, int key)
 {
-	const int page = MAX(1, terminal_height() / 3);
+	const int page = MAX(1, LINES / 3);
 
 	top->view = current_view(top);
-	if (key == KEYPRESS_UP || key == 'k')
+	if (key == KEY_UP || key == 'k')
 		move_by(top, -1);
-	else if (key == KEYPRESS_DOWN || key == 'j')
+	else if (key == KEY_DOWN || key == 'j')
 		move_by(top, 1);
-	else if (key == KEYPRESS_PAGE_UP || key == KEYPRESS_HOME)
-		move_by(top, key == KEYPRESS_HOME ? -G_MAXINT / 2 : -page);
-	else if (key == KEYPRESS_PAGE_DOWN || key == ' ' || key == KEYPRESS_END)
-		move_by(top, key == KEYPRESS_END ? G_MAXINT / 2 : page);
-	else if (key == KEYPRESS_LEFT || key == 'p')
+	else if (key == KEY_PPAGE || key == KEY_HOME)
+		move_by(top, key == KEY_HOME ? -G_MAXINT / 2 : -page);
+	else if (key == KEY_NPAGE || key == ' ' || key == KEY_END)
+		move_by(top, key == KEY_END ? G_MAXINT / 2 : page);
+	else if (key == KEY_LEFT || key == 'p')
 		show(top, top->view, -1);
-	else if (key == KEYPRESS_RIGHT || key == 'n' || key == '\t')
+	else if (key == KEY_RIGHT || key == 'n' || key == '\t')
 		show(top, top->view, 1);
-	else if (key == 'g' || key == '\n')
+	else if (key == 'g' || key == '\n' || key == KEY_ENTER)
 		show(top, view_guests, 0);
 	else if (key == 'h' || key == ESCAPE)
 		show(top, view_hosts, 0);
@@ -206,15 +202,14 @@ static void on_key(void *context, int key)
 {
 	struct top *top = context;
 
-	if (key != KEYPRESS_REDRAW)
+	if (key != KEY_RESIZE)
 		handle_key(top, key);
 	draw(top);
 }
 
-static void on_report(void *context, json_t *answer, const char *problem)
+/* Takes `answer` over, or gets NULL and a `problem`. */
+static void report(struct top *top, json_t *answer, const char *problem)
 {
-	struct top *top = context;
-
 	g_free(top->problem);
 	top->problem = g_strdup(problem);
 	if (answer)
@@ -223,29 +218,97 @@ static void on_report(void *context, json_t *answer, const char *problem)
 		draw(top);
 }
 
-/* A first question that fails is an error, and leaves the terminal alone. */
-static bool interact(struct top *top, struct ev_loop *loop, struct failure *failure)
+static void question_run(struct job *job)
 {
-	if (top->problem)
-		return failure_set(failure, "%s", top->problem);
-	top->terminal = terminal_open(loop, on_key, top, failure);
-	if (!top->terminal)
-		return false;
-	draw(top);
-	ev_run(loop, 0);
-	terminal_close(top->terminal);
-	return true;
+	struct question *question = (struct question *) job;
+
+	question->answer = socket_ask(question->path, question->request, &question->failure);
+}
+
+static void set_timer(struct top *top, double after_s, double repeat_s)
+{
+	ev_timer_stop(EV_DEFAULT, &top->timer);
+	ev_now_update(EV_DEFAULT);
+	ev_timer_set(&top->timer, after_s, repeat_s);
+	ev_timer_start(EV_DEFAULT, &top->timer);
+}
+
+static void question_done(struct job *job)
+{
+	struct question *question = (struct question *) job;
+	struct top *top = question->top;
+
+	set_timer(top, top->interval_s, 0);
+	report(top, json_incref(question->answer),
+	       question->answer ? NULL : question->failure.message);
+}
+
+static void question_release(struct job *job)
+{
+	struct question *question = (struct question *) job;
+
+	g_free(question->path);
+	json_decref(question->request);
+	json_decref(question->answer);
+	g_free(question);
+}
+
+static void ask(struct top *top)
+{
+	struct question *question = g_new(struct question, 1);
+
+	*question = (struct question){
+		.job = { question_run, question_done, question_release },
+		.top = top,
+		.path = g_strdup(top->path),
+		.request = json_incref(top->request),
+	};
+	top->asked_at_us = g_get_monotonic_time();
+	set_timer(top, FROZEN_AFTER_S, 1);
+	worker_submit(top->worker, &question->job);
+}
+
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	struct top *top = timer->data;
+	g_autofree char *frozen = g_strdup_printf(
+		"the watcher has not answered for %" G_GINT64_FORMAT " s; is it stopped?",
+		(g_get_monotonic_time() - top->asked_at_us) / G_USEC_PER_SEC);
+
+	(void) loop, (void) events;
+	if (worker_backlog(top->worker))
+		report(top, NULL, frozen);
+	else
+		ask(top);
 }
 
 bool top_run(const char *path, json_t *request, double interval_s, struct failure *failure)
 {
-	struct ev_loop *loop = EV_DEFAULT;
-	struct top top = { 0 };
-	struct poller poller = { path, request, interval_s, on_report, .context = &top };
-	const bool ran = poller_start(&poller, loop, failure) && interact(&top, loop, failure);
+	struct top top = { .path = path, .request = request, .interval_s = interval_s };
 
-	poller_stop(&poller);
+	top.worker = worker_open(EV_DEFAULT, "poller", failure);
+	if (!top.worker)
+		return false;
+	ev_init(&top.timer, on_timer);
+	top.timer.data = &top;
+	ask(&top);
+	worker_wait(top.worker, 0, FIRST_ANSWER_NS);
+	/* A first question that fails is an error, and leaves the terminal alone. */
+	if (top.problem)
+		failure_set(failure, "%s", top.problem);
+	else
+		top.terminal = terminal_open(EV_DEFAULT, on_key, &top, failure);
+
+	const bool opened = top.terminal;
+
+	if (opened) {
+		draw(&top);
+		ev_run(EV_DEFAULT, 0);
+		terminal_close(top.terminal);
+	}
+	ev_timer_stop(EV_DEFAULT, &top.timer);
+	worker_close(top.worker);
 	overview_release(&top.overview);
 	g_free(top.problem);
-	return ran;
+	return opened;
 }

@@ -36,8 +36,8 @@ void log_at(enum log_level level, const char *format, ...)
 		return;
 	va_start(arguments, format);
 
-	char *message = g_strdup_vprintf(format, arguments);
-	GString *line = g_string_new("schedwatch: ");
+	g_autofree char *message = g_strdup_vprintf(format, arguments);
+	g_autoptr(GString) line = g_string_new("schedwatch: ");
 
 	va_end(arguments);
 	g_string_append(line, prefixes[level]);
@@ -47,6 +47,4 @@ void log_at(enum log_level level, const char *format, ...)
 		state.write_line(state.context, line->str, line->len);
 	else
 		fputs(line->str, stderr);
-	g_string_free(line, TRUE);
-	g_free(message);
 }

@@ -2,11 +2,6 @@
 
 #include "src/util/text.h"
 
-static void *member_of(const struct option_row *row, void *values)
-{
-	return (char *) values + row->offset;
-}
-
 void *options_new(const struct option_group *group)
 {
 	void *values = g_malloc0(group->size);
@@ -14,10 +9,10 @@ void *options_new(const struct option_group *group)
 
 	for (const struct option_row *row = group->rows; row->flag.name; row++) {
 		if (row->type == OPTION_LIST)
-			*(GPtrArray **) member_of(row, values) =
+			G_STRUCT_MEMBER(GPtrArray *, values, row->offset) =
 				g_ptr_array_new_with_free_func(g_free);
 		else if (row->type == OPTION_QUANTITY)
-			*(double *) member_of(row, values) = OPTION_UNSET;
+			G_STRUCT_MEMBER(double, values, row->offset) = OPTION_UNSET;
 		if (row->preset)
 			option_apply(row, values, row->preset, &unused);
 	}
@@ -28,19 +23,13 @@ void options_free(const struct option_group *group, void *values)
 {
 	for (const struct option_row *row = group->rows; row->flag.name; row++) {
 		if (row->type == OPTION_LIST)
-			g_ptr_array_unref(*(GPtrArray **) member_of(row, values));
+			g_ptr_array_unref(G_STRUCT_MEMBER(GPtrArray *, values, row->offset));
 		else if (row->type == OPTION_TEXT || row->type == OPTION_GLOB)
-			g_free(*(char **) member_of(row, values));
+			g_free(G_STRUCT_MEMBER(char *, values, row->offset));
 	}
 	if (group->clear)
 		group->clear(values);
 	g_free(values);
-}
-
-void option_forget_list(const struct option_row *row, void *values)
-{
-	if (row->type == OPTION_LIST)
-		g_ptr_array_set_size(*(GPtrArray **) member_of(row, values), 0);
 }
 
 static bool store_choice(const struct option_row *row, unsigned *field, const char *value,
@@ -86,7 +75,7 @@ static bool store_in_list(GPtrArray *list, const char *value, struct failure *fa
 bool option_apply(const struct option_row *row, void *values, const char *value,
 		  struct failure *failure)
 {
-	void *field = member_of(row, values);
+	void *field = G_STRUCT_MEMBER_P(values, row->offset);
 
 	if (value && !*value && row->type != OPTION_GLOB)
 		return failure_set(failure,

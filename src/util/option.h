@@ -71,8 +71,6 @@ void options_free(const struct option_group *group, void *values);
 /* `value` is NULL for a switch that is given as a flag. */
 bool option_apply(const struct option_row *row, void *values, const char *value,
 		  struct failure *failure);
-/* Empties a list, and leaves any other type alone. */
-void option_forget_list(const struct option_row *row, void *values);
 
 /* The values of every group. They last until a reload has been followed by every part. */
 struct settings {

@@ -27,8 +27,6 @@ struct timeline *timeline_new(void)
 
 void timeline_free(struct timeline *timeline)
 {
-	if (!timeline)
-		return;
 	g_array_unref(timeline->tracks);
 	g_array_unref(timeline->labels);
 	g_string_chunk_free(timeline->texts);
@@ -99,7 +97,7 @@ struct period period_part(struct period period, size_t index, size_t count)
 				period.from + length * (int64_t) (index + 1) / (int64_t) count };
 }
 
-static void resample(struct track *track, struct period whole, size_t count)
+void track_resample(struct track *track, struct period whole, size_t count)
 {
 	const struct track old = *track;
 	guint next = 0;
@@ -121,13 +119,6 @@ static void resample(struct track *track, struct period whole, size_t count)
 							    hit->label, true });
 	}
 	g_array_unref(old.slices);
-}
-
-void timeline_thin(struct timeline *timeline, size_t limit)
-{
-	for (guint i = 0; i < timeline->tracks->len; i++)
-		if (timeline_track(timeline, i)->slices->len > limit)
-			resample(timeline_track(timeline, i), timeline->whole, limit);
 }
 
 static void nest(struct track *inner, const struct track *outer)

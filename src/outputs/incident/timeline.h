@@ -88,8 +88,8 @@ uint16_t timeline_add_label(struct timeline *timeline, const char *text, enum ro
 
 size_t timeline_slice_count(const struct timeline *timeline);
 
-/* Replaces each track of more than `limit` slices by that many samples of it. */
-void timeline_thin(struct timeline *timeline, size_t limit);
+/* Replaces the slices by `count` samples of them. */
+void track_resample(struct track *track, struct period whole, size_t count);
 
 /* Cuts calls at the edges of their callers, which sampling may have moved. */
 void timeline_nest(struct timeline *timeline);

@@ -148,7 +148,10 @@ void format_trace_events(GString *out, struct timeline *timeline, size_t limit)
 		if (out->len <= limit || slices == 0)
 			return;
 		slices = MIN(slices / 2, slices * limit / out->len);
-		timeline_thin(timeline, slices);
+		for (guint i = 0; i < timeline->tracks->len; i++)
+			if (timeline_track(timeline, i)->slices->len > slices)
+				track_resample(timeline_track(timeline, i), timeline->whole,
+					       slices);
 		timeline_nest(timeline);
 	}
 }

@@ -1,8 +1,8 @@
-#include "src/outputs/metrics/listen.h"
-
+/* --listen: serves /metrics and /healthz. */
 #include "live/system/clock.h"
 #include "src/outputs/metrics/exposition.h"
 #include "src/outputs/metrics/pages.h"
+#include "src/outputs/output.h"
 #include "src/util/log.h"
 
 #include <errno.h>

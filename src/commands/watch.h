@@ -3,7 +3,7 @@
 
 #include "src/commands/monitor.h"
 
-/* Loads the configuration, and insists that it names something to watch. */
-struct config *watcher_load_config(const struct flags *flags, struct failure *failure);
+/* Opens a live monitor as `flags` say. Logs any failure, and returns an exit status. */
+int watcher_open(struct monitor *monitor, const struct flags *flags);
 /* Watches until the run stops, and ends every session. SIGHUP loads `flags` again. */
 void watcher_run(struct monitor *monitor, const struct flags *flags);
