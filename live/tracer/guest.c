@@ -28,19 +28,19 @@ static void parse_name_option(const char *value, char **name)
 {
 	for (const char *cursor = value; *cursor;) {
 		const bool first = cursor == value;
-		char *item = take_item(&cursor);
+		g_autofree char *item = take_item(&cursor);
 
 		if (g_str_has_prefix(item, "guest="))
 			replace_name(name, item + strlen("guest="));
 		else if (first && !strchr(item, '='))
 			replace_name(name, item);
-		g_free(item);
 	}
 }
 
 char *guest_name_parse(const char *command_line, size_t size)
 {
-	char *name = NULL, *id = NULL;
+	g_autofree char *id = NULL;
+	char *name = NULL;
 	const char *previous = "";
 	const char *end;
 
@@ -55,10 +55,7 @@ char *guest_name_parse(const char *command_line, size_t size)
 			replace_name(&id, word + strlen("--id="));
 		previous = word;
 	}
-	if (!name)
-		return id;
-	g_free(id);
-	return name;
+	return name ? name : g_steal_pointer(&id);
 }
 
 char *guest_name_read(int32_t pid, int32_t tid)

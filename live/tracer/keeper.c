@@ -29,17 +29,13 @@ struct keeper {
 	event_set missing_kinds; /* already warned of */
 };
 
-static void report(enum report_kind kind, enum control_fault fault, const char *text)
+/* Returns false, as failure_set() does. */
+static bool report(enum report_kind kind, enum control_fault fault, const char *text)
 {
 	struct tracer_report message = { .kind = kind, .fault = fault };
 
 	g_strlcpy(message.text.message, text, sizeof(message.text.message));
 	send(STDIN_FILENO, &message, sizeof(message), MSG_NOSIGNAL);
-}
-
-static bool report_failure(enum report_kind kind, enum control_fault fault, const char *text)
-{
-	report(kind, fault, text);
 	return false;
 }
 
@@ -132,17 +128,17 @@ static bool keeper_find_daemons(struct keeper *keeper)
 	struct failure failure;
 
 	if (!has_sessiond && getuid() != 0 && plan_has_domain(options->event_kinds, false))
-		return report_failure(
+		return report(
 			REPORT_FAILED, FAULT_LASTING,
 			"tracing the kernel needs root's session daemon; " CONTROL_REMEDY_ROOT);
 	if (!has_sessiond)
 		report(REPORT_NO_SESSIOND, FAULT_PASSING,
 		       "lttng-sessiond is not running; one will be started unless it comes back");
 	if (!relay_link_open(&keeper->relay, &options->control, &failure))
-		return report_failure(keeper->relay.error == ECONNREFUSED && !options->remote
-					      ? REPORT_NO_RELAY
-					      : REPORT_FAILED,
-				      FAULT_PASSING, failure.message);
+		return report(keeper->relay.error == ECONNREFUSED && !options->remote
+				      ? REPORT_NO_RELAY
+				      : REPORT_FAILED,
+			      FAULT_PASSING, failure.message);
 	return has_sessiond;
 }
 
@@ -171,20 +167,20 @@ static bool keeper_set_up(struct keeper *keeper)
 
 	/* Whatever is traced into a session that has lost its relay or its viewer is wasted. */
 	if (!control_destroy(control, &failure))
-		return report_failure(REPORT_FAILED, control->fault, failure.message);
+		return report(REPORT_FAILED, control->fault, failure.message);
 	workspace_remove_traces(control->workspace, keeper->options.session);
 	keeper_take_orders(keeper);
 	keeper->start_due = keeper->options.remote;
 	keeper->dump_due = keeper->kinds_changed = keeper->domains_changed = false;
 	keeper->relay_forgot = false;
 	if (plan_domain_count(keeper->options.event_kinds) == 0)
-		return report_failure(REPORT_FAILED, FAULT_LASTING,
-				      "there is nothing to trace; enable a rule that needs events");
+		return report(REPORT_FAILED, FAULT_LASTING,
+			      "there is nothing to trace; enable a rule that needs events");
 	if (keeper->dismissed || !keeper_find_daemons(keeper))
 		return false;
 	if (!keeper_fit_kinds(keeper, &kinds, &failure) || !keeper_create(keeper, &failure) ||
 	    !control_enable(control, kinds, &failure))
-		return report_failure(REPORT_FAILED, control->fault, failure.message);
+		return report(REPORT_FAILED, control->fault, failure.message);
 	gethostname(host, sizeof(host) - 1);
 	report(REPORT_READY, FAULT_PASSING, host);
 	return true;

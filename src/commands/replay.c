@@ -251,10 +251,10 @@ int command_replay(int argc, char **argv)
 	if (recordings->len > 1) {
 		const struct recording *first = recordings->pdata[0];
 
-		failure_set(
-			&failure, "%s holds %u recordings; name the directory of one, such as %s",
-			operands[0], recordings->len, (const char *) first->directories->pdata[0]);
-		return cli_fail(STATUS_USAGE, &failure);
+		log_error("%s holds %u recordings; name the directory of one, such as %s",
+			  operands[0], recordings->len,
+			  (const char *) first->directories->pdata[0]);
+		return STATUS_USAGE;
 	}
 	if (!replay(recordings->pdata[0], &arguments, &failure))
 		return cli_fail(STATUS_FAILED, &failure);

@@ -36,7 +36,6 @@ static const struct option_row rows[] = {
 
 struct hook {
 	const struct hooks *hooks;
-	struct runtime *runtime;
 	char *command;
 	GQueue waiting; /* records */
 	GQueue running; /* struct hook_run, oldest first */
@@ -62,15 +61,15 @@ static void start_next(struct hook *hook);
 
 static void fail(struct hook *hook, const struct record *record, const char *how)
 {
-	hook->runtime->counters.hook_failures++;
+	hook->hooks->runtime->counters.hook_failures++;
 	log_warning("hook '%s' %s, for %s %s; try it by hand with an alert on stdin", hook->command,
 		    how, record->kind->name, record->fired ? "resolved" : "firing");
 }
 
 static void run_free(struct hook_run *run)
 {
-	ev_child_stop(run->hook->runtime->loop, &run->child);
-	ev_timer_stop(run->hook->runtime->loop, &run->limit);
+	ev_child_stop(run->hook->hooks->runtime->loop, &run->child);
+	ev_timer_stop(run->hook->hooks->runtime->loop, &run->limit);
 	g_queue_remove(&run->hook->running, run);
 	record_unref(run->record);
 	g_free(run);
@@ -159,7 +158,7 @@ static pid_t spawn(const struct hook *hook, const struct record *record, struct 
 
 static void start(struct hook *hook, const struct record *record)
 {
-	struct ev_loop *loop = hook->runtime->loop;
+	struct ev_loop *loop = hook->hooks->runtime->loop;
 	struct failure failure;
 	const pid_t pid = spawn(hook, record, &failure);
 
@@ -224,11 +223,16 @@ static void on_overlap(struct ev_loop *loop, ev_timer *timer, int events)
 	start_next(timer->data);
 }
 
+static size_t backlog_of(const struct hook *hook)
+{
+	return hook->waiting.length + hook->running.length;
+}
+
 static void hook_free(gpointer data)
 {
 	struct hook *hook = data;
 
-	hook->drops += hook->waiting.length + hook->running.length;
+	hook->drops += backlog_of(hook);
 	report_drops(hook);
 	while (hook->running.length) {
 		struct hook_run *run = g_queue_peek_head(&hook->running);
@@ -237,7 +241,7 @@ static void hook_free(gpointer data)
 		run_free(run);
 	}
 	g_queue_clear_full(&hook->waiting, (GDestroyNotify) record_unref);
-	ev_timer_stop(hook->runtime->loop, &hook->overlap);
+	ev_timer_stop(hook->hooks->runtime->loop, &hook->overlap);
 	g_free(hook->command);
 	g_free(hook);
 }
@@ -251,7 +255,6 @@ static struct hook *get_hook(struct hooks *hooks, const char *command)
 	struct hook *hook = g_new0(struct hook, 1);
 
 	hook->hooks = hooks;
-	hook->runtime = hooks->runtime;
 	hook->command = g_strdup(command);
 	ev_timer_init(&hook->overlap, on_overlap, 0, OVERLAP_AFTER_S);
 	hook->overlap.data = hook;
@@ -261,8 +264,8 @@ static struct hook *get_hook(struct hooks *hooks, const char *command)
 
 static void enqueue(struct hook *hook, const struct record *record)
 {
-	if (hook->runtime->live && hook->waiting.length >= QUEUE_LIMIT) {
-		hook->runtime->counters.hook_drops++;
+	if (hook->hooks->runtime->live && hook->waiting.length >= QUEUE_LIMIT) {
+		hook->hooks->runtime->counters.hook_drops++;
 		if (!hook->drops++)
 			log_warning("dropping records: hook '%s' is %d behind; make it faster",
 				    hook->command, QUEUE_LIMIT);
@@ -280,11 +283,6 @@ static void hooks_deliver(void *self, const struct view *view, const struct reco
 	(void) view;
 	for (guint i = 0; i < commands->len; i++)
 		enqueue(get_hook(hooks, commands->pdata[i]), record);
-}
-
-static size_t backlog_of(const struct hook *hook)
-{
-	return hook->waiting.length + hook->running.length;
 }
 
 static size_t hooks_backlog(const void *self)

@@ -33,9 +33,12 @@ static char *trend_key(const json_t *session, const json_t *vcpu)
 			       json_get_text(session, "url", ""));
 }
 
-static void extend_trend(struct overview *overview, GHashTable *old, char *key,
-			 const json_t *session, const json_t *vcpu)
+/* Of one vCPU, or with NULL of the session's worst. */
+static void extend_trend(struct overview *overview, GHashTable *old, const json_t *session,
+			 const json_t *which)
 {
+	const json_t *vcpu = which ? which : status_worst(session);
+	char *key = trend_key(session, which);
 	const struct trend *before = old ? g_hash_table_lookup(old, key) : NULL;
 	struct trend *trend = g_new0(struct trend, 1);
 	const bool known =
@@ -49,16 +52,6 @@ static void extend_trend(struct overview *overview, GHashTable *old, char *key,
 	}
 	trend->percent[trend->count++] = known ? (float) status_steal(vcpu) : TREND_UNKNOWN;
 	g_hash_table_insert(overview->trends, key, trend);
-}
-
-static void extend_trends(struct overview *overview, GHashTable *old, const json_t *session)
-{
-	const json_t *vcpus = json_object_get(session, "vcpus");
-
-	extend_trend(overview, old, trend_key(session, NULL), session, status_worst(session));
-	for (size_t i = 0; i < json_array_size(vcpus); i++)
-		extend_trend(overview, old, trend_key(session, json_array_get(vcpus, i)), session,
-			     json_array_get(vcpus, i));
 }
 
 static bool is_in_trouble(const json_t *session)
@@ -85,8 +78,13 @@ void overview_update(struct overview *overview, json_t *answer)
 		(struct overview){ answer, g_ptr_array_new(),
 				   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
 	for (size_t i = 0; i < json_array_size(sessions); i++) {
-		g_ptr_array_add(overview->sessions, json_array_get(sessions, i));
-		extend_trends(overview, old.trends, json_array_get(sessions, i));
+		json_t *session = json_array_get(sessions, i);
+		const json_t *vcpus = json_object_get(session, "vcpus");
+
+		g_ptr_array_add(overview->sessions, session);
+		extend_trend(overview, old.trends, session, NULL);
+		for (size_t j = 0; j < json_array_size(vcpus); j++)
+			extend_trend(overview, old.trends, session, json_array_get(vcpus, j));
 	}
 	g_ptr_array_sort(overview->sessions, compare_sessions);
 	overview_release(&old);

@@ -43,11 +43,10 @@ static wchar_t *showable(const struct page *page, const char *text)
 
 void page_text(struct page *page, enum style style, const char *text)
 {
-	wchar_t *characters = showable(page, text);
+	g_autofree wchar_t *characters = showable(page, text);
 
 	for (const wchar_t *next = characters; *next; next++)
 		put(page, style, *next);
-	g_free(characters);
 }
 
 void page_format(struct page *page, enum style style, const char *format, ...)
@@ -70,7 +69,7 @@ void page_pad(struct page *page, enum style style, int column)
 
 void page_cell(struct page *page, enum style style, int width, const char *text)
 {
-	wchar_t *characters = showable(page, text);
+	g_autofree wchar_t *characters = showable(page, text);
 	const int length = wcswidth(characters, wcslen(characters));
 	const int end = page->column + ABS(width);
 	const bool cut = length > ABS(width);
@@ -83,12 +82,11 @@ void page_cell(struct page *page, enum style style, int width, const char *text)
 	if (cut && width)
 		put(page, style, page->unicode ? L'…' : L'~');
 	page_pad(page, style, end + 1);
-	g_free(characters);
 }
 
 void page_wrap(struct page *page, enum style style, const char *text)
 {
-	wchar_t *characters = showable(page, text);
+	g_autofree wchar_t *characters = showable(page, text);
 
 	for (const wchar_t *next = characters; *next; next++) {
 		const bool begins_word = next == characters || next[-1] == L' ';
@@ -101,7 +99,6 @@ void page_wrap(struct page *page, enum style style, const char *text)
 		}
 		put(page, style, *next);
 	}
-	g_free(characters);
 }
 
 void page_bar(struct page *page, enum style style, double fraction)

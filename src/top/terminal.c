@@ -1,5 +1,6 @@
 #include "src/top/terminal.h"
 
+#include <ev.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
@@ -27,26 +28,25 @@ static const int signals[] = {
 	SIGWINCH, SIGCONT, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2
 };
 
-struct terminal {
-	struct ev_loop *loop;
+/* Curses has one screen, too. */
+static struct {
 	terminal_handler *handler;
 	void *context;
 	ev_io input;
 	ev_signal signals[G_N_ELEMENTS(signals)];
 	SCREEN *screen;
 	bool colour, unicode;
-};
+} terminal;
 
 static void on_input(struct ev_loop *loop, ev_io *input, int events)
 {
-	const struct terminal *terminal = input->data;
 	int code;
 
-	(void) events;
+	(void) input, (void) events;
 	while ((code = getch()) != ERR && code != 'q' && code != 'Q') {
 		if (code == '\f')
 			clearok(curscr, TRUE);
-		terminal->handler(terminal->context, code);
+		terminal.handler(terminal.context, code);
 	}
 	/* A terminal that has hung up stays readable, and is no longer a terminal. */
 	if (code != ERR || !isatty(STDIN_FILENO))
@@ -55,7 +55,6 @@ static void on_input(struct ev_loop *loop, ev_io *input, int events)
 
 static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 {
-	struct terminal *terminal = watcher->data;
 	struct winsize size;
 
 	(void) events;
@@ -64,21 +63,19 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 	} else if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size)) {
 		/* Curses announces the change as a key. */
 		resizeterm(size.ws_row, size.ws_col);
-		ev_feed_event(loop, &terminal->input, EV_READ);
+		ev_feed_event(loop, &terminal.input, EV_READ);
 	}
 }
 
 /* Comes before curses starts, which takes any of these signals that has no handler. */
-static void start_watchers(struct terminal *terminal)
+static void start_watchers(void)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
-		ev_signal_init(&terminal->signals[i], on_signal, signals[i]);
-		terminal->signals[i].data = terminal;
-		ev_signal_start(terminal->loop, &terminal->signals[i]);
+		ev_signal_init(&terminal.signals[i], on_signal, signals[i]);
+		ev_signal_start(EV_DEFAULT, &terminal.signals[i]);
 	}
-	ev_io_init(&terminal->input, on_input, STDIN_FILENO, EV_READ);
-	terminal->input.data = terminal;
-	ev_io_start(terminal->loop, &terminal->input);
+	ev_io_init(&terminal.input, on_input, STDIN_FILENO, EV_READ);
+	ev_io_start(EV_DEFAULT, &terminal.input);
 }
 
 static bool start_colour(void)
@@ -109,59 +106,56 @@ static bool can_move_cursor(void)
 	return can;
 }
 
-struct terminal *terminal_open(struct ev_loop *loop, terminal_handler *handler, void *context,
-			       struct failure *failure)
+bool terminal_open(terminal_handler *handler, void *context, struct failure *failure)
 {
-	struct terminal *terminal = g_new(struct terminal, 1);
-
-	*terminal = (struct terminal){ .loop = loop, .handler = handler, .context = context };
+	terminal.handler = handler;
+	terminal.context = context;
 	setlocale(LC_CTYPE, "");
-	terminal->unicode = !strcmp(nl_langinfo(CODESET), "UTF-8");
-	start_watchers(terminal);
-	terminal->screen = can_move_cursor() ? newterm(NULL, stdout, stdin) : NULL;
-	if (!terminal->screen) {
-		terminal_close(terminal);
-		failure_set(failure,
-			    "cannot draw on a terminal of type '%s'; set TERM to yours, such as "
-			    "xterm, or use 'schedwatch query status'",
-			    g_getenv("TERM") ? g_getenv("TERM") : "");
-		return NULL;
+	terminal.unicode = !strcmp(nl_langinfo(CODESET), "UTF-8");
+	start_watchers();
+	terminal.screen = can_move_cursor() ? newterm(NULL, stdout, stdin) : NULL;
+	if (!terminal.screen) {
+		terminal_close();
+		return failure_set(
+			failure,
+			"cannot draw on a terminal of type '%s'; set TERM to yours, such as "
+			"xterm, or use 'schedwatch query status'",
+			g_getenv("TERM") ? g_getenv("TERM") : "");
 	}
-	terminal->colour = start_colour();
+	terminal.colour = start_colour();
 	cbreak();
 	noecho();
 	nodelay(stdscr, TRUE);
 	keypad(stdscr, TRUE);
 	set_escdelay(ESCAPE_DELAY_MS);
 	curs_set(0);
-	return terminal;
+	return true;
 }
 
-void terminal_close(struct terminal *terminal)
+void terminal_close(void)
 {
-	if (terminal->screen) {
+	if (terminal.screen) {
 		endwin();
-		delscreen(terminal->screen);
+		delscreen(terminal.screen);
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
-		ev_signal_stop(terminal->loop, &terminal->signals[i]);
-	ev_io_stop(terminal->loop, &terminal->input);
-	g_free(terminal);
+		ev_signal_stop(EV_DEFAULT, &terminal.signals[i]);
+	ev_io_stop(EV_DEFAULT, &terminal.input);
 }
 
-void terminal_page(const struct terminal *terminal, struct page *page)
+void terminal_page(struct page *page)
 {
-	*page = (struct page){ .width = COLS, .unicode = terminal->unicode };
+	*page = (struct page){ .width = COLS, .unicode = terminal.unicode };
 	page->rows = g_ptr_array_new_with_free_func((GDestroyNotify) g_array_unref);
 }
 
-static void put_row(const struct terminal *terminal, int line, const GArray *glyphs)
+static void put_row(int line, const GArray *glyphs)
 {
 	if (move(line, 0) == ERR)
 		return;
 	for (guint i = 0; i < glyphs->len; i++) {
 		const struct glyph *glyph = &g_array_index(glyphs, struct glyph, i);
-		const bool coloured = terminal->colour && looks[glyph->style].colour;
+		const bool coloured = terminal.colour && looks[glyph->style].colour;
 
 		attr_set(looks[glyph->style].attributes, (short) (coloured ? glyph->style : 0),
 			 NULL);
@@ -169,14 +163,13 @@ static void put_row(const struct terminal *terminal, int line, const GArray *gly
 	}
 }
 
-void terminal_show(const struct terminal *terminal, const struct page *page, int pinned,
-		   int skipped)
+void terminal_show(const struct page *page, int pinned, int skipped)
 {
 	const int last_row = (int) page->rows->len - 1, last_line = MAX(1, LINES - 1);
 
 	erase();
 	for (int line = 0; line < MIN(last_row, last_line); line++)
-		put_row(terminal, line, page->rows->pdata[line < pinned ? line : line + skipped]);
-	put_row(terminal, last_line, page->rows->pdata[last_row]);
+		put_row(line, page->rows->pdata[line < pinned ? line : line + skipped]);
+	put_row(last_line, page->rows->pdata[last_row]);
 	refresh();
 }

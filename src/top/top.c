@@ -15,7 +15,7 @@
 typedef void view(struct page *page, const struct view_input *input);
 
 struct top {
-	struct terminal *terminal;
+	bool on_screen;
 	struct overview overview;
 	char *problem; /* why the overview is not live; NULL if it is */
 	view *view;    /* NULL until a key chooses one */
@@ -137,7 +137,7 @@ static void draw(struct top *top)
 	const int height = MAX(1, LINES - 1);
 	struct page page;
 
-	terminal_page(top->terminal, &page);
+	terminal_page(&page);
 	compose(&page, top, height);
 
 	const int rows = (int) page.rows->len;
@@ -150,7 +150,7 @@ static void draw(struct top *top)
 		top->scroll = CLAMP(top->scroll, chosen_row - height + 1, chosen_row - pinned);
 	top->scroll = CLAMP(top->scroll, 0, hidden);
 	add_keys(&page, top, top->scroll, hidden - top->scroll);
-	terminal_show(top->terminal, &page, pinned, top->scroll);
+	terminal_show(&page, pinned, top->scroll);
 	g_ptr_array_unref(page.rows);
 }
 
@@ -214,7 +214,7 @@ static void report(struct top *top, json_t *answer, const char *problem)
 	top->problem = g_strdup(problem);
 	if (answer)
 		take_answer(top, answer);
-	if (top->terminal)
+	if (top->on_screen)
 		draw(top);
 }
 
@@ -297,18 +297,15 @@ bool top_run(const char *path, json_t *request, double interval_s, struct failur
 	if (top.problem)
 		failure_set(failure, "%s", top.problem);
 	else
-		top.terminal = terminal_open(EV_DEFAULT, on_key, &top, failure);
-
-	const bool opened = top.terminal;
-
-	if (opened) {
+		top.on_screen = terminal_open(on_key, &top, failure);
+	if (top.on_screen) {
 		draw(&top);
 		ev_run(EV_DEFAULT, 0);
-		terminal_close(top.terminal);
+		terminal_close();
 	}
 	ev_timer_stop(EV_DEFAULT, &top.timer);
 	worker_close(top.worker);
 	overview_release(&top.overview);
 	g_free(top.problem);
-	return opened;
+	return top.on_screen;
 }

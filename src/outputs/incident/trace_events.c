@@ -38,10 +38,9 @@ static char *dump(json_t *value)
 
 static void append_value(GString *out, const char *before, json_t *value)
 {
-	char *text = dump(value);
+	g_autofree char *text = dump(value);
 
 	g_string_append(g_string_append(out, before), text);
-	free(text);
 }
 
 static void append_name(GString *out, const char *what, int pid, int tid, const char *name)

@@ -6,8 +6,6 @@
 
 /* How much of one vCPU has been taken, and into which accounts. */
 struct vcpu_mark {
-	int64_t found_at; /* with `tid`, which vCPU it is */
-	int32_t tid;
 	bool visited;
 	bool closed; /* it has departed or was refused, and its accounts may be gone */
 	char *guest_labels, *labels;
@@ -19,7 +17,7 @@ struct vcpu_mark {
 
 struct session_mark {
 	struct session_account *account;
-	GHashTable *vcpus; /* a set of struct vcpu_mark */
+	GHashTable *vcpus; /* struct vcpu_mark, by tid and the time when it was found */
 	GArray *switches;
 	struct session_counts counts;
 };
@@ -39,18 +37,6 @@ static void session_account_free(gpointer data)
 {
 	g_array_unref(((struct session_account *) data)->switches);
 	account_free(data);
-}
-
-static guint hash_vcpu_mark(gconstpointer key)
-{
-	return (guint) ((const struct vcpu_mark *) key)->tid;
-}
-
-static gboolean same_vcpu_mark(gconstpointer a, gconstpointer b)
-{
-	const struct vcpu_mark *left = a, *right = b;
-
-	return left->tid == right->tid && left->found_at == right->found_at;
 }
 
 static void vcpu_mark_free(gpointer data)
@@ -230,13 +216,13 @@ static bool follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *
 static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
 		       const struct view *view, const struct vcpu *vcpu, bool last)
 {
-	const struct vcpu_mark key = { .found_at = vcpu->found_at, .tid = vcpu->tid };
-	struct vcpu_mark *mark = g_hash_table_lookup(owner->vcpus, &key);
+	g_autofree char *key = g_strdup_printf("%" PRId32 " %" PRId64, vcpu->tid, vcpu->found_at);
+	struct vcpu_mark *mark = g_hash_table_lookup(owner->vcpus, key);
 	GTree *guests = owner->account->base.parts;
 
 	if (!mark) {
-		mark = g_memdup2(&key, sizeof(key));
-		g_hash_table_add(owner->vcpus, mark);
+		mark = g_new0(struct vcpu_mark, 1);
+		g_hash_table_insert(owner->vcpus, g_steal_pointer(&key), mark);
 	}
 	mark->visited = true;
 	if (mark->closed)
@@ -254,10 +240,10 @@ static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
 
 static gboolean is_forgotten(gpointer key, gpointer value, gpointer unused)
 {
-	struct vcpu_mark *mark = key;
+	struct vcpu_mark *mark = value;
 	const bool forgotten = !mark->visited;
 
-	(void) value, (void) unused;
+	(void) key, (void) unused;
 	mark->visited = false;
 	return forgotten;
 }
@@ -306,7 +292,7 @@ static struct session_mark *get_mark(struct ledger *ledger, const struct view *v
 	g_autofree char *labels = ledger_session_labels(view->host_name, view->session_name);
 
 	mark = g_new0(struct session_mark, 1);
-	mark->vcpus = g_hash_table_new_full(hash_vcpu_mark, same_vcpu_mark, vcpu_mark_free, NULL);
+	mark->vcpus = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vcpu_mark_free);
 	mark->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
 	mark->account = g_tree_lookup(ledger->sessions, labels);
 	if (!mark->account) {
