@@ -13,7 +13,7 @@
 struct history_slab {
 	struct history_slab *next;
 	size_t bytes;
-	size_t used; /* blocks */
+	size_t used, capacity; /* blocks */
 	_Alignas(64) struct history_block blocks[];
 };
 
@@ -31,13 +31,9 @@ static void add_slab(struct history *history)
 
 	if (bytes == HUGE_SLAB_BYTES)
 		madvise(slab, bytes, MADV_HUGEPAGE);
-	*slab = (struct history_slab){ history->slabs, bytes, 0 };
+	*slab = (struct history_slab){ history->slabs, bytes, 0,
+				       (bytes - sizeof(*slab)) / sizeof(*slab->blocks) };
 	history->slabs = slab;
-}
-
-static bool has_room(const struct history_slab *slab)
-{
-	return slab && sizeof(*slab) + (slab->used + 1) * sizeof(*slab->blocks) <= slab->bytes;
 }
 
 static struct history_block *take_block(struct history *history)
@@ -48,7 +44,7 @@ static struct history_block *take_block(struct history *history)
 		history->free = block->next;
 		return block;
 	}
-	if (!has_room(history->slabs))
+	if (!history->slabs || history->slabs->used == history->slabs->capacity)
 		add_slab(history);
 	return &history->slabs->blocks[history->slabs->used++];
 }

@@ -16,13 +16,15 @@
 /* Taking the place of a daemon that is only being restarted would keep it from coming back. */
 #define RESTART_GRACE_US (INT64_C(5) * G_USEC_PER_SEC)
 
-static void daemon_read_errors(struct daemon *daemon)
+static void on_errors(struct ev_loop *loop, ev_io *watcher, int events)
 {
+	struct daemon *daemon = watcher->data;
 	char text[4096];
 	const ssize_t size = read(daemon->errors.fd, text, sizeof(text) - 1);
 
+	(void) events;
 	if (size == 0)
-		ev_io_stop(daemon->loop, &daemon->errors);
+		ev_io_stop(loop, watcher);
 	if (size <= 0 || daemon->complaint[0])
 		return;
 	text[size] = '\0';
@@ -40,12 +42,6 @@ static void daemon_read_errors(struct daemon *daemon)
 		  MIN(strcspn(cause, "\n") + 1, sizeof(daemon->complaint)));
 }
 
-static void on_errors(struct ev_loop *loop, ev_io *watcher, int events)
-{
-	(void) loop, (void) events;
-	daemon_read_errors(watcher->data);
-}
-
 static void daemon_forget(struct daemon *daemon)
 {
 	ev_child_stop(daemon->loop, &daemon->exit);
@@ -60,8 +56,8 @@ static void on_end(struct ev_loop *loop, ev_child *watcher, int events)
 	struct failure failure;
 	char how[64];
 
-	(void) loop, (void) events;
-	daemon_read_errors(daemon);
+	(void) events;
+	ev_invoke(loop, &daemon->errors, EV_READ);
 	daemon_kill(daemon); /* its consumers may have outlived it */
 	daemon_forget(daemon);
 	child_describe_status(watcher->rstatus, how, sizeof(how));

@@ -256,14 +256,6 @@ int inspect_child_main(const struct tracer_options *options)
 	return EXIT_SUCCESS;
 }
 
-static bool receive_finding(int channel, int time_limit_ms, struct finding *finding)
-{
-	const struct timeval limit = { time_limit_ms / 1000, time_limit_ms % 1000 * 1000L };
-
-	setsockopt(channel, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
-	return TEMP_FAILURE_RETRY(recv(channel, finding, sizeof(*finding), 0)) == sizeof(*finding);
-}
-
 void inspect_machine(const struct tracer_options *options,
 		     void (*report)(void *context, enum finding_level level, const char *subject,
 				    const char *message),
@@ -271,9 +263,10 @@ void inspect_machine(const struct tracer_options *options,
 {
 	const int limit =
 		options->time_limit_ms ? (int) options->time_limit_ms : DEFAULT_TIME_LIMIT_MS;
+	const struct timeval patience = { limit / 1000, limit % 1000 * 1000L };
 	struct failure failure;
 	struct finding finding;
-	bool received;
+	ssize_t size;
 	int channel;
 	const pid_t pid = tracer_child_spawn(options, TRACER_CHILD_INSPECT, -1, &channel, &failure);
 
@@ -281,12 +274,14 @@ void inspect_machine(const struct tracer_options *options,
 		report(context, FINDING_FAILURE, "LTTng", failure.message);
 		return;
 	}
-	while ((received = receive_finding(channel, limit, &finding)) && finding.subject[0])
+	setsockopt(channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	while ((size = TEMP_FAILURE_RETRY(recv(channel, &finding, sizeof(finding), 0))) > 0 &&
+	       finding.subject[0])
 		report(context, finding.level, finding.subject, finding.message);
-	if (!received)
+	if (size <= 0)
 		report(context, FINDING_FAILURE, "session daemon",
 		       "LTTng does not answer; restart lttng-sessiond, and check that its relay is "
 		       "not stuck");
-	process_finish(pid, received ? g_get_monotonic_time() + G_USEC_PER_SEC : 0);
+	process_finish(pid, size > 0 ? g_get_monotonic_time() + G_USEC_PER_SEC : 0);
 	close(channel);
 }

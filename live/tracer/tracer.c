@@ -22,8 +22,8 @@
 #define DUMP_DELAY 1.0 /* after a loss, for the burst to pass */
 #define DUMP_SPACING 10.0
 /* For a remote viewer: when its arrival cannot be seen, and in case it came between listings. */
-#define DUMP_PERIOD_BLIND 30.0
-#define DUMP_PERIOD_SIGHTED 300.0
+#define DUMP_PERIOD_UNLISTED 30.0
+#define DUMP_PERIOD_LISTED 300.0
 
 /* What the relay's listings have shown since the session was made. */
 struct relay_view {
@@ -133,7 +133,7 @@ static void tracer_note_session(struct tracer *tracer, const char *host)
 	tracer->sink.ready(tracer->sink.context, host);
 }
 
-static void tracer_provide(struct tracer *tracer, const struct tracer_report *report)
+static void tracer_supply_daemon(struct tracer *tracer, const struct tracer_report *report)
 {
 	const bool relay = report->kind == REPORT_NO_RELAY;
 	struct daemon *daemon = relay ? &tracer->relay : &tracer->sessiond;
@@ -172,7 +172,7 @@ static void tracer_take_report(struct tracer *tracer, const struct tracer_report
 		break;
 	case REPORT_NO_SESSIOND:
 	case REPORT_NO_RELAY:
-		tracer_provide(tracer, report);
+		tracer_supply_daemon(tracer, report);
 		break;
 	case REPORT_NOTE:
 	case REPORT_WARNING:
@@ -328,11 +328,10 @@ static void on_periodic_dump(struct ev_loop *loop, ev_timer *watcher, int events
 {
 	struct tracer *tracer = watcher->data;
 	const ev_tstamp now = ev_now(loop);
-	const bool sighted =
-		tracer->view.listed && now - tracer->view.answered_at < watcher->repeat;
+	const bool listed = tracer->view.listed && now - tracer->view.answered_at < watcher->repeat;
 
 	(void) events;
-	if (!sighted || (tracer->view.viewed && now - tracer->dumped_at >= DUMP_PERIOD_SIGHTED))
+	if (!listed || (tracer->view.viewed && now - tracer->dumped_at >= DUMP_PERIOD_LISTED))
 		tracer_order(tracer, ORDER_STATEDUMP);
 }
 
@@ -354,7 +353,7 @@ struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *op
 	ev_timer_init(&tracer->retry, on_retry, 0, 0);
 	ev_timer_init(&tracer->watchdog, on_watchdog, 0, tracer->options.time_limit_ms / 1e3);
 	ev_timer_init(&tracer->loss_dump, on_loss_dump, 0, 0);
-	ev_timer_init(&tracer->periodic_dump, on_periodic_dump, 0, DUMP_PERIOD_BLIND);
+	ev_timer_init(&tracer->periodic_dump, on_periodic_dump, 0, DUMP_PERIOD_UNLISTED);
 	tracer->retry.data = tracer->watchdog.data = tracer;
 	tracer->loss_dump.data = tracer->periodic_dump.data = tracer;
 	tracer_retry_in(tracer, 0);

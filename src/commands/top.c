@@ -1,6 +1,7 @@
 #include "src/top/top.h"
 #include "src/commands/commands.h"
 #include "src/util/cli.h"
+#include "src/util/log.h"
 #include "src/util/units.h"
 
 #include <unistd.h>
@@ -70,14 +71,13 @@ int command_top(int argc, char **argv)
 	struct failure failure;
 
 	if (*operands) {
-		failure_set(&failure, "top takes no '%s'; choose a watcher with --socket",
-			    *operands);
-		return cli_fail(STATUS_USAGE, &failure);
+		log_error("top takes no '%s'; choose a watcher with --socket", *operands);
+		return STATUS_USAGE;
 	}
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) {
-		failure_set(&failure, "top needs a terminal; in a script or a pipe, use "
-				      "'schedwatch query status'");
-		return cli_fail(STATUS_FAILED, &failure);
+		log_error("top needs a terminal; in a script or a pipe, use "
+			  "'schedwatch query status'");
+		return STATUS_FAILED;
 	}
 	if (!top_run(choices.socket, request, choices.interval / NS_PER_S, &failure))
 		return cli_fail(STATUS_FAILED, &failure);

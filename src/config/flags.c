@@ -1,13 +1,8 @@
 #include "src/config/flags.h"
 
-struct flag {
-	const char *name;
-	char *value;
-};
-
 struct flags {
 	const GPtrArray *groups;
-	GArray *given; /* struct flag */
+	GPtrArray *names, *values; /* of those that were given, in order */
 };
 
 /* A command's own options, followed by the configuration's. */
@@ -19,23 +14,17 @@ struct merged_command {
 	struct flags *flags;
 };
 
-static const struct flag *flag_at(const struct flags *flags, guint index)
-{
-	return &g_array_index(flags->given, struct flag, index);
-}
-
 void flags_add(struct flags *flags, const char *name, const char *value)
 {
-	const struct flag flag = { name, g_strdup(value) };
-
-	g_array_append_val(flags->given, flag);
+	g_ptr_array_add(flags->names, (gpointer) name);
+	g_ptr_array_add(flags->values, g_strdup(value));
 }
 
 const char *flags_find(const struct flags *flags, const char *name)
 {
-	for (guint i = flags->given->len; i-- > 0;)
-		if (!strcmp(flag_at(flags, i)->name, name))
-			return flag_at(flags, i)->value;
+	for (guint i = flags->names->len; i-- > 0;)
+		if (!strcmp(flags->names->pdata[i], name))
+			return flags->values->pdata[i];
 	return NULL;
 }
 
@@ -72,7 +61,8 @@ struct flags *flags_parse(const GPtrArray *groups, const struct cli_command *com
 			if (row->uses & use)
 				g_array_append_vals(options, &row->flag, 1);
 	}
-	*merged.flags = (struct flags){ groups, g_array_new(FALSE, FALSE, sizeof(struct flag)) };
+	*merged.flags =
+		(struct flags){ groups, g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free) };
 	whole.options = merged.options = (const struct cli_option *) options->data;
 	whole.take = take_flag;
 	*operands = cli_parse(&whole, argc, argv, &merged);
@@ -81,9 +71,8 @@ struct flags *flags_parse(const GPtrArray *groups, const struct cli_command *com
 
 void flags_free(struct flags *flags)
 {
-	for (guint i = 0; i < flags->given->len; i++)
-		g_free(flag_at(flags, i)->value);
-	g_array_unref(flags->given);
+	g_ptr_array_unref(flags->names);
+	g_ptr_array_unref(flags->values);
 	g_free(flags);
 }
 
@@ -92,20 +81,20 @@ static bool apply_flags(struct config *config, const struct flags *flags, struct
 	void *values;
 
 	/* Repeatable flags replace the file's list. */
-	for (guint i = 0; i < flags->given->len; i++) {
+	for (guint i = 0; i < flags->names->len; i++) {
 		const struct option_row *row =
-			config_find(config, flag_at(flags, i)->name, &values, failure);
+			config_find(config, flags->names->pdata[i], &values, failure);
 
 		if (row->type == OPTION_LIST)
 			g_ptr_array_set_size(G_STRUCT_MEMBER(GPtrArray *, values, row->offset), 0);
 	}
-	for (guint i = 0; i < flags->given->len; i++) {
-		const struct flag *flag = flag_at(flags, i);
-		const struct option_row *row = config_find(config, flag->name, &values, failure);
+	for (guint i = 0; i < flags->names->len; i++) {
+		const char *name = flags->names->pdata[i];
+		const struct option_row *row = config_find(config, name, &values, failure);
 
-		if (!option_apply(row, values, flag->value, failure))
+		if (!option_apply(row, values, flags->values->pdata[i], failure))
 			return row->uses &&
-			       failure_set(failure, "--%s: %s", flag->name, failure->message);
+			       failure_set(failure, "--%s: %s", name, failure->message);
 	}
 	return true;
 }

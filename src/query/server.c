@@ -15,12 +15,10 @@
 #define CLIENT_TIME_LIMIT_S 10.0
 #define ACCEPT_PAUSE_S 1.0
 
-#define AT(member) offsetof(struct server_settings, member)
-
 /* clang-format off */
 static const struct option_row rows[] = {
 	{ { "socket", "PATH", "The query socket, or 'none'", 0 },
-	  FOR_SERVING | FOR_QUERY, OPTION_TEXT, .offset = AT(socket) },
+	  FOR_SERVING | FOR_QUERY, OPTION_TEXT, .offset = offsetof(struct server_settings, socket) },
 	{ .uses = 0 },
 };
 /* clang-format on */

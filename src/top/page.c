@@ -49,6 +49,12 @@ void page_text(struct page *page, enum style style, const char *text)
 		put(page, style, *next);
 }
 
+void page_line(struct page *page, enum style style, const char *text)
+{
+	page_row(page);
+	page_text(page, style, text);
+}
+
 void page_format(struct page *page, enum style style, const char *format, ...)
 {
 	va_list arguments;

@@ -39,6 +39,8 @@ void page_row(struct page *page);
 void page_text(struct page *page, enum style style, const char *text);
 void page_format(struct page *page, enum style style, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+/* Such text at the start of a new row. */
+void page_line(struct page *page, enum style style, const char *text);
 
 /* Text in exactly that many columns, and a space. A negative width puts it to the right. */
 void page_cell(struct page *page, enum style style, int width, const char *text);

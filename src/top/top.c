@@ -72,8 +72,7 @@ static void add_title(struct page *page, const struct top *top)
 	const guint count = overview_count(&top->overview);
 	g_autofree char *name = status_name(session);
 
-	page_row(page);
-	page_text(page, STYLE_BAR, "schedwatch top  ");
+	page_line(page, STYLE_BAR, "schedwatch top  ");
 	if (current_view(top) == view_hosts || !session) {
 		page_format(page, STYLE_BAR, "%u session%s", count, count == 1 ? "" : "s");
 	} else {
@@ -89,8 +88,7 @@ static void add_title(struct page *page, const struct top *top)
 
 static void add_keys(struct page *page, const struct top *top, int above, int below)
 {
-	page_row(page);
-	page_text(page, STYLE_BAR, "q quit  ");
+	page_line(page, STYLE_BAR, "q quit  ");
 	if (current_view(top) == view_hosts)
 		page_text(page, STYLE_BAR, "up/down choose  enter open");
 	else
@@ -113,8 +111,7 @@ static void compose(struct page *page, const struct top *top, int height)
 
 	add_title(page, top);
 	if (top->problem) {
-		page_row(page);
-		page_text(page, STYLE_CRITICAL, "NOT LIVE  ");
+		page_line(page, STYLE_CRITICAL, "NOT LIVE  ");
 		page_wrap(page, STYLE_BOLD, top->problem);
 	} else {
 		view_source_troubles(page, json_object_get(top->overview.answer, "sources"),

@@ -317,8 +317,7 @@ static void view_cpus_in_brief(struct page *page, const json_t *session, int row
 
 	if (!rates.count || !rows)
 		return;
-	page_row(page);
-	page_text(page, STYLE_BOLD, "SWITCHES A SECOND");
+	page_line(page, STYLE_BOLD, "SWITCHES A SECOND");
 	if (rates.count <= rates_per_row(page) * MIN(rows, 3)) {
 		add_every_rate(page, &rates);
 		return;
@@ -334,8 +333,7 @@ void view_cpus(struct page *page, const struct view_input *input)
 	const struct rates rates = rates_of(input->session);
 
 	add_health(page, input->session);
-	page_row(page);
-	page_text(page, STYLE_BOLD, "SWITCHES A SECOND");
+	page_line(page, STYLE_BOLD, "SWITCHES A SECOND");
 	page->pinned = page->rows->len;
 	add_every_rate(page, &rates);
 }
@@ -367,10 +365,8 @@ void view_alerts(struct page *page, const struct view_input *input)
 	add_gap(page, input);
 	page->pinned = page->rows->len;
 	add_alerts(page, input->session, G_MAXUINT, "'schedwatch query alerts' lists them");
-	if (page->rows->len == page->pinned) {
-		page_row(page);
-		page_text(page, STYLE_DIM, "No alert is firing.");
-	}
+	if (page->rows->len == page->pinned)
+		page_line(page, STYLE_DIM, "No alert is firing.");
 }
 
 static const char *guest_of(const json_t *vcpu)
@@ -423,8 +419,7 @@ static void add_vcpu(struct page *page, const struct view_input *input, const js
 /* As many as fit on one row. */
 static void add_guests(struct page *page, const json_t *guests)
 {
-	page_row(page);
-	page_text(page, STYLE_BOLD, "MEAN STEAL");
+	page_line(page, STYLE_BOLD, "MEAN STEAL");
 	for (size_t i = 0; i < json_array_size(guests); i++) {
 		const json_t *guest = json_array_get(guests, i);
 		g_autofree char *text =

@@ -3,32 +3,23 @@
 #include "src/util/text.h"
 #include "src/util/units.h"
 
-static void append_value(GString *cell, const char *key, const json_t *value)
+static char *heading_text(const char *key)
 {
-	if (json_is_string(value))
-		text_append_printable(cell, json_string_value(value));
-	else if (json_is_integer(value) && g_str_has_suffix(key, "_ns"))
-		g_string_append(cell, units_duration(json_integer_value(value)).text);
-	else if (json_is_integer(value))
-		g_string_append_printf(cell, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-	else if (json_is_real(value))
-		g_string_append_printf(cell, "%.1f", json_real_value(value));
-	else
-		g_string_append_c(cell, '-');
+	const size_t length = strlen(key) - (g_str_has_suffix(key, "_ns") ? 3 : 0);
+
+	return g_strdelimit(g_ascii_strup(key, (gssize) length), "_", '-');
 }
 
-static char *cell_text(const json_t *rows, size_t line, const char *key)
+static char *cell_text(const char *key, const json_t *value)
 {
-	if (line == 0)
-		return g_strdelimit(g_ascii_strup(key, g_str_has_suffix(key, "_ns")
-							       ? (gssize) strlen(key) - 3
-							       : -1),
-				    "_", '-');
-
-	GString *cell = g_string_new(NULL);
-
-	append_value(cell, key, json_object_get(json_array_get(rows, line - 1), key));
-	return g_string_free(cell, FALSE);
+	if (json_is_string(value))
+		return text_printable(json_string_value(value));
+	if (json_is_integer(value) && g_str_has_suffix(key, "_ns"))
+		return g_strdup(units_duration(json_integer_value(value)).text);
+	if (json_is_integer(value))
+		return g_strdup_printf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+	return json_is_real(value) ? g_strdup_printf("%.1f", json_real_value(value))
+				   : g_strdup("-");
 }
 
 /* Adds one column to every line. Numbers go to the right. */
@@ -39,9 +30,12 @@ static void append_column(GPtrArray *lines, const json_t *rows, const char *key)
 	int width = 0;
 
 	for (size_t line = 0; line < lines->len; line++) {
-		g_ptr_array_add(cells, cell_text(rows, line, key));
+		const json_t *value =
+			line ? json_object_get(json_array_get(rows, line - 1), key) : NULL;
+
+		g_ptr_array_add(cells, line ? cell_text(key, value) : heading_text(key));
 		width = MAX(width, text_columns(cells->pdata[line]));
-		numeric |= json_is_number(json_object_get(json_array_get(rows, line), key));
+		numeric |= json_is_number(value);
 	}
 	for (size_t line = 0; line < lines->len; line++) {
 		const int padding = width - text_columns(cells->pdata[line]);

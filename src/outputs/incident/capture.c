@@ -585,5 +585,7 @@ struct timeline *capture_timeline(const struct view *view, const struct record *
 			   TIMELINE_SLICE_LIMIT / sources->len);
 	*work += capture.work;
 	drop_unused_levels(timeline);
+	for (guint i = 0; i < timeline->tracks->len; i++)
+		timeline->slice_count += timeline_track(timeline, i)->slices->len;
 	return timeline;
 }

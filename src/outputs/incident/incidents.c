@@ -81,7 +81,6 @@ struct save {
 
 	/* For the loop alone. */
 	struct incidents *incidents;
-	size_t slices;
 	bool again; /* it replaces an earlier save */
 };
 
@@ -309,7 +308,7 @@ static void on_saved(struct job *job)
 	const struct save *save = (const struct save *) job;
 	struct incidents *incidents = save->incidents;
 
-	incidents->queued_slices -= save->slices;
+	incidents->queued_slices -= save->timeline->slice_count;
 	incidents->context->runtime->counters.incident_drops += save->error && !save->again;
 	if (!save->error || incidents->warned_of_disk || !incidents->folder)
 		return;
@@ -375,11 +374,10 @@ static size_t save_timeline(struct incidents *incidents, const struct view *view
 		.size_limit = (size_t) incidents->settings->size,
 		.niceness = getpriority(PRIO_PROCESS, 0),
 		.incidents = incidents,
-		.slices = timeline_slice_count(timeline),
 		.again = incident->saved,
 	};
 
-	incidents->queued_slices += save.slices;
+	incidents->queued_slices += timeline->slice_count;
 	worker_submit(incidents->saver, g_memdup2(&save, sizeof(save)));
 	return work;
 }

@@ -65,15 +65,6 @@ uint16_t timeline_add_label(struct timeline *timeline, const char *text, enum ro
 	return (uint16_t) (timeline->labels->len - 1);
 }
 
-size_t timeline_slice_count(const struct timeline *timeline)
-{
-	size_t count = 0;
-
-	for (guint i = 0; i < timeline->tracks->len; i++)
-		count += timeline_track(timeline, i)->slices->len;
-	return count;
-}
-
 void track_append(struct track *track, struct slice slice)
 {
 	GArray *slices = track->slices;

@@ -62,6 +62,7 @@ struct timeline {
 	struct period whole;
 	struct period detail; /* worth showing enlarged; empty if nothing is */
 	GArray *tracks, *labels;
+	size_t slice_count; /* as it was captured */
 	GStringChunk *texts;
 };
 
@@ -85,8 +86,6 @@ struct track *timeline_add_track(struct timeline *timeline, enum track_kind kind
 				 const char *name, const char *note);
 uint16_t timeline_add_label(struct timeline *timeline, const char *text, enum role role,
 			    int32_t tid);
-
-size_t timeline_slice_count(const struct timeline *timeline);
 
 /* Replaces the slices by `count` samples of them. */
 void track_resample(struct track *track, struct period whole, size_t count);
