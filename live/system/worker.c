@@ -126,5 +126,5 @@ void worker_submit(struct worker *worker, struct job *job)
 
 size_t worker_backlog(const struct worker *worker)
 {
-	return worker->backlog;
+	return worker ? worker->backlog : 0;
 }

@@ -28,7 +28,7 @@ void worker_close(struct worker *worker);
 
 /* The queue has no limit of its own: hold worker_backlog() to one. */
 void worker_submit(struct worker *worker, struct job *job);
-/* The jobs whose `done` has yet to be called. */
+/* The jobs whose `done` has yet to be called. Accepts NULL. */
 size_t worker_backlog(const struct worker *worker);
 /* Blocks, calling `done` as jobs end, until the backlog is down to that or the time is up. */
 void worker_wait(struct worker *worker, size_t backlog, int64_t patience_ns);

@@ -26,10 +26,7 @@ extern const char demo_recording[], demo_recording_end[];
 static pid_t spawn(const char *const *argv, char *const *environment, int errors,
 		   struct failure *failure)
 {
-	const struct child_spec spec = { argv, environment, -1, -1, errors, 0 };
-	const pid_t pid = child_spawn(&spec, failure);
-
-	return MAX(pid, 0);
+	return child_spawn(&(struct child_spec){ argv, environment, -1, -1, errors, 0 }, failure);
 }
 
 static bool unpack(const struct demo_relay *setup, struct failure *failure)
@@ -43,7 +40,7 @@ static bool unpack(const struct demo_relay *setup, struct failure *failure)
 				     NULL)) {
 		const pid_t tar = spawn(argv, NULL, -1, failure);
 
-		if (tar)
+		if (tar > 0)
 			waitpid(tar, &status, 0);
 	}
 	return status == 0 || failure_set(failure,
@@ -73,7 +70,7 @@ static void choose_ports(struct demo_relay *setup)
 
 static void end(pid_t *pid)
 {
-	if (*pid && waitpid(*pid, NULL, WNOHANG) == 0) {
+	if (*pid > 0 && waitpid(*pid, NULL, WNOHANG) == 0) {
 		kill(-*pid, SIGKILL);
 		waitpid(*pid, NULL, 0);
 	}
@@ -112,7 +109,7 @@ static bool start_relay(struct demo_relay *setup, struct failure *failure)
 		snprintf(data, sizeof(data), "-Dtcp://127.0.0.1:%u", setup->data_port);
 		snprintf(live, sizeof(live), "-Ltcp://127.0.0.1:%u", setup->live_port);
 		setup->relay = spawn(argv, environment, -1, failure);
-		if (!setup->relay)
+		if (setup->relay < 0)
 			return failure_set(failure, "%s; install lttng-tools", failure->message);
 		if (await_relay(setup, failure))
 			return true;
@@ -141,7 +138,7 @@ bool demo_relay_play(struct demo_relay *setup, const char *speed, struct failure
 				     speed,	 "--quiet", NULL };
 
 	setup->replay = spawn(argv, NULL, STDERR_FILENO, failure);
-	return setup->replay != 0;
+	return setup->replay > 0;
 }
 
 void demo_relay_end(struct demo_relay *setup)

@@ -13,7 +13,7 @@
 struct demo_relay {
 	char *directory; /* private and temporary */
 	uint16_t control_port, data_port, live_port;
-	pid_t relay, replay; /* 0 unless running */
+	pid_t relay, replay; /* positive while running */
 };
 
 /* Unpacks the recording and starts the relay on free loopback ports. Blocks until it answers. */

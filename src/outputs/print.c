@@ -168,8 +168,7 @@ static size_t print_backlog(const void *self)
 {
 	const struct printer *printer = self;
 
-	return printer->gone || !printer->records.worker ? 0
-							 : worker_backlog(printer->records.worker);
+	return printer->gone ? 0 : worker_backlog(printer->records.worker);
 }
 
 /* A closed pipe is noticed here even if no alert comes to be written to it. */

@@ -4,7 +4,6 @@
 #include "src/query/socket.h"
 #include "src/top/terminal.h"
 #include "src/top/views.h"
-#include "src/util/units.h"
 
 /* With less room than this under them, pinned rows scroll like the rest. */
 #define LEAST_SCROLLING_ROWS 2
@@ -41,9 +40,7 @@ struct question {
 
 static const json_t *chosen_session(const struct top *top)
 {
-	const GPtrArray *sessions = top->overview.sessions;
-
-	return sessions && sessions->len ? sessions->pdata[top->chosen] : NULL;
+	return overview_count(&top->overview) ? top->overview.sessions->pdata[top->chosen] : NULL;
 }
 
 static view *current_view(const struct top *top)

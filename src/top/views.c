@@ -234,19 +234,19 @@ void view_hosts(struct page *page, const struct view_input *input)
 		add_host(page, input, sessions->pdata[i], name_width, trend_width);
 }
 
+static double rate_at(const struct rates *rates, size_t cpu)
+{
+	return json_number_value(json_array_get(rates->list, cpu));
+}
+
 static struct rates rates_of(const json_t *session)
 {
 	struct rates rates = { json_object_get(session, "switch_rates"), .scale = QUIET_RATE };
 
 	rates.count = json_array_size(rates.list);
 	for (size_t cpu = 0; cpu < rates.count; cpu++)
-		rates.scale = MAX(rates.scale, json_number_value(json_array_get(rates.list, cpu)));
+		rates.scale = MAX(rates.scale, rate_at(&rates, cpu));
 	return rates;
-}
-
-static double rate_at(const struct rates *rates, size_t cpu)
-{
-	return json_number_value(json_array_get(rates->list, cpu));
 }
 
 static size_t rates_per_row(const struct page *page)

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static struct {
 	enum log_level level;
@@ -37,14 +38,12 @@ void log_at(enum log_level level, const char *format, ...)
 	va_start(arguments, format);
 
 	g_autofree char *message = g_strdup_vprintf(format, arguments);
-	g_autoptr(GString) line = g_string_new("schedwatch: ");
+	g_autofree char *printable = text_printable(message);
+	g_autofree char *line = g_strconcat("schedwatch: ", prefixes[level], printable, "\n", NULL);
 
 	va_end(arguments);
-	g_string_append(line, prefixes[level]);
-	text_append_printable(line, message);
-	g_string_append_c(line, '\n');
 	if (state.write_line)
-		state.write_line(state.context, line->str, line->len);
+		state.write_line(state.context, line, strlen(line));
 	else
-		fputs(line->str, stderr);
+		fputs(line, stderr);
 }

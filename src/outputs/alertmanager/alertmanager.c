@@ -1,4 +1,5 @@
 /* --alertmanager: follows which alerts are firing, and has each Alertmanager told. */
+#include "live/system/clock.h"
 #include "src/outputs/alertmanager/recipient.h"
 #include "src/outputs/output.h"
 
@@ -172,7 +173,8 @@ static void resolve(struct pusher *pusher, const struct view *view, const struct
 
 	if (!notice)
 		return;
-	notice_resolve(notice, record);
+	notice->resolved = record_ref(record);
+	notice->ends_at = clock_wall_ns();
 	for (guint i = 0; i < pusher->recipients->len; i++)
 		recipient_count_resolution(pusher->recipients->pdata[i]);
 	g_hash_table_remove(pusher->keys, notice->key);
@@ -203,20 +205,15 @@ static void catch_up(struct pusher *pusher)
 	}
 }
 
-static gboolean has_endpoint(gconstpointer recipient, gconstpointer endpoint)
-{
-	return !strcmp(recipient_endpoint(recipient), endpoint);
-}
-
 /* A recipient that stays across a reload keeps its queue. A new one is told what is firing. */
 static void keep_or_add(struct pusher *pusher, GPtrArray *old, const char *url)
 {
 	g_autofree char *endpoint = endpoint_of(url);
 	guint index;
 
-	if (g_ptr_array_find_with_equal_func(pusher->recipients, endpoint, has_endpoint, NULL))
+	if (g_ptr_array_find_with_equal_func(pusher->recipients, endpoint, recipient_is_at, NULL))
 		return;
-	if (g_ptr_array_find_with_equal_func(old, endpoint, has_endpoint, &index)) {
+	if (g_ptr_array_find_with_equal_func(old, endpoint, recipient_is_at, &index)) {
 		g_ptr_array_add(pusher->recipients, g_ptr_array_steal_index(old, index));
 		return;
 	}

@@ -64,12 +64,6 @@ void notice_set_copy(struct notice *notice, unsigned copy)
 	notice->key = json_line(notice->labels);
 }
 
-void notice_resolve(struct notice *notice, const struct record *record)
-{
-	notice->resolved = record_ref(record);
-	notice->ends_at = clock_wall_ns();
-}
-
 static json_t *annotations_of(const struct record *record)
 {
 	g_autoptr(GHashTable) fields = render_fields(record);

@@ -25,7 +25,5 @@ void notice_unref(gpointer notice);
 /* Sets it apart from another alert that is firing under the same labels. */
 void notice_set_copy(struct notice *notice, unsigned copy);
 
-void notice_resolve(struct notice *notice, const struct record *record);
-
 /* A new postableAlert of the v2 API. A resolved notice can still be sent as firing. */
 json_t *notice_json(const struct notice *notice, bool as_resolved);

@@ -263,9 +263,9 @@ void recipient_free(gpointer data)
 	g_free(recipient);
 }
 
-const char *recipient_endpoint(const struct recipient *recipient)
+gboolean recipient_is_at(gconstpointer recipient, gconstpointer endpoint)
 {
-	return recipient->endpoint;
+	return !strcmp(((const struct recipient *) recipient)->endpoint, endpoint);
 }
 
 void recipient_add(struct recipient *recipient, struct notice *notice)

@@ -16,7 +16,7 @@ struct recipient *recipient_new(struct runtime *runtime, struct http_client *cli
 /* Counts and logs what was not delivered. */
 void recipient_free(gpointer data);
 
-const char *recipient_endpoint(const struct recipient *recipient);
+gboolean recipient_is_at(gconstpointer recipient, gconstpointer endpoint);
 
 /* Sends a notice that has fired, and again until it resolves. Takes a reference. */
 void recipient_add(struct recipient *recipient, struct notice *notice);

@@ -90,8 +90,8 @@ static const char own_names[] = "^\\.?(schedwatch-\\d{8}T\\d{6}Z-[\\w.-]*-[a-z_]
 				"?:svg|json)(\\.\\w{6})?\\z";
 
 struct stored {
-	char *name; /* without a suffix */
 	struct timespec time;
+	char name[NAME_MAX + 1]; /* without a suffix */
 };
 
 /* Creates the folder if need be. Returns its absolute path for g_free(), or NULL if it won't do. */
@@ -129,12 +129,6 @@ static char *folder_stem(const char *folder, const struct record *record)
 	return g_build_filename(folder, name, NULL);
 }
 
-static void free_stored(gpointer saved)
-{
-	g_free(((struct stored *) saved)->name);
-	g_free(saved);
-}
-
 static gint compare_ages(gconstpointer a, gconstpointer b)
 {
 	const struct stored *left = a, *right = b;
@@ -163,17 +157,12 @@ static void note_own_file(const char *folder, const char *file, const GRegex *pa
 		return;
 	}
 
-	struct stored *saved = g_new(struct stored, 1);
+	struct stored *stored = g_new(struct stored, 1);
+	g_autofree char *name = g_match_info_fetch(match, 1);
 
-	*saved = (struct stored){ g_match_info_fetch(match, 1), status.st_mtim };
-	g_hash_table_replace(found, saved->name, saved);
-}
-
-static void remove_file(const char *folder, const char *name, const char *suffix)
-{
-	g_autofree char *path = g_strconcat(folder, "/", name, suffix, NULL);
-
-	unlink(path);
+	stored->time = status.st_mtim;
+	g_strlcpy(stored->name, name, sizeof(stored->name));
+	g_hash_table_replace(found, stored->name, stored);
 }
 
 /*
@@ -184,8 +173,7 @@ static void folder_make_room(const char *stem, size_t count)
 {
 	g_autofree char *folder = g_path_get_dirname(stem);
 	g_autoptr(GRegex) pattern = g_regex_new(own_names, G_REGEX_RAW, 0, NULL);
-	g_autoptr(GHashTable) found =
-		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_stored);
+	g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 
 	g_mkdir_with_parents(folder, 0777);
 
@@ -199,8 +187,13 @@ static void folder_make_room(const char *stem, size_t count)
 	size_t others = g_hash_table_size(found);
 
 	for (const GList *link = oldest; link && others >= count; link = link->next, others--) {
-		remove_file(folder, ((struct stored *) link->data)->name, INCIDENT_SVG);
-		remove_file(folder, ((struct stored *) link->data)->name, INCIDENT_TRACE);
+		const struct stored *stored = link->data;
+		g_autofree char *svg = g_strconcat(folder, "/", stored->name, INCIDENT_SVG, NULL);
+		g_autofree char *trace =
+			g_strconcat(folder, "/", stored->name, INCIDENT_TRACE, NULL);
+
+		unlink(svg);
+		unlink(trace);
 	}
 }
 
@@ -456,9 +449,7 @@ static char *open_incident(void *self, const struct view *view, const struct rec
 
 static size_t backlog(const void *self)
 {
-	const struct incidents *incidents = self;
-
-	return incidents->saver ? worker_backlog(incidents->saver) : 0;
+	return worker_backlog(((const struct incidents *) self)->saver);
 }
 
 const struct output_kind incident_output = {

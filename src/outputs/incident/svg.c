@@ -175,12 +175,6 @@ static void add_slice(struct lane *lane, struct period slice, enum role role, in
 		end_column(lane, slice.to);
 }
 
-static struct period visible_part(const struct canvas *canvas, const struct slice *slice)
-{
-	return (struct period){ MAX(slice->from, canvas->period.from),
-				MIN(slice->to, canvas->period.to) };
-}
-
 static void add_slices(struct lane *lane, const struct track *track)
 {
 	const struct canvas *canvas = lane->canvas;
@@ -188,7 +182,8 @@ static void add_slices(struct lane *lane, const struct track *track)
 
 	for (guint i = 0; i < track->slices->len; i++) {
 		const struct slice *slice = track_slice(track, i);
-		const struct period part = visible_part(canvas, slice);
+		const struct period part = { MAX(slice->from, canvas->period.from),
+					     MIN(slice->to, canvas->period.to) };
 		const enum role role = timeline_label(canvas->timeline, slice)->role;
 
 		if (period_length(part) <= 0)

@@ -68,8 +68,6 @@ struct ledger *ledger_new(void)
 
 void ledger_free(struct ledger *ledger)
 {
-	if (!ledger)
-		return;
 	g_hash_table_unref(ledger->marks);
 	g_tree_unref(ledger->sessions);
 	g_free(ledger);
