@@ -155,7 +155,7 @@ int command_watch(int argc, char **argv)
 	const char *const *urls;
 	g_autoptr(flag_list) flags =
 		monitor_parse_flags(&command, FOR_WATCH, argc, argv, NULL, &urls);
-	struct monitor monitor;
+	struct monitor monitor = { 0 };
 
 	for (; *urls; urls++)
 		flags_add(flags, "source", *urls);

@@ -172,6 +172,7 @@ static bool set_key(struct config *config, const struct heading *heading, const 
 	return rule && rule_set(rule, key, value, failure);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not know g_autofree. */
 /* Returns the text, for g_free(). */
 static char *read_text(const char *path, struct failure *failure)
 {
@@ -301,6 +302,7 @@ bool config_read_file(struct config *config, const char *path, struct failure *f
 				     "start it with # to leave it out");
 	return failure_set(failure, "%s:%d: %s", path, parse.line, failure->message);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 bool config_finish(struct config *config, struct failure *failure)
 {

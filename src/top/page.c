@@ -92,7 +92,7 @@ void page_cell(struct page *page, enum style style, int width, const char *text)
 
 void page_wrap(struct page *page, enum style style, const char *text)
 {
-	g_autofree wchar_t *characters = showable(page, text);
+	wchar_t *characters = showable(page, text);
 
 	for (const wchar_t *next = characters; *next; next++) {
 		const bool begins_word = next == characters || next[-1] == L' ';
@@ -105,6 +105,7 @@ void page_wrap(struct page *page, enum style style, const char *text)
 		}
 		put(page, style, *next);
 	}
+	g_free(characters);
 }
 
 void page_bar(struct page *page, enum style style, double fraction)
