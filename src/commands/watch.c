@@ -108,12 +108,12 @@ int watcher_open(struct monitor *monitor, const struct flags *flags)
 {
 	struct failure failure;
 	struct config *config = load_config(flags, &failure);
+	const int failed = config ? STATUS_FAILED : STATUS_USAGE;
 
-	if (!config)
-		return cli_fail(STATUS_USAGE, &failure);
-	if (!monitor_open(monitor, MONITOR_LIVE, config, &failure))
-		return cli_fail(STATUS_FAILED, &failure);
-	return STATUS_OK;
+	if (config && monitor_open(monitor, MONITOR_LIVE, config, &failure))
+		return STATUS_OK;
+	log_error("%s", failure.message);
+	return failed;
 }
 
 void watcher_run(struct monitor *monitor, const struct flags *flags)
@@ -155,7 +155,7 @@ int command_watch(int argc, char **argv)
 	const char *const *urls;
 	g_autoptr(flag_list) flags =
 		monitor_parse_flags(&command, FOR_WATCH, argc, argv, NULL, &urls);
-	struct monitor monitor = { 0 };
+	struct monitor monitor;
 
 	for (; *urls; urls++)
 		flags_add(flags, "source", *urls);
