@@ -2,6 +2,7 @@
 
 #include "live/tracer/daemon.h"
 #include "live/tracer/plan.h"
+#include "live/tracer/relay_link.h"
 #include "live/tracer/tracer_child.h"
 #include "live/tracer/workspace.h"
 

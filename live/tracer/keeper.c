@@ -1,6 +1,7 @@
 /* The tracer's child: makes the session, and makes it again whenever it is lost. */
 #include "live/tracer/inspect.h"
 #include "live/tracer/plan.h"
+#include "live/tracer/relay_link.h"
 #include "live/tracer/tracer_child.h"
 #include "live/tracer/workspace.h"
 

@@ -3,56 +3,10 @@
 #include "live/system/child.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-#define STEP_LIMIT_S 3
-#define PROTOCOL_MINOR 11
-
-int64_t relay_link_ping(const struct channel *link)
-{
-	const int64_t sent_at = g_get_monotonic_time();
-	uint32_t minor = PROTOCOL_MINOR;
-	struct failure ignored;
-
-	return channel_greet(link, &minor, &ignored) ? g_get_monotonic_time() - sent_at : -1;
-}
-
-bool relay_link_open(struct channel *link, const struct relay_address *control,
-		     struct failure *failure)
-{
-	/* A relay whose machine has vanished is given up after 20 s. */
-	static const int options[][3] = {
-		{ SOL_SOCKET, SO_KEEPALIVE, 1 },
-		{ IPPROTO_TCP, TCP_KEEPIDLE, 5 },
-		{ IPPROTO_TCP, TCP_KEEPINTVL, 3 },
-		{ IPPROTO_TCP, TCP_KEEPCNT, 5 },
-	};
-
-	*link = (struct channel){ *control, "control", -1, STEP_LIMIT_S, -1, 0 };
-	if (!channel_connect(link, failure)) {
-		if (link->error)
-			failure_set(failure,
-				    "cannot reach the relay at %s port %u: %s; start lttng-relayd "
-				    "there, with its control and data ports open to this host",
-				    control->name, control->port, g_strerror(link->error));
-		return false;
-	}
-	for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
-		setsockopt(link->fd, options[i][0], options[i][1], &options[i][2], sizeof(int));
-	if (relay_link_ping(link) >= 0)
-		return true;
-	channel_close(link);
-	return failure_set(
-		failure,
-		"%s port %u does not answer as a relay's control port; check the port, or "
-		"restart lttng-relayd if it has hung",
-		control->name, control->port);
-}
 
 pid_t tracer_child_spawn(const struct tracer_options *options, const char *job, int lock,
 			 int *channel, struct failure *failure)

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "live/relay/channel.h"
 #include "live/tracer/control.h"
 
 #include <sys/types.h>
@@ -42,15 +41,3 @@ struct tracer_report {
 /* Starts a child, and returns its pid and the socket that leads to it, or -1. `job` may be NULL. */
 pid_t tracer_child_spawn(const struct tracer_options *options, const char *job, int lock,
 			 int *channel, struct failure *failure);
-
-/*
- * The child's idle connection to a relay's control port. LTTng does not tell a traced host that
- * its relay has gone; this does, by turning readable, and needs no port that tracing does not.
- * Opening it checks that a relay answers, and blocks for 3 s at most in each step but the name
- * lookup. If nothing listens there, the link's error is ECONNREFUSED.
- */
-bool relay_link_open(struct channel *link, const struct relay_address *control,
-		     struct failure *failure);
-
-/* Returns the microseconds that the relay takes to answer, or -1 if it does not. */
-int64_t relay_link_ping(const struct channel *link);
