@@ -34,9 +34,9 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
-pkg_check_modules(LIVE_LIBS REQUIRED IMPORTED_TARGET babeltrace2 lttng-ctl)
+pkg_check_modules(LIVE_LIBS REQUIRED IMPORTED_TARGET babeltrace2 jansson lttng-ctl)
 pkg_check_modules(PROGRAM_LIBS REQUIRED IMPORTED_TARGET
-	jansson inih libdw libelf zlib ncursesw libmicrohttpd libcurl libsystemd)
+	inih libdw libelf zlib ncursesw libmicrohttpd libcurl libsystemd)
 find_library(LIBEV ev REQUIRED)
 
 # One library per folder; each may use only those above it.

@@ -9,8 +9,7 @@
 #include <unistd.h>
 
 #define MAGIC 0x75d11d57
-#define SIGNATURE "/* CTF 1"
-#define CTF_2_SEPARATOR 0x1e
+#define OPENING_SIZE 8 /* bytes that are enough to tell the form */
 
 /* Offsets in a packet's header. */
 enum {
@@ -29,6 +28,18 @@ static uint32_t load_32(const uint8_t *bytes, bool swapped)
 static bool has_magic(const uint8_t *bytes)
 {
 	return load_32(bytes, false) == MAGIC || load_32(bytes, true) == MAGIC;
+}
+
+/* LTTng 2.14.0 leaves out the comment that CTF 1.8 should begin with. */
+static bool opens_text(const uint8_t *bytes)
+{
+	static const char *const openings[] = { "/*",  "//",	"type",	  "trace",
+						"env", "clock", "struct", "enum" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
+		if (!memcmp(bytes, openings[i], strlen(openings[i])))
+			return true;
+	return *bytes == CTF_2_SEPARATOR;
 }
 
 static enum metadata_status damaged(struct failure *failure, const char *cause)
@@ -51,8 +62,10 @@ static enum metadata_status unwrap_packets(GByteArray *pending, GString *text,
 		if (!has_magic(packet) || content < HEADER_SIZE || content > size ||
 		    packet[SCHEMES] || packet[SCHEMES + 1])
 			return damaged(failure, "one of its packets has a bad header");
-		if (packet[MAJOR] == 2)
-			return METADATA_CTF_2;
+		if (packet[MAJOR] == 2) {
+			failure_set(failure, "its CTF 2 metadata is in packets");
+			return METADATA_UNSUPPORTED;
+		}
 		if (size > pending->len - done)
 			break;
 		g_string_append_len(text, (const char *) packet + HEADER_SIZE,
@@ -76,13 +89,15 @@ enum metadata_status envelope_unwrap(struct envelope *envelope, const uint8_t *b
 	enum metadata_status status = METADATA_OK;
 
 	if (envelope->form == ENVELOPE_UNKNOWN) {
-		if (pending->len < strlen(SIGNATURE))
+		guint blanks = 0;
+
+		while (blanks < pending->len && g_ascii_isspace(pending->data[blanks]))
+			blanks++;
+		if (g_byte_array_remove_range(pending, 0, blanks)->len < OPENING_SIZE)
 			return METADATA_INCOMPLETE;
-		if (pending->data[0] == CTF_2_SEPARATOR && memchr(pending->data, '{', 8))
-			return METADATA_CTF_2;
 		if (has_magic(pending->data))
 			envelope->form = ENVELOPE_PACKETS;
-		else if (!memcmp(pending->data, SIGNATURE, strlen(SIGNATURE)))
+		else if (opens_text(pending->data))
 			envelope->form = ENVELOPE_PLAIN;
 		else
 			return damaged(failure, "it does not begin as CTF does");
@@ -157,12 +172,6 @@ void metadata_explain(enum metadata_status status, const char *origin, struct fa
 	case METADATA_UNSUPPORTED:
 		failure_set(failure, "the native reader cannot read %s: %s", origin,
 			    failure->message);
-		break;
-	case METADATA_CTF_2:
-		failure_set(failure,
-			    "%s is in CTF 2, which schedwatch cannot read; "
-			    "trace with 'lttng create --trace-format=ctf-1.8'",
-			    origin);
 		break;
 	case METADATA_INCOMPLETE:
 	case METADATA_DAMAGED:

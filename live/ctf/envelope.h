@@ -1,4 +1,4 @@
-/* Gets the text out of a trace's metadata, which LTTng wraps in packets. */
+/* Gets the text out of a trace's metadata, which LTTng wraps in packets until 2.14. */
 #pragma once
 
 #include "live/source.h"
@@ -7,12 +7,13 @@
 #include <stdint.h>
 
 #define METADATA_SIZE_LIMIT ((size_t) 32 << 20)
+/* Comes before each fragment of CTF 2, and so is the first byte of its text. */
+#define CTF_2_SEPARATOR '\x1e'
 
 enum metadata_status {
 	METADATA_OK,
 	METADATA_INCOMPLETE,  /* sound so far, but it stops short */
 	METADATA_UNSUPPORTED, /* perhaps Babeltrace can read it */
-	METADATA_CTF_2,
 	METADATA_DAMAGED,
 };
 
@@ -44,6 +45,5 @@ void metadata_explain(enum metadata_status status, const char *origin, struct fa
 /* How a reader ends on metadata that it cannot use. */
 static inline enum source_end metadata_source_end(enum metadata_status status)
 {
-	return status == METADATA_UNSUPPORTED || status == METADATA_CTF_2 ? SOURCE_REFUSED
-									  : SOURCE_BROKEN;
+	return status == METADATA_UNSUPPORTED ? SOURCE_REFUSED : SOURCE_BROKEN;
 }

@@ -1,7 +1,7 @@
 /* Which trace a directory holds, from any tracer and whatever its types are. */
 #pragma once
 
-#include "live/source.h"
+#include "live/ctf/metadata.h"
 
 #include <stddef.h>
 
@@ -12,6 +12,8 @@ struct identity {
 	char name[SESSION_NAME_SIZE];
 	char created[32];
 	char domain[16];
+	struct clock_declaration clock; /* nanoseconds from the epoch, unless it says otherwise */
+	bool is_ctf_2;
 	size_t length; /* of the metadata's text */
 };
 

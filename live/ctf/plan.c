@@ -169,15 +169,15 @@ static void compile_variant(struct compiler *compiler, const struct type *type)
 {
 	struct plan_step *step = add_step(compiler, STEP_VARIANT, 1);
 	const struct type *tag = refer(compiler, step, type->reference);
+	const GArray *ranges = type->ranges || !tag ? type->ranges : tag->ranges;
 
 	step->choices = g_array_new(FALSE, FALSE, sizeof(struct variant_choice));
-	if (!tag || !tag->ranges) {
+	if (!ranges) {
 		compiler->planner->refusal = "the tag of a variant in it is not an enumeration";
 		return;
 	}
-	for (guint i = 0; i < tag->ranges->len; i++) {
-		const struct named_range *range =
-			&g_array_index(tag->ranges, struct named_range, i);
+	for (guint i = 0; i < ranges->len; i++) {
+		const struct named_range *range = &g_array_index(ranges, struct named_range, i);
 		const struct member *option = type_find(type, range->name);
 
 		if (!planner_spend(compiler->planner, 1 + type->members->len / 8))
@@ -200,7 +200,12 @@ static void compile_list(struct compiler *compiler, const struct type *type,
 	const enum step_kind kind = type->kind == TYPE_ARRAY ? STEP_REPEAT
 				    : type->element->fixed   ? STEP_SEQUENCE
 							     : STEP_LOOP;
-	struct plan_step *step = add_step(compiler, kind, type->align);
+
+	/* The step's alignment is also each element's. */
+	if (type->align > type->element->align)
+		reserve(compiler, type->align, 0);
+
+	struct plan_step *step = add_step(compiler, kind, type->element->align);
 
 	step->count = type->length;
 	step->bits = type->element->bits;

@@ -12,7 +12,7 @@ struct trace *trace_new(const struct call_events *calls)
 {
 	struct trace *trace = g_new0(struct trace, 1);
 
-	tsdl_init(&trace->tsdl);
+	parser_init(&trace->parser);
 	metadata_init(&trace->metadata);
 	planner_init(&trace->planner);
 	trace->calls = *calls;
@@ -27,7 +27,7 @@ void trace_free(struct trace *trace)
 	g_ptr_array_unref(trace->streams);
 	planner_clear(&trace->planner);
 	metadata_clear(&trace->metadata);
-	tsdl_clear(&trace->tsdl);
+	parser_clear(&trace->parser);
 	envelope_clear(&trace->envelope);
 	g_free(trace);
 }
@@ -192,12 +192,12 @@ enum metadata_status trace_add_metadata(struct trace *trace, const uint8_t *byte
 {
 	struct metadata *metadata = &trace->metadata;
 	const enum metadata_status wrapping =
-		envelope_unwrap(&trace->envelope, bytes, length, trace->tsdl.unparsed, failure);
+		envelope_unwrap(&trace->envelope, bytes, length, trace->parser.unparsed, failure);
 
 	if (wrapping > METADATA_INCOMPLETE)
 		return wrapping;
 
-	const enum metadata_status syntax = tsdl_parse(&trace->tsdl, metadata, failure);
+	const enum metadata_status syntax = parser_run(&trace->parser, metadata, failure);
 
 	if (syntax > METADATA_INCOMPLETE)
 		return syntax;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "live/ctf/flat.h"
-#include "live/ctf/tsdl/parser.h"
+#include "live/ctf/parser.h"
 
 #define STREAM_CLASS_LIMIT 1024
 #define EVENT_ID_LIMIT (1 << 18)
@@ -31,7 +31,7 @@ struct stream_class {
 
 struct trace {
 	struct envelope envelope;
-	struct tsdl tsdl;
+	struct parser parser;
 	struct metadata metadata;
 	struct planner planner;
 	struct call_events calls;

@@ -48,7 +48,7 @@ struct member {
 	enum field_role role;
 };
 
-/* One entry of an enumeration. It selects the variant's option of that name. */
+/* Values of a tag that select the variant's option of that name. */
 struct named_range {
 	const char *name;
 	uint64_t low, high;
@@ -66,7 +66,7 @@ struct type {
 	const char *reference;	    /* the field with a sequence's length or a variant's tag */
 	const struct type *element; /* of an array or a sequence */
 	GArray *members;	    /* struct member: of a structure or a variant */
-	GArray *ranges;		    /* struct named_range */
+	GArray *ranges;		    /* struct named_range: a variant's own, or else its tag's */
 };
 
 /* It is empty. Its names and inner types are borrowed. */
@@ -83,6 +83,11 @@ const struct member *type_find(const struct type *structure, const char *name);
 static inline const struct member *type_member(const struct type *type, size_t index)
 {
 	return &g_array_index(type->members, struct member, index);
+}
+
+static inline bool type_is_alignment(uint64_t align)
+{
+	return align && align <= TYPE_ALIGN_LIMIT && !(align & (align - 1));
 }
 
 static inline uint64_t align_up(uint64_t position, uint32_t align)

@@ -8,6 +8,8 @@
 #define RELAY_CONTROL_PORT 5342
 #define RELAY_DATA_PORT 5343
 #define RELAY_LIVE_PORT 5344
+/* From version 2.15 on, both of a relay's protocols tell a session's format, and allow CTF 2. */
+#define RELAY_CTF_2_MINOR 15
 
 struct relay_address {
 	char name[256]; /* a host name, or an IPv4 or IPv6 address without brackets */
@@ -22,6 +24,7 @@ struct relay_session {
 	uint32_t streams;
 	char host[HOST_NAME_SIZE];
 	char name[SESSION_NAME_SIZE];
+	bool is_ctf_2;
 };
 
 struct live_url {

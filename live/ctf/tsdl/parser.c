@@ -20,27 +20,26 @@ struct block {
 	size_t unclaimed_types;
 };
 
-void tsdl_init(struct tsdl *tsdl)
+/* Stops at the semicolon that ends it. */
+static void skip_statement(struct lexer *lexer)
 {
-	tsdl->unparsed = g_string_new(NULL);
-	tsdl->type_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
-void tsdl_clear(struct tsdl *tsdl)
-{
-	g_string_free(tsdl->unparsed, TRUE);
-	g_hash_table_unref(tsdl->type_names);
+	for (int depth = 0; lexer->token.kind != TOKEN_END && (depth || !lexer_sees(lexer, ";"));
+	     lexer_advance(lexer))
+		depth += lexer_sees(lexer, "{") - lexer_sees(lexer, "}");
 }
 
 static void parse_block(struct type_parser *parser, struct block *block)
 {
 	struct lexer *lexer = parser->lexer;
+	const bool outline = parser->metadata->outline;
 
 	lexer_expect(lexer, "{");
 	while (lexer_in_block(lexer)) {
 		struct entry entry = { .key = lexer_take_word(lexer) };
 
-		if (lexer_accept(lexer, ":=")) {
+		if (outline && !lexer_sees(lexer, "=")) {
+			skip_statement(lexer);
+		} else if (lexer_accept(lexer, ":=")) {
 			entry.type = tsdl_parse_type(parser);
 			block->unclaimed_types++;
 		} else {
@@ -51,7 +50,7 @@ static void parse_block(struct type_parser *parser, struct block *block)
 		lexer_expect(lexer, ";");
 		if (block->count < BLOCK_ENTRY_LIMIT)
 			block->entries[block->count++] = entry;
-		else
+		else if (!outline)
 			lexer_fail(lexer, "one of its blocks has over %d entries",
 				   BLOCK_ENTRY_LIMIT);
 	}
@@ -82,39 +81,31 @@ static const char *declare_trace(struct metadata *metadata, struct block *block)
 {
 	if (metadata->has_trace)
 		return "its metadata starts over";
+	metadata->has_trace = true;
+	metadata->packet_header = claim_structure(block, "packet.header");
+	uuid_from_text(block_get(block, "uuid").text, metadata->uuid);
 	if (block_get(block, "major").number != 1 || block_get(block, "minor").number != 8)
 		return "it is not CTF 1.8";
 	if (g_strcmp0(block_get(block, "byte_order").text, "le") != 0)
 		return "it is big-endian";
-	metadata->has_trace = true;
-	metadata->packet_header = claim_structure(block, "packet.header");
-	uuid_from_text(block_get(block, "uuid").text, metadata->uuid);
 	return NULL;
 }
 
 static const char *declare_environment(struct metadata *metadata, struct block *block)
 {
-	const struct trace_environment environment = {
-		.domain = block_get(block, "domain").text,
-		.tracer_name = block_get(block, "tracer_name").text,
-		.kernel_release = block_get(block, "kernel_release").text,
-		.trace_creation_datetime = block_get(block, "trace_creation_datetime").text,
-		.tracer_major = (int64_t) block_get(block, "tracer_major").number,
-		.tracer_minor = (int64_t) block_get(block, "tracer_minor").number,
-		.tracer_patchlevel = (int64_t) block_get(block, "tracer_patchlevel").number,
-	};
-
-	return metadata_set_environment(metadata, &environment);
+	for (const struct entry *at = block->entries; at < block->entries + block->count; at++)
+		metadata_set_entry(metadata, at->key, at->text, (int64_t) at->number);
+	return metadata_end_environment(metadata);
 }
 
 static const char *declare_clock(struct metadata *metadata, struct block *block)
 {
 	const struct entry frequency = block_get(block, "freq");
+	const struct clock_declaration clock = { frequency.key ? frequency.number : NS_PER_S,
+						 (int64_t) block_get(block, "offset_s").number,
+						 (int64_t) block_get(block, "offset").number };
 
-	uuid_from_text(block_get(block, "uuid").text, metadata->clock_uuid);
-	return metadata_set_clock(metadata, frequency.key ? frequency.number : NS_PER_S,
-				  (int64_t) block_get(block, "offset_s").number,
-				  (int64_t) block_get(block, "offset").number);
+	return metadata_set_clock(metadata, clock, block_get(block, "uuid").text);
 }
 
 static const char *declare_stream(struct metadata *metadata, struct block *block)
@@ -126,10 +117,7 @@ static const char *declare_stream(struct metadata *metadata, struct block *block
 		.event_context = claim_structure(block, "event.context"),
 	};
 
-	if (!metadata->has_trace || !metadata->has_environment || !metadata->has_clock)
-		return "it declares no trace, environment or clock before its streams";
-	g_array_append_val(metadata->streams, stream);
-	return NULL;
+	return metadata_add_stream(metadata, &stream);
 }
 
 static const char *declare_event(struct metadata *metadata, struct block *block)
@@ -167,7 +155,10 @@ static bool parse_declaration(struct metadata *metadata, struct type_parser *par
 		parse_block(parser, &block);
 		if (!lexer_sees(parser->lexer, ";"))
 			return true;
-		lexer_refuse(parser->lexer, block_kinds[i].declare(metadata, &block));
+
+		const char *refusal = block_kinds[i].declare(metadata, &block);
+
+		lexer_refuse(parser->lexer, metadata->outline ? NULL : refusal);
 		if (block.unclaimed_types)
 			lexer_fail(parser->lexer, "it declares an unknown scope");
 		return true;
@@ -178,24 +169,27 @@ static bool parse_declaration(struct metadata *metadata, struct type_parser *par
 /* Stops at the final semicolon, and has no effect unless it gets there. */
 static void parse_statement(struct metadata *metadata, struct type_parser *parser)
 {
-	if (lexer_accept(parser->lexer, "typealias"))
-		tsdl_parse_alias(parser);
-	else if (!parse_declaration(metadata, parser))
-		tsdl_parse_type(parser);
+	if (!parse_declaration(metadata, parser)) {
+		if (metadata->outline)
+			skip_statement(parser->lexer);
+		else if (lexer_accept(parser->lexer, "typealias"))
+			tsdl_parse_alias(parser);
+		else
+			tsdl_parse_type(parser);
+	}
 	if (!lexer_sees(parser->lexer, ";"))
 		lexer_expect(parser->lexer, ";");
 }
 
-enum metadata_status tsdl_parse(struct tsdl *tsdl, struct metadata *metadata,
+enum metadata_status tsdl_parse(GHashTable *type_names, GString *text, struct metadata *metadata,
 				struct failure *failure)
 {
-	GString *text = tsdl->unparsed;
 	const char *rest = text->str;
 	struct lexer lexer;
-	struct type_parser parser = { &lexer, metadata->types, tsdl->type_names, 0 };
+	struct type_parser parser = { &lexer, metadata, type_names, 0 };
 
 	lexer_init(&lexer, text->str, text->len, metadata->strings);
-	while (lexer.token.kind != TOKEN_END) {
+	while (lexer.token.kind != TOKEN_END && !metadata_is_outlined(metadata)) {
 		parse_statement(metadata, &parser);
 		if (!lexer.failed)
 			rest = lexer.cursor;
@@ -205,7 +199,6 @@ enum metadata_status tsdl_parse(struct tsdl *tsdl, struct metadata *metadata,
 		*failure = lexer.failure;
 		return METADATA_UNSUPPORTED;
 	}
-	tsdl->unparsed = g_string_new_len(rest, lexer.failed ? lexer.end - rest : 0);
-	g_string_free(text, TRUE);
+	g_string_erase(text, 0, lexer.failed ? rest - text->str : -1);
 	return lexer.failed ? METADATA_INCOMPLETE : METADATA_OK;
 }

@@ -4,14 +4,9 @@
 #include "live/ctf/envelope.h"
 #include "live/ctf/metadata.h"
 
-struct tsdl {
-	GString *unparsed; /* append text here */
-	GHashTable *type_names;
-};
-
-void tsdl_init(struct tsdl *tsdl);
-void tsdl_clear(struct tsdl *tsdl);
-
-/* Takes in the whole statements of `unparsed`. After a failure it must not be called again. */
-enum metadata_status tsdl_parse(struct tsdl *tsdl, struct metadata *metadata,
+/*
+ * Takes the whole statements out of `text`. `type_names` lasts from one piece to the next, and has
+ * keys for g_free(). After a failure it must not be called again.
+ */
+enum metadata_status tsdl_parse(GHashTable *type_names, GString *text, struct metadata *metadata,
 				struct failure *failure);

@@ -37,9 +37,7 @@ static struct type *add_type(struct type_parser *parser, enum type_kind kind)
 {
 	struct type *type = type_new(kind);
 
-	g_ptr_array_add(parser->types, type);
-	if (parser->types->len > TYPE_COUNT_LIMIT)
-		lexer_fail(parser->lexer, "it declares over %d types", TYPE_COUNT_LIMIT);
+	lexer_refuse(parser->lexer, metadata_add_type(parser->metadata, type));
 	return type;
 }
 
@@ -47,7 +45,7 @@ static uint32_t take_align(struct lexer *lexer)
 {
 	const uint64_t align = lexer_take_number(lexer);
 
-	if (align && align <= TYPE_ALIGN_LIMIT && !(align & (align - 1)))
+	if (type_is_alignment(align))
 		return (uint32_t) align;
 	lexer_fail(lexer, "one of its types has a bad alignment");
 	return 1;

@@ -1,13 +1,13 @@
 /* Parses TSDL's type specifiers. */
 #pragma once
 
+#include "live/ctf/metadata.h"
 #include "live/ctf/tsdl/lexer.h"
-#include "live/ctf/type.h"
 
 struct type_parser {
 	struct lexer *lexer;
-	GPtrArray *types;  /* takes each new struct type */
-	GHashTable *names; /* of aliases and structures, which it owns, to their types */
+	struct metadata *metadata; /* owns the types */
+	GHashTable *names;	   /* of aliases and structures, which it owns, to their types */
 	unsigned depth;
 };
 
