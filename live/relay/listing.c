@@ -31,8 +31,7 @@ static void on_replied(void *context, const struct viewer_request *request,
 	g_autofree struct relay_session *sessions = g_new0(struct relay_session, reply->count + 1);
 
 	(void) request;
-	for (size_t i = 0; i < reply->count; i++)
-		viewer_session_at(reply, i, &sessions[i]);
+	viewer_sessions(reply, sessions);
 	listing->back_off = FIRST_BACK_OFF;
 	ask_after(listing, listing->period);
 	listing->sink.listed(listing->sink.context, sessions, reply->count);

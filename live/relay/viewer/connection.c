@@ -33,6 +33,7 @@ struct connection {
 		FAILED
 	} state;
 	bool greeted;
+	uint32_t minor;		 /* the relay's version, once it is greeted */
 	int error;		 /* of the last attempt to connect */
 	int lookup_error;	 /* as from getaddrinfo() */
 	struct worker *resolver; /* NULL unless a name is being looked up */
@@ -236,9 +237,10 @@ static bool take_replies(struct connection *self)
 	size_t taken = 0, size = 1;
 
 	while (self->answered < self->sent) {
-		const struct viewer_request request = *request_at(self, self->answered);
+		struct viewer_request request = *request_at(self, self->answered);
 		struct viewer_reply reply;
 
+		request.minor = self->minor;
 		size = viewer_parse(&request, self->input + taken, self->input_length - taken,
 				    &reply);
 		if (!size)
@@ -248,6 +250,7 @@ static bool take_replies(struct connection *self)
 		taken += size;
 		self->answered++;
 		self->data_in_flight -= request.length;
+		self->minor = reply.minor;
 		if (request.command == VIEWER_CONNECT)
 			self->greeted = true;
 		else

@@ -3,9 +3,10 @@
 #include <glib.h>
 #include <string.h>
 
-/* The version that has all that is used here, and that every later relay accepts. */
+/* Each side speaks the older of the two versions. Since 2.4 only the list of sessions differs. */
 #define MAJOR 2
-#define MINOR 4
+#define MINOR RELAY_CTF_2_MINOR
+#define FORMAT_CTF_2 1
 #define COMMAND_CONNECTION 1
 #define SEEK_BEGINNING 1
 #define SEEK_NEWEST 2
@@ -15,6 +16,10 @@
 #define NAME_FIELD 255
 #define PATH_FIELD 4096
 #define SESSION_SIZE (20 + HOST_FIELD + NAME_FIELD)
+/* From 2.15 on, a session is this much and then its two names, whose lengths are in it. */
+#define SESSION_HEAD 32
+#define SESSION_LENGTHS_AT 20
+#define NAME_LIMIT 1024
 #define STREAM_SIZE (20 + PATH_FIELD + NAME_FIELD)
 
 /* Integers are big-endian. These move the cursor. */
@@ -41,11 +46,11 @@ static uint64_t take_64(const uint8_t **cursor)
 	return high << 32 | take_32(cursor);
 }
 
-/* `text` has room for `size` bytes and a terminator. */
-static void take_text(const uint8_t **cursor, char *text, size_t size)
+/* Takes `size` bytes, and keeps as many as `room` allows with a terminator. */
+static void take_text(const uint8_t **cursor, size_t size, char *text, size_t room)
 {
-	memset(text, 0, size + 1);
-	memcpy(text, *cursor, strnlen((const char *) *cursor, size));
+	memset(text, 0, room);
+	memcpy(text, *cursor, strnlen((const char *) *cursor, MIN(size, room - 1)));
 	*cursor += size;
 }
 
@@ -99,7 +104,10 @@ static bool take_head(const struct viewer_request *request, const uint8_t *curso
 	switch (request->command) {
 	case VIEWER_CONNECT:
 		take_64(&cursor);
-		return take_32(&cursor) == MAJOR;
+		if (take_32(&cursor) != MAJOR)
+			return false;
+		reply->minor = take_32(&cursor);
+		break;
 	case VIEWER_CREATE:
 		return take_32(&cursor) == VIEWER_OK;
 	case VIEWER_NEXT_INDEX:
@@ -131,6 +139,21 @@ static bool take_head(const struct viewer_request *request, const uint8_t *curso
 	return reply->status >= VIEWER_OK && reply->status < 16 && count <= limit;
 }
 
+/* The size of a 2.15 list that begins at `bytes[size]`, as viewer_parse() returns it. */
+static size_t measure_sessions(const uint8_t *bytes, size_t length, size_t size, size_t count)
+{
+	for (; count && size + SESSION_HEAD <= length; count--) {
+		const uint8_t *cursor = bytes + size + SESSION_LENGTHS_AT;
+		const size_t host = take_32(&cursor);
+		const size_t name = take_32(&cursor);
+
+		if (host > NAME_LIMIT || name > NAME_LIMIT)
+			return 0;
+		size += SESSION_HEAD + host + name;
+	}
+	return size + count * SESSION_HEAD;
+}
+
 size_t viewer_parse(const struct viewer_request *request, const uint8_t *bytes, size_t length,
 		    struct viewer_reply *reply)
 {
@@ -150,24 +173,34 @@ size_t viewer_parse(const struct viewer_request *request, const uint8_t *bytes, 
 
 	if (length < head)
 		return head;
-	*reply = (struct viewer_reply){ .data = bytes + head };
+	*reply = (struct viewer_reply){ .minor = request->minor, .data = bytes + head };
 	if (!take_head(request, bytes, reply))
 		return 0;
+	if (request->command == VIEWER_LIST && request->minor >= RELAY_CTF_2_MINOR)
+		return measure_sessions(bytes, length, head, reply->count);
 	return head + reply->count * sizes[request->command].item;
 }
 
-void viewer_session_at(const struct viewer_reply *reply, size_t index,
-		       struct relay_session *session)
+void viewer_sessions(const struct viewer_reply *reply, struct relay_session *sessions)
 {
-	const uint8_t *cursor = reply->data + index * SESSION_SIZE;
+	const bool has_format = reply->minor >= RELAY_CTF_2_MINOR;
+	const uint8_t *cursor = reply->data;
 
-	_Static_assert(HOST_NAME_SIZE > HOST_FIELD && SESSION_NAME_SIZE > NAME_FIELD, "names fit");
-	session->id = take_64(&cursor);
-	session->live_timer_us = take_32(&cursor);
-	session->viewers = take_32(&cursor);
-	session->streams = take_32(&cursor);
-	take_text(&cursor, session->host, HOST_FIELD);
-	take_text(&cursor, session->name, NAME_FIELD);
+	for (size_t i = 0; i < reply->count; i++) {
+		struct relay_session *session = &sessions[i];
+
+		session->id = take_64(&cursor);
+		session->live_timer_us = take_32(&cursor);
+		session->viewers = take_32(&cursor);
+		session->streams = take_32(&cursor);
+
+		const size_t host = has_format ? take_32(&cursor) : HOST_FIELD;
+		const size_t name = has_format ? take_32(&cursor) : NAME_FIELD;
+
+		session->is_ctf_2 = has_format && take_32(&cursor) == FORMAT_CTF_2;
+		take_text(&cursor, host, session->host, sizeof(session->host));
+		take_text(&cursor, name, session->name, sizeof(session->name));
+	}
 }
 
 void viewer_stream_at(const struct viewer_reply *reply, size_t index, struct viewer_stream *stream)
@@ -178,5 +211,5 @@ void viewer_stream_at(const struct viewer_reply *reply, size_t index, struct vie
 	stream->trace_id = take_64(&cursor);
 	stream->is_metadata = take_32(&cursor);
 	cursor += PATH_FIELD;
-	take_text(&cursor, stream->name, NAME_FIELD);
+	take_text(&cursor, NAME_FIELD, stream->name, sizeof(stream->name));
 }

@@ -47,6 +47,7 @@ struct viewer_request {
 	uint32_t length;
 	bool from_start; /* VIEWER_ATTACH */
 	void *owner;	 /* the sender's own */
+	uint32_t minor;	 /* the relay's version, which the connection fills in */
 };
 
 /* Times are in cycles of the trace's clock. A beacon has only `end`. */
@@ -57,6 +58,7 @@ struct viewer_index {
 struct viewer_reply {
 	uint32_t status;
 	uint32_t flags;
+	uint32_t minor; /* the relay's version */
 	struct viewer_index index;
 	const uint8_t *data; /* points into what was parsed */
 	size_t count;	     /* of the bytes, sessions or streams in `data` */
@@ -78,6 +80,6 @@ size_t viewer_encode(const struct viewer_request *request, uint8_t bytes[VIEWER_
 size_t viewer_parse(const struct viewer_request *request, const uint8_t *bytes, size_t length,
 		    struct viewer_reply *reply);
 
-void viewer_session_at(const struct viewer_reply *reply, size_t index,
-		       struct relay_session *session);
+/* Fills in `reply->count` of them. */
+void viewer_sessions(const struct viewer_reply *reply, struct relay_session *sessions);
 void viewer_stream_at(const struct viewer_reply *reply, size_t index, struct viewer_stream *stream);
