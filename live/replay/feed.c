@@ -8,9 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PROTOCOL_MINOR 13
 #define OLDEST_MINOR 11
 #define LTTNG_OK 10
+#define FORMAT_CTF_1_8 1
+#define FORMAT_CTF_2 2
 #define CHUNK_NO_OPERATION 1
 #define REPLY_PATH_LIMIT 4096
 
@@ -41,6 +42,7 @@ struct feed_stream {
 
 struct feed {
 	struct channel control, data;
+	uint32_t minor;	     /* of the relay's own protocol */
 	GPtrArray *streams;  /* struct feed_stream */
 	GByteArray *message; /* what put() has gathered */
 	bool failed;
@@ -123,8 +125,8 @@ static void call(struct feed *feed, enum command command, const char *request)
 struct feed *feed_connect(const struct relay_address *control, uint16_t data_port, int stop_fd)
 {
 	struct feed *feed = g_new0(struct feed, 1);
-	uint32_t minor = PROTOCOL_MINOR;
 
+	feed->minor = RELAY_CTF_2_MINOR;
 	feed->control =
 		(struct channel){ *control, "control", stop_fd, GREETING_PATIENCE_S, -1, 0 };
 	feed->data = (struct channel){ *control, "data", stop_fd, GREETING_PATIENCE_S, -1, 0 };
@@ -132,18 +134,24 @@ struct feed *feed_connect(const struct relay_address *control, uint16_t data_por
 	feed->streams = g_ptr_array_new_with_free_func(g_free);
 	feed->message = g_byte_array_new();
 	feed->failed = !channel_connect(&feed->control, &feed->failure) ||
-		       !channel_greet(&feed->control, &minor, &feed->failure);
-	require(feed, minor >= OLDEST_MINOR, "replay needs version 2.11 or later");
+		       !channel_greet(&feed->control, &feed->minor, &feed->failure);
+	require(feed, feed->minor >= OLDEST_MINOR, "replay needs version 2.11 or later");
 	feed->failed = feed->failed || !channel_connect(&feed->data, &feed->failure);
 	feed->control.patience_s = feed->data.patience_s = PATIENCE_S;
 	return feed;
 }
 
 uint64_t feed_create_session(struct feed *feed, const char *host, const char *name,
-			     uint32_t live_timer_us)
+			     uint32_t live_timer_us, bool is_ctf_2)
 {
 	const uint64_t now = (uint64_t) time(NULL);
 
+	if (!feed->failed && is_ctf_2 && feed->minor < RELAY_CTF_2_MINOR)
+		feed->failed = !failure_set(
+			&feed->failure,
+			"the recording is in CTF 2, and the relay at %s is version 2.%u; "
+			"replay it to lttng-relayd 2.15 or later, or use 'schedwatch analyze'",
+			feed->control.address.name, feed->minor);
 	put(feed, 4, strlen(name) + 1);
 	put(feed, 4, strlen(host) + 1);
 	put(feed, 4, 1); /* the length of the base path */
@@ -156,6 +164,8 @@ uint64_t feed_create_session(struct feed *feed, const char *host, const char *na
 	put(feed, 8, now);
 	put(feed, 1, false); /* there is a current chunk */
 	put(feed, 8, 0);
+	if (feed->minor >= RELAY_CTF_2_MINOR)
+		put(feed, 4, is_ctf_2 ? FORMAT_CTF_2 : FORMAT_CTF_1_8);
 	put_string(feed, name);
 	put_string(feed, host);
 	put_string(feed, "");

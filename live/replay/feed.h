@@ -19,7 +19,7 @@ struct feed *feed_connect(const struct relay_address *control, uint16_t data_por
 
 /* Returns the id that the relay lists it under. */
 uint64_t feed_create_session(struct feed *feed, const char *host, const char *name,
-			     uint32_t live_timer_us);
+			     uint32_t live_timer_us, bool is_ctf_2);
 
 /* First the traces, then their streams, then feed_publish(). */
 void feed_add_trace(struct feed *feed, const struct tape_trace *trace);

@@ -242,8 +242,9 @@ bool replay_run(const struct recording *recording, const struct replay_options *
 		.cues = g_array_new(FALSE, FALSE, sizeof(struct cue)),
 		.first = TIME_LIMIT,
 	};
+	const struct tape_trace *trace = tape->traces->pdata[0];
 	const uint64_t id = feed_create_session(player.feed, options->host, options->session,
-						options->live_timer_us);
+						options->live_timer_us, trace->is_ctf_2);
 	bool sound = true;
 
 	offer(&player, tape);

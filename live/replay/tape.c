@@ -1,6 +1,7 @@
 #include "live/replay/tape.h"
 
 #include "live/ctf/envelope.h"
+#include "live/ctf/identity.h"
 #include "live/ctf/index.h"
 
 #include <endian.h>
@@ -51,42 +52,26 @@ static GBytes *read_index(const char *path, struct failure *failure)
 	return NULL;
 }
 
-static int64_t clock_attribute(const char *metadata, const char *key, int64_t otherwise)
-{
-	g_autofree char *pattern =
-		g_strdup_printf("\\bclock\\s*\\{[^}]*?\\b%s\\s*=\\s*(-?\\w+)\\s*;", key);
-	g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, (GRegexMatchFlags) 0, NULL);
-	g_autoptr(GMatchInfo) match = NULL;
-
-	if (!g_regex_match(regex, metadata, (GRegexMatchFlags) 0, &match))
-		return otherwise;
-
-	g_autofree char *digits = g_match_info_fetch(match, 1);
-
-	return g_ascii_strtoll(digits, NULL, 0);
-}
-
 static bool load_metadata(struct tape_trace *trace, const char *directory, struct failure *failure)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
+	struct identity identity;
 
 	if (envelope_read(directory, text, failure) != METADATA_OK)
 		return false;
 	trace->metadata = envelope_load(directory, failure);
 	if (!trace->metadata)
 		return false;
-
-	const int64_t frequency = clock_attribute(text->str, "freq", NS_PER_S);
-
-	if (frequency <= 0)
+	identity_read(directory, &identity);
+	if ((int64_t) identity.clock.frequency <= 0)
 		return failure_set(failure,
 				   "the clock in %s has no frequency; the trace is damaged",
 				   directory);
-	trace->frequency = (uint64_t) frequency;
-	trace->origin =
-		clamp_time((long double) clock_attribute(text->str, "offset_s", 0) * NS_PER_S +
-			   (long double) clock_attribute(text->str, "offset", 0) *
-				   ((long double) NS_PER_S / frequency));
+	trace->is_ctf_2 = identity.is_ctf_2;
+	trace->frequency = identity.clock.frequency;
+	trace->origin = clamp_time((long double) identity.clock.seconds * NS_PER_S +
+				   (long double) identity.clock.cycles *
+					   ((long double) NS_PER_S / trace->frequency));
 	return true;
 }
 

@@ -21,6 +21,7 @@ struct tape_packet {
 struct tape_trace {
 	char *name; /* of its directory on a relay: unique, lest one replay overwrite another */
 	GBytes *metadata;
+	bool is_ctf_2;
 	uint64_t frequency; /* in Hz */
 	int64_t origin;	    /* the time of cycle 0, in ns since the epoch */
 };
