@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #define DESTRUCTION_LIMIT_MS 5000
+/* From the headers of LTTng 2.15. */
 #define TRACE_FORMAT_CTF_1_8 1
+#define ERROR_UNSUPPORTED_TRACE_FORMAT 172
 
 static const char *remedy_for(int error, enum control_fault *fault)
 {
@@ -218,7 +220,8 @@ static void ask_for_ctf_1_8(struct lttng_session_descriptor *descriptor)
 }
 
 /* Returns 0 or a negative error, as do the functions that follow. */
-static int create_session(const struct tracer_options *options, uint32_t live_timer_us)
+static int create_session(const struct tracer_options *options, uint32_t live_timer_us,
+			  bool ctf_1_8)
 {
 	const char *relay = options->control.name;
 	g_autofree char *url =
@@ -229,7 +232,8 @@ static int create_session(const struct tracer_options *options, uint32_t live_ti
 
 	if (!descriptor)
 		return -LTTNG_ERR_SET_URL;
-	ask_for_ctf_1_8(descriptor);
+	if (ctf_1_8)
+		ask_for_ctf_1_8(descriptor);
 
 	const enum lttng_error_code result = lttng_create_session_ext(descriptor);
 
@@ -284,7 +288,9 @@ static uint32_t count_cpus(void)
 	return (uint32_t) MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
 }
 
-static bool control_add_domain(struct control *control, bool user_space, struct failure *failure)
+/* Fails with `*error` set, if it is LTTng's. */
+static bool control_add_domain(struct control *control, bool user_space, int *error,
+			       struct failure *failure)
 {
 	struct channel_plan plan;
 
@@ -294,13 +300,27 @@ static bool control_add_domain(struct control *control, bool user_space, struct 
 		control->fault = FAULT_LASTING;
 		return false;
 	}
-
-	const int error = create_channel(control->options, user_space, &plan);
-
-	return !error || control_fail(control, "add a channel to", error, failure);
+	*error = create_channel(control->options, user_space, &plan);
+	return !*error || control_fail(control, "add a channel to", *error, failure);
 }
 
-bool control_create(struct control *control, int64_t relay_delay_us, struct failure *failure)
+static bool control_make(struct control *control, bool ctf_1_8, struct failure *failure)
+{
+	int error = create_session(control->options, control->live_timer_us, ctf_1_8);
+
+	if (error)
+		return control_fail(control, "create", error, failure);
+	if (control_add_domain(control, false, &error, failure) &&
+	    control_add_domain(control, true, &error, failure))
+		return true;
+	destroy_session(control->options->session);
+	/* Only the first channel shows that the kernel's modules are too old for CTF 2. */
+	return !ctf_1_8 && error == -ERROR_UNSUPPORTED_TRACE_FORMAT &&
+	       control_make(control, true, failure);
+}
+
+bool control_create(struct control *control, int64_t relay_delay_us, uint32_t relay_minor,
+		    struct failure *failure)
 {
 	const int64_t asked_at = g_get_monotonic_time();
 	struct listed_session listed;
@@ -312,16 +332,11 @@ bool control_create(struct control *control, int64_t relay_delay_us, struct fail
 	control->started = false;
 	workspace_set_creating(control->workspace, true);
 
-	const int error = create_session(control->options, control->live_timer_us);
-	const bool made = error ? control_fail(control, "create", error, failure)
-				: control_add_domain(control, false, failure) &&
-					  control_add_domain(control, true, failure);
+	const bool made = control_make(control, relay_minor < RELAY_CTF_2_MINOR, failure);
 
 	if (made) {
 		find_session(control->options->session, &listed);
 		control->creation_time = listed.creation_time;
-	} else if (!error) {
-		destroy_session(control->options->session);
 	}
 	workspace_set_creating(control->workspace, false);
 	return made;

@@ -36,9 +36,11 @@ bool control_name_is_usable(struct control *control, struct failure *failure);
 
 /*
  * Makes the session, with no events yet and not started. Leaves nothing behind if it fails.
- * `relay_delay_us` is how long the relay takes to answer.
+ * `relay_delay_us` is how long the relay takes to answer, and `relay_minor` is its version. The
+ * format is LTTng's default, or CTF 1.8 if the relay or the kernel's modules are too old for that.
  */
-bool control_create(struct control *control, int64_t relay_delay_us, struct failure *failure);
+bool control_create(struct control *control, int64_t relay_delay_us, uint32_t relay_minor,
+		    struct failure *failure);
 
 /* Enables the events of these kinds, and disables the rest. The domains cannot change. */
 bool control_enable(struct control *control, event_set event_kinds, struct failure *failure);

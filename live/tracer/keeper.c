@@ -145,9 +145,11 @@ static bool keeper_find_daemons(struct keeper *keeper)
 static bool keeper_create(struct keeper *keeper, struct failure *failure)
 {
 	struct control *control = &keeper->control;
+	uint32_t relay_minor;
+	const int64_t relay_delay_us = relay_link_ping(&keeper->relay, &relay_minor);
 	struct failure note;
 
-	if (!control_create(control, relay_link_ping(&keeper->relay), failure))
+	if (!control_create(control, relay_delay_us, relay_minor, failure))
 		return false;
 	failure_set(
 		&note,

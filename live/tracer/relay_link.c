@@ -6,13 +6,13 @@
 #define STEP_LIMIT_S 3
 #define PROTOCOL_MINOR 11
 
-int64_t relay_link_ping(const struct channel *link)
+int64_t relay_link_ping(const struct channel *link, uint32_t *minor)
 {
 	const int64_t sent_at = g_get_monotonic_time();
-	uint32_t minor = PROTOCOL_MINOR;
 	struct failure ignored;
 
-	return channel_greet(link, &minor, &ignored) ? g_get_monotonic_time() - sent_at : -1;
+	*minor = PROTOCOL_MINOR;
+	return channel_greet(link, minor, &ignored) ? g_get_monotonic_time() - sent_at : -1;
 }
 
 bool relay_link_open(struct channel *link, const struct relay_address *control,
@@ -25,6 +25,7 @@ bool relay_link_open(struct channel *link, const struct relay_address *control,
 		{ IPPROTO_TCP, TCP_KEEPINTVL, 3 },
 		{ IPPROTO_TCP, TCP_KEEPCNT, 5 },
 	};
+	uint32_t minor;
 
 	*link = (struct channel){ *control, "control", -1, STEP_LIMIT_S, -1, 0 };
 	if (!channel_connect(link, failure)) {
@@ -38,7 +39,7 @@ bool relay_link_open(struct channel *link, const struct relay_address *control,
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
 		setsockopt(link->fd, options[i][0], options[i][1], &options[i][2], sizeof(int));
-	if (relay_link_ping(link) >= 0)
+	if (relay_link_ping(link, &minor) >= 0)
 		return true;
 	channel_close(link);
 	return failure_set(

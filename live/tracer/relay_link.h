@@ -14,5 +14,8 @@
 bool relay_link_open(struct channel *link, const struct relay_address *control,
 		     struct failure *failure);
 
-/* Returns the microseconds that the relay takes to answer, or -1 if it does not. */
-int64_t relay_link_ping(const struct channel *link);
+/*
+ * Returns the microseconds that the relay takes to answer, or -1 if it does not. Sets `*minor` to
+ * its version, or to an old one.
+ */
+int64_t relay_link_ping(const struct channel *link, uint32_t *minor);
