@@ -1,5 +1,6 @@
 #include "live/babeltrace/catalog.h"
 
+#include "live/babeltrace/version.h"
 #include "live/binding.h"
 
 #include <string.h>
@@ -59,9 +60,8 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 		.tracer_minor = environment_number(trace, "tracer_minor"),
 		.tracer_patchlevel = environment_number(trace, "tracer_patchlevel"),
 	};
-	const bt_uuid clock_uuid =
-		bt_clock_class_get_uuid(bt_stream_class_borrow_default_clock_class_const(
-			bt_stream_borrow_class_const(stream)));
+	const bt_clock_class *clock = bt_stream_class_borrow_default_clock_class_const(
+		bt_stream_borrow_class_const(stream));
 	struct catalog *catalog = g_new0(struct catalog, 1);
 
 	bt_trace_get_ref(trace);
@@ -71,10 +71,8 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 	binder_init(&catalog->binder, &environment, calls);
 	catalog->info.user_space = catalog->binder.user_space;
 	catalog->info.stoppers = catalog->binder.stoppers;
-	if (bt_trace_get_uuid(trace))
-		memcpy(catalog->info.uuid, bt_trace_get_uuid(trace), sizeof(catalog->info.uuid));
-	if (clock_uuid)
-		memcpy(catalog->info.boot_id, clock_uuid, sizeof(catalog->info.boot_id));
+	version_trace_uuid(trace, catalog->info.uuid);
+	version_clock_uuid(clock, catalog->info.boot_id);
 	name_channel(&catalog->info, stream);
 	return catalog;
 }
@@ -127,6 +125,10 @@ static enum field_shape shape_of(const void *class, enum field_scope scope, cons
 	/* The ctf plugin has made strings of arrays of characters. */
 	if (is_a(field, BT_FIELD_CLASS_TYPE_STRING))
 		return SHAPE_TEXT;
+#if MIP_VERSION
+	if (is_a(field, BT_FIELD_CLASS_TYPE_BLOB))
+		return SHAPE_BYTES;
+#endif
 	if (!is_a(field, BT_FIELD_CLASS_TYPE_ARRAY))
 		return SHAPE_NONE;
 	field = bt_field_class_array_borrow_element_field_class_const(field);
@@ -211,6 +213,14 @@ static uint64_t integer_of(const bt_field *field)
 static void store(const struct binding *binding, const struct bound_field *bound,
 		  const bt_field *field, struct event *event, GString *text)
 {
+#if MIP_VERSION
+	if (is_a(bt_field_borrow_class_const(field), BT_FIELD_CLASS_TYPE_BLOB)) {
+		binding_store_bytes(bound, event,
+				    (const char *) bt_field_blob_get_data_const(field),
+				    bt_field_blob_get_length(field), text);
+		return;
+	}
+#endif
 	if (bound->store == STORE_BYTES) {
 		const size_t length = MIN(bt_field_array_get_length(field), BINDING_TEXT_LIMIT);
 		char bytes[BINDING_TEXT_LIMIT];

@@ -1,5 +1,7 @@
 #include "live/babeltrace/graph.h"
 
+#include "live/babeltrace/version.h"
+
 #include <dlfcn.h>
 
 struct graph {
@@ -45,7 +47,7 @@ struct graph *graph_new(const char *source_class, struct outbox *outbox)
 		outbox_fail(outbox, SOURCE_REFUSED,
 			    "Babeltrace's ctf plugin is missing; install libbabeltrace2 again, or "
 			    "set BABELTRACE_PLUGIN_PATH");
-	graph->graph = bt_graph_create(0);
+	graph->graph = bt_graph_create(MIP_VERSION);
 	graph->ports = g_ptr_array_new();
 	graph->iterators = g_ptr_array_new();
 	return graph;

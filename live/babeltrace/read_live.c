@@ -11,6 +11,7 @@
 #include "live/babeltrace/graph.h"
 #include "live/babeltrace/read.h"
 #include "live/babeltrace/translator.h"
+#include "live/babeltrace/version.h"
 #include "live/relay/listing.h"
 
 #include <string.h>
@@ -168,6 +169,26 @@ static void follow(void *context, bt_message_iterator *const *iterators, size_t 
 	}
 }
 
+/* A relay hides CTF 2 from a library with an older protocol, which would wait for ever. */
+static bool library_sees(const struct graph *graph, const char *url,
+			 const struct relay_session *wanted)
+{
+	bt_value *parameters = bt_value_map_create();
+
+	bt_value_map_insert_string_entry(parameters, "url", url);
+
+	const bt_value *sessions = graph_query(graph, "sessions", parameters);
+
+	for (uint64_t i = 0; sessions && i < bt_value_array_get_length(sessions); i++) {
+		const bt_value *name = bt_value_map_borrow_entry_value_const(
+			bt_value_array_borrow_element_by_index_const(sessions, i), "session-name");
+
+		if (name && !strcmp(bt_value_string_get(name), wanted->name))
+			return true;
+	}
+	return false;
+}
+
 void read_live(const struct read_request *request, const char *url, struct outbox *outbox)
 {
 	struct graph *graph = graph_new("lttng-live", outbox);
@@ -182,9 +203,17 @@ void read_live(const struct read_request *request, const char *url, struct outbo
 	if (strchr(request->relay.name, ':'))
 		outbox_fail(outbox, SOURCE_REFUSED,
 			    "libbabeltrace2 has no IPv6; use an IPv4 address, or --reader native");
+
+	const bool readable = !request->session.is_ctf_2 ||
+			      (MIP_VERSION && library_sees(graph, url, &request->session));
+
 	consult_relay(&viewer);
 	if (viewer.closed)
 		return;
+	if (!readable)
+		outbox_fail(outbox, SOURCE_REFUSED,
+			    "it is in CTF 2, which this libbabeltrace2 cannot follow live; "
+			    "use the native reader, or a later Babeltrace");
 	graph_parameters_add_input(parameters, url);
 	bt_value_map_insert_string_entry(parameters, "session-not-found-action", "continue");
 	if (!graph_add_source(graph, parameters) || !graph_run(graph, follow, &viewer))

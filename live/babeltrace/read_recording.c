@@ -5,6 +5,8 @@
 #include "live/babeltrace/graph.h"
 #include "live/babeltrace/read.h"
 #include "live/babeltrace/translator.h"
+#include "live/babeltrace/version.h"
+#include "live/ctf/envelope.h"
 #include "live/ctf/identity.h"
 
 #include <stdlib.h>
@@ -49,6 +51,26 @@ static const bt_value *entry_of(const bt_value *map, const char *key)
 	return map && bt_value_is_map(map) ? bt_value_map_borrow_entry_value_const(map, key) : NULL;
 }
 
+/* The library would call these damaged. */
+static void refuse_by_opening(const struct reading *reading, const char *directory)
+{
+	struct failure ignored;
+	g_autoptr(GBytes) metadata = envelope_load(directory, &ignored);
+	size_t size = 0;
+	const char *bytes = metadata ? g_bytes_get_data(metadata, &size) : NULL;
+
+	if (size && *bytes == CTF_2_SEPARATOR && !MIP_VERSION)
+		outbox_fail(reading->outbox, SOURCE_REFUSED,
+			    "it is in CTF 2, which libbabeltrace2 2.0 does not know; "
+			    "build schedwatch with Babeltrace 2.1 or later, or use the native "
+			    "reader if LTTng wrote it");
+	if (size > 4 && !memcmp(bytes, "type", 4))
+		outbox_fail(
+			reading->outbox, SOURCE_REFUSED,
+			"its metadata lacks the first line '/* CTF 1.8 */', as from LTTng 2.14.0; "
+			"add that, or use the native reader");
+}
+
 /* The chunks of a rotated session must be read as one trace. */
 static void gather_traces(struct reading *reading, char *const *directories, size_t count)
 {
@@ -59,6 +81,7 @@ static void gather_traces(struct reading *reading, char *const *directories, siz
 	for (size_t i = 0; i < count; i++) {
 		void **trace = &by_leader->pdata[leaders[i]];
 
+		refuse_by_opening(reading, directories[i]);
 		if (!*trace) {
 			*trace = graph_parameters_new();
 			g_ptr_array_add(reading->traces, *trace);
@@ -149,22 +172,20 @@ static int compare_numbers(uint64_t a, uint64_t b)
  */
 static int compare_cursors(const void *left, const void *right)
 {
-	static const uint8_t none[16];
 	const struct cursor *cursors[] = { left, right };
-	const uint8_t *uuids[2];
+	uint8_t uuids[2][16];
 	uint64_t classes[2], ids[2];
 
 	for (size_t i = 0; i < 2; i++) {
 		const bt_stream *stream =
 			bt_message_stream_beginning_borrow_stream_const(*cursors[i]->messages);
-		const uint8_t *uuid = bt_trace_get_uuid(bt_stream_borrow_trace_const(stream));
 
-		uuids[i] = uuid ? uuid : none;
+		version_trace_uuid(bt_stream_borrow_trace_const(stream), uuids[i]);
 		classes[i] = bt_stream_class_get_id(bt_stream_borrow_class_const(stream));
 		ids[i] = bt_stream_get_id(stream);
 	}
 
-	int order = memcmp(uuids[0], uuids[1], sizeof(none));
+	int order = memcmp(uuids[0], uuids[1], sizeof(*uuids));
 
 	if (!order)
 		order = compare_numbers(classes[0], classes[1]);
