@@ -91,6 +91,12 @@ def is_listening(port):
     return any(row[1].endswith(f':{port:04X}') and row[3] == '0A' for row in rows)
 
 
+def version_of(program):
+    """The major and minor version of an installed program."""
+    text = subprocess.run([program, '--version'], capture_output=True, text=True).stdout
+    return tuple(map(int, re.search(r'(\d+)\.(\d+)\.\d', text).groups()))
+
+
 def recording(name):
     """The unpacked fixture, with trace/ and expected.json. Copy it before changing it."""
     archive, cache = FIXTURES / f'{name}.tar.xz', BUILD / 'recordings'

@@ -162,8 +162,7 @@ def test_a_stray_file_is_named_and_ignored(trace, original):
     (lambda text: b'', BROKEN, 'empty'),
     (lambda text: text[:5000], BROKEN, 'truncated'),
     (lambda text: b'\x89PNG' * 99, BROKEN, 'does not begin as CTF does'),
-    (lambda text: b'\x1e{"type": "preamble", "version": 2}', REFUSED, '--trace-format=ctf-1.8'),
-], ids=['empty', 'truncated', 'garbage', 'ctf2'])
+], ids=['empty', 'truncated', 'garbage'])
 def test_unusable_metadata_gets_one_message(trace, reader, change, status, words):
     (trace / 'metadata').write_bytes(change((trace / 'metadata').read_bytes()))
     [message] = dump(trace, reader=reader).finish(status).log

@@ -136,7 +136,6 @@ def test_bad_usage(arguments):
     (lambda kernel: os.truncate(kernel / 'ch_1', 5000), 'cut short'),
     (lambda kernel: (kernel / 'index/ch_1.idx').write_bytes(b'nonsense' * 20), 'damaged'),
     (lambda kernel: [os.truncate(path, 0) for path in kernel.glob('ch_*')], 'no packets'),
-    (lambda kernel: (kernel / 'metadata').write_text('\x1e{"type":"preamble","version":2}'), 'CTF 2'),
     (shutil.rmtree, 'no '),
 ])
 def test_a_recording_that_cannot_be_replayed(tmp_path, spoil, words):
