@@ -2,7 +2,7 @@
  * The input is a relay's replies, as records: a command, a delay in tenths of a second, a
  * little-endian 16-bit length, and that many bytes, which are padded with zeroes as needed. Each
  * request gets the next record of its command. When they run out the relay closes the session,
- * which must then end.
+ * which must then end. The input is also read as a list of sessions, in both layouts.
  */
 #include "live/relay/viewing.h"
 #include "tests/fuzz/check.h"
@@ -85,15 +85,21 @@ static void run(struct relay *relay, struct viewing *viewing)
 	}
 }
 
-static void parse_as_listing(const uint8_t *data, size_t size)
+static void parse_as_listing(const uint8_t *data, size_t size, uint32_t minor)
 {
+	const struct viewer_request request = { VIEWER_LIST, .minor = minor };
 	struct viewer_reply reply;
-	struct relay_session session;
-	const size_t needed = viewer_parse(&(struct viewer_request){ .command = VIEWER_LIST }, data,
-					   size, &reply);
+	const size_t needed = viewer_parse(&request, data, size, &reply);
 
-	for (size_t i = 0; needed && needed <= size && i < reply.count; i++)
-		viewer_session_at(&reply, i, &session);
+	if (!needed || needed > size)
+		return;
+
+	g_autofree struct relay_session *sessions = g_new(struct relay_session, reply.count);
+
+	viewer_sessions(&reply, sessions);
+	for (size_t i = 0; i < reply.count; i++)
+		g_assert(strlen(sessions[i].host) < HOST_NAME_SIZE &&
+			 strlen(sessions[i].name) < SESSION_NAME_SIZE);
 }
 
 static void ignore(void *context)
@@ -123,6 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	run(&relay, viewing);
 	g_queue_clear_full(&relay.requests, g_free);
 	viewing_free(viewing);
-	parse_as_listing(data, size);
+	parse_as_listing(data, size, RELAY_CTF_2_MINOR - 1);
+	parse_as_listing(data, size, RELAY_CTF_2_MINOR);
 	return 0;
 }

@@ -1,4 +1,5 @@
 """seed.py DIRECTORY: writes each fuzzer's first inputs there, made from the fixtures."""
+import json
 import pathlib
 import re
 import struct
@@ -22,11 +23,20 @@ def unwrap(metadata: bytes) -> bytes:
 
 def shorten(text: bytes, events: slice) -> bytes:
     """Drops defaults, blanks and most events, so that mutations land where they matter."""
-    text = re.sub(rb'/\*.*?\*/|(base = \d+|encoding = none|loglevel = \d+);', b'', text)
+    text = re.sub(rb'/\*.*?\*/|(base = \d+|encoding = none|loglevel = \d+);', b'', unwrap(text))
     text = re.sub(rb'\s+', b' ', text)
     pattern = rb'event \{ name.*?\}; \};'
     kept = re.findall(pattern, text)[events]
     return b'/* CTF 1.8 */' + re.sub(pattern, b'', text) + b''.join(kept)
+
+
+def shorten_json(text: bytes, events: slice) -> bytes:
+    """The same for CTF 2."""
+    text = re.sub(rb'"preferred-display-base": *\d+,', b'', text)
+    fragments = [json.loads(fragment) for fragment in text.split(b'\x1e')[1:]]
+    kept = [each for each in fragments if each['type'] != 'event-record-class']
+    kept += [each for each in fragments if each not in kept][events]
+    return b''.join(b'\x1e' + json.dumps(each, separators=(',', ':')).encode() for each in kept)
 
 
 def small_packets(stream: bytes) -> list[bytes]:
@@ -68,27 +78,41 @@ def conversation(text: bytes, packets: list[bytes]) -> bytes:
     return b''.join(replies)
 
 
+def listings() -> list[bytes]:
+    """Two sessions, as relays before 2.15 and from then on list them."""
+    common = struct.pack('>QIII', 1, 100000, 0, 4)
+    return [struct.pack('>I', 2) + 2 * (common + rest) for rest in (
+        struct.pack('64s255s', b'hv1', b'night'), struct.pack('>III', 3, 5, 1) + b'hv1night')]
+
+
 def main() -> None:
     def save(fuzzer: str, data: bytes) -> None:
         folder = pathlib.Path(sys.argv[1], fuzzer)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f'seed-{len(list(folder.iterdir()))}').write_bytes(data)
 
-    shapes = (HERE / 'shapes.tsdl').read_bytes()
-    with tarfile.open(HERE.parent / 'fixtures' / 'callstack.tar.xz') as archive:
-        files = {pathlib.PurePath(member.name): archive.extractfile(member).read()
-                 for member in archive if member.isfile()}
-    for metadata in sorted(path for path in files if path.name == 'metadata'):
-        text = unwrap(files[metadata])
-        save('metadata', files[metadata])
-        save('metadata', shorten(text, slice(1)) + shapes)
-        for path in sorted(files):
-            if path.parent != metadata.parent or path == metadata:
-                continue
-            if packets := small_packets(files[path]):
-                save('packet', shorten(text, slice(None)) + b'\0' + b''.join(packets))
-                save('packet', shorten(text, slice(3)) + shapes + b'\0' + b''.join(packets))
-                save('viewer', conversation(shorten(text, slice(None)), packets))
+    def save_fixture(name: str, cut, shapes: bytes) -> None:
+        with tarfile.open(HERE.parent / 'fixtures' / f'{name}.tar.xz') as archive:
+            files = {pathlib.PurePath(member.name): archive.extractfile(member).read()
+                     for member in archive if member.isfile()}
+        for metadata in sorted(path for path in files if path.name == 'metadata'):
+            text = files[metadata]
+            save('metadata', text)
+            save('metadata', cut(text, slice(1)) + shapes)
+            for path in sorted(files):
+                if path.parent != metadata.parent or path == metadata:
+                    continue
+                if packets := small_packets(files[path]):
+                    save('packet', cut(text, slice(None)) + b'\0' + b''.join(packets))
+                    save('packet', cut(text, slice(3)) + shapes + b'\0' + b''.join(packets))
+                    save('viewer', conversation(cut(text, slice(None)), packets))
+
+    save_fixture('callstack', shorten, (HERE / 'shapes.tsdl').read_bytes())
+    shapes = json.loads((HERE / 'shapes.json').read_text())
+    for name in 'ctf2-throttled', 'ctf2-callstack':
+        save_fixture(name, shorten_json, b''.join(b'\x1e' + json.dumps(each).encode() for each in shapes))
+    for listing in listings():
+        save('viewer', listing)
 
 
 if __name__ == '__main__':
