@@ -98,6 +98,8 @@ static void consult_relay(struct viewer *viewer)
 		}
 	}
 	viewer->closed = !domains;
+	if (viewer->closed)
+		viewer->idle_polls = 0;
 	/* Had the viewer been another, the poll would have failed. */
 	if (viewer->polled && domains && viewed == domains)
 		note_attached(viewer);
@@ -162,10 +164,14 @@ static void follow(void *context, bt_message_iterator *const *iterators, size_t 
 			return;
 		if (poll_source(viewer, *iterators))
 			continue;
-		/* A closed session gets no more data, so nothing for now is nothing for good. */
-		if (viewer->closed)
+		/*
+		 * A closed session gets no more data, so nothing for now is soon nothing for good.
+		 * Version 2.1 can say so in vain, though, so each open stream is allowed one try.
+		 */
+		if (!viewer->closed)
+			rest(viewer);
+		else if (viewer->idle_polls++ >= translator_open_streams(viewer->translator))
 			return;
-		rest(viewer);
 	}
 }
 
