@@ -117,9 +117,9 @@ def test_quiet_says_nothing(relay):
 
 def test_wrong_ports_are_named(relay):
     for flag, port, words in [('-C', free_port(), 'control port'), ('-D', free_port(), 'data port'),
-                              ('-C', relay.live_port, 'control port'),
                               ('-L', free_port(), 'cannot wait for a viewer'),
-                              ('-L', Relay().live_port, '--live-port')]:
+                              ('-L', Relay().live_port, '--live-port'),
+                              ('-C', relay.live_port, 'control port')]:   # last: 2.16 aborts on it
         assert words in error_of(run('replay', trace(), *aimed_at(relay), flag, port, status=1))
 
 
