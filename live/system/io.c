@@ -1,12 +1,8 @@
 #include "live/system/io.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <poll.h>
-#include <stdio.h>
 #include <unistd.h>
-
-#define OPEN_FOLDER_LIMIT 8
 
 int io_write_all(int fd, const void *data, size_t size)
 {
@@ -21,16 +17,4 @@ int io_write_all(int fd, const void *data, size_t size)
 			return errno;
 	}
 	return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-	(void) status, (void) type, (void) place;
-	remove(path);
-	return 0;
-}
-
-void tree_remove(const char *path)
-{
-	nftw(path, remove_entry, OPEN_FOLDER_LIMIT, FTW_DEPTH | FTW_PHYS);
 }

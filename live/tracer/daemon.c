@@ -1,6 +1,6 @@
 #include "live/tracer/daemon.h"
 
-#include "live/system/io.h"
+#include "live/system/tree.h"
 #include "live/tracer/plan.h"
 #include "live/tracer/workspace.h"
 

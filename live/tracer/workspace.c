@@ -1,6 +1,6 @@
 #include "live/tracer/workspace.h"
 
-#include "live/system/io.h"
+#include "live/system/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

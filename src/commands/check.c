@@ -1,6 +1,7 @@
 #include "live/tracer/inspect.h"
 #include "src/commands/commands.h"
 #include "src/commands/monitor.h"
+#include "src/outputs/print.h"
 #include "src/util/json.h"
 #include "src/util/text.h"
 #include "src/watch/local.h"

@@ -1,6 +1,6 @@
 #include "src/commands/commands.h"
 #include "src/commands/demo_relay.h"
-#include "src/commands/watch.h"
+#include "src/commands/watcher.h"
 #include "src/query/server.h"
 #include "src/util/log.h"
 

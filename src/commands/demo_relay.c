@@ -2,7 +2,7 @@
 
 #include "live/relay/listing.h"
 #include "live/system/child.h"
-#include "live/system/io.h"
+#include "live/system/tree.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

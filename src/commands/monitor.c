@@ -1,6 +1,8 @@
 #include "src/commands/monitor.h"
 
 #include "live/system/clock.h"
+#include "src/outputs/hooks.h"
+#include "src/outputs/metrics/listen.h"
 #include "src/query/server.h"
 #include "src/util/log.h"
 #include "src/watch/watch.h"

@@ -1,6 +1,7 @@
 #include "src/analysis/playback.h"
 #include "src/commands/commands.h"
 #include "src/commands/monitor.h"
+#include "src/outputs/print.h"
 #include "src/query/questions.h"
 #include "src/query/server.h"
 #include "src/query/socket.h"

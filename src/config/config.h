@@ -22,7 +22,10 @@ void config_free(struct config *config);
 /* The option of that name, and through `values` its struct. NULL if there is none. */
 const struct option_row *config_find(const struct config *config, const char *name, void **values,
 				     struct failure *failure);
-/* Reads INI as people save it. A message names the file and the line. */
-bool config_read_file(struct config *config, const char *path, struct failure *failure);
+bool config_check_section(const struct config *config, const char *section,
+			  struct failure *failure);
+/* Sets a key of a section: a rule, a part's own, or `schedwatch` for the options. */
+bool config_set(struct config *config, const char *section, const char *key, const char *value,
+		struct failure *failure);
 /* Checks the whole, once everything is set. */
 bool config_finish(struct config *config, struct failure *failure);

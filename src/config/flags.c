@@ -1,5 +1,7 @@
 #include "src/config/flags.h"
 
+#include "src/config/file.h"
+
 struct flags {
 	const GPtrArray *groups;
 	GPtrArray *names, *values; /* of those that were given, in order */

@@ -1,6 +1,6 @@
-/* --exec: runs a command for each record. Each command has a queue of its own. */
+#include "src/outputs/hooks.h"
+
 #include "live/system/child.h"
-#include "src/outputs/output.h"
 #include "src/render/render.h"
 #include "src/util/log.h"
 #include "src/util/text.h"

@@ -35,19 +35,3 @@ struct output_kind {
 	/* How many records it has yet to get rid of. The program waits for 0 before it exits. */
 	size_t (*backlog)(const void *self);
 };
-
-extern const struct output_kind print_output, hooks_output, incident_output, listen_output,
-	alertmanager_output;
-
-/* The settings that matter to the rest of the program too. */
-struct hook_settings {
-	GPtrArray *commands;
-	double timeout; /* ns */
-};
-
-struct listen_settings {
-	char *address;
-};
-
-/* Whether stdout takes JSON: as --format says, or else unless it is a terminal. */
-bool print_wants_json(const struct settings *settings);

@@ -1,5 +1,12 @@
 #include "src/outputs/outputs.h"
 
+#include "src/outputs/hooks.h"
+#include "src/outputs/metrics/listen.h"
+#include "src/outputs/print.h"
+
+/* Nothing else refers to these, so they have no headers. */
+extern const struct output_kind incident_output, alertmanager_output;
+
 /* Closed in reverse, so that printing, which also carries the log, outlasts those that log. */
 static const struct output_kind *const kinds[] = {
 	&print_output, &hooks_output, &incident_output, &listen_output, &alertmanager_output,

@@ -1,10 +1,9 @@
-/* Records on stdout, and a log on stderr that cannot stall a watcher. */
-#include "live/system/io.h"
-#include "live/system/worker.h"
-#include "src/outputs/output.h"
+#include "src/outputs/print.h"
+
 #include "src/render/prose.h"
 #include "src/render/render.h"
 #include "src/util/log.h"
+#include "src/util/writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -35,26 +34,6 @@ static const struct option_row options[] = {
 };
 /* clang-format on */
 
-/*
- * Writes to a descriptor off the loop. A terminal, a pipe or a file can all block, and making an
- * inherited one non-blocking would do the same to every process that shares it.
- */
-struct writer {
-	struct worker *worker; /* its backlog is the pieces that have yet to be written */
-	int fd;
-	size_t bytes, limit; /* queued */
-	size_t failures;     /* pieces that could not be written, since they were collected */
-	int error;	     /* why the last of those could not */
-};
-
-struct piece {
-	struct job job;
-	struct writer *writer; /* only for the loop */
-	int fd, error;
-	size_t length;
-	char text[];
-};
-
 struct printer {
 	struct runtime *runtime;
 	const struct print_settings *settings;
@@ -75,42 +54,6 @@ static bool wants_json(const struct print_settings *settings)
 bool print_wants_json(const struct settings *settings)
 {
 	return wants_json(settings_of(settings, &print_output.options));
-}
-
-static void write_piece(struct job *job)
-{
-	struct piece *piece = (struct piece *) job;
-
-	piece->error = io_write_all(piece->fd, piece->text, piece->length);
-}
-
-static void count_piece(struct job *job)
-{
-	const struct piece *piece = (const struct piece *) job;
-
-	piece->writer->bytes -= piece->length;
-	if (piece->error) {
-		piece->writer->error = piece->error;
-		piece->writer->failures++;
-	}
-}
-
-/* Queues a copy. False, and nothing is queued, if the queue is full. */
-static bool writer_put(struct writer *writer, const char *text, size_t length)
-{
-	/* A burst may fill the queue within one turn of the loop. */
-	worker_wait(writer->worker, 0, 0);
-	if (writer->bytes >= writer->limit)
-		return false;
-
-	struct piece *piece = g_malloc(sizeof(*piece) + length);
-
-	*piece =
-		(struct piece){ { write_piece, count_piece, NULL }, writer, writer->fd, 0, length };
-	memcpy(piece->text, text, length);
-	writer->bytes += length;
-	worker_submit(writer->worker, &piece->job);
-	return true;
 }
 
 static void write_log(void *context, const char *line, size_t length)
@@ -192,10 +135,6 @@ static void print_open(void *self, const struct output_context *context)
 
 	printer->runtime = context->runtime;
 	printer->terminal = isatty(STDOUT_FILENO);
-	printer->records =
-		(struct writer){ .fd = STDOUT_FILENO,
-				 .limit = context->runtime->live ? QUEUE_BYTES : SIZE_MAX };
-	printer->log = (struct writer){ .fd = STDERR_FILENO, .limit = LOG_QUEUE_BYTES };
 	ev_timer_init(&printer->check, on_check, CHECK_PERIOD_S, CHECK_PERIOD_S);
 	printer->check.data = printer;
 	ev_timer_start(context->runtime->loop, &printer->check);
@@ -209,13 +148,15 @@ static bool print_configure(void *self, const void *settings, struct failure *fa
 	printer->settings = settings;
 	if (printer->records.worker)
 		return true;
-	printer->records.worker = worker_open(runtime->loop, "writer", failure);
-	if (!printer->records.worker || !runtime->live)
-		return printer->records.worker;
-	printer->log.worker = worker_open(runtime->loop, "writer", failure);
-	if (printer->log.worker)
-		log_divert(write_log, printer);
-	return printer->log.worker;
+	if (!writer_open(&printer->records, runtime->loop, STDOUT_FILENO,
+			 runtime->live ? QUEUE_BYTES : SIZE_MAX, failure))
+		return false;
+	if (!runtime->live)
+		return true;
+	if (!writer_open(&printer->log, runtime->loop, STDERR_FILENO, LOG_QUEUE_BYTES, failure))
+		return false;
+	log_divert(write_log, printer);
+	return true;
 }
 
 static void print_close(void *self)

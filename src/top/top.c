@@ -1,15 +1,12 @@
 #include "src/top/top.h"
 
-#include "live/system/worker.h"
-#include "src/query/socket.h"
+#include "src/top/poller.h"
 #include "src/top/terminal.h"
 #include "src/top/views.h"
 
 /* With less room than this under them, pinned rows scroll like the rest. */
 #define LEAST_SCROLLING_ROWS 2
 #define ESCAPE '\033'
-#define FIRST_ANSWER_NS NS_PER_S
-#define FROZEN_AFTER_S 2.0
 
 typedef void view(struct page *page, const struct view_input *input);
 
@@ -20,22 +17,6 @@ struct top {
 	view *view;    /* NULL until a key chooses one */
 	int chosen;    /* an index into the overview's sessions */
 	int scroll;
-
-	const char *path; /* as for socket_ask() */
-	json_t *request;  /* must not change, since the worker reads it */
-	double interval_s;
-	struct worker *worker;
-	ev_timer timer; /* for the next question, or for the one that is overdue */
-	gint64 asked_at_us;
-};
-
-/* It is asked off the loop, so that a frozen watcher stops no key. */
-struct question {
-	struct job job;
-	struct top *top; /* for the loop alone */
-	char *path;
-	json_t *request, *answer;
-	struct failure failure;
 };
 
 static const json_t *chosen_session(const struct top *top)
@@ -201,9 +182,10 @@ static void on_key(void *context, int key)
 	draw(top);
 }
 
-/* Takes `answer` over, or gets NULL and a `problem`. */
-static void report(struct top *top, json_t *answer, const char *problem)
+static void on_report(void *context, json_t *answer, const char *problem)
 {
+	struct top *top = context;
+
 	g_free(top->problem);
 	top->problem = g_strdup(problem);
 	if (answer)
@@ -212,81 +194,13 @@ static void report(struct top *top, json_t *answer, const char *problem)
 		draw(top);
 }
 
-static void question_run(struct job *job)
-{
-	struct question *question = (struct question *) job;
-
-	question->answer = socket_ask(question->path, question->request, &question->failure);
-}
-
-static void set_timer(struct top *top, double after_s, double repeat_s)
-{
-	ev_timer_stop(EV_DEFAULT, &top->timer);
-	ev_now_update(EV_DEFAULT);
-	ev_timer_set(&top->timer, after_s, repeat_s);
-	ev_timer_start(EV_DEFAULT, &top->timer);
-}
-
-static void question_done(struct job *job)
-{
-	struct question *question = (struct question *) job;
-	struct top *top = question->top;
-
-	set_timer(top, top->interval_s, 0);
-	report(top, json_incref(question->answer),
-	       question->answer ? NULL : question->failure.message);
-}
-
-static void question_release(struct job *job)
-{
-	struct question *question = (struct question *) job;
-
-	g_free(question->path);
-	json_decref(question->request);
-	json_decref(question->answer);
-	g_free(question);
-}
-
-static void ask(struct top *top)
-{
-	struct question *question = g_new(struct question, 1);
-
-	*question = (struct question){
-		.job = { question_run, question_done, question_release },
-		.top = top,
-		.path = g_strdup(top->path),
-		.request = json_incref(top->request),
-	};
-	top->asked_at_us = g_get_monotonic_time();
-	set_timer(top, FROZEN_AFTER_S, 1);
-	worker_submit(top->worker, &question->job);
-}
-
-static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
-{
-	struct top *top = timer->data;
-	g_autofree char *frozen = g_strdup_printf(
-		"the watcher has not answered for %" G_GINT64_FORMAT " s; is it stopped?",
-		(g_get_monotonic_time() - top->asked_at_us) / G_USEC_PER_SEC);
-
-	(void) loop, (void) events;
-	if (worker_backlog(top->worker))
-		report(top, NULL, frozen);
-	else
-		ask(top);
-}
-
 bool top_run(const char *path, json_t *request, double interval_s, struct failure *failure)
 {
-	struct top top = { .path = path, .request = request, .interval_s = interval_s };
+	struct top top = { 0 };
+	struct poller poller = { path, request, interval_s, on_report, .context = &top };
 
-	top.worker = worker_open(EV_DEFAULT, "poller", failure);
-	if (!top.worker)
+	if (!poller_start(&poller, failure))
 		return false;
-	ev_init(&top.timer, on_timer);
-	top.timer.data = &top;
-	ask(&top);
-	worker_wait(top.worker, 0, FIRST_ANSWER_NS);
 	/* A first question that fails is an error, and leaves the terminal alone. */
 	if (top.problem)
 		failure_set(failure, "%s", top.problem);
@@ -297,8 +211,7 @@ bool top_run(const char *path, json_t *request, double interval_s, struct failur
 		ev_run(EV_DEFAULT, 0);
 		terminal_close();
 	}
-	ev_timer_stop(EV_DEFAULT, &top.timer);
-	worker_close(top.worker);
+	poller_stop(&poller);
 	overview_release(&top.overview);
 	g_free(top.problem);
 	return top.on_screen;

@@ -18,5 +18,8 @@ void view_guests(struct page *page, const struct view_input *input);
 void view_cpus(struct page *page, const struct view_input *input);
 void view_alerts(struct page *page, const struct view_input *input);
 
+/* The CPUs in at most that many rows, for the view of the guests. */
+void view_cpus_in_brief(struct page *page, const json_t *session, int row_limit);
+
 /* Stops once the page has that many rows, and says how many sources that leaves. */
 void view_source_troubles(struct page *page, const json_t *sources, guint row_limit);

@@ -1,20 +1,8 @@
 /* --alertmanager: follows which alerts are firing, and has each Alertmanager told. */
 #include "live/system/clock.h"
 #include "src/outputs/alertmanager/recipient.h"
+#include "src/outputs/alertmanager/settings.h"
 #include "src/outputs/output.h"
-
-#include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#define CREDENTIALS_BYTES_LIMIT 8192
-#define API_PATH "/api/v2/alerts"
-#define CA_BYTES_LIMIT (4 << 20)
-
-struct alertmanager_settings {
-	GPtrArray *urls;
-	char *ca, *credentials; /* paths */
-};
 
 struct pusher {
 	const struct output_context *context;
@@ -24,124 +12,6 @@ struct pusher {
 	GHashTable *by_alert;
 	GHashTable *keys;
 };
-
-static bool has_control(const char *text)
-{
-	while (*text && !g_ascii_iscntrl(*text))
-		text++;
-	return *text;
-}
-
-/* No message here or below quotes what may be a secret. */
-static bool check_url(const char *url, struct failure *failure)
-{
-	g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
-	const char *scheme = uri ? g_uri_get_scheme(uri) : "";
-
-	if (strpbrk(url, "@?#"))
-		return failure_set(failure, "the URL has a user, a query or a fragment; leave that "
-					    "out, and use alertmanager-credentials for secrets");
-	if ((strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0) || !g_uri_get_host(uri) ||
-	    !*g_uri_get_host(uri) || !g_uri_get_port(uri) || strchr(url, ' ') || has_control(url))
-		return failure_set(failure,
-				   "'%s' is not an http or https URL; write http://HOST:9093, say",
-				   url);
-	return true;
-}
-
-/* Where the Alertmanager at `url` takes alerts, for g_free(). */
-static char *endpoint_of(const char *url)
-{
-	GString *endpoint = g_string_new(url);
-
-	while (g_str_has_suffix(endpoint->str, "/"))
-		g_string_truncate(endpoint, endpoint->len - 1);
-	if (!g_str_has_suffix(endpoint->str, API_PATH))
-		g_string_append(endpoint, API_PATH);
-	return g_string_free(endpoint, FALSE);
-}
-
-/* Only a regular file can be read again at each reload, and without blocking. */
-static char *read_file(const char *path, long limit, struct failure *failure)
-{
-	struct stat status;
-	char *text = NULL;
-	const bool found = !stat(path, &status);
-
-	if (found && (!S_ISREG(status.st_mode) || status.st_size > limit))
-		failure_set(failure, "%s is not a regular file of up to %ld KiB; check the path",
-			    path, limit >> 10);
-	else if (!found || !g_file_get_contents(path, &text, NULL, NULL))
-		failure_set(failure, "cannot read %s: %s; check the path and its permissions", path,
-			    strerror(errno));
-	return text;
-}
-
-/* The Authorization header for the credentials in a file, for g_free(); or NULL. */
-static char *read_authorization(const char *path, struct failure *failure)
-{
-	g_autofree char *text = read_file(path, CREDENTIALS_BYTES_LIMIT, failure);
-
-	if (!text)
-		return NULL;
-
-	const char *secret = g_strstrip(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0));
-
-	if (!*secret || has_control(secret)) {
-		failure_set(failure,
-			    "%s is not one line of text; write USER:PASSWORD or a token in it",
-			    path);
-		return NULL;
-	}
-	if (g_str_has_prefix(secret, "Bearer "))
-		return g_strconcat("Authorization: ", secret, NULL);
-	if (!strchr(secret, ':'))
-		return g_strconcat("Authorization: Bearer ", secret, NULL);
-
-	g_autofree char *encoded = g_base64_encode((const guchar *) secret, strlen(secret));
-
-	return g_strconcat("Authorization: Basic ", encoded, NULL);
-}
-
-static bool holds_certificates(const char *path, struct failure *failure)
-{
-	g_autofree char *text = read_file(path, CA_BYTES_LIMIT, failure);
-
-	return text && (strstr(text, "CERTIFICATE-----") ||
-			failure_set(failure, "%s holds no certificate; give a PEM file", path));
-}
-
-/* Whoever only queries may share the watcher's file without being allowed to read its secrets. */
-static bool is_forbidden(const char *path)
-{
-	return access(path, R_OK) && errno == EACCES;
-}
-
-static bool check_ca(const char *value, struct failure *failure)
-{
-	return is_forbidden(value) || holds_certificates(value, failure);
-}
-
-static bool check_credentials(const char *value, struct failure *failure)
-{
-	g_autofree char *authorization = read_authorization(value, failure);
-
-	return authorization || is_forbidden(value);
-}
-
-#define AT(member) offsetof(struct alertmanager_settings, member)
-
-/* clang-format off */
-static const struct option_row rows[] = {
-	{ { "alertmanager", "URL", "Push alerts there; repeatable, for a cluster", 0 },
-	  FOR_ALERTING, OPTION_LIST, AT(urls), .check = check_url },
-	{ { "alertmanager-ca", "FILE", "Trust these certificates for it", 0 },
-	  FOR_ALERTING, OPTION_TEXT, AT(ca), .check = check_ca },
-	{ { "alertmanager-credentials", "FILE", "Holds USER:PASSWORD or a bearer token", 0 },
-	  FOR_ALERTING, OPTION_TEXT, AT(credentials), .check = check_credentials },
-	{ .uses = 0 },
-};
-/* clang-format on */
 
 /* Two relays may carry the same trace, so an id is unique only within its session. */
 static char *alert_key(const struct view *view, const struct record *record)
@@ -208,7 +78,7 @@ static void catch_up(struct pusher *pusher)
 /* A recipient that stays across a reload keeps its queue. A new one is told what is firing. */
 static void keep_or_add(struct pusher *pusher, GPtrArray *old, const char *url)
 {
-	g_autofree char *endpoint = endpoint_of(url);
+	g_autofree char *endpoint = alertmanager_endpoint(url);
 	guint index;
 
 	if (g_ptr_array_find_with_equal_func(pusher->recipients, endpoint, recipient_is_at, NULL))
@@ -232,10 +102,10 @@ static bool prepare_client(struct pusher *pusher, const struct alertmanager_sett
 {
 	const char *credentials = settings->credentials;
 	g_autofree char *authorization =
-		credentials ? read_authorization(credentials, failure) : NULL;
+		credentials ? alertmanager_authorization(credentials, failure) : NULL;
 
 	if ((credentials && !authorization) ||
-	    (settings->ca && !holds_certificates(settings->ca, failure)))
+	    (settings->ca && !alertmanager_check_ca(settings->ca, failure)))
 		return false;
 	if (!pusher->client &&
 	    !(pusher->client = http_client_new(pusher->context->runtime->loop, failure)))
@@ -297,7 +167,7 @@ static void alertmanager_close(void *self)
 }
 
 const struct output_kind alertmanager_output = {
-	.options = { rows, .size = sizeof(struct alertmanager_settings) },
+	.options = { alertmanager_rows, .size = sizeof(struct alertmanager_settings) },
 	.size = sizeof(struct pusher),
 	.open = alertmanager_open,
 	.close = alertmanager_close,

@@ -1,5 +1,6 @@
-/* Chooses what an alert's timeline shows, and copies it in a time that no storm can lengthen. */
-#include "src/outputs/incident/timeline.h"
+#include "src/outputs/incident/capture.h"
+
+#include "src/outputs/incident/copier.h"
 #include "src/render/sentence.h"
 
 #include <inttypes.h>
@@ -14,30 +15,6 @@
 #define DETAIL_SPANS 40
 #define DETAIL_LIMIT_NS (500 * NS_PER_MS)
 #define WAIT_SEARCH_LIMIT 8192
-#define SAMPLE_LIMIT 2048
-/* A sample takes a search, which costs about as much as this many spans in a row. */
-#define SAMPLE_COST 4
-#define NO_LABEL (-1)
-/* Shared among one timeline's tracks. A track with more than its share is sampled. */
-#define TIMELINE_SLICE_LIMIT 65536
-/* Distinct threads and functions. Further ones go unnamed. */
-#define TIMELINE_LABEL_LIMIT 512
-
-/* Where one track's slices come from. */
-struct track_source {
-	guint track;
-	const struct series *series;
-	const struct thread *thread;   /* of TRACK_THREAD */
-	const struct callstack *stack; /* of TRACK_CALLS */
-	struct period slow_call;       /* at that level; empty if there is none */
-};
-
-/* What a label stands for. */
-struct meaning {
-	const void *scope;
-	uint64_t value;
-	enum role role;
-};
 
 struct capture {
 	const struct view *view;
@@ -45,12 +22,8 @@ struct capture {
 	const struct record *record;
 	const struct evidence *evidence; /* its own */
 	struct timeline *timeline;
-	const struct thread *victim; /* NULL if the kernel's trace knows none */
-	const struct thread *culprits[NAMED_CULPRIT_LIMIT]; /* NULL for the idle task */
-	size_t culprit_count;
-	GArray *sources;    /* struct track_source */
-	GHashTable *labels; /* each index plus one, by struct meaning */
-	size_t work;	    /* spans read */
+	struct involved involved;
+	GArray *sources; /* struct track_source */
 };
 
 struct ranked_cpu {
@@ -58,215 +31,6 @@ struct ranked_cpu {
 	int64_t switches;
 	bool preferred;
 };
-
-static guint hash_meaning(gconstpointer key)
-{
-	const struct meaning *meaning = key;
-
-	return (guint) meaning->value * 31 + meaning->role;
-}
-
-static gboolean same_meaning(gconstpointer a, gconstpointer b)
-{
-	const struct meaning *left = a, *right = b;
-
-	return left->scope == right->scope && left->value == right->value &&
-	       left->role == right->role;
-}
-
-static int find_label(const struct capture *capture, struct meaning meaning)
-{
-	return GPOINTER_TO_INT(g_hash_table_lookup(capture->labels, &meaning)) - 1;
-}
-
-static int add_label(struct capture *capture, struct meaning meaning, const char *text, int32_t tid)
-{
-	const int label = timeline_add_label(capture->timeline, text, meaning.role, tid);
-
-	g_hash_table_insert(capture->labels, g_memdup2(&meaning, sizeof(meaning)),
-			    GINT_TO_POINTER(label + 1));
-	return label;
-}
-
-/* `text` is a constant, so its address tells it from the others. */
-static int label_word(struct capture *capture, const char *text, enum role role)
-{
-	const struct meaning meaning = { text, 0, role };
-	const int label = find_label(capture, meaning);
-
-	return label == NO_LABEL ? add_label(capture, meaning, text, ID_UNKNOWN) : label;
-}
-
-static bool has_room(const struct capture *capture)
-{
-	return capture->timeline->labels->len < TIMELINE_LABEL_LIMIT;
-}
-
-static enum role role_of(const struct capture *capture, const struct thread *thread)
-{
-	if (thread == capture->victim)
-		return ROLE_RUNNING;
-	for (size_t i = 0; i < capture->culprit_count; i++)
-		if (thread == capture->culprits[i])
-			return i ? ROLE_LESSER_CULPRIT : ROLE_CULPRIT;
-	return ROLE_OTHER;
-}
-
-static int label_tenure(struct capture *capture, struct tenure tenure)
-{
-	const struct thread *thread = tenure.thread;
-
-	if (!tenure.known)
-		return label_word(capture, "unknown", ROLE_UNKNOWN);
-	if (!thread)
-		return label_word(capture, "idle", ROLE_REST);
-
-	const struct meaning meaning = { NULL, thread->serial, role_of(capture, thread) };
-	const int label = find_label(capture, meaning);
-
-	if (label != NO_LABEL)
-		return label;
-	if (meaning.role == ROLE_OTHER && !has_room(capture))
-		return label_word(capture, "another thread", ROLE_OTHER);
-
-	g_autofree char *name =
-		sentence_thread(capture->view, thread, capture->timeline->whole.from);
-
-	return add_label(capture, meaning, name, thread->tid);
-}
-
-static int label_status(struct capture *capture, const struct thread *thread,
-			const struct span *span)
-{
-	const enum thread_state state = status_of(&capture->view->host->sched, thread, span).state;
-	const bool is_victim = thread == capture->victim;
-
-	if (state == THREAD_UNKNOWN)
-		return label_word(capture, "unknown", ROLE_UNKNOWN);
-	if (state_is_waiting(state))
-		return label_word(capture, "waiting for a CPU",
-				  is_victim ? ROLE_WAITING : ROLE_OTHER_WAITING);
-	if (state == THREAD_RUNNING)
-		return label_word(capture, "running", role_of(capture, thread));
-	return state == THREAD_BLOCKED ? label_word(capture, "blocked", ROLE_REST) : NO_LABEL;
-}
-
-static int label_call(struct capture *capture, const struct track_source *source,
-		      const struct span *span)
-{
-	const bool slow = span->from >= source->slow_call.from && span->from < source->slow_call.to;
-	struct frame frame;
-
-	if (!frame_of(span, &frame))
-		return NO_LABEL;
-
-	const struct meaning meaning = { source->stack, frame.function,
-					 slow ? ROLE_SLOW_CALL : ROLE_CALL };
-	const int label = find_label(capture, meaning);
-
-	if (label != NO_LABEL)
-		return label;
-	if (!slow && !has_room(capture))
-		return label_word(capture, "another function", ROLE_CALL);
-
-	g_autofree char *name = view_function_label(capture->view, source->stack, &frame);
-
-	return add_label(capture, meaning, name, ID_UNKNOWN);
-}
-
-/* An entry in a loss log stays in force after its loss has ended, so this shortens the span. */
-static int label_loss(struct capture *capture, struct span *span)
-{
-	const int64_t until = (int64_t) span->payload[0];
-
-	span->to = MIN(span->to, until);
-	return span->from < until ? label_word(capture, "events lost", ROLE_UNKNOWN) : NO_LABEL;
-}
-
-static int label_span(struct capture *capture, const struct track_source *source, struct span *span)
-{
-	switch (timeline_track(capture->timeline, source->track)->kind) {
-	case TRACK_CPU:
-		return label_tenure(capture, tenure_of(&capture->view->host->model, span));
-	case TRACK_THREAD:
-		return label_status(capture, source->thread, span);
-	case TRACK_CALLS:
-		return label_call(capture, source, span);
-	default:
-		return label_loss(capture, span);
-	}
-}
-
-static void copy_exactly(struct capture *capture, const struct track_source *source,
-			 struct period period)
-{
-	struct track *track = timeline_track(capture->timeline, source->track);
-	struct series_cursor cursor = series_seek(source->series, period.from, period.to);
-	struct span span;
-
-	for (; series_next(&cursor, &span); capture->work++) {
-		const int label = label_span(capture, source, &span);
-
-		if (label != NO_LABEL)
-			track_append(track, (struct slice){ span.from, span.to,
-							    .label = (uint16_t) label });
-	}
-}
-
-/* Each part goes to whatever was in its middle, which leaves everyone's share about right. */
-static void copy_samples(struct capture *capture, const struct track_source *source,
-			 struct period period, size_t count)
-{
-	struct track *track = timeline_track(capture->timeline, source->track);
-	struct span span;
-
-	for (size_t i = 0; i < count; i++, capture->work += SAMPLE_COST) {
-		const struct period part = period_part(period, i, count);
-		const int label =
-			series_at(source->series, part.from + period_length(part) / 2, &span)
-				? label_span(capture, source, &span)
-				: NO_LABEL;
-
-		if (label != NO_LABEL)
-			track_append(track, (struct slice){ part.from, part.to, 0, (uint16_t) label,
-							    true });
-	}
-}
-
-/* How many spans cover the period, counting no further than `limit` + 1. */
-static size_t count_spans(const struct series *series, struct period period, size_t limit)
-{
-	struct series_cursor cursor = series_seek(series, period.from, period.to);
-	struct span span;
-	size_t count = 0;
-
-	while (count <= limit && series_next(&cursor, &span))
-		count++;
-	return count;
-}
-
-static void copy_period(struct capture *capture, const struct track_source *source,
-			struct period period, size_t limit)
-{
-	if (count_spans(source->series, period, limit) <= limit)
-		copy_exactly(capture, source, period);
-	else
-		copy_samples(capture, source, period, MIN(limit / SAMPLE_COST, SAMPLE_LIMIT));
-}
-
-/* The enlarged period stays exact when all around it has to be sampled. */
-static void copy_track(struct capture *capture, const struct track_source *source, size_t limit)
-{
-	const struct period whole = capture->timeline->whole, detail = capture->timeline->detail;
-
-	if (!period_length(detail) || count_spans(source->series, whole, limit) <= limit) {
-		copy_period(capture, source, whole, limit);
-		return;
-	}
-	copy_period(capture, source, (struct period){ whole.from, detail.from }, limit / 2);
-	copy_period(capture, source, detail, limit / 8);
-	copy_period(capture, source, (struct period){ detail.to, whole.to }, limit * 3 / 8);
-}
 
 static const struct thread *find_thread(const struct capture *capture,
 					const struct named_thread *named)
@@ -278,10 +42,10 @@ static void choose_involved(struct capture *capture)
 {
 	const struct named_blame *blame = &capture->evidence->blame;
 
-	capture->victim = find_thread(capture, &capture->evidence->thread);
+	capture->involved.victim = find_thread(capture, &capture->evidence->thread);
 	for (size_t i = 0; i < blame->count; i++)
 		if (blame->culprits[i].amount >= blame->culprits[0].amount / BYSTANDER_RATIO)
-			capture->culprits[capture->culprit_count++] =
+			capture->involved.culprits[capture->involved.culprit_count++] =
 				find_thread(capture, &blame->culprits[i].thread);
 }
 
@@ -346,7 +110,7 @@ static void add_stack(struct capture *capture, const struct callstack *stack, co
 
 static void add_thread(struct capture *capture, const struct thread *thread)
 {
-	const bool is_victim = thread == capture->victim;
+	const bool is_victim = thread == capture->involved.victim;
 	g_autofree char *name =
 		sentence_thread(capture->view, thread, capture->timeline->whole.from);
 
@@ -360,9 +124,10 @@ static void add_threads(struct capture *capture)
 {
 	const int32_t tid = capture->evidence->thread.tid;
 
-	if (capture->victim)
-		add_thread(capture, capture->victim);
-	if (capture->evidence->stack && !(capture->victim && capture->victim->stack)) {
+	if (capture->involved.victim)
+		add_thread(capture, capture->involved.victim);
+	if (capture->evidence->stack &&
+	    !(capture->involved.victim && capture->involved.victim->stack)) {
 		const struct callstack *stack =
 			callstacks_find_tid(&capture->host->callstacks, tid, capture->record->time);
 		g_autofree char *name = g_strdup_printf("thread %" PRId32, tid);
@@ -370,9 +135,9 @@ static void add_threads(struct capture *capture)
 		if (stack)
 			add_stack(capture, stack, name, true);
 	}
-	for (size_t i = 0; i < capture->culprit_count; i++)
-		if (capture->culprits[i])
-			add_thread(capture, capture->culprits[i]);
+	for (size_t i = 0; i < capture->involved.culprit_count; i++)
+		if (capture->involved.culprits[i])
+			add_thread(capture, capture->involved.culprits[i]);
 }
 
 static void consider_cpu(const struct capture *capture, GArray *cpus, int32_t id)
@@ -401,8 +166,8 @@ static gint compare_ranks(gconstpointer a, gconstpointer b)
 
 static bool has_culprit(const struct capture *capture, const struct cpu *cpu)
 {
-	for (size_t i = 0; i < capture->culprit_count; i++) {
-		const struct thread *thread = capture->culprits[i];
+	for (size_t i = 0; i < capture->involved.culprit_count; i++) {
+		const struct thread *thread = capture->involved.culprits[i];
 
 		if (thread &&
 		    status_at(&capture->host->sched, thread, capture->record->time).cpu == cpu->id)
@@ -431,11 +196,11 @@ static GArray *choose_cpus(const struct capture *capture)
 
 	for (int32_t id = ID_UNKNOWN; (id = cpu_set_next(named, id)) != ID_UNKNOWN;)
 		consider_cpu(capture, cpus, id);
-	if (!cpus->len && capture->victim)
-		consider_cpu(
-			capture, cpus,
-			status_at(&capture->host->sched, capture->victim, capture->record->time)
-				.cpu);
+	if (!cpus->len && capture->involved.victim)
+		consider_cpu(capture, cpus,
+			     status_at(&capture->host->sched, capture->involved.victim,
+				       capture->record->time)
+				     .cpu);
 	for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(&capture->host->model, cpu));)
 		if (capture->evidence->kind == EVIDENCE_LOSS &&
 		    loss_log_overlaps(&cpu->losses, whole.from, whole.to))
@@ -496,7 +261,7 @@ static struct period longest_wait(const struct capture *capture)
 {
 	const int64_t fired = capture->record->time;
 	struct status_cursor cursor =
-		status_seek(&capture->host->sched, capture->victim,
+		status_seek(&capture->host->sched, capture->involved.victim,
 			    MAX(fired - NS_PER_S, capture->timeline->whole.from), fired);
 	struct period longest = { fired, fired };
 	struct status status;
@@ -523,7 +288,7 @@ static void choose_detail(struct timeline *timeline, const struct series *series
 					 MAX(timeline->fired, timeline->whole.from + length));
 
 		timeline->detail = (struct period){ to - length, to };
-		if (count_spans(series, timeline->detail, DETAIL_SPANS) <= DETAIL_SPANS)
+		if (copier_count(series, timeline->detail, DETAIL_SPANS) <= DETAIL_SPANS)
 			return;
 		length = step % 3 ? length / 2 : length * 2 / 5;
 	}
@@ -540,10 +305,10 @@ static void add_tracks(struct capture *capture)
 		add_rate(capture, busiest->id, capture->record->threshold);
 		choose_detail(timeline, &busiest->running.tenures,
 			      (struct period){ timeline->fired, timeline->fired });
-	} else if (capture->victim && capture->evidence->kind != EVIDENCE_CALL) {
-		choose_detail(timeline, &capture->victim->states, longest_wait(capture));
+	} else if (capture->involved.victim && capture->evidence->kind != EVIDENCE_CALL) {
+		choose_detail(timeline, &capture->involved.victim->states, longest_wait(capture));
 	}
-	if (busiest && !capture->victim && (cpus->len > 1 || !timeline->tracks->len))
+	if (busiest && !capture->involved.victim && (cpus->len > 1 || !timeline->tracks->len))
 		add_rate(capture, ID_UNKNOWN, 0);
 	add_threads(capture);
 	add_cpus(capture, cpus);
@@ -564,11 +329,9 @@ struct timeline *capture_timeline(const struct view *view, const struct record *
 {
 	struct timeline *timeline = timeline_new();
 	g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(struct track_source));
-	g_autoptr(GHashTable) labels =
-		g_hash_table_new_full(hash_meaning, same_meaning, g_free, NULL);
 	g_autofree char *summary = sentence_of(record);
-	struct capture capture = { view,     view->host,	 record,	  &record->evidence,
-				   timeline, .sources = sources, .labels = labels };
+	struct capture capture = { view,     view->host,	record, &record->evidence,
+				   timeline, .sources = sources };
 
 	timeline->host = timeline_text(timeline, record->host, SUMMARY_LIMIT);
 	timeline->session = timeline_text(timeline, record->session, SUMMARY_LIMIT);
@@ -580,10 +343,7 @@ struct timeline *capture_timeline(const struct view *view, const struct record *
 	timeline->whole = period;
 	choose_involved(&capture);
 	add_tracks(&capture);
-	for (guint i = 0; i < sources->len; i++)
-		copy_track(&capture, &g_array_index(sources, struct track_source, i),
-			   TIMELINE_SLICE_LIMIT / sources->len);
-	*work += capture.work;
+	*work += copier_fill(timeline, view, &capture.involved, sources);
 	drop_unused_levels(timeline);
 	for (guint i = 0; i < timeline->tracks->len; i++)
 		timeline->slice_count += timeline_track(timeline, i)->slices->len;

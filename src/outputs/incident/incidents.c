@@ -2,17 +2,11 @@
  * --incident-dir. An alert is only given its paths when it fires. Its timeline is copied once all
  * the alerts of that tick are out, and again when what followed it is known.
  */
-#include "live/system/worker.h"
-#include "src/outputs/incident/timeline.h"
+#include "src/outputs/incident/capture.h"
+#include "src/outputs/incident/folder.h"
+#include "src/outputs/incident/saver.h"
 #include "src/outputs/output.h"
 #include "src/util/log.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* A timeline begins this long before the trouble did, within the limit before the alert. */
 #define LEAD_NS (2 * NS_PER_S)
@@ -25,10 +19,6 @@
 /* The saver's queue is full once it holds this many timelines, or this many slices of 24 bytes. */
 #define SAVE_LIMIT 256
 #define SLICE_LIMIT (1 << 20)
-#define EXTRA_NICENESS 10
-#define HOST_PART_LIMIT 40
-/* A file that is still unfinished after this long was left by a process that was killed. */
-#define ABANDONED_AFTER_S 600
 
 struct incident_settings {
 	char *folder;
@@ -69,133 +59,6 @@ struct incidents {
 	GHashTable *by_view; /* struct unfinished */
 	bool warned_of_disk, warned_of_drops;
 };
-
-/* The job of formatting one timeline and writing its files. */
-struct save {
-	struct job job;
-	struct timeline *timeline;
-	char *stem;
-	size_t count_limit, size_limit;
-	int niceness;  /* of the loop's thread */
-	GError *error; /* the result */
-
-	/* For the loop alone. */
-	struct incidents *incidents;
-	bool again; /* it replaces an earlier save */
-};
-
-/* Group 1 is the stem. Group 2 marks an unfinished file, which release 0.1.0 also hid with a dot.
- */
-static const char own_names[] = "^\\.?(schedwatch-\\d{8}T\\d{6}Z-[\\w.-]*-[a-z_]+-[0-9a-f]{16})\\.("
-				"?:svg|json)(\\.\\w{6})?\\z";
-
-struct stored {
-	struct timespec time;
-	char name[NAME_MAX + 1]; /* without a suffix */
-};
-
-/* Creates the folder if need be. Returns its absolute path for g_free(), or NULL if it won't do. */
-static char *folder_prepare(const char *path, struct failure *failure)
-{
-	const bool usable = !g_mkdir_with_parents(path, 0777) && !access(path, R_OK | W_OK | X_OK);
-	g_autofree char *absolute = usable ? realpath(path, NULL) : NULL;
-
-	if (!absolute)
-		failure_set(failure,
-			    "cannot save incidents in '%s': %s; give --incident-dir a folder that "
-			    "this user can write to",
-			    path, g_strerror(errno));
-	else if (!g_utf8_validate(absolute, -1, NULL))
-		failure_set(failure,
-			    "records cannot hold the path %s, which is not UTF-8; give "
-			    "--incident-dir another",
-			    absolute);
-	else
-		return g_steal_pointer(&absolute);
-	return NULL;
-}
-
-/* The path that an alert's files have before their suffixes, for g_free(). */
-static char *folder_stem(const char *folder, const struct record *record)
-{
-	const struct short_text stamp = units_time(record->time);
-	const char *time = stamp.text;
-	g_autofree char *host = g_strndup(record->host, HOST_PART_LIMIT);
-	g_autofree char *name = g_strdup_printf(
-		"schedwatch-%.4s%.2s%.5s%.2s%.2sZ-%s-%s-%s", time, time + 5, time + 8, time + 14,
-		time + 17, g_strcanon(host, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_'),
-		record->kind->name, record->id);
-
-	return g_build_filename(folder, name, NULL);
-}
-
-static gint compare_ages(gconstpointer a, gconstpointer b)
-{
-	const struct stored *left = a, *right = b;
-
-	if (left->time.tv_sec != right->time.tv_sec)
-		return left->time.tv_sec < right->time.tv_sec ? -1 : 1;
-	if (left->time.tv_nsec != right->time.tv_nsec)
-		return left->time.tv_nsec < right->time.tv_nsec ? -1 : 1;
-	return strcmp(left->name, right->name);
-}
-
-/* Notes a file of ours in `found`, unless it is an abandoned one, which goes. */
-static void note_own_file(const char *folder, const char *file, const GRegex *pattern,
-			  GHashTable *found)
-{
-	g_autoptr(GMatchInfo) match = NULL;
-	g_autofree char *path = g_build_filename(folder, file, NULL);
-	struct stat status;
-
-	if (!g_regex_match(pattern, file, 0, &match) || lstat(path, &status) ||
-	    !S_ISREG(status.st_mode))
-		return;
-	if (g_match_info_get_match_count(match) > 2) {
-		if (status.st_mtime < time(NULL) - ABANDONED_AFTER_S)
-			unlink(path);
-		return;
-	}
-
-	struct stored *stored = g_new(struct stored, 1);
-	g_autofree char *name = g_match_info_fetch(match, 1);
-
-	stored->time = status.st_mtim;
-	g_strlcpy(stored->name, name, sizeof(stored->name));
-	g_hash_table_replace(found, stored->name, stored);
-}
-
-/*
- * Removes the oldest incidents other than `stem`, until `count` are left with it. The folder is
- * read each time, since other runs share it and people tidy it.
- */
-static void folder_make_room(const char *stem, size_t count)
-{
-	g_autofree char *folder = g_path_get_dirname(stem);
-	g_autoptr(GRegex) pattern = g_regex_new(own_names, G_REGEX_RAW, 0, NULL);
-	g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-
-	g_mkdir_with_parents(folder, 0777);
-
-	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-
-	for (const char *file; listing && (file = g_dir_read_name(listing));)
-		note_own_file(folder, file, pattern, found);
-	g_hash_table_remove(found, strrchr(stem, '/') + 1);
-
-	g_autoptr(GList) oldest = g_list_sort(g_hash_table_get_values(found), compare_ages);
-	size_t others = g_hash_table_size(found);
-
-	for (const GList *link = oldest; link && others >= count; link = link->next, others--) {
-		const struct stored *stored = link->data;
-		g_autofree char *svg = g_strconcat(folder, "/", stored->name, INCIDENT_SVG, NULL);
-		g_autofree char *trace =
-			g_strconcat(folder, "/", stored->name, INCIDENT_TRACE, NULL);
-
-		unlink(svg);
-		unlink(trace);
-	}
-}
 
 static void free_incident(gpointer data)
 {
@@ -256,50 +119,10 @@ static void count_drops(struct incidents *incidents, uint64_t count)
 		    "--incident-count or the rules' thresholds, or use a faster disk");
 }
 
-static void write_file(struct save *save, const char *suffix, const GString *text)
-{
-	g_autofree char *path = g_strconcat(save->stem, suffix, NULL);
-	GError **error = save->error ? NULL : &save->error;
-
-	if (text->len > save->size_limit)
-		g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, g_strerror(EFBIG));
-	else
-		g_file_set_contents_full(path, text->str, (gssize) text->len,
-					 G_FILE_SET_CONTENTS_CONSISTENT |
-						 G_FILE_SET_CONTENTS_ONLY_EXISTING,
-					 0666, error);
-}
-
-static void run_save(struct job *job)
-{
-	struct save *save = (struct save *) job;
-	g_autoptr(GString) text = g_string_new(NULL);
-
-	/* Where the two share a CPU, the loop comes first. On Linux, each thread has its own nice.
-	 */
-	pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){ 0 });
-	setpriority(PRIO_PROCESS, 0, save->niceness + EXTRA_NICENESS);
-	folder_make_room(save->stem, save->count_limit);
-	format_svg(text, save->timeline, save->size_limit);
-	write_file(save, INCIDENT_SVG, text);
-	format_trace_events(text, save->timeline, save->size_limit);
-	write_file(save, INCIDENT_TRACE, text);
-}
-
-static void release_save(struct job *job)
-{
-	struct save *save = (struct save *) job;
-
-	timeline_free(save->timeline);
-	g_free(save->stem);
-	g_clear_error(&save->error);
-	g_free(save);
-}
-
 static void on_saved(struct job *job)
 {
 	const struct save *save = (const struct save *) job;
-	struct incidents *incidents = save->incidents;
+	struct incidents *incidents = save->context;
 
 	incidents->queued_slices -= save->timeline->slice_count;
 	incidents->context->runtime->counters.incident_drops += save->error && !save->again;
@@ -359,19 +182,14 @@ static size_t save_timeline(struct incidents *incidents, const struct view *view
 	}
 
 	struct timeline *timeline = capture_timeline(view, incident->record, period, &work);
-	const struct save save = {
-		.job = { run_save, on_saved, release_save },
-		.timeline = timeline,
-		.stem = g_strdup(incident->stem),
-		.count_limit = (size_t) incidents->settings->count,
-		.size_limit = (size_t) incidents->settings->size,
-		.niceness = getpriority(PRIO_PROCESS, 0),
-		.incidents = incidents,
-		.again = incident->saved,
-	};
+	struct save *save = save_new(timeline, incident->stem, on_saved);
 
+	save->count_limit = (size_t) incidents->settings->count;
+	save->size_limit = (size_t) incidents->settings->size;
+	save->context = incidents;
+	save->again = incident->saved;
 	incidents->queued_slices += timeline->slice_count;
-	worker_submit(incidents->saver, g_memdup2(&save, sizeof(save)));
+	worker_submit(incidents->saver, &save->job);
 	return work;
 }
 

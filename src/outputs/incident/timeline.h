@@ -66,15 +66,6 @@ struct timeline {
 	GStringChunk *texts;
 };
 
-/* `period` is within the session's window. Adds the number of spans that it read to `*work`. */
-struct timeline *capture_timeline(const struct view *view, const struct record *record,
-				  struct period period, size_t *work);
-
-/* The text of a file. Each format loses detail until it is no longer than `limit` bytes. */
-void format_svg(GString *out, const struct timeline *timeline, size_t limit);
-/* Chrome's trace-event JSON. It thins the timeline itself, so it has to come last. */
-void format_trace_events(GString *out, struct timeline *timeline, size_t limit);
-
 struct timeline *timeline_new(void);
 void timeline_free(struct timeline *timeline);
 

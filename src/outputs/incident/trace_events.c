@@ -1,6 +1,6 @@
 /* Times are whole microseconds since the epoch: readers parse them as doubles, which hold no more.
  */
-#include "src/outputs/incident/timeline.h"
+#include "src/outputs/incident/formats.h"
 #include "src/util/json.h"
 #include "src/util/units.h"
 
