@@ -7,6 +7,7 @@
 /* With less room than this under them, pinned rows scroll like the rest. */
 #define LEAST_SCROLLING_ROWS 2
 #define ESCAPE '\033'
+#define LAST_ASCII 0x7f
 
 typedef void view(struct page *page, const struct view_input *input);
 
@@ -173,11 +174,23 @@ static void handle_key(struct top *top, int key)
 		show(top, key == 'c' ? view_cpus : view_alerts, 0);
 }
 
+/* Other codes, such as a change of size or a stray function key, must not pin the view. */
+static bool is_command(int key)
+{
+	static const int named[] = { KEY_UP,	KEY_DOWN, KEY_LEFT, KEY_RIGHT, KEY_PPAGE,
+				     KEY_NPAGE, KEY_HOME, KEY_END,  KEY_ENTER };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(named); i++)
+		if (key == named[i])
+			return true;
+	return key > 0 && key <= LAST_ASCII;
+}
+
 static void on_key(void *context, int key)
 {
 	struct top *top = context;
 
-	if (key != KEY_RESIZE)
+	if (is_command(key))
 		handle_key(top, key);
 	draw(top);
 }
