@@ -20,6 +20,11 @@ double status_steal(const json_t *vcpu)
 	return json_number_value(json_object_get(vcpu, "steal_percent"));
 }
 
+const json_t *status_blind_spots(const json_t *session)
+{
+	return json_object_get(session, "blind_spots");
+}
+
 bool status_is_stale(const json_t *session)
 {
 	return json_get_text(session, "problem", NULL) ||

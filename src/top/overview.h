@@ -37,5 +37,8 @@ const json_t *status_worst(const json_t *session);
 
 double status_steal(const json_t *vcpu);
 
+/* What its rules cannot see: an array, or NULL from an older watcher. */
+const json_t *status_blind_spots(const json_t *session);
+
 /* Whether its figures are old, because it is down or silent. */
 bool status_is_stale(const json_t *session);

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdarg.h>
+#include <string.h>
 
 #define WRAP_INDENT 2
 
@@ -106,6 +107,26 @@ void page_wrap(struct page *page, enum style style, const char *text)
 		put(page, style, *next);
 	}
 	g_free(characters);
+}
+
+void page_cut(struct page *page, guint row_count, enum style style, const char *ending)
+{
+	g_ptr_array_set_size(page->rows, (gint) row_count);
+
+	GArray *row = page->rows->pdata[row_count - 1];
+	const int room = page->width - (int) strlen(ending);
+	guint kept = 0;
+
+	for (page->column = 0; kept < row->len; kept++) {
+		const int width = wcwidth(g_array_index(row, struct glyph, kept).character);
+
+		if (page->column + width > room)
+			break;
+		page->column += width;
+	}
+	g_array_set_size(row, kept);
+	for (; *ending; ending++)
+		put(page, style, (unsigned char) *ending);
 }
 
 void page_bar(struct page *page, enum style style, double fraction)

@@ -48,6 +48,9 @@ void page_cell(struct page *page, enum style style, int width, const char *text)
 /* Text that goes on in further rows, which are indented. */
 void page_wrap(struct page *page, enum style style, const char *text);
 
+/* Keeps that many rows, at least one, and ends the last with `ending`, in printable ASCII. */
+void page_cut(struct page *page, guint row_count, enum style style, const char *ending);
+
 /* A bar whose height is `fraction` of a row. */
 void page_bar(struct page *page, enum style style, double fraction);
 

@@ -111,6 +111,7 @@ void view_cpus(struct page *page, const struct view_input *input)
 	const struct rates rates = rates_of(input->session);
 
 	widget_health(page, input->session);
+	widget_blind_spots(page, input->session, input->height / 4);
 	page_line(page, STYLE_BOLD, "SWITCHES A SECOND");
 	page->pinned = page->rows->len;
 	add_every_rate(page, &rates);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #define CULPRIT_WIDTH 22
+#define BLIND_ROW_LIMIT 2
 #define ROOMY_HEIGHT 16 /* from which blank rows part the sections */
 
 struct columns {
@@ -41,6 +42,7 @@ void view_alerts(struct page *page, const struct view_input *input)
 	add_alerts(page, input->session, G_MAXUINT, "'schedwatch query alerts' lists them");
 	if (page->rows->len == page->pinned)
 		page_line(page, STYLE_DIM, "No alert is firing.");
+	widget_blind_spots(page, input->session, G_MAXINT);
 }
 
 static const char *guest_of(const json_t *vcpu)
@@ -116,6 +118,18 @@ static void add_heading(struct page *page, struct columns columns)
 	page_text(page, STYLE_BOLD, "TOP CULPRIT");
 }
 
+/* These share their rows, so that blind spots take none from the alerts or the vCPUs. */
+static void add_blind_spots_and_cpus(struct page *page, const struct view_input *input,
+				     int row_limit)
+{
+	const guint before = page->rows->len;
+
+	widget_blind_spots(page, input->session, MIN(BLIND_ROW_LIMIT, row_limit - 1));
+	row_limit -= (int) (page->rows->len - before);
+	add_gap(page, input);
+	view_cpus_in_brief(page, input->session, row_limit);
+}
+
 /* vCPUs are not grouped by guest, or one large guest would hide the other victims. */
 void view_guests(struct page *page, const struct view_input *input)
 {
@@ -128,8 +142,7 @@ void view_guests(struct page *page, const struct view_input *input)
 	add_gap(page, input);
 	add_alerts(page, input->session, page->rows->len + (guint) input->height / 6,
 		   "a lists them");
-	add_gap(page, input);
-	view_cpus_in_brief(page, input->session, input->height * 3 / 10);
+	add_blind_spots_and_cpus(page, input, input->height * 3 / 10);
 	add_gap(page, input);
 	if (json_array_size(guests) && (int64_t) json_array_size(guests) < count &&
 	    input->height >= ROOMY_HEIGHT)

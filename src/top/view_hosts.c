@@ -4,6 +4,7 @@
 
 #define FIGURES_WIDTH 37 /* of the columns from ALERTS to STEAL */
 #define VICTIM_WIDTH 14
+#define BLIND_MARK "blind "
 
 void view_source_troubles(struct page *page, const json_t *sources, guint row_limit)
 {
@@ -27,6 +28,12 @@ void view_source_troubles(struct page *page, const json_t *sources, guint row_li
 		    left);
 }
 
+/* The mark is in the column of names, which even a narrow terminal shows. */
+static int mark_width(const json_t *session)
+{
+	return json_array_size(status_blind_spots(session)) ? (int) strlen(BLIND_MARK) : 0;
+}
+
 static void add_host(struct page *page, const struct view_input *input, const json_t *session,
 		     int name_width, int trend_width)
 {
@@ -36,7 +43,10 @@ static void add_host(struct page *page, const struct view_input *input, const js
 	const json_t *worst = status_is_stale(session) ? NULL : status_worst(session);
 
 	page_row(page);
-	page_cell(page, session == input->session ? STYLE_BAR : STYLE_PLAIN, name_width, name);
+	page_cell(page, session == input->session ? STYLE_BAR : STYLE_PLAIN,
+		  name_width - mark_width(session), name);
+	if (mark_width(session))
+		page_text(page, STYLE_WARNING, BLIND_MARK);
 	page_cell(page, json_integer_value(firing) ? STYLE_CRITICAL : STYLE_DIM, -6,
 		  count_text(firing).text);
 	if (status_is_stale(session))
@@ -63,8 +73,9 @@ void view_hosts(struct page *page, const struct view_input *input)
 
 	for (guint i = 0; i < sessions->len; i++) {
 		g_autofree char *name = status_name(sessions->pdata[i]);
+		const int wanted = (int) strlen(name) + mark_width(sessions->pdata[i]);
 
-		name_width = MAX(name_width, (int) MIN(strlen(name), (size_t) page->width * 2 / 5));
+		name_width = MAX(name_width, MIN(wanted, page->width * 2 / 5));
 	}
 
 	const int trend_width =

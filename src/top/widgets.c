@@ -133,3 +133,26 @@ void widget_problem(struct page *page, const json_t *scope)
 	page_row(page);
 	page_wrap(page, STYLE_CRITICAL, problem);
 }
+
+void widget_blind_spots(struct page *page, const json_t *session, int row_limit)
+{
+	const json_t *spots = status_blind_spots(session);
+	const guint end = page->rows->len + (guint) MAX(0, row_limit);
+	size_t shown = 0;
+
+	for (; shown < json_array_size(spots) && page->rows->len < end; shown++) {
+		page_line(page, STYLE_WARNING, "BLIND: ");
+		page_wrap(page, STYLE_WARNING,
+			  json_get_text(json_array_get(spots, shown), "message", ""));
+	}
+
+	const size_t left = json_array_size(spots) - shown;
+
+	if (!shown || (!left && page->rows->len <= end))
+		return;
+
+	g_autofree char *ending =
+		left ? g_strdup_printf("... %zu more; press a", left) : g_strdup("... press a");
+
+	page_cut(page, end, STYLE_WARNING, ending);
+}

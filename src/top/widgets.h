@@ -21,3 +21,6 @@ void widget_health(struct page *page, const json_t *session);
 
 /* What is wrong with the scope, unless one of its alerts says so already. */
 void widget_problem(struct page *page, const json_t *scope);
+
+/* The session's blind spots in at most that many rows. A cut points to the view of the alerts. */
+void widget_blind_spots(struct page *page, const json_t *session, int row_limit);
