@@ -22,7 +22,7 @@ struct parse {
 static char *read_text(const char *path, struct failure *failure)
 {
 	FILE *file = fopen(path, "re");
-	g_autofree char *bytes = g_malloc(FILE_LIMIT + 1);
+	char *bytes = g_malloc(FILE_LIMIT + 1);
 	const size_t size = file ? fread(bytes, 1, FILE_LIMIT, file) : 0;
 	const int error = !file || ferror(file) ? errno : 0;
 
@@ -40,7 +40,8 @@ static char *read_text(const char *path, struct failure *failure)
 			"'iconv -f UTF-16 -t UTF-8'",
 			path);
 	else
-		return g_steal_pointer(&bytes);
+		return bytes;
+	g_free(bytes);
 	return NULL;
 }
 
@@ -123,13 +124,14 @@ static int take_pair(void *context, const char *section, const char *key, const 
 
 bool config_read_file(struct config *config, const char *path, struct failure *failure)
 {
-	g_autofree char *text = read_text(path, failure);
+	char *text = read_text(path, failure);
 
 	if (!text)
 		return false;
 
 	g_autoptr(GString) plain = g_string_new(text);
 
+	g_free(text);
 	/* A byte-order mark, and the no-break spaces that come with text copied from a page. */
 	g_string_replace(plain, "\xef\xbb\xbf", "", 1);
 	g_string_replace(plain, "\xc2\xa0", " ", 0);
