@@ -38,6 +38,7 @@ pkg_check_modules(LIVE_LIBS REQUIRED IMPORTED_TARGET babeltrace2 jansson lttng-c
 pkg_check_modules(PROGRAM_LIBS REQUIRED IMPORTED_TARGET
 	inih libdw libelf zlib ncursesw libmicrohttpd libcurl libsystemd)
 find_library(LIBEV ev REQUIRED)
+find_library(LIBIBERTY iberty REQUIRED)
 
 # One library per folder; each may use only those above it.
 function(add_layer name folder)
@@ -49,7 +50,7 @@ function(add_layer name folder)
 endfunction()
 add_layer(providers providers PkgConfig::GLIB m)
 add_layer(live live providers PkgConfig::LIVE_LIBS ${LIBEV})
-add_layer(program src live PkgConfig::PROGRAM_LIBS Threads::Threads)
+add_layer(program src live PkgConfig::PROGRAM_LIBS ${LIBIBERTY} Threads::Threads)
 
 # The demo's recording is part of the program, so that it is found wherever that is installed.
 set(demo_recording ${PROJECT_SOURCE_DIR}/tests/fixtures/tour.tar.xz)

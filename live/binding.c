@@ -38,6 +38,7 @@ static const struct wanted_field kvm_entry_fields[] = {
 
 static const struct wanted_field call_fields[] = {
 	{ "addr", STORE_64, AT(call.address), REQUIRED, NULL },
+	{ "call_site", STORE_64, AT(call.site), OPTIONAL, NULL },
 	{ 0 },
 };
 
@@ -87,7 +88,7 @@ static const struct wanted_field *const fields_of[EVENT_KIND_COUNT] = {
 		{ "pid", STORE_32, AT(task.pid), OPTIONAL, NULL }),
 	[EVENT_KVM_ENTRY] = no_fields,
 	[EVENT_KVM_EXIT] = FIELDS(
-		{ "exit_reason", STORE_32, AT(kvm.reason), OPTIONAL, NULL },
+		{ "exit_reason", STORE_32, AT(kvm.reason), OPTIONAL, "esr_ec" },
 		{ "isa", STORE_32, AT(kvm.isa), OPTIONAL, NULL },
 		{ "vcpu_id", STORE_32, AT(kvm.vcpu_id), OPTIONAL, NULL }),
 	[EVENT_KVM_OTHER] = no_fields,
@@ -155,6 +156,9 @@ void binder_init(struct binder *binder, const struct trace_environment *environm
 		binder->encoding = STATES_RAW_3_9;
 	else if (!tracer_reports_states(environment))
 		binder->encoding = STATES_RAW_4_14;
+	else if (!kernel_is_before(environment->kernel_release, 6, 1) &&
+		 kernel_is_before(environment->kernel_release, 6, 14))
+		binder->encoding = STATES_FROZEN_AS_0;
 }
 
 static bool is_named(const struct class_view *view, const char *name)
@@ -223,6 +227,8 @@ static void start_binding(struct binding *binding, const struct binder *binder,
 		blank->kvm.vcpu_id = ID_UNKNOWN;
 	else if (subject == ABOUT_ORIGIN)
 		blank->call.origin.pid = blank->call.origin.tid = ID_UNKNOWN;
+	if (kind == EVENT_KVM_EXIT)
+		blank->kvm.reason = KVM_REASON_UNKNOWN;
 	if (kind == EVENT_OBJECT_LOAD)
 		blank->object.position_independent = true;
 }
@@ -290,6 +296,11 @@ static bool bind_known_class(const struct binder *binder, const struct class_vie
 		fields = kind == EVENT_CALL_EXIT ? no_fields : fields;
 	} else if (kind == EVENT_KVM_ENTRY && binder->sound_kvm_entries) {
 		fields = kvm_entry_fields;
+	} else if (kind == EVENT_KVM_EXIT &&
+		   view->shape_of(view->context, SCOPE_PAYLOAD, "esr_ec") == SHAPE_INTEGER) {
+		binding->blank.kvm.isa = KVM_ISA_ARM64;
+	} else if (kind == EVENT_OBJECT_LOAD) {
+		binding->blank.object.dumped = g_str_has_prefix(view->name, "lttng_ust_statedump:");
 	} else if (kind == EVENT_FORK &&
 		   view->shape_of(view->context, SCOPE_PAYLOAD, "child_tid") != SHAPE_INTEGER) {
 		fields = perf_fork_fields;
@@ -304,17 +315,29 @@ bool binder_bind(const struct binder *binder, const struct class_view *view,
 		return false;
 	if (event_traits[binding->blank.kind].subject == ABOUT_ORIGIN)
 		bind_fields(binding, view, origin_fields);
+	binding->blank.channel = (uint8_t) view->channel;
 	return bind_fields(binding, view, cpu_fields);
 }
 
+void binder_describe(struct binder *binder, const struct binding *binding, struct trace_info *info)
+{
+	const struct event *blank = &binding->blank;
+
+	if (!(info->event_kinds & EVENT_BIT(blank->kind)))
+		binder->first_channel[blank->kind] = blank->channel;
+	info->event_kinds |= EVENT_BIT(blank->kind);
+	info->repeats |= binder->first_channel[blank->kind] != blank->channel;
+}
+
 /*
- * A preempted thread has 0, or a marker just above the kernel's last state bit. Only three values
+ * A preempted thread has 0, or a marker just above the kernel's last state bit. Only four values
  * mean different things in different encodings.
  */
 enum switch_reason binding_switch_reason(enum state_encoding encoding, uint64_t state)
 {
 	switch (state) {
 	case 0:
+		return encoding == STATES_FROZEN_AS_0 ? SWITCH_RUNNABLE_OR_FROZEN : SWITCH_RUNNABLE;
 	case 256:
 	case 1024:
 	case 2048:

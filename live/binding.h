@@ -25,8 +25,9 @@ struct trace_environment {
 
 /* What the numbers in sched_switch's prev_state mean. */
 enum state_encoding {
-	STATES_REPORTED, /* as in /proc, from Linux 4.14 */
-	STATES_RAW_4_14, /* the kernel's own bits, from older tracers */
+	STATES_REPORTED,    /* as in /proc, from Linux 4.14 */
+	STATES_FROZEN_AS_0, /* the same, but that a frozen thread may have 0 */
+	STATES_RAW_4_14,    /* the kernel's own bits, from older tracers */
 	STATES_RAW_3_9,
 	STATES_RAW_OLDEST,
 };
@@ -39,6 +40,7 @@ struct binder {
 	bool has_wakeups; /* sched_wakeup is traced, so the earlier sched_waking is of no use */
 	bool sound_kvm_entries; /* from Linux 5.10 on, their vcpu_id is garbage */
 	enum state_encoding encoding;
+	uint8_t first_channel[EVENT_KIND_COUNT]; /* of each kind that has been bound */
 };
 
 enum field_scope {
@@ -59,6 +61,7 @@ struct class_view {
 	/* Of a top-level field, whose name is given without CTF's leading underscore. */
 	enum field_shape (*shape_of)(const void *context, enum field_scope scope, const char *name);
 	const void *context;
+	uint64_t channel; /* the id of its stream class */
 };
 
 enum field_store {
@@ -96,6 +99,9 @@ bool binder_survey(struct binder *binder, const struct class_view *view);
 /* False if events of this class are of no use. */
 bool binder_bind(const struct binder *binder, const struct class_view *view,
 		 struct binding *binding);
+
+/* Adds what a class that has been bound means for its trace. */
+void binder_describe(struct binder *binder, const struct binding *binding, struct trace_info *info);
 
 enum switch_reason binding_switch_reason(enum state_encoding encoding, uint64_t state);
 

@@ -2,8 +2,11 @@
 #include "live/reader.h"
 
 #include "live/ctf/envelope.h"
+#include "live/ctf/identity.h"
+#include "live/ctf/stream.h"
 #include "live/files/source.h"
 #include "live/relay/source.h"
+#include "live/twins.h"
 
 #include <string.h>
 
@@ -26,8 +29,10 @@ struct reader {
 	bool paused;
 	bool attached;
 	unsigned handovers_left;
-	int64_t time;	  /* the newest delivered */
-	bool catching_up; /* a second source has not passed `time` yet */
+	int64_t time;	     /* the newest delivered */
+	GArray *missing;     /* for Babeltrace, which overlooks them: a loss for each absent file */
+	bool catching_up;    /* a second source has not passed `time` yet */
+	struct twins *twins; /* NULL unless a trace has the same events in two channels */
 };
 
 static bool is_live(const struct reader *reader)
@@ -46,8 +51,10 @@ static void on_attached(void *context)
 
 static void on_described(void *context, const struct trace_info *trace)
 {
-	const struct reader *reader = context;
+	struct reader *reader = context;
 
+	if (trace->repeats && !reader->twins)
+		reader->twins = twins_new();
 	reader->sink.described(reader->sink.context, trace);
 }
 
@@ -69,10 +76,21 @@ static void deliver_gap(struct reader *reader, int64_t until)
 			       &(struct event_batch){ losses, G_N_ELEMENTS(losses), "", 0 });
 }
 
+static void deliver_missing(struct reader *reader, int64_t time)
+{
+	struct event *losses = (struct event *) reader->missing->data;
+
+	for (guint i = 0; i < reader->missing->len; i++)
+		losses[i].time = time;
+	reader->sink.delivered(reader->sink.context,
+			       &(struct event_batch){ losses, reader->missing->len, "", 0 });
+	g_array_set_size(reader->missing, 0);
+}
+
 static void on_delivered(void *context, const struct event_batch *batch)
 {
 	struct reader *reader = context;
-	struct event_batch rest = *batch;
+	struct event_batch rest = reader->twins ? twins_drop(reader->twins, batch) : *batch;
 
 	for (; reader->catching_up && rest.count && rest.events->time < reader->time; rest.count--)
 		rest.events++;
@@ -80,6 +98,8 @@ static void on_delivered(void *context, const struct event_batch *batch)
 		return;
 	if (reader->catching_up)
 		deliver_gap(reader, rest.events->time);
+	if (reader->missing->len && !reader->native)
+		deliver_missing(reader, rest.events->time);
 	reader->catching_up = false;
 	reader->time = rest.events[rest.count - 1].time;
 	reader->sink.delivered(reader->sink.context, &rest);
@@ -114,6 +134,11 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	if (end == SOURCE_BUSY && reader->handovers_left) {
 		reader->handovers_left--;
 		restart(reader);
+	} else if (end == SOURCE_FINISHED && reader->missing->len && !reader->time) {
+		failure_set(&explained,
+			    "the trace is damaged: none of its events is there; copy or "
+			    "record the trace again");
+		reader->sink.ended(reader->sink.context, SOURCE_BROKEN, &explained);
 	} else if (!reader->native || !reader->inner->unsupported) {
 		reader->sink.ended(reader->sink.context, end, failure);
 	} else if (reader->options.choice == READER_NATIVE) {
@@ -131,11 +156,39 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	}
 }
 
+static void note_missing_files(struct reader *reader, const char *directory)
+{
+	g_auto(GStrv) names = recording_list_missing(directory);
+	struct identity identity;
+
+	if (!*names)
+		return;
+	identity_read(directory, &identity);
+	for (char **name = names; *name; name++) {
+		const struct event loss = {
+			.cpu = stream_cpu_from_name(*name),
+			.kind = EVENT_LOSS,
+			.loss = { TIME_LIMIT - 1, 0, LOSS_DAMAGE, !strcmp(identity.domain, "ust") },
+		};
+
+		g_array_append_val(reader->missing, loss);
+	}
+
+	g_autofree char *list = g_strjoinv(", ", names);
+	g_autofree char *note = g_strdup_printf(
+		"%s lacks stream files that its index lists (%s); copy the trace again, whole",
+		directory, list);
+
+	on_noted(reader, true, note);
+}
+
 static void start_recording(struct reader *reader, const struct source_sink *sink)
 {
 	const GPtrArray *directories = reader->recording.directories;
 	struct failure failure;
 
+	for (guint i = 0; i < directories->len && !reader->handovers_left; i++)
+		note_missing_files(reader, directories->pdata[i]);
 	/* What neither can read gets the same message, whichever was chosen. */
 	for (guint i = 0; i < directories->len; i++) {
 		g_autoptr(GString) text = g_string_new(NULL);
@@ -205,6 +258,8 @@ static void close_reader(struct source *source)
 	g_clear_pointer(&reader->inner, source_close);
 	g_clear_pointer(&reader->recording.directories, g_ptr_array_unref);
 	g_array_unref(reader->domains);
+	g_array_unref(reader->missing);
+	twins_free(reader->twins);
 	g_free(reader);
 }
 
@@ -219,6 +274,7 @@ static struct reader *reader_new(struct ev_loop *loop, const struct reader_optio
 	reader->options = *options;
 	reader->sink = *sink;
 	reader->domains = g_array_new(FALSE, FALSE, sizeof(struct relay_session));
+	reader->missing = g_array_new(FALSE, FALSE, sizeof(struct event));
 	reader->native = options->choice != READER_BABELTRACE;
 	reader->source = (struct source){ .operations = &operations,
 					  .name = reader->native ? "native" : "babeltrace" };

@@ -25,6 +25,7 @@ struct trace_info {
 	uint8_t boot_id[16]; /* of the traced host; likewise */
 	bool user_space;
 	event_set event_kinds; /* that it can produce */
+	bool repeats;	       /* some kind is in more than one channel */
 	struct stoppers stoppers;
 	char channel[64]; /* the name of one of its channels, for remedies; may be empty */
 };

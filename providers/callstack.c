@@ -123,6 +123,19 @@ static void on_loss(void *self, const struct transition *change)
 	}
 }
 
+/* A call into the predecessor's code: unless that was listed anew, it is still running. */
+static void meet_predecessor(struct callstacks *stacks, struct callstack *stack, uint64_t address)
+{
+	const struct object *object =
+		objects_find(stacks->processes, &stack->process, address, stacks->model->now);
+
+	stack->predecessor.size = 0;
+	if (!object || object->listed_at > stack->predecessor.ran_at)
+		return;
+	stack->shared = stack->incomplete = true;
+	abandon(stacks, stack);
+}
+
 /* The two domains' clocks differ a little, so one event beside a switch may name the wrong one. */
 static void vote(struct callstack *stack, struct thread *running)
 {
@@ -167,6 +180,9 @@ static struct callstack *stack_for(struct callstacks *stacks, const struct resol
 		stack->process = origin;
 	if (running)
 		vote(stack, running);
+	if (in->event->call.address - stack->predecessor.base < stack->predecessor.size)
+		meet_predecessor(stacks, stack, in->event->call.address);
+	stacks->confused += stack->shared;
 	if (stack->changed_at <= stacks->model->next_tick - TICK_NS) {
 		g_queue_unlink(&stacks->by_change, &stack->link);
 		g_queue_push_tail_link(&stacks->by_change, &stack->link);
@@ -214,6 +230,39 @@ static void on_program_end(void *stacks, const struct transition *change)
 	change->thread->stack->votes = 0;
 }
 
+static void replace_program(struct callstacks *stacks, struct callstack *stack)
+{
+	const struct frame *outermost = callstack_frame(stack, 0);
+	const struct object *program =
+		outermost && !outermost->named
+			? objects_find(stacks->processes, &stack->process, outermost->function,
+				       outermost->entered)
+			: NULL;
+
+	if (program && !stack->origin.pid_namespace) {
+		stack->predecessor.base = program->base;
+		stack->predecessor.size = program->size;
+		stack->predecessor.ran_at = stack->changed_at;
+	}
+	stack->left_count = 0;
+	abandon(stacks, stack);
+}
+
+static void on_load(void *self, const struct resolved_event *in)
+{
+	struct callstacks *stacks = self;
+	const struct event_origin origin = origin_of(in, in->event->object.origin);
+	const bool replaced = processes_just_replaced(stacks->processes, &origin);
+
+	for (GList *link = stacks->by_change.head; replaced && link; link = link->next) {
+		struct callstack *stack = link->data;
+
+		if (stack->process.pid == origin.pid &&
+		    stack->process.pid_namespace == origin.pid_namespace)
+			replace_program(stacks, stack);
+	}
+}
+
 static void on_forgotten(void *stacks, const struct transition *change)
 {
 	(void) stacks;
@@ -223,8 +272,8 @@ static void on_forgotten(void *stacks, const struct transition *change)
 /* A fast exit names nothing, so it only makes sense if no event before it was lost. */
 static bool is_blind(const struct callstacks *stacks, const struct callstack *stack)
 {
-	return stack->fast &&
-	       loss_log_covers(&stacks->sched->losses.user_space, stacks->model->now);
+	return stack->shared || (stack->fast && loss_log_covers(&stacks->sched->losses.user_space,
+								stacks->model->now));
 }
 
 static void on_entry(void *self, const struct resolved_event *in)
@@ -250,6 +299,12 @@ static void on_entry(void *self, const struct resolved_event *in)
 	struct stack_level *level = level_at(stack, stack->depth++);
 
 	level->frame = frame_for(stacks, in);
+	level->site = in->event->call.site;
+	level->callee = level->callee_site = 0;
+	if (stack->depth > 1) {
+		level_at(stack, stack->depth - 2)->callee = level->frame.function;
+		level_at(stack, stack->depth - 2)->callee_site = level->site;
+	}
 	record(stacks, level, level->frame.named ? LEVEL_NAME : LEVEL_ADDRESS);
 }
 
@@ -268,6 +323,16 @@ static uint32_t depth_left(struct callstacks *stacks, const struct callstack *st
 	return depth;
 }
 
+/* The frames from `level` up have had no exit, and unless one was lost, a jump has left them. */
+static void note_left_frames(const struct callstacks *stacks, struct callstack *stack,
+			     uint32_t level)
+{
+	for (const struct frame *frame; (frame = callstack_frame(stack, level)); level++)
+		if (stacks->sched->losses.user_space.until <= frame->entered &&
+		    !callstack_has_left(stack, frame))
+			stack->left[stack->left_count++ % LEFT_FUNCTION_LIMIT] = frame->function;
+}
+
 static void on_call_exit(void *self, const struct resolved_event *in)
 {
 	struct callstacks *stacks = self;
@@ -283,6 +348,7 @@ static void on_call_exit(void *self, const struct resolved_event *in)
 		stack->incomplete = true;
 		return;
 	}
+	note_left_frames(stacks, stack, depth);
 
 	const struct frame *frame = callstack_frame(stack, depth - 1);
 
@@ -326,7 +392,7 @@ static void release(void *self)
 }
 
 const struct provider callstack_provider = {
-	.on_event = { [EVENT_CALL_ENTRY] = on_entry, [EVENT_CALL_EXIT] = on_call_exit },
+	.on_event = { [EVENT_CALL_ENTRY] = on_entry, [EVENT_CALL_EXIT] = on_call_exit, [EVENT_OBJECT_LOAD] = on_load, },
 	.on_transition = {
 		[TRANSITION_PROGRAM_ENDED] = on_program_end,
 		[TRANSITION_FORGOTTEN] = on_forgotten,
@@ -353,6 +419,14 @@ const struct callstack *callstacks_find_tid(const struct callstacks *stacks, int
 const struct frame *callstack_frame(const struct callstack *stack, uint32_t level)
 {
 	return level < MIN(stack->depth, STACK_DEPTH_LIMIT) ? &level_at(stack, level)->frame : NULL;
+}
+
+bool callstack_has_left(const struct callstack *stack, const struct frame *frame)
+{
+	for (uint32_t i = 0; i < MIN(stack->left_count, LEFT_FUNCTION_LIMIT); i++)
+		if (stack->left[i] == frame->function)
+			return true;
+	return false;
 }
 
 bool frame_of(const struct span *span, struct frame *frame)

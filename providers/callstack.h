@@ -7,7 +7,8 @@
 #define STACK_DEPTH_LIMIT 256
 #define FUNCTION_NAME_LIMIT 16384 /* distinct names in users' own events */
 #define FUNCTION_NAME_SIZE 256
-#define ENDED_CALL_LIMIT 4096 /* per tick */
+#define ENDED_CALL_LIMIT 4096  /* per tick */
+#define LEFT_FUNCTION_LIMIT 16 /* per stack */
 
 struct frame {
 	uint64_t function; /* an address or, if `named`, a key for callstacks_name() */
@@ -19,6 +20,8 @@ struct frame {
 struct stack_level {
 	struct frame frame;
 	struct series calls;
+	uint64_t site;		      /* where the frame returns to; 0 if that is not traced */
+	uint64_t callee, callee_site; /* the last call entered above it; 0 if there is none */
 };
 
 struct callstack {
@@ -33,6 +36,14 @@ struct callstack {
 	int64_t changed_at;
 	int64_t abandoned_at; /* when its frames last ended without returning */
 	uint32_t abandoned_depth;
+	bool shared; /* by threads of different PID namespaces, so that it means nothing */
+	/* With no pid_ns: the code of a program that another seems to have replaced. */
+	struct {
+		uint64_t base, size;
+		int64_t ran_at;
+	} predecessor;
+	uint64_t left[LEFT_FUNCTION_LIMIT]; /* a ring of the functions that a jump has left */
+	uint32_t left_count;
 	GList link;
 };
 
@@ -53,6 +64,7 @@ struct callstacks {
 	GPtrArray *names;
 	GArray *ended; /* the long calls that returned in this tick */
 	uint64_t unmatched, unattributed, too_deep, unjudged, evicted; /* events and stacks */
+	uint64_t confused; /* events of stacks that are `shared` */
 };
 
 extern const struct provider callstack_provider;
@@ -69,6 +81,15 @@ const struct callstack *callstacks_find_tid(const struct callstacks *stacks, int
 
 /* The frame that is open now at that level, or NULL. */
 const struct frame *callstack_frame(const struct callstack *stack, uint32_t level);
+
+static inline const struct stack_level *callstack_level(const struct callstack *stack,
+							uint32_t level)
+{
+	return stack->levels->pdata[level];
+}
+
+/* Whether a call of that function was lately left by a jump, such as longjmp(), with no exit. */
+bool callstack_has_left(const struct callstack *stack, const struct frame *frame);
 
 /* Fills `frames`, outermost first, with the stack at `time`, and returns its depth. */
 size_t callstack_at(const struct callstack *stack, int64_t time,

@@ -35,7 +35,7 @@ const struct event_traits event_traits[EVENT_KIND_COUNT] = {
 		.tracepoints = { "kvm_x86_entry" }, ALIASES("kvm_entry") },
 	[EVENT_KVM_EXIT] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
 		.tracepoints = { "kvm_x86_exit" }, ALIASES("kvm_exit") },
-	[EVENT_KVM_OTHER] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
+	[EVENT_KVM_OTHER] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_VCPUS,
 		.tracepoints = { "kvm_userspace_exit" },
 		ALIASES("kvm_vcpu_wakeup", "kvm_halt_poll_ns", "kvm_mmio", "kvm_fpu", "kvm_x86_pio",
 			"kvm_x86_cpuid", "kvm_x86_hypercall", "kvm_x86_page_fault",

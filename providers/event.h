@@ -25,7 +25,7 @@ struct event_text {
 };
 
 /* The order means nothing: `event_traits` says what each kind is. */
-enum event_kind {
+enum __attribute__((packed)) event_kind {
 	EVENT_TIME,    /* nothing else happened up to this time */
 	EVENT_SKIPPED, /* one of no use. A stream's first, so that its trace's start is known */
 	EVENT_LOSS,
@@ -80,9 +80,11 @@ enum event_topic {
 	TOPIC_SWITCHES = 1 << 0,
 	TOPIC_WAITS = 1 << 1,	  /* the rest of what threads do */
 	TOPIC_PROCESSES = 1 << 2, /* which one a thread belongs to */
-	TOPIC_KVM = 1 << 3,
-	TOPIC_CALLS = 1 << 4,
+	TOPIC_VCPUS = 1 << 3,	  /* which threads are vCPUs, whatever their names */
+	TOPIC_KVM = 1 << 4,
+	TOPIC_CALLS = 1 << 5,
 	TOPICS_OF_SCHEDULER = TOPIC_SWITCHES | TOPIC_WAITS | TOPIC_PROCESSES,
+	TOPICS_OF_GUESTS = TOPICS_OF_SCHEDULER | TOPIC_VCPUS,
 };
 
 #define EVENT_TRACEPOINT_LIMIT 2
@@ -114,9 +116,20 @@ struct stoppers {
 /* Why a thread left its CPU, whichever way the kernel and the tracer encoded that. */
 enum switch_reason {
 	SWITCH_RUNNABLE,
+	SWITCH_RUNNABLE_OR_FROZEN, /* some kernels report the two alike */
 	SWITCH_BLOCKED,
 	SWITCH_EXITED,
 };
+
+/* What an exit's reason is a number of. The first three are the kernel's own values. */
+enum kvm_isa {
+	KVM_ISA_UNKNOWN,
+	KVM_ISA_INTEL,
+	KVM_ISA_AMD,
+	KVM_ISA_ARM64, /* the exception class */
+};
+
+#define KVM_REASON_UNKNOWN UINT32_MAX
 
 enum loss_cause {
 	LOSS_EVENTS,  /* the tracer's buffers were full */
@@ -137,6 +150,7 @@ struct event {
 	int64_t time; /* ns since the epoch */
 	int32_t cpu;
 	enum event_kind kind;
+	uint8_t channel; /* which of its trace's recorded it; only its source has a use for this */
 	union {
 		/* Events may be missing anywhere from `time` to `until`, on `cpu` or, if unknown,
 		 * all. */
@@ -174,7 +188,7 @@ struct event {
 		/* An exit, or an entry, which has at most `vcpu_id`. */
 		struct {
 			uint32_t reason;
-			uint32_t isa;
+			uint32_t isa; /* enum kvm_isa, if the trace is sound */
 			int32_t vcpu_id;
 		} kvm;
 		/* A function is an address or a name. A fast exit has neither. */
@@ -183,11 +197,13 @@ struct event {
 			bool fast; /* exits of this kind of entry do not say what they leave */
 			uint64_t address;
 			struct event_text name;
+			uint64_t site; /* the address that it returns to; 0 if not traced */
 		} call;
 		/* A program or shared library in a process, identified by its base address. */
 		struct {
 			struct event_origin origin;
 			bool position_independent;
+			bool dumped; /* listed by a statedump, and so maybe loaded long before */
 			uint64_t base;
 			uint64_t size;		/* EVENT_OBJECT_LOAD */
 			struct event_text data; /* the path, the raw build id, or the link's name */

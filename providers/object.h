@@ -8,6 +8,7 @@
 struct object {
 	uint64_t base; /* where it is loaded, as lttng-ust's `baddr` */
 	uint64_t size;
+	int64_t listed_at; /* when the trace last named it */
 	bool position_independent;
 	char *path;	  /* on the traced host */
 	char *debug_link; /* the name of its separate debug file, or NULL */

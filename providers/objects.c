@@ -8,6 +8,8 @@ struct mapping {
 struct process {
 	int64_t id;
 	GPtrArray *mappings; /* oldest first */
+	int32_t dumper;	     /* the thread that listed them last; ID_UNKNOWN if none has */
+	int64_t replaced_at;
 	GList link;
 };
 
@@ -82,6 +84,7 @@ static struct process *get_process(struct processes *processes, const struct eve
 	}
 	process = g_new0(struct process, 1);
 	process->id = id_of(origin);
+	process->dumper = ID_UNKNOWN;
 	process->mappings = g_ptr_array_new_with_free_func(mapping_free);
 	process->link.data = process;
 	g_hash_table_insert(processes->by_id, &process->id, process);
@@ -135,24 +138,54 @@ static void make_room(struct processes *processes, GPtrArray *mappings, const st
 	processes->evicted++;
 }
 
+/*
+ * A program lists its objects as it starts and again on request, always from one thread of the
+ * tracer's library. If that thread is another, or the library has moved, so is the program.
+ */
+static bool is_another_program(const struct process *process, const struct event *load,
+			       const char *path)
+{
+	const int32_t dumper = load->object.origin.tid;
+
+	if (process->dumper != ID_UNKNOWN && dumper != ID_UNKNOWN && dumper != process->dumper)
+		return true;
+	for (guint i = process->mappings->len; strstr(path, "/liblttng-ust.so") && i-- > 0;) {
+		const struct object *old =
+			&((const struct mapping *) process->mappings->pdata[i])->object;
+
+		if (!strcmp(old->path, path))
+			return old->base != load->object.base;
+	}
+	return false;
+}
+
 static void on_load(void *processes, const struct resolved_event *in)
 {
+	const int64_t now = ((const struct processes *) processes)->model->now;
 	const struct event *event = in->event;
 	const char *path = event_text_of(in->batch, event->object.data);
 	const struct event_origin origin = origin_of(in, event->object.origin);
-	const struct mapping *loaded = find_loaded(processes, in);
+	struct mapping *loaded = find_loaded(processes, in);
+	struct process *process = get_process(processes, &origin);
 
+	if (event->object.dumped && origin.pid != ID_UNKNOWN) {
+		if (is_another_program(process, event, path))
+			process->replaced_at = now;
+		process->dumper = event->object.origin.tid;
+	}
 	/* Each statedump lists everything again. */
 	if (loaded && loaded->object.size == event->object.size &&
-	    !strcmp(loaded->object.path, path))
+	    !strcmp(loaded->object.path, path)) {
+		loaded->object.listed_at = now;
 		return;
+	}
 
-	struct process *process = get_process(processes, &origin);
 	struct mapping *mapping = g_new0(struct mapping, 1);
 
 	mapping->object.base = event->object.base;
 	mapping->object.size = event->object.size;
 	mapping->object.position_independent = event->object.position_independent;
+	mapping->object.listed_at = now;
 	mapping->object.path = g_strdup(path);
 	mapping->unloaded_at = INT64_MAX;
 	make_room(processes, process->mappings, &mapping->object);
@@ -203,6 +236,13 @@ const struct provider objects_provider = {
 	},
 	.release = release,
 };
+
+bool processes_just_replaced(const struct processes *processes, const struct event_origin *origin)
+{
+	const struct process *process = find_process(processes, origin);
+
+	return process && process->replaced_at == processes->model->now;
+}
 
 /* An object is announced after it is loaded, so the first one not yet gone is the one. */
 const struct object *objects_find(const struct processes *processes,

@@ -24,6 +24,9 @@ struct event_origin origin_of(const struct resolved_event *in, struct event_orig
 /* Keeps the process from being the next one evicted. */
 void processes_touch(struct processes *processes, const struct event_origin *origin);
 
+/* Whether the origin's process has shown at this very time that it runs another program. */
+bool processes_just_replaced(const struct processes *processes, const struct event_origin *origin);
+
 /* What was loaded at `address` in the origin's process at `time`, or NULL. */
 const struct object *objects_find(const struct processes *processes,
 				  const struct event_origin *origin, uint64_t address,

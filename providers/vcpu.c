@@ -86,15 +86,15 @@ static void on_state(void *vcpus, const struct transition *change)
 		follow(vcpus, change->thread->vcpu);
 }
 
-static void on_corrected(void *vcpus, const struct transition *change)
+static void on_corrected(void *self, const struct transition *change)
 {
+	const struct vcpus *vcpus = self;
 	struct vcpu *vcpu = change->thread->vcpu;
 
 	if (!vcpu)
 		return;
-	series_append(&((struct vcpus *) vcpus)->sched->model->history, &vcpu->modes, vcpu->since,
-		      VCPU_UNKNOWN);
-	vcpu->mode = VCPU_UNKNOWN;
+	vcpu->mode = mode_for(vcpus, vcpu);
+	series_append(&vcpus->sched->model->history, &vcpu->modes, vcpu->since, vcpu->mode);
 	vcpu->halted = false;
 	vcpu->blind_at = now_of(vcpus);
 }

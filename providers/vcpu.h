@@ -1,7 +1,7 @@
 /* vCPUs: which threads they are, where their time goes, and how much of it is stolen. */
 #pragma once
 
-#include "providers/kvm.h"
+#include "providers/model/kvm.h"
 #include "providers/provider.h"
 
 #define VCPU_LIMIT 16384
@@ -52,7 +52,7 @@ struct vcpu {
 	/* Steal time as of the last tick, from explain/steal.c. None of it is ever taken back. */
 	int64_t settled_until;
 	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
-	int64_t recent_steal[TICKS_PER_S];
+	uint32_t recent_steal[TICKS_PER_S];
 	int64_t last_second_steal;
 	int64_t blind_at; /* when its state was last unknown or in doubt */
 	int64_t found_at, departed_at;

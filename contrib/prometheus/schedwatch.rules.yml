@@ -38,6 +38,17 @@ groups:
         annotations:
           summary: Tracing is stopped on {{ $labels.host }}; run lttng start {{ $labels.session }} there.
 
+      # A stop has the alert above, and a loss has the watcher's own.
+      - alert: SchedwatchBlind
+        expr: count without (rule) (schedwatch_rule_blind{reason!~"stopped|lost_events"})
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Rules cannot see all of {{ $labels.host }} ({{ $labels.reason }});
+            'schedwatch query status' has the remedy.
+
       - alert: SchedwatchIdle
         expr: schedwatch_sessions == 0
         for: 10m

@@ -142,7 +142,9 @@ static struct class_view view_of(const bt_event_class *class)
 {
 	const char *name = bt_event_class_get_name(class);
 
-	return (struct class_view){ name ? name : "", shape_of, class };
+	return (struct class_view){ name ? name : "", shape_of, class,
+				    bt_stream_class_get_id(
+					    bt_event_class_borrow_stream_class_const(class)) };
 }
 
 static void bind_class(struct catalog *catalog, const bt_event_class *class)
@@ -155,7 +157,7 @@ static void bind_class(struct catalog *catalog, const bt_event_class *class)
 	for (size_t i = 0; i < known.binding.field_count; i++)
 		find_member(class, known.binding.fields[i].scope, known.binding.fields[i].name,
 			    &known.members[i]);
-	catalog->info.event_kinds |= EVENT_BIT(known.binding.blank.kind);
+	binder_describe(&catalog->binder, &known.binding, &catalog->info);
 	g_hash_table_insert(catalog->bound_classes, (void *) class,
 			    g_memdup2(&known, sizeof(known)));
 }
@@ -186,7 +188,7 @@ void catalog_refresh(struct catalog *catalog)
 		return;
 
 	g_autoptr(GPtrArray) classes = g_ptr_array_new();
-	const event_set kinds_before = catalog->info.event_kinds;
+	const struct trace_info before = catalog->info;
 
 	catalog->class_count = list_classes(catalog, classes);
 	for (guint i = 0; i < classes->len; i++) {
@@ -196,7 +198,8 @@ void catalog_refresh(struct catalog *catalog)
 	}
 	for (guint i = 0; i < classes->len; i++)
 		bind_class(catalog, classes->pdata[i]);
-	if (!catalog->described || catalog->info.event_kinds != kinds_before)
+	if (!catalog->described || catalog->info.event_kinds != before.event_kinds ||
+	    catalog->info.repeats != before.repeats)
 		outbox_notify(catalog->outbox, FRAME_DESCRIBED, &catalog->info,
 			      sizeof(catalog->info));
 	catalog->described = true;

@@ -137,7 +137,8 @@ static bool compile_event(struct trace *trace, struct stream_class *stream,
 {
 	const struct event_layout layout = { stream->declaration.event_context,
 					     declaration->context, declaration->fields };
-	const struct class_view view = { declaration->name, layout_shape_of, &layout };
+	const struct class_view view = { declaration->name, layout_shape_of, &layout,
+					 declaration->stream_id };
 	const uint64_t id = declaration->id;
 
 	if (binder_survey(&trace->binder, &view))
@@ -160,7 +161,7 @@ static bool compile_event(struct trace *trace, struct stream_class *stream,
 	if (!trace->planner.refusal)
 		flat_event_init(&class->flat, class->plan, &class->binding);
 	if (class->used)
-		trace->info.event_kinds |= EVENT_BIT(class->binding.blank.kind);
+		binder_describe(&trace->binder, &class->binding, &trace->info);
 	return true;
 }
 

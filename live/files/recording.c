@@ -1,12 +1,15 @@
 #include "live/files/recording.h"
 
 #include "live/ctf/identity.h"
+#include "live/ctf/index.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define UNKNOWN_HOST "unknown"
 /* LTTng's deepest layout is SESSION/ust/uid/UID/64-bit. */
@@ -82,9 +85,9 @@ static bool visit(struct search *search, const char *path)
 
 static bool search_root(struct search *search, const char *root, struct failure *failure)
 {
-	g_autoptr(GDir) directory = g_dir_open(root, 0, NULL);
+	g_autofree char *inside = g_build_filename(root, ".", NULL);
 
-	if (!directory)
+	if (access(*root ? inside : root, R_OK | X_OK))
 		return failure_set(failure,
 				   "cannot read %s: %s; name a directory that holds a CTF trace",
 				   root, g_strerror(errno));
@@ -185,4 +188,31 @@ GPtrArray *recording_find(const char *const *roots, struct failure *failure)
 	for (guint i = 0; i < traces->len; i++)
 		add_trace(recordings, traces->pdata[i]);
 	return recordings;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(char *const *) a, *(char *const *) b);
+}
+
+GStrv recording_list_missing(const char *directory)
+{
+	g_autofree char *folder = g_build_filename(directory, "index", NULL);
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	GPtrArray *missing = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+
+	for (const char *name; listing && (name = g_dir_read_name(listing));) {
+		if (*name == '.' || !g_str_has_suffix(name, ".idx"))
+			continue;
+
+		g_autofree char *index = g_build_filename(folder, name, NULL);
+		g_autofree char *stream = g_strndup(name, strlen(name) - strlen(".idx"));
+		struct stat status;
+
+		if (!holds(directory, stream, G_FILE_TEST_EXISTS) && !stat(index, &status) &&
+		    status.st_size > (off_t) sizeof(struct index_header))
+			g_ptr_array_add(missing, g_steal_pointer(&stream));
+	}
+	g_ptr_array_sort(missing, compare_texts);
+	return (GStrv) g_ptr_array_free(missing, FALSE);
 }

@@ -17,3 +17,6 @@ struct recording {
  * array that owns them. Returns NULL if a root is unreadable or holds no trace.
  */
 GPtrArray *recording_find(const char *const *roots, struct failure *failure);
+
+/* The names of a trace's stream files that its index lists packets of, and that are not there. */
+GStrv recording_list_missing(const char *directory);

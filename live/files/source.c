@@ -46,13 +46,14 @@ static enum metadata_status load_trace(struct files_source *self, const char *di
 }
 
 static void add_file(struct files_source *self, guint directory, struct trace *trace,
-		     const char *name)
+		     const char *name, bool missing)
 {
 	g_autofree char *path = g_build_filename(self->directories->pdata[directory], name, NULL);
-	struct stat status;
+	struct stat status = { 0 };
 
-	if (*name == '.' || !strcmp(name, "metadata") || stat(path, &status) ||
-	    !S_ISREG(status.st_mode))
+	/* One that is missing is as one that has been cut to nothing. */
+	if (*name == '.' || !strcmp(name, "metadata") ||
+	    (!missing && (stat(path, &status) || !S_ISREG(status.st_mode))))
 		return;
 
 	struct trace_file *file =
@@ -79,7 +80,12 @@ static bool add_files(struct files_source *self, guint directory, struct trace *
 	if (!listing)
 		return failure_set(failure, "%s; check its permissions", error->message);
 	for (const char *name; !self->pool.failed && (name = g_dir_read_name(listing));)
-		add_file(self, directory, trace, name);
+		add_file(self, directory, trace, name, false);
+
+	g_auto(GStrv) missing = recording_list_missing(self->directories->pdata[directory]);
+
+	for (char **name = missing; *name; name++)
+		add_file(self, directory, trace, *name, true);
 	*failure = self->pool.failure;
 	return !self->pool.failed;
 }

@@ -46,6 +46,7 @@ struct relay_trace {
 	bool replaced; /* by a later kernel trace: no more of it is read */
 	bool described;
 	event_set described_kinds;
+	bool described_repeats;
 };
 
 struct relay_stream {

@@ -178,10 +178,12 @@ static void take_metadata(struct viewing *self, struct relay_trace *trace,
 		return;
 	}
 	trace->whole = status == METADATA_OK && trace->trace->streams->len;
-	if (trace->whole && (!trace->described || trace->described_kinds != info->event_kinds)) {
+	if (trace->whole && (!trace->described || trace->described_kinds != info->event_kinds ||
+			     trace->described_repeats != info->repeats)) {
 		self->link.lanes_changed = true;
 		trace->described = true;
 		trace->described_kinds = info->event_kinds;
+		trace->described_repeats = info->repeats;
 		mark_replaced(self, trace);
 		if (!trace->replaced)
 			self->sink.described(self->sink.context, info);

@@ -112,7 +112,8 @@ static bool keeper_fit_kinds(struct keeper *keeper, event_set *kinds, struct fai
 		warn_of_missing(missing & kvm,
 				"time in the guest and exit reasons are unknown, "
 				"though preemption is still found; " CONTROL_REMEDY_KVM);
-		warn_of_missing(missing & ~kvm,
+		/* A host with no KVM lacks these, and the analysis tells if it finds no vCPU. */
+		warn_of_missing(missing & ~event_kinds_on(TOPIC_KVM | TOPIC_VCPUS),
 				"some answers will be unknown; run 'modprobe -a lttng-probe-sched "
 				"lttng-probe-statedump' and start again");
 	}

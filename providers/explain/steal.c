@@ -22,14 +22,14 @@ static void settle(struct vcpus *vcpus, struct vcpu *vcpu)
 	const int64_t known_until = status_known_until(vcpus->sched, vcpu->thread);
 	const int64_t until = MIN(now, MAX(known_until, vcpu->settled_until));
 	const int64_t steal = add_steal(vcpus->sched, vcpu, until);
-	int64_t *slot = &vcpu->recent_steal[now / TICK_NS % TICKS_PER_S];
+	uint32_t *slot = &vcpu->recent_steal[now / TICK_NS % TICKS_PER_S];
 
 	if (known_until <= now)
 		vcpu->blind_at = now;
 	vcpu->settled_until = until;
 	/* A wait that was confirmed late belongs mostly to earlier ticks. */
 	vcpu->last_second_steal += MIN(steal, TICK_NS) - *slot;
-	*slot = MIN(steal, TICK_NS);
+	*slot = (uint32_t) MIN(steal, TICK_NS);
 	if (!vcpu_mode_is_steal(vcpu->mode) && vcpu->last_second_steal == 0)
 		vcpus_deactivate(vcpus, vcpu);
 }

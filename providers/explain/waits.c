@@ -41,3 +41,16 @@ int64_t waits_unconfirmed_since(const struct sched *sched)
 	}
 	return since;
 }
+
+int32_t waits_silent_cpu(const struct sched *sched, int64_t length)
+{
+	for (uint32_t i = 0; i < sched->waits.open_count; i++) {
+		const struct thread *thread = sched->waits.open[i];
+		const struct cpu *cpu = model_cpu(sched->model, thread->cpu);
+
+		if (thread->cpu != ID_UNKNOWN && (!cpu || !cpu->events) &&
+		    sched->model->now - thread->since >= length)
+			return thread->cpu;
+	}
+	return ID_UNKNOWN;
+}

@@ -20,3 +20,6 @@ bool waits_next(const struct sched *sched, size_t *cursor, struct wait *wait);
 
 /* From when history is needed to explain a wait that may yet be confirmed; INT64_MAX for none. */
 int64_t waits_unconfirmed_since(const struct sched *sched);
+
+/* A CPU that has given no event, though a thread has waited that long for it; or ID_UNKNOWN. */
+int32_t waits_silent_cpu(const struct sched *sched, int64_t length);

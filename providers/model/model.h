@@ -28,6 +28,7 @@ struct cpu {
 		int32_t last_tid; /* of the last switch-in, whatever was lost since */
 		int64_t since;
 		struct series tenures;
+		enum departures idle_departures;
 	} running;
 	struct loss_log losses;
 };
@@ -85,6 +86,12 @@ static inline struct cpu *model_next_cpu(const struct model *model, const struct
 		if (model->cpus[id])
 			return model->cpus[id];
 	return NULL;
+}
+
+/* Whether the scheduler is traced, but with none of these kinds. */
+static inline bool model_lacks(const struct model *model, event_set kinds)
+{
+	return model->kinds & EVENT_BIT(EVENT_SWITCH) && !(model->kinds & kinds);
 }
 
 /* NULL if there can be no such CPU. */

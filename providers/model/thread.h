@@ -24,6 +24,13 @@ enum thread_state {
 	THREAD_STATE_COUNT,
 };
 
+/* Whether the switches from a thread are in the trace, going by the last time it left a CPU. */
+enum departures {
+	DEPARTURES_UNTRIED,
+	DEPARTURES_SEEN,
+	DEPARTURES_MISSING,
+};
+
 /* How history mentions a thread: small, never 0, and reused only once that thread is forgotten. */
 typedef uint32_t thread_ref;
 
@@ -48,6 +55,10 @@ struct thread {
 	int32_t cpu;	     /* where it runs, waits or last ran */
 	uint32_t wait_index; /* among the open waits, while it waits */
 	int32_t last_run_cpu;
+	enum departures departures;
+	enum switch_reason last_reason;
+	int64_t waking_at; /* of a sched_waking in its last run, until it is woken in earnest; or 0
+			    */
 	bool exiting;
 	bool free_is_stale; /* the next sched_process_free is its predecessor's */
 	bool followed;	    /* a subscriber has set this, to hear of each change of state */

@@ -1,8 +1,12 @@
 #include "providers/sched/machine.h"
 
+#include "providers/model/kvm.h"
 #include "providers/sched/loss.h"
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
+
+/* A sched_waking may come this long before the switch-out that it wakes a thread from. */
+#define EARLY_WAKING_NS (2 * NS_PER_MS)
 
 void sched_init(struct sched *sched)
 {
@@ -58,19 +62,24 @@ static inline void enter(struct sched *sched, struct thread *thread, enum thread
 		emit(sched, TRANSITION_STATE, thread);
 }
 
+/* An event has shown that the thread has been in this state, and not in the one it seemed to be. */
+static void correct(struct sched *sched, struct thread *thread, enum thread_state state)
+{
+	if (state_is_waiting(thread->state))
+		close_wait(&sched->waits, thread);
+	thread->state = state;
+	status_amend(thread, state == THREAD_UNKNOWN ? ID_UNKNOWN : thread->cpu);
+	if (thread->followed)
+		emit(sched, TRANSITION_CORRECTED, thread);
+}
+
 /* An event has contradicted the thread's state: the time in it so far becomes unknown. */
 static void disbelieve(struct sched *sched, struct thread *thread)
 {
-	if (thread->state == THREAD_UNKNOWN || thread->state == THREAD_EXITED)
-		return;
-	if (state_is_waiting(thread->state))
-		close_wait(&sched->waits, thread);
 	if (thread->state == THREAD_RUNNING)
 		running_disbelieve(sched->model, sched->model->cpus[thread->cpu]);
-	thread->state = THREAD_UNKNOWN;
-	series_amend(&thread->states, thread->since, THREAD_UNKNOWN);
-	if (thread->followed)
-		emit(sched, TRANSITION_CORRECTED, thread);
+	if (thread->state != THREAD_UNKNOWN && thread->state != THREAD_EXITED)
+		correct(sched, thread, THREAD_UNKNOWN);
 }
 
 /* From now on the thread's state is unknown. */
@@ -105,20 +114,41 @@ static struct thread *begin_life(struct sched *sched, struct thread *old)
 	return thread;
 }
 
-static inline void take_name(struct sched *sched, struct thread *thread, const struct comm *comm)
-{
-	if (comm_equal(&thread->comm, comm) || !comm->text[0])
-		return;
-	threads_rename(&sched->model->threads, thread, comm, sched->model->now);
-	emit(sched, TRANSITION_RENAMED, thread);
-}
-
 static inline void take_pid(const struct sched *sched, struct thread *thread, int32_t pid)
 {
 	if (pid <= 0 || pid == thread->pid)
 		return;
 	thread->pid = pid;
 	emit(sched, TRANSITION_PROCESS, thread);
+}
+
+/* Before Linux 6.4 such workers are processes of their own, as a fork or a statedump has told. */
+static void find_workers_process(const struct sched *sched, struct thread *thread,
+				 const struct thread *creator)
+{
+	if (thread->pid != ID_UNKNOWN || model_lacks(sched->model, EVENT_BIT(EVENT_FORK)))
+		return;
+
+	const int32_t tid = kvm_worker_owner(&thread->comm, creator ? creator->tid : ID_UNKNOWN);
+	const struct thread *owner = threads_find(&sched->model->threads, tid);
+
+	if (owner && owner->pid != ID_UNKNOWN)
+		take_pid(sched, thread, owner->pid);
+	else if (guests_find(&sched->model->guests, tid))
+		take_pid(sched, thread, tid);
+}
+
+static void rename_thread(struct sched *sched, struct thread *thread, const struct comm *comm)
+{
+	threads_rename(&sched->model->threads, thread, comm, sched->model->now);
+	find_workers_process(sched, thread, NULL);
+	emit(sched, TRANSITION_RENAMED, thread);
+}
+
+static inline void take_name(struct sched *sched, struct thread *thread, const struct comm *comm)
+{
+	if (!comm_equal(&thread->comm, comm) && comm->text[0])
+		rename_thread(sched, thread, comm);
 }
 
 /* Does something to the CPU's running thread, and to each that waits for it. */
@@ -136,9 +166,22 @@ static void for_threads_on(struct sched *sched, const struct cpu *cpu,
 static void on_mismatch(struct sched *sched, struct cpu *cpu)
 {
 	sched->losses.mismatches++;
+	*running_departures(cpu) = DEPARTURES_MISSING;
 	losses_record(sched, cpu, false, cpu->running.since, sched->model->now);
 	for_threads_on(sched, cpu, disbelieve);
 	running_disbelieve(sched->model, cpu);
+}
+
+/* A wait that begins with an early waking is in doubt: see status.c. */
+static inline enum thread_state state_after_run(const struct sched *sched,
+						const struct thread *thread)
+{
+	if (thread->last_reason != SWITCH_BLOCKED)
+		return THREAD_PREEMPTED;
+	return thread->waking_at && thread->waking_at >= thread->since &&
+			       sched->model->now - thread->waking_at <= EARLY_WAKING_NS
+		       ? THREAD_WOKEN
+		       : THREAD_BLOCKED;
 }
 
 static inline void switch_out(struct sched *sched, struct resolved_event *in, bool lossy)
@@ -155,12 +198,12 @@ static inline void switch_out(struct sched *sched, struct resolved_event *in, bo
 		return;
 	take_pid(sched, thread, in->event->sched_switch.prev_pid);
 	take_name(sched, thread, &in->event->sched_switch.prev_comm);
+	thread->departures = DEPARTURES_SEEN;
+	thread->last_reason = reason;
 	if (reason == SWITCH_EXITED)
 		end_life(sched, thread);
-	else if (lossy)
-		enter(sched, thread, THREAD_UNKNOWN, in->cpu->id);
 	else
-		enter(sched, thread, reason == SWITCH_RUNNABLE ? THREAD_PREEMPTED : THREAD_BLOCKED,
+		enter(sched, thread, lossy ? THREAD_UNKNOWN : state_after_run(sched, thread),
 		      in->cpu->id);
 }
 
@@ -169,6 +212,8 @@ static inline void end_wait(struct sched *sched, struct thread *thread, int32_t 
 	const struct model *model = sched->model;
 	const int64_t length = model->now - thread->since;
 
+	if (cpu != thread->cpu && model_lacks(model, EVENT_BIT(EVENT_MIGRATE)))
+		status_amend(thread, ID_UNKNOWN);
 	/* It turned up elsewhere, so it may have run on the way, in the events that were lost. */
 	if (cpu != thread->cpu && sched->losses.kernel.until > thread->since) {
 		disbelieve(sched, thread);
@@ -215,6 +260,8 @@ static inline void on_switch(struct sched *sched, struct resolved_event *in)
 		on_mismatch(sched, cpu);
 	if (in->thread)
 		switch_out(sched, in, lossy);
+	else
+		cpu->running.idle_departures = DEPARTURES_SEEN;
 	if (in->next)
 		switch_in(sched, in, lossy);
 	cpu->ends_at = INT64_MAX; /* if a stream has ended, it was another channel's */
@@ -232,23 +279,49 @@ static inline bool can_follow(const struct model *model, int32_t id)
 		   : id >= ID_UNKNOWN && id < CPU_LIMIT;
 }
 
+/* What a wake-up says about a thread that seemed to be waiting already. Mostly, nothing. */
+static void wake_waiting(struct sched *sched, struct thread *thread, enum event_kind kind)
+{
+	const struct cpu *cpu = model_cpu(sched->model, thread->cpu);
+	/* The waking before its switch-out only cut short an earlier sleep. */
+	const bool slept = thread->state == THREAD_WOKEN && thread->waking_at;
+	/* A quota also keeps a thread off an idle CPU, but nothing wakes it from that. */
+	const bool thawed = thread->state == THREAD_PREEMPTED &&
+			    thread->last_reason == SWITCH_RUNNABLE_OR_FROZEN && cpu &&
+			    cpu->running.known && !cpu->running.thread &&
+			    sched->model->now - thread->since > EARLY_WAKING_NS;
+
+	if (slept || thawed)
+		correct(sched, thread, THREAD_BLOCKED);
+	/* A wait that is in doubt has probably ended unseen. */
+	else if (kind != EVENT_WAKEUP_NEW && status_now(sched, thread).state == THREAD_UNKNOWN)
+		disbelieve(sched, thread);
+}
+
 static void on_wakeup(struct sched *sched, struct resolved_event *in)
 {
 	struct thread *thread = in->thread;
 	const int32_t cpu = in->event->task.target_cpu;
 
-	/* A second wake-up suggests that a wait that is in doubt ended unseen. */
-	if (state_is_waiting(thread->state) && in->event->kind == EVENT_WAKEUP &&
-	    status_now(sched, thread).state == THREAD_UNKNOWN)
-		disbelieve(sched, thread);
+	if (state_is_waiting(thread->state))
+		wake_waiting(sched, thread, in->event->kind);
 	if (thread->state == THREAD_RUNNING || state_is_waiting(thread->state) ||
 	    thread->state == THREAD_EXITED)
 		return;
 	take_name(sched, thread, &in->event->task.comm);
+	thread->waking_at = 0;
 	if (can_follow(sched->model, cpu))
 		enter(sched, thread, THREAD_WOKEN, cpu);
 	else
 		lose_track(sched, thread);
+}
+
+static void on_waking(struct sched *sched, struct resolved_event *in)
+{
+	if (in->thread->state == THREAD_RUNNING)
+		in->thread->waking_at = sched->model->now;
+	else
+		on_wakeup(sched, in);
 }
 
 static void on_wakeup_new(struct sched *sched, struct resolved_event *in)
@@ -256,6 +329,7 @@ static void on_wakeup_new(struct sched *sched, struct resolved_event *in)
 	if (in->thread->state == THREAD_EXITED)
 		in->thread = begin_life(sched, in->thread);
 	on_wakeup(sched, in);
+	find_workers_process(sched, in->thread, in->cpu->running.thread);
 }
 
 static void on_migrate(struct sched *sched, struct resolved_event *in)
@@ -276,7 +350,10 @@ static void on_fork(struct sched *sched, struct resolved_event *in)
 
 	take_pid(sched, child, in->event->task.pid);
 	threads_rename(&sched->model->threads, child, &in->event->task.comm, sched->model->now);
-	enter(sched, child, THREAD_FORKED, ID_UNKNOWN);
+	enter(sched, child,
+	      model_lacks(sched->model, EVENT_BIT(EVENT_WAKEUP_NEW)) ? THREAD_UNKNOWN
+								     : THREAD_FORKED,
+	      ID_UNKNOWN);
 }
 
 static void on_exec(struct sched *sched, struct resolved_event *in)
@@ -340,7 +417,7 @@ static void on_dump(struct sched *sched, struct resolved_event *in)
 }
 
 void (*const sched_handlers[EVENT_KIND_COUNT])(struct sched *, struct resolved_event *) = {
-	[EVENT_SWITCH] = on_switch,   [EVENT_WAKING] = on_wakeup,
+	[EVENT_SWITCH] = on_switch,   [EVENT_WAKING] = on_waking,
 	[EVENT_WAKEUP] = on_wakeup,   [EVENT_WAKEUP_NEW] = on_wakeup_new,
 	[EVENT_MIGRATE] = on_migrate, [EVENT_FORK] = on_fork,
 	[EVENT_EXEC] = on_exec,	      [EVENT_EXIT] = on_exit_event,

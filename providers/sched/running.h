@@ -25,6 +25,13 @@ static inline void running_set(struct model *model, struct cpu *cpu, struct thre
 		      (thread ? thread->ref : 0) << TENURE_FLAG_BITS | flags);
 }
 
+/* Those of the thread that is thought to have the CPU, or of its idle task. */
+static inline enum departures *running_departures(struct cpu *cpu)
+{
+	return cpu->running.thread ? &cpu->running.thread->departures
+				   : &cpu->running.idle_departures;
+}
+
 /* For the machine: its thread is not the one it was thought to be, and may never have been. */
 void running_disbelieve(struct model *model, struct cpu *cpu);
 

@@ -14,7 +14,7 @@
 enum transition_kind {
 	/* These two are only for a thread that is `followed`. */
 	TRANSITION_STATE,
-	TRANSITION_CORRECTED, /* its time in its last state has turned out to be unknown */
+	TRANSITION_CORRECTED, /* its last state has turned out to have been the present one */
 
 	TRANSITION_RENAMED,	  /* by itself: the name that a fork hands down is none */
 	TRANSITION_PROCESS,	  /* its `pid` has become known, or has changed */

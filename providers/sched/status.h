@@ -1,6 +1,7 @@
 /*
  * What a thread is doing, and was. An open wait may be in doubt, and then counts only once its end
- * has confirmed it. Until then, everything here gives it as THREAD_UNKNOWN.
+ * has confirmed it. Until then, everything here gives it as THREAD_UNKNOWN. Likewise, in a trace
+ * with no migrations, history has a wait's CPU only if the wait has ended there.
  */
 #pragma once
 
@@ -16,7 +17,7 @@ struct status {
 
 struct status_cursor {
 	struct series_cursor series;
-	int64_t known_until;
+	int64_t known_until, placed_until;
 };
 
 /* For the machine: adds the thread's present state and CPU to its history. */
@@ -25,6 +26,9 @@ static inline void status_record(struct model *model, struct thread *thread)
 	series_append(&model->history, &thread->states, model->now,
 		      (uint32_t) (thread->cpu + 1) << STATUS_STATE_BITS | thread->state);
 }
+
+/* For the machine: it has been in its present state, on that CPU, ever since it entered one. */
+void status_amend(struct thread *thread, int32_t cpu);
 
 /* Its present state, from when it entered that until now. */
 struct status status_now(const struct sched *sched, const struct thread *thread);

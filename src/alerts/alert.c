@@ -1,12 +1,12 @@
 #include "src/alerts/alert.h"
 
-#include "src/util/log.h"
-
 /* Where a finding is in its life cycle. */
 struct alert {
 	int64_t first_breach;	     /* the evaluation from which `for` runs */
 	int64_t clear_since;	     /* the one from which `clear_after` runs, or 0 */
 	int unknown_ticks;	     /* in a row */
+	bool overdue;		     /* its value has been in breach for as long as `for` */
+	bool interrupted;	     /* and has since been out of it */
 	const struct record *record; /* as it fired; NULL while it is pending */
 };
 
@@ -40,6 +40,17 @@ static void resolve(const struct scope *scope, struct rule_run *run, struct find
 	findings_remove(&run->findings, finding);
 }
 
+/* Bursts that keep the value in breach count as one disturbance. Others have to add up. */
+static bool has_lasted(const struct rule *rule, const struct finding *finding)
+{
+	const int64_t length = finding->alert->interrupted
+				       ? finding->disturbed.total
+				       : finding->disturbed.last - finding->disturbed.first;
+
+	return finding->alert->overdue &&
+	       (!finding->disturbed.last || (double) length >= rule->pending_for);
+}
+
 static void advance(const struct scope *scope, struct rule_run *run, struct finding *finding)
 {
 	if (!finding->alert)
@@ -51,14 +62,18 @@ static void advance(const struct scope *scope, struct rule_run *run, struct find
 	if (finding->breached) {
 		finding->breached = false;
 		alert->clear_since = alert->unknown_ticks = 0;
-		if (!finding->firing &&
-		    (double) (run->now - alert->first_breach) >= run->rule->pending_for)
+		alert->overdue |=
+			(double) (run->now - alert->first_breach) >= run->rule->pending_for;
+		if (!finding->firing && has_lasted(run->rule, finding))
 			fire(scope, run, finding);
 		return;
 	}
 
 	const enum verdict verdict = run->rule->kind->judge(run, finding);
+	/* One that only its disturbance's length has kept from firing waits for that to recur. */
+	const bool holds = finding->firing || (alert->overdue && verdict != VERDICT_UNKNOWN);
 
+	alert->interrupted = true;
 	alert->unknown_ticks = verdict == VERDICT_UNKNOWN ? alert->unknown_ticks + 1 : 0;
 	if (verdict != VERDICT_CLEAR)
 		alert->clear_since = 0;
@@ -69,9 +84,8 @@ static void advance(const struct scope *scope, struct rule_run *run, struct find
 		resolve(scope, run, finding, RESOLVED_EXITED);
 	else if (verdict == VERDICT_LOST || alert->unknown_ticks > UNKNOWN_TICK_LIMIT)
 		resolve(scope, run, finding, RESOLVED_SOURCE_ENDED);
-	else if (!finding->firing ||
-		 (verdict == VERDICT_CLEAR &&
-		  (double) (run->now - alert->clear_since) >= run->rule->clear_after))
+	else if (!holds || (verdict == VERDICT_CLEAR &&
+			    (double) (run->now - alert->clear_since) >= run->rule->clear_after))
 		resolve(scope, run, finding, RESOLVED_RECOVERED);
 }
 
@@ -83,15 +97,9 @@ static void read_clock(const struct scope *scope, struct rule_run *run)
 
 static void evaluate(const struct scope *scope, struct rule_run *run)
 {
-	uint64_t *refused = &scope->alerts->counters->alerts_refused;
-
 	read_clock(scope, run);
 	run->rule->kind->scan(run);
-	if (run->findings.refused && !*refused)
-		log_warning("%s has %d open alerts in one session and raises no more; narrow its "
-			    "globs or raise its threshold",
-			    run->rule->name, FINDING_LIMIT);
-	*refused += run->findings.refused;
+	scope->alerts->counters->alerts_refused += run->findings.refused;
 	run->findings.refused = 0;
 	for (GList *link = run->findings.open.head, *next; link; link = next) {
 		next = link->next;

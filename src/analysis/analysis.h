@@ -22,7 +22,7 @@ struct analysis {
 
 	const struct analysis_settings *settings;
 	bool wants_steal_causes; /* for each vCPU at each tick, alert or not */
-	bool advises;		 /* on what keeps a session from being seen whole */
+	bool advises;		 /* in the log, on what keeps a session from being seen whole */
 };
 
 /* `analysis` must not move. It takes sessions once it has been configured. */

@@ -8,9 +8,8 @@
 
 static void advise(struct session *session, bool ending)
 {
-	if (session->analysis->advises)
-		advice_give(&session->advice, &session->scope,
-			    &session->analysis->settings->reader.calls, ending);
+	advice_review(&session->advice, &session->scope, &session->analysis->settings->reader.calls,
+		      ending);
 }
 
 static void on_tick(void *context)
@@ -19,8 +18,8 @@ static void on_tick(void *context)
 
 	if (session->local_names)
 		local_names_follow(session->local_names, &session->host->model.guests);
-	advise(session, false);
 	scope_evaluate(&session->scope, ON_TRACE_TIME);
+	advise(session, false);
 	outputs_advance(session->analysis->outputs, &session->scope.view);
 }
 
@@ -33,9 +32,11 @@ struct session *session_begin(struct analysis *analysis, const char *host_name, 
 	g_strlcpy(session->host_name, host_name, sizeof(session->host_name));
 	g_strlcpy(session->name, name, sizeof(session->name));
 	session->host = host_new(&(struct history_limits){ 0 }, on_tick, session);
+	advice_init(&session->advice, analysis->advises);
 	scope_open(&session->scope, &analysis->alerts,
 		   &(struct view){ session->host_name, session->name, session->host, health,
-				   .names = &analysis->names });
+				   .names = &analysis->names,
+				   .blind_spots = session->advice.spots });
 	session_configure(session);
 	g_ptr_array_add(analysis->sessions, session);
 	return session;
@@ -46,14 +47,15 @@ void session_end(struct session *session)
 	if (!session)
 		return;
 	if (session->host->model.began) {
-		advise(session, true);
 		scope_evaluate_end(&session->scope);
+		advise(session, true);
 	}
 	outputs_session_ending(session->analysis->outputs, &session->scope.view);
 	scope_close(&session->scope);
 	outputs_session_ended(session->analysis->outputs, &session->scope.view);
 	g_ptr_array_remove(session->analysis->sessions, session);
 	local_names_free(session->local_names);
+	advice_release(&session->advice);
 	host_free(session->host);
 	g_free(session);
 }

@@ -1,7 +1,10 @@
 #include "src/analysis/playback.h"
 #include "src/commands/commands.h"
 #include "src/commands/monitor.h"
+#include "src/outputs/print.h"
 #include "src/util/log.h"
+
+#include <stdio.h>
 
 static const struct cli_command command = {
 	.name = "analyze",
@@ -25,6 +28,10 @@ static void analyze_all(struct monitor *monitor, const GPtrArray *recordings)
 		if (!playback_run(session, recording, 0, &failure))
 			monitor->runtime.status =
 				(enum exit_status) cli_fail(STATUS_FAILED, &failure);
+		else if (!session->host->model.used_events && !monitor->runtime.stopping)
+			log_warning("%s/%s: the trace holds no event that a rule can use; check "
+				    "that it is whole, and that the scheduler or calls were traced",
+				    recording->host, recording->session);
 		session_end(session);
 	}
 	if (monitor->runtime.signal) {
@@ -56,5 +63,13 @@ int command_analyze(int argc, char **argv)
 	if (!recordings || !monitor_open(&monitor, MONITOR_RECORDED, config, &failure))
 		return cli_fail(STATUS_FAILED, &failure);
 	analyze_all(&monitor, recordings);
-	return monitor_close(&monitor);
+
+	/* Empty JSON Lines are clear to a program. A person cannot tell them from a failure. */
+	const bool says_none =
+		!monitor.runtime.counters.alerts_fired && !print_wants_json(&config->settings);
+	const int status = monitor_close(&monitor);
+
+	if (says_none && status == STATUS_OK)
+		puts("No alerts.");
+	return status;
 }

@@ -87,7 +87,8 @@ static bool read_sessions(struct monitor *monitor, const json_t *request, struct
 }
 
 /* Takes `config` over. */
-static json_t *ask_recording(struct config *config, const json_t *request, struct failure *failure)
+static json_t *ask_recording(struct config *config, const struct question *question,
+			     const json_t *request, struct failure *failure)
 {
 	struct monitor monitor;
 	json_t *answer = NULL;
@@ -96,8 +97,13 @@ static json_t *ask_recording(struct config *config, const json_t *request, struc
 		return NULL;
 	if (read_sessions(&monitor, request, failure))
 		answer = questions_answer(&monitor.analysis.alerts, request, failure);
-	while (monitor.analysis.sessions->len)
-		session_end(monitor.analysis.sessions->pdata[0]);
+	while (monitor.analysis.sessions->len) {
+		struct session *session = monitor.analysis.sessions->pdata[0];
+
+		if (answer && session->host->model.began)
+			advice_on_answers(&session->advice, &session->scope, question->topics);
+		session_end(session);
+	}
 	monitor_close(&monitor);
 	return answer;
 }
@@ -146,7 +152,7 @@ int command_query(int argc, char **argv)
 	const bool as_json = print_wants_json(&config->settings);
 	g_autoptr(json_t) answer =
 		json_object_get(request, "trace")
-			? ask_recording(g_steal_pointer(&config), request, &failure)
+			? ask_recording(g_steal_pointer(&config), question, request, &failure)
 			: socket_ask(server->socket, request, &failure);
 
 	config_free(config);

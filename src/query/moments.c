@@ -30,7 +30,8 @@ static void print_running(GString *out, const json_t *answer)
 }
 
 const struct question running_question = {
-	"running", PARAMETER_CPU | PARAMETER_AT, PARAMETER_CPU, answer_running, print_running,
+	"running",	PARAMETER_CPU | PARAMETER_AT, PARAMETER_CPU, answer_running, print_running,
+	TOPIC_SWITCHES,
 };
 
 static bool answer_thread(const struct query *query, json_t *answer, struct failure *failure)
@@ -60,7 +61,8 @@ static void print_thread(GString *out, const json_t *answer)
 }
 
 const struct question thread_question = {
-	"thread", PARAMETER_TID | PARAMETER_AT, PARAMETER_TID, answer_thread, print_thread,
+	"thread",     PARAMETER_TID | PARAMETER_AT, PARAMETER_TID, answer_thread,
+	print_thread, TOPIC_SWITCHES | TOPIC_WAITS,
 };
 
 static bool answer_stack(const struct query *query, json_t *answer, struct failure *failure)
@@ -90,7 +92,8 @@ static void print_stack(GString *out, const json_t *answer)
 }
 
 const struct question stack_question = {
-	"stack", PARAMETER_TID | PARAMETER_AT, PARAMETER_TID, answer_stack, print_stack,
+	"stack",     PARAMETER_TID | PARAMETER_AT, PARAMETER_TID, answer_stack, print_stack,
+	TOPIC_CALLS,
 };
 
 static bool answer_alerts(const struct query *query, json_t *answer, struct failure *failure)
@@ -119,4 +122,6 @@ static void print_alerts(GString *out, const json_t *answer)
 		g_string_append(out, "No alert is firing.\n");
 }
 
-const struct question alerts_question = { "alerts", 0, 0, answer_alerts, print_alerts };
+const struct question alerts_question = {
+	"alerts", 0, 0, answer_alerts, print_alerts, 0,
+};

@@ -23,6 +23,7 @@ struct question {
 	unsigned takes, needs; /* enum parameter; one that takes none is about the whole watcher */
 	bool (*answer)(const struct query *query, json_t *answer, struct failure *failure);
 	void (*print)(GString *out, const json_t *answer);
+	unsigned topics; /* enum event_topic: without their events, its answer has gaps */
 };
 
 /* Whether the names pass the query's globs. */

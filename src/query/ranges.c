@@ -54,7 +54,8 @@ static void print_switches(GString *out, const json_t *answer)
 }
 
 const struct question switches_question = {
-	"switches", PARAMETER_CPU | PARAMETER_RANGE, 0, answer_switches, print_switches,
+	"switches",	PARAMETER_CPU | PARAMETER_RANGE, 0, answer_switches, print_switches,
+	TOPIC_SWITCHES,
 };
 
 struct usage {
@@ -134,7 +135,8 @@ static void print_usage(GString *out, const json_t *answer)
 }
 
 const struct question usage_question = {
-	"usage", PARAMETER_TID | PARAMETER_RANGE, 0, answer_usage, print_usage,
+	"usage",     PARAMETER_TID | PARAMETER_RANGE, 0, answer_usage,
+	print_usage, TOPIC_SWITCHES | TOPIC_WAITS,
 };
 
 static void put_modes(json_t *entry, const int64_t ns[VCPU_MODE_COUNT], bool sees_kvm)
@@ -242,4 +244,6 @@ static void print_vcpus(GString *out, const json_t *answer)
 		table_append(g_string_append_c(out, '\n'), "", exits, "vm vcpu exit count");
 }
 
-const struct question vcpus_question = { "vcpus", PARAMETER_RANGE, 0, answer_vcpus, print_vcpus };
+const struct question vcpus_question = {
+	"vcpus", PARAMETER_RANGE, 0, answer_vcpus, print_vcpus, TOPICS_OF_SCHEDULER,
+};

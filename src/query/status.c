@@ -141,6 +141,22 @@ static void put_vcpus(json_t *entry, const struct view *view, size_t sharers)
 	json_put(entry, "vcpus", list);
 }
 
+static json_t *list_blind_spots(const GArray *spots)
+{
+	json_t *list = json_array();
+
+	for (guint i = 0; i < spots->len; i++) {
+		const struct blind_spot *spot = &g_array_index(spots, struct blind_spot, i);
+		json_t *rules = json_array();
+
+		for (guint j = 0; j < spot->rules->len; j++)
+			json_array_append_new(rules, json_text(spot->rules->pdata[j]));
+		json_array_append_new(list, json_pack("{ss so so}", "reason", spot->reason, "rules",
+						      rules, "message", json_text(spot->message)));
+	}
+	return list;
+}
+
 static json_t *describe_session(const struct scope *scope, size_t sharers)
 {
 	const struct view *view = &scope->view;
@@ -156,6 +172,8 @@ static json_t *describe_session(const struct scope *scope, size_t sharers)
 	put_rates(entry, host);
 	put_vcpus(entry, view, sharers);
 	put_alerts(entry, scope, share_of(ALERT_ROW_LIMIT, sharers));
+	if (view->blind_spots->len)
+		json_put(entry, "blind_spots", list_blind_spots(view->blind_spots));
 	return entry;
 }
 
@@ -221,6 +239,21 @@ static void print_troubles(GString *out, const json_t *scopes)
 	}
 }
 
+static void print_blind_spots(GString *out, const json_t *session)
+{
+	const json_t *spots = json_object_get(session, "blind_spots");
+
+	for (size_t i = 0; i < json_array_size(spots); i++) {
+		g_autofree char *line =
+			g_strdup_printf("BLIND %s/%s: %s", json_get_text(session, "host", ""),
+					json_get_text(session, "session", ""),
+					json_get_text(json_array_get(spots, i), "message", ""));
+
+		text_append_printable(out, line);
+		g_string_append_c(out, '\n');
+	}
+}
+
 static void print_status(GString *out, const json_t *answer)
 {
 	const json_t *sessions = json_object_get(answer, "sessions");
@@ -239,8 +272,12 @@ static void print_status(GString *out, const json_t *answer)
 			     "host vm vcpu cpu steal_percent taken_by kind guest");
 	print_troubles(troubles, json_object_get(answer, "sources"));
 	print_troubles(troubles, sessions);
+	for (size_t i = 0; i < json_array_size(sessions); i++)
+		print_blind_spots(troubles, json_array_get(sessions, i));
 	if (troubles->len)
 		g_string_append_printf(out, "\n%s", troubles->str);
 }
 
-const struct question status_question = { "status", 0, 0, answer_status, print_status };
+const struct question status_question = {
+	"status", 0, 0, answer_status, print_status, 0,
+};

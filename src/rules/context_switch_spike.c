@@ -128,6 +128,8 @@ static void breach(struct rule_run *run, struct baselines *baselines, int32_t id
 
 	if (!finding_is_firing(finding) && finding->value == rate_of(host, id))
 		finding->threshold = threshold;
+	rule_trace_disturbance(run, finding, switches_of(&host->switches, id)->recent,
+			       threshold / TICKS_PER_S);
 	blame_switches(&host->model, host->model.cpus[id],
 		       MAX(baselines->cpus[id].spiked_at, host->model.now - before),
 		       host->model.now, &finding->blame);

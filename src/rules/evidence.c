@@ -65,9 +65,10 @@ GArray *name_stack(GStringChunk *texts, const struct view *view, const struct ca
 
 	for (size_t i = 0; i < depth; i++) {
 		g_autofree char *address = g_strdup_printf("0x%" PRIx64, frames[i].function);
+		g_autofree char *name = view_function_name(view, stack, &frames[i]);
 		const struct named_frame frame = {
 			frames[i].named ? NULL : name_text(texts, address),
-			name_text(texts, view_function_name(view, stack, &frames[i])),
+			name_text(texts, name),
 		};
 
 		g_array_append_val(named, frame);

@@ -18,6 +18,11 @@ struct finding {
 	int64_t since; /* when the trouble began; its rule may move that back until it fires */
 	double value, peak, threshold;
 	bool breached; /* at this evaluation */
+	/* Of a value that is taken over a second: the ticks that were in breach by themselves. */
+	struct {
+		int64_t first, last; /* when they ended; 0 for any other kind of value */
+		int64_t total;	     /* ns */
+	} disturbed;
 	struct blame blame;
 	int64_t blamed_until;
 	void *own; /* its rule's, freed with g_free() */

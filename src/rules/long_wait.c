@@ -101,7 +101,7 @@ const struct rule_kind vcpu_stall_rule = {
 	.name = "vcpu_stall",
 	.keys = { stall_keys, .size = sizeof(struct victim_rule) },
 	.at_end = true,
-	.topics = TOPICS_OF_SCHEDULER,
+	.topics = TOPICS_OF_GUESTS,
 	.unit = UNIT_DURATION,
 	.evidence = EVIDENCE_WAIT,
 	.scan = scan_vcpus,

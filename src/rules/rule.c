@@ -86,8 +86,10 @@ struct finding *rule_breach(struct rule_run *run, struct subject subject, double
 
 	if (!finding) {
 		finding = findings_add(&run->findings, subject);
-		if (!finding)
+		if (!finding) {
+			run->hindered_at[HINDRANCE_ALERT_LIMIT] = run->now;
 			return NULL;
+		}
 		finding->since = run->now;
 		finding->threshold = run->rule->above;
 	}
@@ -95,6 +97,20 @@ struct finding *rule_breach(struct rule_run *run, struct subject subject, double
 	finding->peak = MAX(finding->peak, value);
 	finding->breached = true;
 	return finding;
+}
+
+void rule_trace_disturbance(const struct rule_run *run, struct finding *finding,
+			    const uint32_t ticks[TICKS_PER_S], double threshold)
+{
+	for (int64_t end = run->now - NS_PER_S + TICK_NS; end <= run->now; end += TICK_NS) {
+		if (end <= finding->disturbed.last ||
+		    ticks[end / TICK_NS % TICKS_PER_S] <= threshold)
+			continue;
+		if (!finding->disturbed.first)
+			finding->disturbed.first = end;
+		finding->disturbed.last = end;
+		finding->disturbed.total += TICK_NS;
+	}
 }
 
 double rule_threshold(const struct rule *rule, const struct finding *finding)

@@ -63,6 +63,15 @@ struct rule {
 		.uses = 0 \
 	}
 
+/* What a rule may find in its own way. Each is told as a blind spot. */
+enum hindrance {
+	HINDRANCE_ALERT_LIMIT,
+	HINDRANCE_NO_OBJECT, /* a slow call is in no program or library that is known */
+	HINDRANCE_NO_SYMBOL,
+	HINDRANCE_JUMP, /* an open call may have been left by one */
+	HINDRANCE_COUNT,
+};
+
 /* One rule at work on one view. */
 struct rule_run {
 	const struct rule *rule;
@@ -70,7 +79,8 @@ struct rule_run {
 	int64_t now;	   /* on the rule's clock */
 	int64_t last_time; /* of the evaluation before this one, or 0 */
 	struct findings findings;
-	void *state; /* the rule's own, freed with g_free() */
+	int64_t hindered_at[HINDRANCE_COUNT]; /* the last time for each, or 0 */
+	void *state;			      /* the rule's own, freed with g_free() */
 };
 
 struct rule_kind {
@@ -116,6 +126,12 @@ const char *severity_name(enum severity severity);
 bool rule_glob_matches(const char *glob, const char *text);
 /* For scan(): the subject is in breach now. Returns its finding, or NULL at the limit. */
 struct finding *rule_breach(struct rule_run *run, struct subject subject, double value);
+/*
+ * For scan(), if the value sums the last second: that lingers after the disturbance itself, which
+ * is what has to last. `ticks` has each tick's own value, at time / TICK_NS % TICKS_PER_S.
+ */
+void rule_trace_disturbance(const struct rule_run *run, struct finding *finding,
+			    const uint32_t ticks[TICKS_PER_S], double threshold);
 /* `below` while that finding, which may be NULL, is firing and it is set; otherwise `above`. */
 double rule_threshold(const struct rule *rule, const struct finding *finding);
 /* For want(): what has lasted just over `above` has to be in the history still. */

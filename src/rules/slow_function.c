@@ -1,4 +1,5 @@
 /* slow_function: a call, open or just returned, has lasted too long. One alert for each call. */
+#include "src/rules/jumps.h"
 #include "src/rules/rule.h"
 
 #include <inttypes.h>
@@ -33,15 +34,53 @@ static bool is_in_doubt(const struct host *host, int64_t entered)
 }
 
 /* Whether an outer call of the same function has the alert already. */
-static bool is_recursion(const struct host *host, const struct callstack *stack, uint32_t level,
+static bool is_recursion(const struct view *view, const struct callstack *stack, uint32_t level,
 			 const struct frame *frame)
 {
 	const struct frame *outer;
 
 	for (uint32_t i = 0; i < level && (outer = callstack_frame(stack, i)); i++)
 		if (outer->function == frame->function && outer->named == frame->named &&
-		    outer->entered <= frame->entered && !is_in_doubt(host, outer->entered))
+		    outer->entered <= frame->entered && !is_in_doubt(view->host, outer->entered) &&
+		    !jump_may_have_left(view, stack, i))
 			return true;
+	return false;
+}
+
+/* The glob may be of the name in the source, of the linker's, or of an address that has none. */
+static bool function_matches(struct rule_run *run, const struct callstack *stack,
+			     const struct frame *frame)
+{
+	const char *glob = ((const struct call_rule *) run->rule)->function;
+	g_autofree char *label = view_function_label(run->view, stack, frame);
+	const char *symbol = view_function_symbol(run->view, stack, frame);
+
+	if (rule_glob_matches(glob, label) || (symbol && rule_glob_matches(glob, symbol)))
+		return true;
+	if (symbol || frame->named || g_str_has_prefix(glob, "0x"))
+		return false;
+
+	const bool has_object = objects_find(&run->view->host->processes, &stack->process,
+					     frame->function, frame->entered);
+
+	run->hindered_at[has_object ? HINDRANCE_NO_SYMBOL : HINDRANCE_NO_OBJECT] = run->now;
+	return false;
+}
+
+/* A call that may have been left by a jump is judged if it returns. */
+static bool is_wanted(struct rule_run *run, const struct callstack *stack, uint32_t level,
+		      const struct frame *frame)
+{
+	const char *comm = ((const struct call_rule *) run->rule)->comm;
+
+	if (is_in_doubt(run->view->host, frame->entered) ||
+	    !rule_glob_matches(comm,
+			       stack->thread ? comm_string(&stack->thread->comm).text : NULL) ||
+	    !function_matches(run, stack, frame) || is_recursion(run->view, stack, level, frame))
+		return false;
+	if (frame != callstack_frame(stack, level) || !jump_may_have_left(run->view, stack, level))
+		return true;
+	run->hindered_at[HINDRANCE_JUMP] = run->now;
 	return false;
 }
 
@@ -54,23 +93,12 @@ static struct subject subject_of(const struct callstack *stack, uint32_t level,
 static void consider(struct rule_run *run, const struct callstack *stack, uint32_t level,
 		     const struct frame *frame, int64_t until)
 {
-	const struct call_rule *rule = (const struct call_rule *) run->rule;
 	const struct subject subject = subject_of(stack, level, frame);
 	const double length = (double) (until - frame->entered);
 
-	if (length <= run->rule->above)
+	if (length <= run->rule->above ||
+	    (!findings_find(&run->findings, subject) && !is_wanted(run, stack, level, frame)))
 		return;
-	if (!findings_find(&run->findings, subject)) {
-		g_autofree char *label = view_function_label(run->view, stack, frame);
-
-		if (is_in_doubt(run->view->host, frame->entered) ||
-		    !rule_glob_matches(rule->function, label) ||
-		    !rule_glob_matches(rule->comm, stack->thread
-							   ? comm_string(&stack->thread->comm).text
-							   : NULL) ||
-		    is_recursion(run->view->host, stack, level, frame))
-			return;
-	}
 
 	struct finding *finding = rule_breach(run, subject, length);
 
@@ -176,8 +204,9 @@ static enum verdict judge(struct rule_run *run, struct finding *finding)
 	if (stack->abandoned_at < finding->since + (int64_t) finding->peak ||
 	    stack->abandoned_depth <= finding->subject.level)
 		return VERDICT_CLEAR;
-	return stack->fast && is_in_doubt(run->view->host, finding->since) ? VERDICT_LOST
-									   : VERDICT_EXITED;
+	return stack->shared || (stack->fast && is_in_doubt(run->view->host, finding->since))
+		       ? VERDICT_LOST
+		       : VERDICT_EXITED;
 }
 
 static void measure(const struct rule_run *run, const struct finding *finding,

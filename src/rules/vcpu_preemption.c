@@ -36,8 +36,11 @@ static void scan(struct rule_run *run)
 		struct finding *finding =
 			rule_breach(run, victim_subject(vcpu->thread), steal_percent(vcpu));
 
-		if (finding)
-			blame(run, finding, vcpu);
+		if (!finding)
+			continue;
+		rule_trace_disturbance(run, finding, vcpu->recent_steal,
+				       run->rule->above / 100 * TICK_NS);
+		blame(run, finding, vcpu);
 	}
 }
 
@@ -68,7 +71,7 @@ static const struct option_row keys[] = {
 const struct rule_kind vcpu_preemption_rule = {
 	.name = "vcpu_preemption",
 	.keys = { keys, .size = sizeof(struct victim_rule) },
-	.topics = TOPICS_OF_SCHEDULER,
+	.topics = TOPICS_OF_GUESTS,
 	.unit = UNIT_PERCENT,
 	.evidence = EVIDENCE_STEAL,
 	.scan = scan,

@@ -1,6 +1,7 @@
 #include "src/rules/view.h"
 
 #include <inttypes.h>
+#include <libiberty/demangle.h>
 
 static const char *given_name(const struct view *view, int32_t pid)
 {
@@ -25,8 +26,8 @@ char *view_guest_name(const struct view *view, const struct guest *guest)
 	return name ? g_strdup(name) : g_strdup_printf("pid-%" PRId32, guest->pid);
 }
 
-const char *view_function_name(const struct view *view, const struct callstack *stack,
-			       const struct frame *frame)
+const char *view_function_symbol(const struct view *view, const struct callstack *stack,
+				 const struct frame *frame)
 {
 	if (frame->named)
 		return callstacks_name(&view->host->callstacks, frame);
@@ -36,10 +37,20 @@ const char *view_function_name(const struct view *view, const struct callstack *
 			      frame->function);
 }
 
+/* With no parameters and no return type, so that a name as it is in the source matches. */
+char *view_function_name(const struct view *view, const struct callstack *stack,
+			 const struct frame *frame)
+{
+	const char *symbol = view_function_symbol(view, stack, frame);
+	char *name = symbol ? cplus_demangle(symbol, DMGL_AUTO) : NULL;
+
+	return name ? name : g_strdup(symbol);
+}
+
 char *view_function_label(const struct view *view, const struct callstack *stack,
 			  const struct frame *frame)
 {
-	const char *name = view_function_name(view, stack, frame);
+	char *name = view_function_name(view, stack, frame);
 
-	return name ? g_strdup(name) : g_strdup_printf("0x%" PRIx64, frame->function);
+	return name ? name : g_strdup_printf("0x%" PRIx64, frame->function);
 }

@@ -19,19 +19,30 @@ struct names {
 	struct symbols *symbols;
 };
 
+/* Something that keeps rules from seeing all that they should. */
+struct blind_spot {
+	const char *reason; /* a constant word, for programs */
+	char *message;	    /* what it is, and its remedy */
+	GPtrArray *rules;   /* the names of their kinds, which are constants */
+};
+
 struct view {
 	const char *host_name, *session_name; /* NULL for a URL that does not name one */
 	const struct host *host;	      /* NULL for a URL */
 	const struct health *health;	      /* NULL for a recording */
 	const char *reader;		      /* the name of its source, once that is known */
 	const struct names *names;
+	const GArray *blind_spots; /* those that it has now; NULL for a URL */
 };
 
 /* The user's name for it, or else its host's, or else pid-PID. NULL for NULL. For g_free(). */
 char *view_guest_name(const struct view *view, const struct guest *guest);
-/* NULL if the frame has no name. The text lasts until the next call. */
-const char *view_function_name(const struct view *view, const struct callstack *stack,
-			       const struct frame *frame);
+/* As the linker or the user's event has it, or NULL. The text lasts until the next call. */
+const char *view_function_symbol(const struct view *view, const struct callstack *stack,
+				 const struct frame *frame);
+/* That symbol, demangled; or NULL. For g_free(). */
+char *view_function_name(const struct view *view, const struct callstack *stack,
+			 const struct frame *frame);
 /* That name, or else its address. For g_free(). */
 char *view_function_label(const struct view *view, const struct callstack *stack,
 			  const struct frame *frame);

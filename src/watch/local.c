@@ -5,9 +5,9 @@
 /* `needed` and the result hold enum event_topic. */
 static unsigned topics_to_trace(const struct watch_settings *settings, unsigned needed)
 {
-	const unsigned kvm = settings->kvm_events ? TOPIC_KVM | TOPICS_OF_SCHEDULER : 0;
+	const unsigned kvm = settings->kvm_events ? TOPIC_KVM | TOPICS_OF_GUESTS : 0;
 	const unsigned of_kernel = needed & ~(unsigned) TOPIC_CALLS;
-	const unsigned kernel = of_kernel ? of_kernel : TOPICS_OF_SCHEDULER;
+	const unsigned kernel = of_kernel ? of_kernel : TOPICS_OF_GUESTS;
 
 	switch (settings->domains) {
 	case DOMAINS_KERNEL:

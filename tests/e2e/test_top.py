@@ -181,6 +181,17 @@ def test_many_hosts():
     terminal.shows(r'hv70/s \(1 of 100\)', '^vcpu_stall .* stalled$')
 
 
+def test_blind_spots_are_marked_in_the_list_and_told_in_the_views():
+    spots = [dict(message=f'spot{i} ' + 'and its remedy ' * 8) for i in range(3)]
+    terminal = Terminal(serve(session('a', [vcpu('web', 0, 1)], [1]) | dict(blind_spots=spots),
+                              session('b', [], [1])))
+    terminal.shows('^a/s.*blind', '^b/s', without='^b/s.*blind')
+    terminal.press('Enter')
+    terminal.shows('^BLIND: spot0', 'more; press a', '^web ', without='spot2')
+    terminal.press('a')
+    terminal.shows('^BLIND: spot0', '^BLIND: spot2')
+
+
 @pytest.mark.parametrize('locale, name', [('C.UTF-8', 'é日本'), ('C', r'\?\?\?')])
 def test_text_stays_text_in_any_locale_and_without_colour(locale, name):
     odd = '\x1b[31m\x9b2J\n\u202e'

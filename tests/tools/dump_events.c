@@ -70,7 +70,7 @@ static void print_origin(const struct event_origin *origin)
 static void print_fields(const struct event_batch *batch, const struct event *event)
 {
 	static const char *const causes[] = { "events", "packets", "damage", "stall" };
-	static const char *const reasons[] = { "runnable", "blocked", "exited" };
+	static const char *const reasons[] = { "runnable", "runnable", "blocked", "exited" };
 
 	switch (event->kind) {
 	case EVENT_TIME:

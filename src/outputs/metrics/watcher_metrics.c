@@ -63,6 +63,29 @@ static void write_alerts(GString *out, const struct alerts *alerts)
 	write_gauges(out, "alerts_firing", "Alerts that are firing now.", firing);
 }
 
+static void write_blind_spots(GString *out, const struct alerts *alerts)
+{
+	g_autoptr(GTree) blind = gauges_new();
+
+	for (guint i = 0; i < alerts->scopes->len; i++) {
+		const struct view *view = &((const struct scope *) alerts->scopes->pdata[i])->view;
+		g_autofree char *place = ledger_session_labels(view->host_name, view->session_name);
+
+		for (guint j = 0; view->blind_spots && j < view->blind_spots->len; j++) {
+			const struct blind_spot *spot =
+				&g_array_index(view->blind_spots, struct blind_spot, j);
+			g_autofree char *labels = exposition_labels(place, "reason", spot->reason);
+
+			for (guint k = 0; k < spot->rules->len; k++)
+				gauge_at(blind,
+					 exposition_labels(labels, "rule", spot->rules->pdata[k]),
+					 1);
+		}
+	}
+	write_gauges(out, "rule_blind", "1 for each reason that keeps a rule from seeing all.",
+		     blind);
+}
+
 /* Why the scope's source is down, for g_free(); or NULL. It may be before a rule says so. */
 static char *outage_of(const struct scope *scope)
 {
@@ -149,6 +172,7 @@ void page_watcher_metrics(GString *out, const struct alerts *alerts, const struc
 	write_alerts(out, alerts);
 	write_single(out, "alerts_fired_total", "counter", counters->alerts_fired,
 		     "Alerts that have fired.");
+	write_blind_spots(out, alerts);
 	write_sources(out, alerts);
 	write_single(out, "sessions", "gauge", g_hash_table_size(ledger->marks),
 		     "Sessions being watched.");

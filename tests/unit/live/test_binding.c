@@ -1,4 +1,5 @@
 #include "live/binding.h"
+#include "providers/model/kvm.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -23,7 +24,7 @@ static enum field_shape shape_in_list(const void *list, enum field_scope scope, 
 /* Binds a class, and stores in each integer field the length of that field's name. */
 static bool bind(struct binder *binder, const char *name, const char *fields, struct event *event)
 {
-	const struct class_view view = { name, shape_in_list, fields };
+	const struct class_view view = { name, shape_in_list, fields, 0 };
 	struct binding binding;
 
 	binder_survey(binder, &view);
@@ -67,7 +68,10 @@ static void decodes_each_encoding_of_prev_state(void **state)
 
 		const enum state_encoding encoding = binder.encoding;
 
-		assert_int_equal(binding_switch_reason(encoding, 0), SWITCH_RUNNABLE);
+		assert_int_equal(binding_switch_reason(encoding, 0),
+				 g_str_has_prefix(cases[i].release, "6.1")
+					 ? SWITCH_RUNNABLE_OR_FROZEN
+					 : SWITCH_RUNNABLE);
 		assert_int_equal(binding_switch_reason(encoding, 1), SWITCH_BLOCKED);
 		assert_int_equal(binding_switch_reason(encoding, cases[i].preempted),
 				 SWITCH_RUNNABLE);
@@ -95,6 +99,23 @@ static void binds_by_the_fields_that_are_present(void **state)
 	assert_int_equal(event.task.pid, ID_UNKNOWN);
 	assert_int_equal(event.cpu, strlen("perf_cpu"));
 	assert_false(bind(&binder, "kvm_set_irq", " gsi ", &event));
+}
+
+static void an_exits_reason_is_of_its_architecture_or_unknown(void **state)
+{
+	struct binder binder;
+	struct event event = { 0 };
+
+	(void) state;
+	binder_init(&binder, &(struct trace_environment){ 0 }, &calls);
+	assert_true(bind(&binder, "kvm_exit", " ret esr_ec vcpu_pc ", &event));
+	assert_int_equal(event.kvm.isa, KVM_ISA_ARM64);
+	assert_int_equal(event.kvm.reason, strlen("esr_ec"));
+	assert_string_equal(kvm_exit_name(kvm_exit_code(event.kvm.isa, 0x24)).text, "data_abort");
+	assert_true(kvm_exit_is_halt(kvm_exit_code(event.kvm.isa, 0x01)));
+	assert_true(bind(&binder, "kvm_exit", " sepc scause ", &event));
+	assert_string_equal(kvm_exit_name(kvm_exit_code(event.kvm.isa, event.kvm.reason)).text,
+			    "unknown");
 }
 
 static void a_bare_exit_makes_entries_fast(void **state)
@@ -129,8 +150,8 @@ static void assert_binds_as(const char *name, enum event_kind kind)
 	struct binding binding;
 
 	binder_init(&binder, &(struct trace_environment){ 0 }, &calls);
-	assert_true(
-		binder_bind(&binder, &(struct class_view){ name, shape_for_any, NULL }, &binding));
+	assert_true(binder_bind(&binder, &(struct class_view){ name, shape_for_any, NULL, 0 },
+				&binding));
 	assert_int_equal(binding.blank.kind, kind);
 	for (size_t i = 0; i < binding.field_count; i++)
 		if (binding.fields[i].store >= STORE_TEXT)
@@ -161,6 +182,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(decodes_each_encoding_of_prev_state),
 		cmocka_unit_test(binds_by_the_fields_that_are_present),
+		cmocka_unit_test(an_exits_reason_is_of_its_architecture_or_unknown),
 		cmocka_unit_test(a_bare_exit_makes_entries_fast),
 		cmocka_unit_test(every_traced_kind_has_a_row_and_a_binding),
 	};

@@ -93,6 +93,7 @@ static void object(struct host *host, int64_t ms, enum event_kind kind, const ch
 		     (struct event){ AT(ms), 0, kind,
 				     .object = { { 1, 5, 0 },
 						 true,
+						 false,
 						 0x1000,
 						 0x100,
 						 { 0, (uint32_t) strlen(path) } } },

@@ -41,13 +41,15 @@ void simulation_release(struct simulation *simulation)
 static void move_switch(struct simulation *simulation, struct moment *now, int32_t cpu,
 			int32_t next)
 {
-	static const enum thread_state after[] = { THREAD_PREEMPTED, THREAD_BLOCKED,
-						   THREAD_EXITED };
+	static const enum thread_state after[] = { [SWITCH_RUNNABLE] = THREAD_PREEMPTED,
+						   [SWITCH_BLOCKED] = THREAD_BLOCKED,
+						   [SWITCH_EXITED] = THREAD_EXITED };
 	const int32_t prev = now->running[cpu];
 	struct simulation_thread *out = &now->threads[prev], *in = &now->threads[next];
 	const bool mortal = prev > SIMULATION_VCPUS && !pick(simulation, 6);
-	const enum switch_reason reason =
-		mortal ? SWITCH_EXITED : (enum switch_reason) pick(simulation, 2);
+	const enum switch_reason reason = mortal		? SWITCH_EXITED
+					  : pick(simulation, 2) ? SWITCH_BLOCKED
+								: SWITCH_RUNNABLE;
 
 	if (next && !(state_is_waiting(in->state) ? in->cpu == cpu : in->state == THREAD_BLOCKED))
 		in = &now->threads[next = 0];

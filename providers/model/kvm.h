@@ -14,5 +14,10 @@ struct kvm_exit_name {
 /* Such as "hlt"; a reason with no name here is its number, such as "0x4a". */
 struct kvm_exit_name kvm_exit_name(uint16_t code);
 
-/* The index in a name that QEMU, Firecracker or Cloud Hypervisor gives a vCPU, or ID_UNKNOWN. */
+/* The index in a name that a hypervisor gives a vCPU, or ID_UNKNOWN. */
 int32_t kvm_vcpu_index(const struct comm *comm);
+/*
+ * The kernel starts workers inside a guest's process with no fork event. Returns the tid that a
+ * worker of that name serves, which may be that of its `creator`; ID_UNKNOWN for any other name.
+ */
+int32_t kvm_worker_owner(const struct comm *comm, int32_t creator);
