@@ -182,14 +182,14 @@ static enum event_kind kind_of(const struct class_view *view)
 		g_str_has_prefix(view->name, "sched:") || g_str_has_prefix(view->name, "kvm:");
 	const char *name = prefixed ? strchr(view->name, ':') + 1 : view->name;
 
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
 		const struct event_traits *traits = &event_traits[kind];
 
 		for (size_t i = 0; i < EVENT_TRACEPOINT_LIMIT; i++)
 			if (!g_strcmp0(traits->tracepoints[i], name))
-				return kind;
+				return (enum event_kind) kind;
 		if (traits->aliases && g_strv_contains(traits->aliases, name))
-			return kind;
+			return (enum event_kind) kind;
 	}
 	return EVENT_SKIPPED;
 }

@@ -62,7 +62,7 @@ event_set event_kinds_in(enum event_domain domain)
 {
 	event_set kinds = 0;
 
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
 		kinds |= event_traits[kind].domain == domain ? EVENT_BIT(kind) : 0;
 	return kinds;
 }
@@ -71,7 +71,7 @@ event_set event_kinds_on(unsigned topics)
 {
 	event_set kinds = 0;
 
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
 		kinds |= event_traits[kind].topic & topics ? EVENT_BIT(kind) : 0;
 	return kinds;
 }

@@ -352,7 +352,7 @@ int64_t vcpus_mean_steal(const struct guest *guest)
 
 	for (guint i = 0; i < guest->vcpus->len; i++)
 		sum += ((const struct thread *) guest->vcpus->pdata[i])->vcpu->last_second_steal;
-	return sum / guest->vcpus->len;
+	return sum / MAX(guest->vcpus->len, 1);
 }
 
 static gint compare_vcpus(gconstpointer a, gconstpointer b)

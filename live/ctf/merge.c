@@ -89,7 +89,7 @@ void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t coun
 	if (!merge->text)
 		merge->text = g_string_new(NULL);
 	merge->plain_kinds = 0;
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
 		if (event_traits[kind].domain != DOMAIN_NONE && !event_traits[kind].text_offset)
 			merge->plain_kinds |= EVENT_BIT(kind);
 	rebuild(merge);

@@ -36,7 +36,7 @@ const char **plan_events(event_set event_kinds, const struct call_events *calls,
 
 	if (kinds & EVENT_BIT(EVENT_WAKEUP))
 		kinds &= ~EVENT_BIT(EVENT_WAKING);
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
 		for (size_t i = 0; i < EVENT_TRACEPOINT_LIMIT; i++)
 			if (kinds & EVENT_BIT(kind) && event_traits[kind].tracepoints[i])
 				names[count++] = event_traits[kind].tracepoints[i];
@@ -58,7 +58,7 @@ event_set plan_fit_kernel(event_set wanted_kinds, const char *const *tracepoints
 {
 	event_set offered = 0;
 
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
 		const char *const *names = event_traits[kind].tracepoints;
 
 		for (size_t i = 0; i < EVENT_TRACEPOINT_LIMIT && names[i]; i++)

@@ -166,7 +166,7 @@ static void every_traced_kind_has_a_row_and_a_binding(void **state)
 
 	(void) state;
 	assert_int_equal(event_kinds_in(DOMAIN_NONE), untraced);
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
 		const struct event_traits *traits = &event_traits[kind];
 
 		assert_int_equal(!traits->tracepoints[0], traits->domain == DOMAIN_NONE);

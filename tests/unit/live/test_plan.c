@@ -26,7 +26,7 @@ static void names_each_domains_events(void **state)
 	assert_names(SWITCH | WAKING | WAKEUP | UNLOAD, true, "lttng_ust_lib:unload");
 	assert_names(WAKING, false, "sched_waking");
 	assert_names(EVENT_BIT(EVENT_TIME) | EVENT_BIT(EVENT_LOSS), false, "");
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
 		const enum event_domain domain = event_traits[kind].domain;
 		const char **names = plan_events(EVENT_BIT(kind), NULL, domain == DOMAIN_USER);
 
