@@ -69,7 +69,7 @@ static void deliver_gap(struct reader *reader, int64_t until)
 		losses[i].cpu = ID_UNKNOWN;
 		losses[i].kind = EVENT_LOSS;
 		losses[i].loss.until = until;
-		losses[i].loss.cause = LOSS_PACKETS;
+		losses[i].loss.cause = LOSS_CUT;
 		losses[i].loss.user_space = i;
 	}
 	reader->sink.delivered(reader->sink.context,
@@ -119,6 +119,33 @@ static void on_noted(void *context, bool warning, const char *message)
 	reader->sink.noted(reader->sink.context, warning, message);
 }
 
+static void on_vacant(void *context)
+{
+	const struct reader *reader = context;
+
+	if (reader->sink.vacant)
+		reader->sink.vacant(reader->sink.context);
+}
+
+static void on_sighted(void *context, int64_t newest)
+{
+	const struct reader *reader = context;
+
+	if (reader->sink.sighted)
+		reader->sink.sighted(reader->sink.context, newest);
+}
+
+/* Babeltrace, should it take over, must not be given that domain. */
+static void on_disowned(void *context, uint64_t id, const struct boot_id *boot)
+{
+	const struct reader *reader = context;
+
+	for (guint i = reader->domains->len; i--;)
+		if (g_array_index(reader->domains, struct relay_session, i).id == id)
+			g_array_remove_index(reader->domains, i);
+	reader->sink.disowned(reader->sink.context, id, boot);
+}
+
 static void restart(struct reader *reader)
 {
 	g_clear_pointer(&reader->inner, source_close);
@@ -131,6 +158,7 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	struct reader *reader = context;
 	struct failure explained;
 
+	reader->source.resumable = reader->inner->resumable;
 	if (end == SOURCE_BUSY && reader->handovers_left) {
 		reader->handovers_left--;
 		restart(reader);
@@ -214,10 +242,11 @@ static void start_live(struct reader *reader, const struct source_sink *sink)
 	if (reader->native)
 		reader->inner = relay_source_open(reader->loop, &reader->relay, domains,
 						  reader->domains->len, &options->calls,
-						  options->from_start, sink);
+						  options->from_start, &options->boot, sink);
 	else
 		reader->inner = babeltrace_open_live(reader->loop, &reader->relay, domains,
 						     reader->domains->len, &options->calls, sink);
+	source_pause(reader->inner, reader->paused);
 	if (options->from_start && options->choice == READER_BABELTRACE)
 		on_noted(reader, true,
 			 "Babeltrace can only join a session at its newest data; "
@@ -227,8 +256,13 @@ static void start_live(struct reader *reader, const struct source_sink *sink)
 static void start(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	struct reader *reader = timer->data;
-	const struct source_sink sink = { on_attached, on_described, on_delivered, on_caught_up,
-					  on_noted,    on_ended,     reader };
+	const struct source_sink sink = {
+		on_attached,  on_described,
+		on_delivered, on_caught_up,
+		on_noted,     on_ended,
+		reader,	      on_vacant,
+		on_sighted,   reader->sink.disowned ? on_disowned : NULL
+	};
 
 	(void) loop, (void) events;
 	if (is_live(reader))
@@ -250,6 +284,14 @@ static double progress_of(const struct source *source)
 	return source_progress(((const struct reader *) source)->inner);
 }
 
+static void resume_reader(struct source *source)
+{
+	struct reader *reader = (struct reader *) source;
+
+	reader->attached = false;
+	source_resume(reader->inner);
+}
+
 static void close_reader(struct source *source)
 {
 	struct reader *reader = (struct reader *) source;
@@ -263,7 +305,8 @@ static void close_reader(struct source *source)
 	g_free(reader);
 }
 
-static const struct source_operations operations = { pause_reader, progress_of, close_reader };
+static const struct source_operations operations = { pause_reader, progress_of, close_reader,
+						     resume_reader };
 
 static struct reader *reader_new(struct ev_loop *loop, const struct reader_options *options,
 				 const struct source_sink *sink)

@@ -15,7 +15,8 @@ enum reader_choice {
 struct reader_options {
 	enum reader_choice choice;
 	struct call_events calls;
-	bool from_start; /* live: begin at the oldest data. Only the native reader can */
+	bool from_start;     /* live: begin at the oldest data. Only the native reader can */
+	struct boot_id boot; /* live: whose domains to keep, if that is known. Likewise */
 };
 
 /* Both copy their arguments, and report every failure through `ended`. */

@@ -7,6 +7,8 @@
 #include "live/system/failure.h"
 #include "providers/event.h"
 
+#include <string.h>
+
 #define HOST_NAME_SIZE 65
 #define SESSION_NAME_SIZE 256
 /* A source that decodes on the loop gives it back after this long, and one more batch. */
@@ -19,10 +21,26 @@ struct call_events {
 	char field[256]; /* an address or a text that names the function */
 };
 
+/* One boot of one machine, which is what a host is. All zeroes if it is not known. */
+struct boot_id {
+	uint8_t bytes[16];
+};
+
+static inline bool boot_is_known(const struct boot_id *boot)
+{
+	return memcmp(boot, &(struct boot_id){ 0 }, sizeof(*boot)) != 0;
+}
+
+/* Whether both are known, and not the same. */
+static inline bool boots_differ(const struct boot_id *a, const struct boot_id *b)
+{
+	return boot_is_known(a) && boot_is_known(b) && memcmp(a, b, sizeof(*a)) != 0;
+}
+
 /* What a source knows of one of its traces. */
 struct trace_info {
-	uint8_t uuid[16];    /* zeroes if it has none */
-	uint8_t boot_id[16]; /* of the traced host; likewise */
+	uint8_t uuid[16]; /* zeroes if it has none */
+	struct boot_id boot;
 	bool user_space;
 	event_set event_kinds; /* that it can produce */
 	bool repeats;	       /* some kind is in more than one channel */
@@ -52,9 +70,18 @@ struct source_sink {
 	void (*caught_up)(void *context);
 	/* A line for the log. A warning is something the operator should act on. */
 	void (*noted)(void *context, bool warning, const char *message);
-	/* The last call. `failure` is NULL for SOURCE_FINISHED. */
+	/* The last call, unless it is resumed. `failure` is NULL for SOURCE_FINISHED. */
 	void (*ended)(void *context, enum source_end end, const struct failure *failure);
 	void *context;
+
+	/* Only some live sources call these, and any may be NULL. */
+
+	/* It has no stream just now, and so nothing to tell the time by. */
+	void (*vacant)(void *context);
+	/* Data up to the trace time `newest` is there to be had by now. */
+	void (*sighted)(void *context, int64_t newest);
+	/* One of the parts that it was given turns out to be another boot's, and is let go. */
+	void (*disowned)(void *context, uint64_t part, const struct boot_id *boot);
 };
 
 /* The first member of each kind of source. Opening one cannot fail, other than through `ended`. */
@@ -62,6 +89,7 @@ struct source {
 	const struct source_operations *operations;
 	const char *name; /* of what decodes it, as records give it; a constant string */
 	bool unsupported; /* it ended on a format that another kind of source may be able to read */
+	bool resumable;	  /* it ended, but has kept its place for source_resume() */
 };
 
 /* Each is the source_*() function of the same name. A live source needs only `close`. */
@@ -69,9 +97,10 @@ struct source_operations {
 	void (*pause)(struct source *source, bool paused);
 	double (*progress)(const struct source *source);
 	void (*close)(struct source *source);
+	void (*resume)(struct source *source);
 };
 
-/* Holds back further batches of a recording. May be called from `delivered`. */
+/* Holds back further batches, if it can. May be called from `delivered`. */
 static inline void source_pause(struct source *source, bool paused)
 {
 	if (source && source->operations->pause)
@@ -82,6 +111,12 @@ static inline void source_pause(struct source *source, bool paused)
 static inline double source_progress(const struct source *source)
 {
 	return source && source->operations->progress ? source->operations->progress(source) : 0;
+}
+
+/* Has a resumable source go on where it stopped. What it cannot get any more is a loss. */
+static inline void source_resume(struct source *source)
+{
+	source->operations->resume(source);
 }
 
 /* Returns at once, whatever a peer or a child is doing. Accepts NULL. */

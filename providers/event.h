@@ -135,6 +135,8 @@ enum loss_cause {
 	LOSS_EVENTS,  /* the tracer's buffers were full */
 	LOSS_PACKETS, /* the tracer or the relay overwrote whole packets */
 	LOSS_DAMAGE,  /* a packet could not be decoded */
+	LOSS_CLOSED,  /* a live stream was closed, and its last packets withheld */
+	LOSS_CUT,     /* reading broke off, and could not go on from there */
 	LOSS_STALL,   /* one stream fell silent, and the others went on without it */
 };
 

@@ -72,7 +72,7 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 	catalog->info.user_space = catalog->binder.user_space;
 	catalog->info.stoppers = catalog->binder.stoppers;
 	version_trace_uuid(trace, catalog->info.uuid);
-	version_clock_uuid(clock, catalog->info.boot_id);
+	version_clock_uuid(clock, catalog->info.boot.bytes);
 	name_channel(&catalog->info, stream);
 	return catalog;
 }
@@ -82,6 +82,11 @@ void catalog_free(struct catalog *catalog)
 	g_hash_table_unref(catalog->bound_classes);
 	bt_trace_put_ref(catalog->trace);
 	g_free(catalog);
+}
+
+bool catalog_is_per_process(const struct catalog *catalog)
+{
+	return !g_strcmp0(environment_text(catalog->trace, "tracer_buffering_scheme"), "pid");
 }
 
 bool catalog_is_user_space(const struct catalog *catalog)

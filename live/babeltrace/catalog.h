@@ -14,6 +14,9 @@ void catalog_free(struct catalog *catalog);
 
 bool catalog_is_user_space(const struct catalog *catalog);
 
+/* Whether its buffers are one program's, and go when that exits. */
+bool catalog_is_per_process(const struct catalog *catalog);
+
 /* Takes in classes that are new since the last call, and describes the trace if that is news. */
 void catalog_refresh(struct catalog *catalog);
 

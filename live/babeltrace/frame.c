@@ -9,6 +9,7 @@ bool frame_header_is_valid(const struct frame_header *header)
 	switch (header->type) {
 	case FRAME_ATTACHED:
 	case FRAME_CAUGHT_UP:
+	case FRAME_VACANT:
 		return header->size == 0;
 	case FRAME_DESCRIBED:
 		return header->size == sizeof(struct trace_info);

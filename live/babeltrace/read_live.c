@@ -128,8 +128,11 @@ static void rest(struct viewer *viewer)
 {
 	const uint32_t period = viewer->request->session.live_timer_us / POLLS_PER_TIMER;
 
-	if (viewer->attached && viewer->idle_polls++ % POLLS_PER_TIMER == 0)
+	if (viewer->attached && viewer->idle_polls++ % POLLS_PER_TIMER == 0) {
 		outbox_notify(viewer->outbox, FRAME_CAUGHT_UP, NULL, 0);
+		if (viewer->began && !translator_open_streams(viewer->translator))
+			outbox_notify(viewer->outbox, FRAME_VACANT, NULL, 0);
+	}
 	g_usleep(CLAMP(period, SHORTEST_POLL_US, LONGEST_POLL_US));
 }
 

@@ -121,6 +121,10 @@ static void dispatch(struct supervisor *supervisor)
 		supervisor->progress = supervisor->header.progress;
 		sink->delivered(sink->context, &batch);
 		break;
+	case FRAME_VACANT:
+		if (sink->vacant)
+			sink->vacant(sink->context);
+		break;
 	case FRAME_CAUGHT_UP:
 		if (supervisor->live)
 			sink->caught_up(sink->context);

@@ -188,6 +188,21 @@ static struct event *add_mark(struct translator *translator, const struct stream
 	return outbox_add(translator->outbox, &(struct event){ .cpu = stream->cpu, .kind = kind });
 }
 
+static void add_loss(struct translator *translator, const struct stream_state *stream,
+		     const struct loss *loss, int64_t from)
+{
+	const struct event blank = { .cpu = stream->cpu, .kind = EVENT_LOSS };
+
+	outbox_advance(translator->outbox, from);
+
+	struct event *event = outbox_add(translator->outbox, &blank);
+
+	event->loss.until = MAX(loss->end, event->time);
+	event->loss.count = loss->count;
+	event->loss.cause = loss->cause;
+	event->loss.user_space = catalog_is_user_space(stream->catalog);
+}
+
 static gboolean is_of_trace(void *source, void *stream, void *trace)
 {
 	(void) stream;
@@ -203,24 +218,13 @@ static void end_stream(struct translator *translator, const bt_stream *source)
 
 	if (mark)
 		mark->stream_end.until = stream->packet_end;
+	/* The relay as a rule withholds a program's last packets, and the library does not say. */
+	if (translator->live && catalog_is_per_process(stream->catalog) &&
+	    translator->outbox->newest)
+		add_loss(translator, stream, &(struct loss){ .cause = LOSS_CLOSED }, UNTIMED);
 	g_hash_table_remove(translator->streams, source);
 	if (!g_hash_table_find(translator->streams, is_of_trace, trace))
 		g_hash_table_remove(translator->catalogs, trace);
-}
-
-static void add_loss(struct translator *translator, const struct stream_state *stream,
-		     const struct loss *loss, int64_t from)
-{
-	const struct event blank = { .cpu = stream->cpu, .kind = EVENT_LOSS };
-
-	outbox_advance(translator->outbox, from);
-
-	struct event *event = outbox_add(translator->outbox, &blank);
-
-	event->loss.until = MAX(loss->end, event->time);
-	event->loss.count = loss->count;
-	event->loss.cause = loss->cause;
-	event->loss.user_space = catalog_is_user_space(stream->catalog);
 }
 
 /*

@@ -70,7 +70,7 @@ void stream_mark_end(struct stream *stream, int64_t until)
 	stream->ended = true;
 }
 
-static void add_loss(struct stream *stream, enum loss_cause cause, uint64_t count, int64_t time,
+void stream_add_loss(struct stream *stream, enum loss_cause cause, uint64_t count, int64_t time,
 		     int64_t until)
 {
 	struct event *event = add_event(stream, EVENT_LOSS, time);
@@ -94,8 +94,9 @@ void stream_count_damage(struct stream *stream)
 void stream_report_damage(struct stream *stream, int64_t until)
 {
 	if (stream->damaged)
-		add_loss(stream, LOSS_DAMAGE, stream->damaged,
-			 stream->sound_until ? MIN(stream->sound_until, until) : until, until);
+		stream_add_loss(stream, LOSS_DAMAGE, stream->damaged,
+				stream->sound_until ? MIN(stream->sound_until, until) : until,
+				until);
 	stream->damaged = 0;
 }
 
@@ -107,27 +108,47 @@ static uint64_t counted(uint64_t before, uint64_t after, struct bit_range counte
 	return step > INT64_MAX ? 0 : step;
 }
 
+static uint64_t events_lost(const struct stream *stream, const struct packet *packet)
+{
+	return counted(stream->packet.discarded, packet->discarded,
+		       packet->class->context[ROLE_DISCARDED]);
+}
+
+static uint64_t packets_lost(const struct stream *stream, const struct packet *packet)
+{
+	const uint64_t step = counted(stream->packet.sequence, packet->sequence,
+				      packet->class->context[ROLE_SEQUENCE]);
+
+	return step > 1 + stream->skipped ? step - 1 - stream->skipped : 0;
+}
+
+void stream_foretell_loss(struct stream *stream, const struct packet *packet, int64_t until)
+{
+	const bool is_first = !stream->packet.class;
+
+	if (is_first ? stream->wants_first && packet->sequence : packets_lost(stream, packet))
+		stream_add_loss(stream, LOSS_PACKETS, 0, 0, until);
+	else if (!is_first && events_lost(stream, packet))
+		stream_add_loss(stream, LOSS_EVENTS, 0, 0, until);
+}
+
 static void report_losses(struct stream *stream, const struct packet *packet)
 {
-	const struct packet *previous = &stream->packet;
-
-	if (!previous->class) {
+	if (!stream->packet.class) {
+		stream_foretell_loss(stream, packet, packet->begin);
 		if (packet->discarded && !(stream->joined_late && packet->sequence))
-			add_loss(stream, LOSS_EVENTS, 0, packet->begin, packet->end);
+			stream_add_loss(stream, LOSS_EVENTS, 0, packet->begin, packet->end);
 		return;
 	}
 
-	const uint64_t events = counted(previous->discarded, packet->discarded,
-					packet->class->context[ROLE_DISCARDED]);
-	const uint64_t packets = counted(previous->sequence, packet->sequence,
-					 packet->class->context[ROLE_SEQUENCE]);
+	const uint64_t events = events_lost(stream, packet), packets = packets_lost(stream, packet);
 	/* As in Babeltrace, even where the packets of old tracers overlap a little. */
-	const int64_t since = MIN(previous->end, packet->begin + stream->trace->lateness);
+	const int64_t since = MIN(stream->packet.end, packet->begin + stream->trace->lateness);
 
 	if (events)
-		add_loss(stream, LOSS_EVENTS, events, since, packet->end);
-	if (packets > 1 + stream->skipped)
-		add_loss(stream, LOSS_PACKETS, packets - 1 - stream->skipped, since, packet->begin);
+		stream_add_loss(stream, LOSS_EVENTS, events, since, packet->end);
+	if (packets)
+		stream_add_loss(stream, LOSS_PACKETS, packets, since, packet->begin);
 }
 
 bool stream_open_packet(struct stream *stream, const struct packet *packet,

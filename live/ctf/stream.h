@@ -14,6 +14,7 @@ struct stream {
 	bool in_packet;
 	bool had_event;	   /* of the trace's own, used or not */
 	bool joined_late;  /* what was lost before its first packet is not ours to report */
+	bool wants_first;  /* unless packets are missing, the first to come has the number 0 */
 	bool begun, ended; /* and that has been marked, or need not be */
 	int32_t cpu;
 	int64_t time;	     /* of the last event or loss */
@@ -27,13 +28,22 @@ void stream_init(struct stream *stream, const struct trace *trace, const char *n
 		 enum lane_state (*refill)(struct lane *lane));
 void stream_clear(struct stream *stream);
 
-/* A refill begins a run, adds to it with the next four calls, decoding once at most, and ends it.
+/* A refill begins a run, adds to it with the calls that follow, decoding once at most, and ends it.
  */
 void stream_begin_run(struct stream *stream);
 
 /* Starts on a packet, or counts it as damaged if it is out of line. `next` may be NULL. */
 bool stream_open_packet(struct stream *stream, const struct packet *packet,
 			const struct packet *next);
+
+/*
+ * If `packet`, which is yet to be opened, tells of a loss before it, reports that as lasting until
+ * `until`. Its size is reported when the packet is opened.
+ */
+void stream_foretell_loss(struct stream *stream, const struct packet *packet, int64_t until);
+
+void stream_add_loss(struct stream *stream, enum loss_cause cause, uint64_t count, int64_t time,
+		     int64_t until);
 
 /* Leaves the packet at its end or at damage. True if it takes a larger window to move on. */
 bool stream_decode(struct stream *stream, const struct window *window);

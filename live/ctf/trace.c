@@ -94,7 +94,7 @@ static void learn_environment(struct trace *trace)
 	trace->info.user_space = trace->binder.user_space;
 	trace->info.stoppers = trace->binder.stoppers;
 	memcpy(trace->info.uuid, trace->metadata.uuid, sizeof(trace->info.uuid));
-	memcpy(trace->info.boot_id, trace->metadata.clock_uuid, sizeof(trace->info.boot_id));
+	memcpy(&trace->info.boot, trace->metadata.clock_uuid, sizeof(trace->info.boot));
 	/* Until 2.11, a tracer could close a packet while its last event was being written. */
 	if (environment->tracer_minor < 11 || !environment->trace_creation_datetime)
 		trace->lateness = 10 * NS_PER_MS;

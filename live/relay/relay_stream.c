@@ -7,6 +7,8 @@
 #define TOLERANCE ((uint64_t) NS_PER_S)
 /* A packet after a longer gap is left closed until it is due, in case the next one belies it. */
 #define SUSPECT_GAP (10 * NS_PER_S)
+/* A stream that only walks its index asks for one entry at a time for this much read-ahead. */
+#define BYTES_PER_INDEX 1024
 
 struct relay_packet {
 	struct viewer_index index;
@@ -53,6 +55,12 @@ int64_t relay_stream_horizon(const struct relay_stream *self)
 	return self->horizon ? time_of(self, self->horizon) : 0;
 }
 
+int64_t relay_stream_newest(const struct relay_stream *self)
+{
+	return self->sighted > self->horizon ? time_of(self, self->sighted)
+					     : relay_stream_horizon(self);
+}
+
 /* Bytes at the start of the oldest packet's buffer that have been decoded. */
 static size_t spent(const struct relay_stream *self)
 {
@@ -84,6 +92,7 @@ bool relay_stream_is_done(const struct relay_stream *self)
 void relay_stream_rejoin(struct relay_stream *self)
 {
 	self->stalled = false;
+	self->unmissed = !self->stream.packet.class;
 	self->link->lanes_changed = true;
 	/* No loss has stood in for a program's first calls, so they are kept, as a late domain's
 	 * are. */
@@ -97,14 +106,70 @@ static void ask(struct relay_stream *self, enum viewer_command command, uint64_t
 	const struct viewer_request request = { command, self->id, offset, (uint32_t) length,
 						.owner = self };
 
-	*(command == VIEWER_GET_PACKET ? &self->asking_data : &self->asking_index) = true;
+	self->asking_data |= command == VIEWER_GET_PACKET;
+	self->asking_index += command == VIEWER_NEXT_INDEX;
 	self->link->send(self->link->context, &request);
+}
+
+/* What it lacks of its newest packet can no longer be had. */
+static void abandon_fetch(const struct relay_stream *self)
+{
+	if (unfetched(newest_packet(self)))
+		newest_packet(self)->failed = true;
+}
+
+void relay_stream_cut(struct relay_stream *self)
+{
+	self->asking_index = self->errors = 0;
+	self->asking_data = self->drained = false;
+	self->skippable = 0;
+	self->due = 0;
+	self->cursor = self->ended ? CURSOR_IN_PLACE : CURSOR_GONE;
+	if (!self->had_packet && self->joined_at_newest)
+		self->place.end = self->horizon ? self->horizon : self->link->first_heard;
+	if (!self->stalled)
+		self->moved_at = self->link->now;
+}
+
+void relay_stream_seek(struct relay_stream *self, bool from_start)
+{
+	self->cursor = from_start && self->place.end ? CURSOR_BEHIND : CURSOR_IN_PLACE;
+	self->stream.wants_first = from_start && !self->had_packet && self->stream.begun;
+	self->hung_up = false;
+}
+
+void relay_stream_abandon(struct relay_stream *self)
+{
+	abandon_fetch(self);
+	self->cursor = CURSOR_IN_PLACE;
+	self->ended = self->withheld = true;
+}
+
+/* Asks for indexes alone, many at a time where going too far is ruled out, or does no harm. */
+static int64_t walk(struct relay_stream *self)
+{
+	const bool ahead = self->cursor == CURSOR_AHEAD;
+
+	if (self->link->now < self->due)
+		return self->due;
+	while (self->asking_index < self->link->read_ahead / BYTES_PER_INDEX &&
+	       (ahead || self->skippable || !self->asking_index)) {
+		self->skippable -= self->skippable > 0;
+		ask(self, VIEWER_NEXT_INDEX, 0, 0);
+	}
+	return INT64_MAX;
 }
 
 int64_t relay_stream_pump(struct relay_stream *self)
 {
-	if (self->ended || self->trace->replaced || self->asking_index || self->asking_data ||
-	    is_full(self))
+	const struct relay_trace *trace = self->trace;
+
+	if (self->ended || self->asking_data || self->cursor == CURSOR_GONE || trace->replaced ||
+	    trace->sent.length < trace->taken.length)
+		return INT64_MAX;
+	if (self->cursor != CURSOR_IN_PLACE)
+		return walk(self);
+	if (self->asking_index || (is_full(self) && !self->hung_up))
 		return INT64_MAX;
 
 	const struct relay_packet *packet = newest_packet(self);
@@ -174,6 +239,8 @@ static void queue_packet(struct relay_stream *self, const struct viewer_index *i
 	packet->failed = !index->content_bits || index->content_bits > index->packet_bits ||
 			 index->packet_bits / 8 > PACKET_SIZE_LIMIT || index->begin > end ||
 			 !take_time(self, end, false);
+	if (!packet->failed)
+		self->place = *index;
 	/* A bad packet does not end a stall, whose loss covers it. */
 	if (packet->failed && self->stalled)
 		packet_free(packet);
@@ -210,23 +277,93 @@ static int64_t next_poll(struct relay_stream *self)
 	return steps_from(link->now, period, steps);
 }
 
-void relay_stream_take_index(struct relay_stream *self, const struct viewer_reply *reply)
+/* An index that was asked for behind its place. False if it is to be taken as any other is. */
+static bool skip_index(struct relay_stream *self, const struct viewer_reply *reply)
 {
-	self->asking_index = false;
+	const struct viewer_index *index = &reply->index;
+	const struct packet *opened = &self->stream.packet;
+
+	if (self->asking_index)
+		return true;
+	if (reply->status == VIEWER_OK && index->end <= self->place.end) {
+		self->stream.wants_first = false;
+		if (!memcmp(index, &self->place, sizeof(*index)))
+			self->cursor = CURSOR_IN_PLACE;
+		else if (!self->skippable && opened->class &&
+			 time_of(self, index->end) < opened->begin)
+			ask(self, VIEWER_GET_PACKET, index->offset,
+			    MIN(index->content_bits / 8, PACKET_HEADER_LIMIT));
+		return true;
+	}
+	self->skippable = 0;
+	if (reply->status != INDEX_RETRY) {
+		abandon_fetch(self);
+		self->cursor = CURSOR_IN_PLACE;
+	}
+	return false;
+}
+
+/* A header's number says how far there is to go. The tracer may have dropped some: go halfway. */
+static void measure_skip(struct relay_stream *self, const struct viewer_reply *reply)
+{
+	struct packet header;
+
+	if (!packet_parse(self->stream.trace, reply->data, reply->count, &header) ||
+	    header.sequence > self->stream.packet.sequence)
+		return;
+
+	const uint64_t distance = self->stream.packet.sequence - header.sequence;
+
+	self->link->longest_skip = MAX(self->link->longest_skip, distance);
+	self->skippable = distance / 2;
+}
+
+/*
+ * A relay that has sent all of a stream hangs up and forgets it. One that has closed the stream's
+ * files with packets unread, as when a program with buffers of its own exits, hangs up every time.
+ */
+static void take_second_answer(struct relay_stream *self, const struct viewer_reply *reply)
+{
+	self->ended = true;
+	self->withheld = reply->status == INDEX_HANG_UP;
+}
+
+static void take_next_index(struct relay_stream *self, const struct viewer_reply *reply)
+{
 	self->drained = reply->status != VIEWER_OK;
 	if (reply->status == VIEWER_OK)
 		queue_packet(self, &reply->index);
 	else if (reply->status == INDEX_BEACON)
 		take_time(self, reply->index.end, true);
+	if (!self->link->first_heard && self->horizon)
+		self->link->first_heard =
+			self->horizon_is_beacon ? self->horizon : self->place.begin;
 	self->stream.begun |= reply->status == INDEX_BEACON && !self->had_packet;
-	self->ended = reply->status == INDEX_HANG_UP;
+	self->hung_up = reply->status == INDEX_HANG_UP;
 	if (reply->status <= INDEX_HANG_UP || reply->status == INDEX_BEACON)
 		self->errors = 0;
 	else
 		self->errors++;
 	if (reply->status == VIEWER_OK)
 		self->link->last_packet_at = self->link->now;
-	self->due = self->drained ? next_poll(self) : 0;
+	self->due = self->drained && !self->hung_up ? next_poll(self) : 0;
+}
+
+void relay_stream_take_index(struct relay_stream *self, const struct viewer_reply *reply)
+{
+	self->asking_index--;
+	if (self->cursor == CURSOR_AHEAD) {
+		if (reply->status == VIEWER_OK || reply->status == INDEX_BEACON)
+			self->sighted = reply->index.end;
+		self->drained = reply->status != VIEWER_OK;
+		self->moved_at = self->link->now;
+	} else if (self->cursor == CURSOR_BEHIND && skip_index(self, reply)) {
+		self->moved_at = self->link->skipped_at = self->link->now;
+	} else if (self->hung_up) {
+		take_second_answer(self, reply);
+	} else {
+		take_next_index(self, reply);
+	}
 }
 
 void relay_stream_take_data(struct relay_stream *self, const struct viewer_request *request,
@@ -234,7 +371,12 @@ void relay_stream_take_data(struct relay_stream *self, const struct viewer_reque
 {
 	struct relay_packet *packet = newest_packet(self);
 
-	self->asking_data = self->needs_more = false;
+	self->asking_data = false;
+	if (self->cursor == CURSOR_BEHIND) {
+		measure_skip(self, reply);
+		return;
+	}
+	self->needs_more = false;
 	if (reply->count != request->length) {
 		packet->failed = true;
 		return;
@@ -280,6 +422,30 @@ static const struct packet *peek_next(const struct relay_stream *self, struct pa
 		       : NULL;
 }
 
+/*
+ * Returns how far time may move towards a premature packet. A loss before that packet must be known
+ * first. It is told in steps that double, so that a wild time blinds the CPU for one step at most.
+ */
+static int64_t approach(struct relay_stream *self, const struct packet *header)
+{
+	struct stream *stream = &self->stream;
+	const int64_t now = self->link->merge->time;
+
+	if (!now)
+		return header->begin;
+	if (self->gap_told_until > now)
+		return MIN(self->gap_told_until, header->begin);
+
+	const int64_t step = MAX(SUSPECT_GAP, now - stream->sound_until);
+	const int64_t until = now + MIN(step, header->begin - now);
+
+	stream_foretell_loss(stream, header, until);
+	if (!stream->lane.run.count)
+		return header->begin;
+	self->gap_told_until = until;
+	return now;
+}
+
 /* Each of these takes one step with the oldest packet. */
 
 static enum lane_state open_packet(struct relay_stream *self, struct relay_packet *packet,
@@ -296,7 +462,7 @@ static enum lane_state open_packet(struct relay_stream *self, struct relay_packe
 	    !matches_index(self, &header, &packet->index)) {
 		stream_count_damage(&self->stream);
 	} else if (is_premature(self, &header)) {
-		*promise = header.begin;
+		*promise = approach(self, &header);
 		return LANE_MOVED;
 	} else {
 		stream_open_packet(&self->stream, &header, peek_next(self, &next));
@@ -336,7 +502,7 @@ static enum lane_state drop_packet(struct relay_stream *self, struct relay_packe
 static enum lane_state await_packet(struct relay_stream *self, int64_t *promise)
 {
 	struct stream *stream = &self->stream;
-	const int64_t horizon = relay_stream_horizon(self);
+	const int64_t horizon = relay_stream_horizon(self), now = self->link->merge->time;
 
 	if (stream->damaged && horizon > stream->sound_until && self->horizon_is_beacon)
 		stream_report_damage(stream, horizon);
@@ -346,23 +512,31 @@ static enum lane_state await_packet(struct relay_stream *self, int64_t *promise)
 	if (stream->lane.run.count)
 		return LANE_MOVED;
 	/* The last time of a stream counts, even if it ends before the merge gets to ask. */
-	if (!stream->damaged && horizon > self->link->merge->time) {
+	if (!stream->damaged && horizon > now) {
 		*promise = horizon;
 		return LANE_MOVED;
 	}
 	if (!self->ended)
 		return LANE_STARVED;
+	if (self->withheld && now) {
+		stream_add_loss(stream, LOSS_CLOSED, 0, now, now + self->trace->domain->period);
+		self->withheld = false;
+	}
 	stream_mark_end(stream, horizon);
 	return stream->lane.run.count ? LANE_MOVED : LANE_FINISHED;
 }
 
-/* The merge would move them to the present, where an old wake-up begins a wait that never was. */
-static void drop_stale_events(struct run *run, int64_t before)
+/*
+ * The merge would move them to the present, where an old wake-up begins a wait that never was.
+ * False if there were none.
+ */
+static bool drop_stale_events(struct run *run, int64_t before)
 {
 	const struct event *end = run->events + run->count;
+	const uint64_t unused = run->unused;
 
 	if (!run->count || run->events->time >= before)
-		return;
+		return false;
 	run->count = 0;
 	for (const struct event *event = run->events; event < end; event++) {
 		const struct event_traits *traits = &event_traits[event->kind];
@@ -373,6 +547,7 @@ static void drop_stale_events(struct run *run, int64_t before)
 		else if (!stale || event->kind != EVENT_SKIPPED)
 			run->events[run->count++] = *event;
 	}
+	return run->unused != unused;
 }
 
 static enum lane_state refill(struct lane *lane)
@@ -394,7 +569,10 @@ static enum lane_state refill(struct lane *lane)
 		state = drop_packet(self, packet);
 	else if (trace->whole && !trace->asking)
 		state = open_packet(self, packet, &promise);
-	drop_stale_events(&lane->run, self->rejoined_at);
+	if (drop_stale_events(&lane->run, self->rejoined_at) && self->unmissed) {
+		stream_add_loss(&self->stream, LOSS_STALL, 0, 0, self->rejoined_at);
+		self->unmissed = false;
+	}
 	stream_end_run(&self->stream, promise);
 	return state;
 }
@@ -410,6 +588,7 @@ struct relay_stream *relay_stream_new(struct viewing_link *link, struct relay_tr
 	self->trace = trace;
 	self->id = announcement->id;
 	self->name = g_strdup(announcement->name);
+	self->joined_at_newest = !trace->domain->attached && !trace->domain->from_start;
 	self->misses = 1;
 	self->moved_at = link->now;
 	return self;

@@ -16,18 +16,28 @@ struct viewing_link {
 	int64_t last_packet_at; /* of any stream */
 	size_t read_ahead;	/* bytes for each stream, and the most in one request */
 	bool lanes_changed;	/* the merge must be given its lanes again */
+	uint64_t first_heard;	/* in cycles: where the first stream to say so began; or 0 */
+	int64_t skipped_at;	/* when a stream last passed over a packet to find its place */
+	uint64_t longest_skip;	/* in packets, of any stream */
 };
 
 /* One of the relay's sessions. */
 struct relay_domain {
 	uint64_t id;
 	int64_t period; /* its live timer, within bounds */
+	bool from_start;
 	bool attached, closed;
+	bool foreign; /* another boot's. It is detached, so its ids may be another viewer's */
 	bool asking;
 	bool announced;	 /* the relay has said that there are new streams */
 	unsigned errors; /* in a row, when asked for them */
 	int64_t due;
 	size_t open_streams;
+};
+
+/* Tells one run of bytes from another. */
+struct digest {
+	uint64_t length, hash;
 };
 
 struct relay_trace {
@@ -36,6 +46,8 @@ struct relay_trace {
 	struct trace *trace;
 	uint64_t metadata_id;
 	bool has_metadata;
+	struct digest taken; /* the metadata so far */
+	struct digest sent;  /* on this connection; it is less only just after a cut */
 	bool asking;
 	bool whole;		/* the metadata so far does not stop short */
 	bool gone;		/* the relay has dropped its metadata */
@@ -43,10 +55,18 @@ struct relay_trace {
 	int64_t overdue;	/* when packets have waited too long for metadata; or 0 */
 	GHashTable *stream_ids; /* of those that have ended, too */
 	size_t stream_count;
-	bool replaced; /* by a later kernel trace: no more of it is read */
+	bool replaced; /* by a later kernel trace, or foreign: no more of it is read */
 	bool described;
 	event_set described_kinds;
 	bool described_repeats;
+};
+
+/* The relay has one cursor for each stream. It only moves forwards, one index at a time. */
+enum cursor {
+	CURSOR_IN_PLACE,
+	CURSOR_GONE,   /* with the connection; the stream is yet to be announced again */
+	CURSOR_BEHIND, /* passing over what was read before the cut */
+	CURSOR_AHEAD,  /* looking for the newest packet; only a new connection brings it back */
 };
 
 struct relay_stream {
@@ -57,11 +77,14 @@ struct relay_stream {
 	char *name;
 
 	GQueue packets;
-	size_t buffered; /* bytes in them */
-	bool asking_index, asking_data;
+	size_t buffered;       /* bytes in them */
+	unsigned asking_index; /* more than one only while the cursor is not in place */
+	bool asking_data;
 	bool needs_more; /* the decoder needs more than the read-ahead */
 	bool drained;	 /* the relay had no further packet when last asked */
+	bool hung_up;	 /* the relay has said so once */
 	bool ended;
+	bool withheld; /* it ended short of its last packets, which is yet to be reported */
 	int64_t due;
 	unsigned misses;	 /* polls since it last moved */
 	unsigned locked_periods; /* for which its phase is taken as known */
@@ -74,8 +97,17 @@ struct relay_stream {
 	unsigned regressions; /* times in a row that went back */
 	int64_t moved_at;     /* wall time */
 	bool had_packet;
+	int64_t gap_told_until; /* trace time: a loss before the oldest packet is reported so far */
+
+	enum cursor cursor;
+	bool joined_at_newest;
+	struct viewer_index place; /* of the last packet taken; or only the `end` of older ones */
+	uint64_t skippable;	   /* packets that are sure to come before it */
+	uint64_t sighted;	   /* cycles: the newest time seen while ahead */
+
 	bool stalled;	     /* left out of the merge */
 	int64_t rejoined_at; /* trace time: what it has from before that is stale */
+	bool unmissed;	     /* no loss has stood in for that */
 };
 
 struct relay_stream *relay_stream_new(struct viewing_link *link, struct relay_trace *trace,
@@ -90,6 +122,14 @@ void relay_stream_take_index(struct relay_stream *self, const struct viewer_repl
 void relay_stream_take_data(struct relay_stream *self, const struct viewer_request *request,
 			    const struct viewer_reply *reply);
 
+/* Forgets what it asked of a connection that is gone. */
+void relay_stream_cut(struct relay_stream *self);
+/* A new connection has it again, from its oldest packet if `from_start`. */
+void relay_stream_seek(struct relay_stream *self, bool from_start);
+
+/* The relay has it no more: it ends with what it has, and a loss. */
+void relay_stream_abandon(struct relay_stream *self);
+
 /* Ends a stall. What the merge has passed meanwhile will be counted, but not delivered. */
 void relay_stream_rejoin(struct relay_stream *self);
 
@@ -101,6 +141,9 @@ bool relay_stream_is_done(const struct relay_stream *self);
 
 /* The time up to which the relay has vouched for it, or 0. */
 int64_t relay_stream_horizon(const struct relay_stream *self);
+
+/* The newest time that it is known to have on the relay, or 0. */
+int64_t relay_stream_newest(const struct relay_stream *self);
 
 /* The step that is `steps` after the one nearest to `now`. */
 static inline int64_t steps_from(int64_t now, int64_t period, int64_t steps)

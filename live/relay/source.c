@@ -10,11 +10,15 @@
 struct relay_source {
 	struct source source;
 	struct ev_loop *loop;
+	struct relay_address relay;
 	struct connection *connection; /* NULL once it has ended */
 	struct viewing *viewing;
 	ev_timer wake;
+	bool was_attached;
 	int64_t replies_at; /* when the replies being taken arrived, or 0 */
 };
+
+static void resume(struct source *source);
 
 static void end(struct relay_source *self, enum source_end how, const struct failure *failure)
 {
@@ -23,6 +27,7 @@ static void end(struct relay_source *self, enum source_end how, const struct fai
 	ev_timer_stop(self->loop, &self->wake);
 	g_clear_pointer(&self->connection, connection_close);
 	self->source.unsupported = self->viewing->metadata_status == METADATA_UNSUPPORTED;
+	self->source.resumable = self->was_attached && (!self->viewing->over || how == SOURCE_BUSY);
 	self->viewing->sink.ended(self->viewing->sink.context, how,
 				  how == SOURCE_FINISHED ? NULL : &copy);
 }
@@ -39,8 +44,13 @@ static void take_turn(void *context)
 		if (now - start > SOURCE_TURN_US * 1000)
 			break;
 	}
+	self->was_attached |= self->viewing->attached;
 	if (self->viewing->over) {
 		end(self, self->viewing->end, &self->viewing->failure);
+		return;
+	}
+	if (viewing_wants_connection(self->viewing)) {
+		resume(&self->source);
 		return;
 	}
 	connection_flush(self->connection);
@@ -81,6 +91,33 @@ static void send_request(void *context, const struct viewer_request *request)
 	connection_send(self->connection, request);
 }
 
+static void connect_to_relay(struct relay_source *self)
+{
+	const struct connection_sink replies = { on_replied, take_turn, on_failed, self };
+
+	ev_timer_stop(self->loop, &self->wake);
+	connection_close(self->connection);
+	self->connection = connection_open(self->loop, &self->relay, PATIENCE, &replies);
+	self->replies_at = 0;
+}
+
+static void resume(struct source *source)
+{
+	struct relay_source *self = (struct relay_source *) source;
+
+	connect_to_relay(self);
+	viewing_resume(self->viewing, clock_monotonic_ns());
+}
+
+static void pause_source(struct source *source, bool paused)
+{
+	struct relay_source *self = (struct relay_source *) source;
+
+	if (self->viewing->paused && !paused && self->connection)
+		ev_feed_event(self->loop, &self->wake, EV_TIMER);
+	self->viewing->paused = paused;
+}
+
 bool relay_source_add_domain(struct source *source, const struct relay_session *domain)
 {
 	const struct relay_source *self = (const struct relay_source *) source;
@@ -104,21 +141,24 @@ static void close_source(struct source *source)
 struct source *relay_source_open(struct ev_loop *loop, const struct relay_address *relay,
 				 const struct relay_session *domains, size_t domain_count,
 				 const struct call_events *calls, bool from_start,
-				 const struct source_sink *sink)
+				 const struct boot_id *boot, const struct source_sink *sink)
 {
-	static const struct source_operations operations = { .close = close_source };
+	static const struct source_operations operations = { .pause = pause_source,
+							     .close = close_source,
+							     .resume = resume };
 	struct relay_source *self = g_new0(struct relay_source, 1);
-	const struct connection_sink replies = { on_replied, take_turn, on_failed, self };
 	g_autofree char *title = url_format(relay, domain_count ? domains->host : NULL,
 					    domain_count ? domains->name : NULL);
 
 	self->source = (struct source){ .operations = &operations, .name = "native" };
 	self->loop = loop;
-	self->connection = connection_open(loop, relay, PATIENCE, &replies);
-	self->viewing = viewing_new(title, calls, sink, send_request, self);
-	for (size_t i = 0; i < domain_count; i++)
-		viewing_attach(self->viewing, &domains[i], from_start);
+	self->relay = *relay;
 	ev_init(&self->wake, on_wake);
 	self->wake.data = self;
+	connect_to_relay(self);
+	self->viewing = viewing_new(title, calls, sink, send_request, self);
+	self->viewing->boot = *boot;
+	for (size_t i = 0; i < domain_count; i++)
+		viewing_attach(self->viewing, &domains[i], from_start);
 	return &self->source;
 }

@@ -14,6 +14,14 @@
 #define STREAMS_ERROR_LIMIT 3
 /* One packet that goes back in time is damage. This many in every stream is the clock. */
 #define REGRESSION_LIMIT 2
+/* The most packets, and the longest time, that finding the place again after a cut may take. */
+#define SKIP_LIMIT (1U << 20)
+#define SKIP_TIME_LIMIT (10 * NS_PER_S)
+
+/* A loss needs a time, so this is said instead while the trace has shown none. */
+#define UNREAD_STREAM                                                                   \
+	"a stream was closed before any of it was read; use --buffers-uid rather than " \
+	"--buffers-pid"
 
 static void finish(struct viewing *self, enum source_end end, const char *what, const char *remedy)
 {
@@ -22,6 +30,11 @@ static void finish(struct viewing *self, enum source_end end, const char *what, 
 	self->over = true;
 	self->end = end;
 	failure_set(&self->failure, "%s %s; %s", self->title, what, remedy);
+}
+
+static void give_up_resuming(struct viewing *self, const char *why)
+{
+	finish(self, SOURCE_BROKEN, why, "it has to be attached anew");
 }
 
 static void refuse_metadata(struct viewing *self, enum metadata_status status)
@@ -74,14 +87,34 @@ static struct relay_trace *trace_for(struct viewing *self, struct relay_domain *
 	return trace;
 }
 
+/* After a cut, what is known is announced again, and sent from its beginning. */
+static void reclaim_stream(struct viewing *self, struct relay_trace *trace, uint64_t id)
+{
+	if (!trace->has_metadata && trace->metadata_id == id) {
+		trace->has_metadata = true;
+		ask_metadata(self, trace);
+	}
+	for (guint i = 0; i < self->streams->len; i++) {
+		struct relay_stream *stream = self->streams->pdata[i];
+
+		if (stream->cursor == CURSOR_GONE && stream->trace == trace && stream->id == id) {
+			relay_stream_seek(stream, trace->domain->from_start);
+			return;
+		}
+	}
+}
+
 static void add_stream(struct viewing *self, struct relay_domain *domain,
 		       const struct viewer_stream *announcement)
 {
 	struct relay_trace *trace = trace_for(self, domain, announcement->trace_id);
 
 	/* The relay can announce a stream again after its end, from its beginning. */
-	if (!g_hash_table_add(trace->stream_ids, g_memdup2(&announcement->id, sizeof(uint64_t))))
+	if (!g_hash_table_add(trace->stream_ids, g_memdup2(&announcement->id, sizeof(uint64_t)))) {
+		if (!domain->attached)
+			reclaim_stream(self, trace, announcement->id);
 		return;
+	}
 	if (self->streams->len == LANE_LIMIT || self->traces->len > LIVE_TRACE_LIMIT ||
 	    g_hash_table_size(trace->stream_ids) > LANE_LIMIT) {
 		finish(self, SOURCE_BROKEN,
@@ -106,7 +139,7 @@ static void take_streams(struct viewing *self, struct relay_domain *domain,
 {
 	struct viewer_stream announcement;
 
-	for (size_t i = 0; i < reply->count && !self->over; i++) {
+	for (size_t i = 0; i < reply->count && !self->over && !domain->foreign; i++) {
 		viewer_stream_at(reply, i, &announcement);
 		add_stream(self, domain, &announcement);
 	}
@@ -120,9 +153,35 @@ static void take_new_streams(struct viewing *self, struct relay_domain *domain,
 {
 	take_streams(self, domain, reply);
 	domain->errors = reply->status > STREAMS_NOTHING_NEW ? domain->errors + 1 : 0;
-	domain->closed = reply->status == STREAMS_HANG_UP || domain->errors >= STREAMS_ERROR_LIMIT;
+	domain->closed |= reply->status == STREAMS_HANG_UP || domain->errors >= STREAMS_ERROR_LIMIT;
 	if (domain->errors)
 		domain->due = steps_from(self->link.now, domain->period, 1);
+}
+
+/* Ends what a new connection has not brought back. Only user space has streams that come and go. */
+static void abandon_missing(struct viewing *self, struct relay_domain *domain)
+{
+	for (guint i = 0; i < self->streams->len; i++) {
+		struct relay_stream *stream = self->streams->pdata[i];
+		const struct relay_trace *trace = stream->trace;
+
+		if (trace->domain != domain || stream->cursor != CURSOR_GONE || trace->replaced)
+			continue;
+		if (!domain->closed && !trace->trace->info.user_space)
+			give_up_resuming(self, "has other streams than before");
+		relay_stream_abandon(stream);
+		g_hash_table_remove(trace->stream_ids, &stream->id);
+		domain->open_streams--;
+	}
+	for (guint i = 0; i < self->traces->len; i++) {
+		struct relay_trace *trace = self->traces->pdata[i];
+
+		if (trace->domain == domain && !trace->has_metadata) {
+			trace->gone = true;
+			trace->sent = trace->taken;
+			g_hash_table_remove(trace->stream_ids, &trace->metadata_id);
+		}
+	}
 }
 
 static void take_attachment(struct viewing *self, struct relay_domain *domain,
@@ -135,17 +194,61 @@ static void take_attachment(struct viewing *self, struct relay_domain *domain,
 		finish(self, SOURCE_REFUSED, "is not live", "create it with 'lttng create --live'");
 	else if (reply->status != VIEWER_OK && reply->status != ATTACH_UNKNOWN)
 		finish(self, SOURCE_BROKEN, "cannot be attached", "see the relay's log");
+	if (self->over)
+		return;
 	take_streams(self, domain, reply);
 	domain->attached = true;
 	domain->closed = reply->status != VIEWER_OK;
+	abandon_missing(self, domain);
+}
+
+/* Machines may share a name, and the relay does not say which one a domain comes from. */
+static void disown(struct viewing *self, struct relay_domain *domain, const struct boot_id *boot)
+{
+	domain->foreign = domain->closed = self->link.lanes_changed = true;
+	for (guint i = 0; i < self->traces->len; i++) {
+		struct relay_trace *trace = self->traces->pdata[i];
+
+		if (trace->domain == domain) {
+			trace->replaced = trace->gone = true;
+			trace->has_metadata = false;
+		}
+	}
+	ask(self, VIEWER_DETACH, domain->id, domain);
+	self->sink.disowned(self->sink.context, domain->id, boot);
+}
+
+static void digest_add(struct digest *digest, const uint8_t *bytes, size_t count)
+{
+	digest->length += count;
+	while (count--)
+		digest->hash = digest->hash * 33 + *bytes++;
+}
+
+/* Returns how many of the bytes were taken before a cut. A restarted relay reuses every id. */
+static size_t skip_metadata(struct viewing *self, struct relay_trace *trace,
+			    const struct viewer_reply *reply)
+{
+	const size_t known = (size_t) MIN(reply->count, trace->taken.length - trace->sent.length);
+
+	digest_add(&trace->sent, reply->data, known);
+	if (trace->sent.length < trace->taken.length ? !reply->count
+						     : trace->sent.hash != trace->taken.hash)
+		give_up_resuming(self, "has other metadata than before");
+	if (known < reply->count) {
+		digest_add(&trace->taken, reply->data + known, reply->count - known);
+		trace->sent = trace->taken;
+	}
+	return known;
 }
 
 static bool replaces(const struct relay_trace *later, const struct relay_trace *earlier)
 {
 	const struct trace_info *a = &later->trace->info, *b = &earlier->trace->info;
 
-	return later->whole && earlier->whole && later->domain->id > earlier->domain->id &&
-	       !a->user_space && !b->user_space && memcmp(a->uuid, b->uuid, sizeof(a->uuid)) != 0;
+	return later->whole && earlier->whole && !later->replaced &&
+	       later->domain->id > earlier->domain->id && !a->user_space && !b->user_space &&
+	       memcmp(a->uuid, b->uuid, sizeof(a->uuid)) != 0;
 }
 
 /* A session has one kernel trace. What is left of an old one would pass for the new one's past. */
@@ -165,14 +268,29 @@ static void take_metadata(struct viewing *self, struct relay_trace *trace,
 	const struct trace_info *info = &trace->trace->info;
 
 	trace->asking = false;
+	if (trace->domain->foreign)
+		return;
 	trace->gone = reply->status > METADATA_NOTHING_NEW;
 	trace->due = steps_from(self->link.now, trace->domain->period, STEPS_PER_PERIOD);
-	if (!reply->count)
+
+	const size_t known = skip_metadata(self, trace, reply);
+
+	if (self->over || !reply->count)
 		return;
+	if (known == reply->count) {
+		ask_metadata(self, trace);
+		return;
+	}
 
-	const enum metadata_status status =
-		trace_add_metadata(trace->trace, reply->data, reply->count, &self->failure);
+	const enum metadata_status status = trace_add_metadata(
+		trace->trace, reply->data + known, reply->count - known, &self->failure);
 
+	if (self->sink.disowned && boots_differ(&self->boot, &info->boot)) {
+		disown(self, trace->domain, &info->boot);
+		return;
+	}
+	if (!boot_is_known(&self->boot))
+		self->boot = info->boot;
 	if (status > METADATA_INCOMPLETE) {
 		refuse_metadata(self, status);
 		return;
@@ -215,6 +333,9 @@ static void take_index(struct viewing *self, struct relay_stream *stream,
 	stream->ended |= stream->errors >= INDEX_ERROR_LIMIT;
 	if (stream->ended && !--domain->open_streams)
 		domain->due = 0;
+	if (self->link.longest_skip > SKIP_LIMIT / self->streams->len ||
+	    self->link.skipped_at - self->resumed_at > SKIP_TIME_LIMIT)
+		give_up_resuming(self, "is too long to find the place in it again");
 	if (stream->regressions >= REGRESSION_LIMIT && time_went_back(self))
 		finish(self, SOURCE_BROKEN, "has gone back in time",
 		       "it has to be attached anew, so check the traced host's clock");
@@ -291,7 +412,10 @@ static bool knows_its_streams(const struct viewing *self)
 static void deliver(struct viewing *self)
 {
 	struct event_batch batch;
+	const int64_t newest = scout_look(&self->scout, &self->link, self->streams);
 
+	if (newest && self->sink.sighted)
+		self->sink.sighted(self->sink.context, newest);
 	if (self->answered || self->link.lanes_changed)
 		stall_watch_update(&self->stalls, &self->link, self->streams);
 	if (self->link.lanes_changed)
@@ -305,8 +429,11 @@ static void deliver(struct viewing *self)
 	if (merge_take(&self->merge, &batch))
 		self->sink.delivered(self->sink.context, &batch);
 	if (status == MERGE_FINISHED ||
-	    (status == MERGE_STARVED && blocker->drained && !blocker->packets.length))
+	    (status == MERGE_STARVED && blocker->drained && !blocker->packets.length &&
+	     blocker->cursor != CURSOR_AHEAD))
 		self->sink.caught_up(self->sink.context);
+	if (!self->streams->len && self->sink.vacant)
+		self->sink.vacant(self->sink.context);
 }
 
 /* Each pump_*() sends what is due, and returns when it next has something to do. */
@@ -324,6 +451,8 @@ static int64_t pump_streams(struct viewing *self)
 		if (!trace->whole && !trace->overdue && stream->packets.length)
 			trace->overdue = self->link.now + stall_watch_limit(&self->stalls);
 		if (relay_stream_is_done(stream)) {
+			if (stream->withheld && !trace->replaced)
+				self->sink.noted(self->sink.context, true, UNREAD_STREAM);
 			trace->domain->open_streams -= !stream->ended;
 			trace->stream_count--;
 			g_ptr_array_remove_index(self->streams, i);
@@ -392,6 +521,9 @@ int64_t viewing_step(struct viewing *self, int64_t now)
 	} else if (!self->attached) {
 		self->attached = self->merging = true;
 		self->sink.attached(self->sink.context);
+	} else if (self->paused) {
+		self->merging = false;
+		self->answered = true;
 	} else if (self->answered || self->merging) {
 		deliver(self);
 	}
@@ -401,6 +533,17 @@ int64_t viewing_step(struct viewing *self, int64_t now)
 	const int64_t domains = pump_domains(self);
 
 	return self->merging ? now : MIN(streams, MIN(traces, domains));
+}
+
+static void ask_attachment(struct viewing *self, struct relay_domain *domain)
+{
+	domain->attached = false;
+	domain->asking = true;
+	self->link.send(self->link.context,
+			&(struct viewer_request){ .command = VIEWER_ATTACH,
+						  .id = domain->id,
+						  .from_start = domain->from_start,
+						  .owner = domain });
 }
 
 bool viewing_attach(struct viewing *self, const struct relay_session *domain, bool from_start)
@@ -417,14 +560,39 @@ bool viewing_attach(struct viewing *self, const struct relay_session *domain, bo
 
 	added->id = domain->id;
 	added->period = CLAMP(timer, SHORTEST_PERIOD, LONGEST_PERIOD);
-	added->asking = true;
+	added->from_start = from_start;
 	g_ptr_array_add(self->domains, added);
 	self->stalls.timer = MAX(self->stalls.timer, timer);
-	self->link.send(self->link.context, &(struct viewer_request){ .command = VIEWER_ATTACH,
-								      .id = domain->id,
-								      .from_start = from_start,
-								      .owner = added });
+	ask_attachment(self, added);
 	return true;
+}
+
+void viewing_resume(struct viewing *self, int64_t now)
+{
+	self->scout = (struct scout){ .done = viewing_wants_connection(self) };
+	self->link.now = self->resumed_at = now;
+	self->link.longest_skip = 0;
+	self->over = self->attached = false;
+	for (guint i = 0; i < self->streams->len; i++)
+		relay_stream_cut(self->streams->pdata[i]);
+	for (guint i = 0; i < self->traces->len; i++) {
+		struct relay_trace *trace = self->traces->pdata[i];
+
+		trace->asking = trace->has_metadata = false;
+		trace->sent = (struct digest){ 0 };
+		trace->overdue = 0;
+	}
+	ask(self, VIEWER_CREATE, 0, NULL);
+	for (guint i = 0; i < self->domains->len; i++) {
+		struct relay_domain *domain = self->domains->pdata[i];
+
+		/* Until it has heard a time, it has no place to go back to. */
+		domain->from_start |= self->link.first_heard != 0;
+		if (domain->closed)
+			abandon_missing(self, domain);
+		else
+			ask_attachment(self, domain);
+	}
 }
 
 struct viewing *viewing_new(const char *title, const struct call_events *calls,

@@ -1,6 +1,7 @@
 /* The viewing of a live session, as requests and replies. It has no socket and reads no clock. */
 #pragma once
 
+#include "live/relay/scout.h"
 #include "live/relay/stall.h"
 
 #define VIEWED_DOMAIN_LIMIT 64
@@ -15,6 +16,10 @@ struct viewing {
 	GPtrArray *streams; /* in the order that settles ties */
 	struct merge merge;
 	struct stall_watch stalls;
+	struct scout scout;
+	struct boot_id boot; /* whose domains it keeps: the first seen, unless the owner sets it */
+	int64_t resumed_at;
+	bool paused; /* by the owner: nothing is delivered */
 	bool attached;
 	bool answered; /* since the last step */
 	bool merging;  /* the last step left some to do */
@@ -34,6 +39,17 @@ void viewing_free(struct viewing *self);
 
 /* False if it cannot take another. */
 bool viewing_attach(struct viewing *self, const struct relay_session *domain, bool from_start);
+
+/*
+ * Goes on over a new connection, after a cut, SOURCE_BUSY or viewing_wants_connection(). No reply
+ * to an earlier request may follow. No event is delivered twice, and what is gone is a loss.
+ */
+void viewing_resume(struct viewing *self, int64_t now);
+
+static inline bool viewing_wants_connection(const struct viewing *self)
+{
+	return self->scout.ahead && self->scout.done;
+}
 
 /* `now` is monotonic, in ns. */
 void viewing_take_reply(struct viewing *self, const struct viewer_request *request,

@@ -82,7 +82,7 @@ void session_describe(struct session *session, const struct trace_info *trace)
 	g_strlcpy(session->advice.kernel_channel, trace->channel,
 		  sizeof(session->advice.kernel_channel));
 	if (session->scope.view.health && !session->local_names &&
-	    guest_host_is_local(trace->boot_id))
+	    guest_host_is_local(trace->boot.bytes))
 		session->local_names = local_names_new(session->analysis->runtime->loop);
 }
 

@@ -12,6 +12,10 @@ static const char *const loss_remedies[LOSS_CAUSE_COUNT] = {
 	[LOSS_PACKETS] = "packets were overwritten or cleared before they were read, so raise the "
 			 "channel's --tracefile-size or --tracefile-count, and use --discard",
 	[LOSS_DAMAGE] = "a packet is damaged, so check the disk and the path from the traced host",
+	[LOSS_CLOSED] = "a stream was closed before its end was read, so use --buffers-uid rather "
+			"than --buffers-pid, or check that the traced host is up",
+	[LOSS_CUT] = "reading broke off and could not go on from there, so see the log, and check "
+		     "the relay and the path to it",
 	[LOSS_STALL] =
 		"a stream fell silent, so check for an offline CPU or a stuck lttng-consumerd",
 };

@@ -12,7 +12,7 @@
 #define STEP_LIMIT 1000000
 
 struct relay {
-	const uint8_t *cursors[VIEWER_CREATE + 1], *end;
+	const uint8_t *cursors[VIEWER_DETACH + 1], *end;
 	GQueue requests;
 	int64_t now;
 };

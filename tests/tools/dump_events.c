@@ -304,8 +304,8 @@ int main(int argc, char **argv)
 		.take = take_option,
 	};
 	struct dump dump = { 0 };
-	const struct source_sink sink = { on_attached, on_described, on_delivered, on_caught_up,
-					  on_noted,    on_ended,     &dump };
+	const struct source_sink sink = { on_attached, on_described, on_delivered,    on_caught_up,
+					  on_noted,    on_ended,     .context = &dump };
 	struct failure failure = { "nothing to read; give a directory or a URL" };
 	ev_signal terminate;
 

@@ -110,6 +110,9 @@ static bool take_head(const struct viewer_request *request, const uint8_t *curso
 		break;
 	case VIEWER_CREATE:
 		return take_32(&cursor) == VIEWER_OK;
+	case VIEWER_DETACH:
+		reply->status = take_32(&cursor);
+		break;
 	case VIEWER_NEXT_INDEX:
 		take_index(&cursor, reply);
 		break;
@@ -168,6 +171,7 @@ size_t viewer_parse(const struct viewer_request *request, const uint8_t *bytes, 
 		[VIEWER_GET_METADATA] = { 12, 1 },
 		[VIEWER_NEW_STREAMS] = { 8, STREAM_SIZE },
 		[VIEWER_CREATE] = { 4, 0 },
+		[VIEWER_DETACH] = { 4, 0 },
 	};
 	const size_t head = sizes[request->command].head;
 

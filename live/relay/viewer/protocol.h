@@ -19,6 +19,7 @@ enum viewer_command {
 	VIEWER_GET_METADATA = 6,
 	VIEWER_NEW_STREAMS = 7,
 	VIEWER_CREATE = 8,
+	VIEWER_DETACH = 9,
 };
 
 enum viewer_status {

@@ -1,0 +1,79 @@
+#include "live/relay/scout.h"
+
+/* A backlog that is read in less time than this is not worth measuring. */
+#define PATIENCE (2 * NS_PER_S)
+/* Nothing is delivered meanwhile. What has been seen by then is a lower bound. */
+#define AHEAD_LIMIT (2 * NS_PER_S)
+
+static bool has_backlog(const GPtrArray *streams)
+{
+	for (guint i = 0; i < streams->len; i++)
+		if (!((const struct relay_stream *) streams->pdata[i])->drained)
+			return true;
+	return false;
+}
+
+/* The relay refuses to attach a session that is closed, so there would be no way back. */
+static bool can_go_ahead(const GPtrArray *streams)
+{
+	for (guint i = 0; i < streams->len; i++) {
+		const struct relay_stream *stream = streams->pdata[i];
+
+		if (stream->trace->domain->closed || stream->hung_up ||
+		    stream->cursor != CURSOR_IN_PLACE)
+			return false;
+	}
+	return true;
+}
+
+static int64_t survey(struct scout *scout, int64_t now, const GPtrArray *streams)
+{
+	struct relay_stream *busy = NULL;
+	int64_t newest = 0;
+
+	for (guint i = 0; i < streams->len; i++) {
+		struct relay_stream *stream = streams->pdata[i];
+		const int64_t horizon = relay_stream_horizon(stream);
+
+		if (!horizon || stream->stalled || stream->trace->replaced)
+			continue;
+		if (!stream->drained)
+			busy = stream;
+		else if (stream->horizon_is_beacon)
+			newest = MAX(newest, horizon);
+	}
+	scout->done = newest;
+	if (!newest && busy && can_go_ahead(streams)) {
+		busy->cursor = CURSOR_AHEAD;
+		*scout = (struct scout){ now, .ahead = true };
+	}
+	return newest;
+}
+
+static int64_t follow(struct scout *scout, int64_t now, const GPtrArray *streams)
+{
+	for (guint i = 0; i < streams->len; i++) {
+		const struct relay_stream *stream = streams->pdata[i];
+
+		if (stream->cursor == CURSOR_AHEAD &&
+		    (stream->drained || now - scout->since > AHEAD_LIMIT)) {
+			scout->done = true;
+			return relay_stream_newest(stream);
+		}
+	}
+	return 0;
+}
+
+int64_t scout_look(struct scout *scout, const struct viewing_link *link, const GPtrArray *streams)
+{
+	if (scout->done)
+		return 0;
+	if (scout->ahead)
+		return follow(scout, link->now, streams);
+	if (!scout->since || link->skipped_at > scout->since)
+		scout->since = link->now;
+	scout->done = !has_backlog(streams);
+	return scout->done || link->now - scout->since < PATIENCE
+		       ? 0
+		       : survey(scout, link->now, streams);
+}
