@@ -6,10 +6,11 @@
 
 static void set_id(struct record *record, const struct view *view, const struct subject *subject)
 {
+	g_autofree char *host = view_host_label(view->host_name, view->boot);
 	g_autofree char *identity = g_strdup_printf(
 		"%s\n%s\n%s\n%" PRId32 "\n%" PRIu32 "\n%" PRId64, record->name,
-		view->host ? view->host_name : view->health->url,
-		view->host ? view->session_name : "", subject->tid, subject->level, record->since);
+		view->host ? host : view->health->url, view->host ? view->session_name : "",
+		subject->tid, subject->level, record->since);
 	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
 
 	g_strlcpy(record->id, digest, sizeof(record->id));
@@ -38,6 +39,7 @@ struct record *record_firing(const struct rule_run *run, struct finding *finding
 	take_figures(record, run, finding);
 	record->host = name_text(evidence->texts, run->view->host_name);
 	record->session = name_text(evidence->texts, run->view->session_name);
+	record->boot = name_text(evidence->texts, run->view->boot);
 	evidence->kind = record->kind->evidence;
 	evidence->thread = (struct named_thread){ ID_UNKNOWN, ID_UNKNOWN, .vcpu = ID_UNKNOWN };
 	record->kind->describe(run, finding, evidence);

@@ -23,6 +23,7 @@ struct record {
 	char name[RULE_NAME_SIZE];
 	enum severity severity;
 	const char *host, *session; /* NULL for a URL that does not name one */
+	const char *boot;	    /* as in struct view */
 	int64_t time, since;
 	double value, peak, threshold;
 	struct evidence evidence;

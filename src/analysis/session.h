@@ -8,6 +8,7 @@ struct session {
 	struct analysis *analysis;
 	char host_name[HOST_NAME_SIZE];
 	char name[SESSION_NAME_SIZE];
+	struct boot_id boot; /* of a live one, once that is known */
 	struct host *host;
 	struct scope scope;
 	struct advice advice;

@@ -129,6 +129,8 @@ static char **environment_for(const struct record *record)
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
 		environment =
 			set_variable(environment, keys[i], g_hash_table_lookup(fields, keys[i]));
+	if (record->boot)
+		environment = set_variable(environment, "boot", record->boot);
 	return set_variable(set_variable(environment, "culprit", comm), "culprit_tid", tid);
 }
 

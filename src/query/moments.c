@@ -104,8 +104,7 @@ static bool answer_alerts(const struct query *query, json_t *answer, struct fail
 	for (guint i = 0; i < query->scopes->len; i++) {
 		const struct scope *scope = query->scopes->pdata[i];
 
-		if (!scope->view.host_name ||
-		    query_selects(query, scope->view.host_name, scope->view.session_name))
+		if (!scope->view.host_name || query_selects_view(query, &scope->view))
 			render_firing(alerts, scope, SIZE_MAX);
 	}
 	json_put(answer, "alerts", alerts);

@@ -14,6 +14,13 @@ bool query_selects(const struct query *query, const char *host, const char *sess
 	return name_matches(query->host_glob, host) && name_matches(query->session_glob, session);
 }
 
+bool query_selects_view(const struct query *query, const struct view *view)
+{
+	g_autofree char *host = view_host_label(view->host_name, view->boot);
+
+	return query_selects(query, host, view->session_name);
+}
+
 const struct cpu *query_cpu(const struct query *query, struct failure *failure)
 {
 	const struct host *host = query->view->host;

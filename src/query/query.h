@@ -28,6 +28,7 @@ struct question {
 
 /* Whether the names pass the query's globs. */
 bool query_selects(const struct query *query, const char *host, const char *session);
+bool query_selects_view(const struct query *query, const struct view *view);
 
 /* For answers: the CPU that the query names, or NULL if the host cannot have it. */
 const struct cpu *query_cpu(const struct query *query, struct failure *failure);

@@ -80,11 +80,12 @@ static bool choose_session(struct query *query, struct failure *failure)
 
 	for (guint i = 0; i < query->scopes->len; i++) {
 		const struct view *view = &((const struct scope *) query->scopes->pdata[i])->view;
+		g_autofree char *host = view_host_label(view->host_name, view->boot);
 
 		if (view->host && sessions++ < LISTED_SESSIONS)
-			g_string_append_printf(names, "%s%s/%s", names->len ? ", " : "",
-					       view->host_name, view->session_name);
-		if (view->host && query_selects(query, view->host_name, view->session_name)) {
+			g_string_append_printf(names, "%s%s/%s", names->len ? ", " : "", host,
+					       view->session_name);
+		if (view->host && query_selects_view(query, view)) {
 			query->view = view;
 			matches++;
 		}

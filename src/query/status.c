@@ -198,7 +198,7 @@ static bool answer_status(const struct query *query, json_t *answer, struct fail
 
 		if (!scope->view.host)
 			json_array_append_new(sources, describe_source(scope));
-		else if (query_selects(query, scope->view.host_name, scope->view.session_name))
+		else if (query_selects_view(query, &scope->view))
 			g_ptr_array_add(chosen, (gpointer) scope);
 	}
 	for (guint i = 0; i < chosen->len; i++)
@@ -257,16 +257,24 @@ static void print_blind_spots(GString *out, const json_t *session)
 static void print_status(GString *out, const json_t *answer)
 {
 	const json_t *sessions = json_object_get(answer, "sessions");
+	g_autoptr(json_t) rows = json_array();
 	g_autoptr(json_t) vcpus = json_array();
 	g_autoptr(GString) troubles = g_string_new(NULL);
 
-	if (json_array_size(sessions))
-		table_append(out, "", sessions,
+	for (size_t i = 0; i < json_array_size(sessions); i++) {
+		json_t *row = json_copy(json_array_get(sessions, i));
+		g_autofree char *host = render_host_label(row);
+
+		json_put(row, "host", json_text(host));
+		json_array_append_new(rows, row);
+	}
+	if (json_array_size(rows))
+		table_append(out, "", rows,
 			     "host session lag_ns events lost_events switch_rate firing");
 	else
 		g_string_append(out, "No such session is being watched.\n");
 	for (size_t i = 0; i < json_array_size(sessions); i++)
-		add_vcpu_rows(vcpus, json_array_get(sessions, i));
+		add_vcpu_rows(vcpus, json_array_get(rows, i));
 	if (json_array_size(vcpus))
 		table_append(g_string_append_c(out, '\n'), "", vcpus,
 			     "host vm vcpu cpu steal_percent taken_by kind guest");

@@ -50,17 +50,19 @@ void prose_alert(GString *out, const struct record *record, bool colour)
 	const char *shade = record->fired ? "\033[32m" : alarm;
 	const struct short_text time = units_time(record->time);
 	g_autofree char *summary = sentence_of(record);
+	g_autofree char *host = view_host_label(record->host, record->boot);
 	g_autofree char *timeline =
 		record->incident ? g_strconcat(record->incident, INCIDENT_SVG, NULL) : NULL;
 
 	append_alert(out, &(struct alert_text){ time.text, record->name, summary, !record->fired,
-						record->host, timeline, colour ? shade : NULL,
+						host, timeline, colour ? shade : NULL,
 						record->evidence.stack });
 }
 
 void prose_answered_alert(GString *out, const json_t *record)
 {
 	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(struct named_frame));
+	g_autofree char *host = render_host_label(record);
 	const json_t *each;
 	size_t i;
 
@@ -75,7 +77,7 @@ void prose_answered_alert(GString *out, const json_t *record)
 				  .name = json_get_text(record, "name", ""),
 				  .summary = json_get_text(record, "summary", ""),
 				  .firing = true,
-				  .host = json_get_text(record, "host", NULL),
+				  .host = host,
 				  .timeline = json_get_text(json_object_get(record, "incident"),
 							    "svg", NULL),
 				  .stack = stack,
@@ -87,8 +89,9 @@ void prose_summary(GString *out, const struct view *view)
 	g_autoptr(json_t) summary = render_summary(view);
 	const json_t *cpus = json_object_get(summary, "cpus");
 	const json_t *vcpus = json_object_get(summary, "vcpus");
+	g_autofree char *host = view_host_label(view->host_name, view->boot);
 
-	text_append_printable(g_string_append(out, "Summary of "), view->host_name);
+	text_append_printable(g_string_append(out, "Summary of "), host);
 	text_append_printable(g_string_append_c(out, '/'), view->session_name);
 	g_string_append_printf(out, ": %" PRIu64 " events, %" PRIu64 " lost, %s reader\n",
 			       view->host->model.trace_events,

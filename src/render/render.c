@@ -122,6 +122,13 @@ static void put_evidence(json_t *object, const struct evidence *evidence)
 	}
 }
 
+static json_t *put_boot(json_t *object, const char *boot)
+{
+	if (boot)
+		json_put(object, "boot", json_string(boot));
+	return object;
+}
+
 json_t *render_record(const struct record *record)
 {
 	const struct evidence *evidence = &record->evidence;
@@ -153,6 +160,7 @@ json_t *render_record(const struct record *record)
 					  evidence->kind == EVIDENCE_SPIKE ? "switches" : "held_ns"));
 	/* clang-format on */
 
+	put_boot(object, record->boot);
 	put_evidence(object, evidence);
 	json_put(object, "summary", json_text(summary));
 	if (record->incident)
@@ -196,8 +204,15 @@ size_t render_firing(json_t *array, const struct scope *scope, size_t limit)
 
 json_t *render_session(const struct view *view)
 {
-	return json_pack("{so so}", "host", json_text(view->host_name), "session",
-			 json_text(view->session_name));
+	return put_boot(json_pack("{so so}", "host", json_text(view->host_name), "session",
+				  json_text(view->session_name)),
+			view->boot);
+}
+
+char *render_host_label(const json_t *object)
+{
+	return view_host_label(json_get_text(object, "host", NULL),
+			       json_get_text(object, "boot", NULL));
 }
 
 json_t *render_vcpu(const struct view *view, const struct vcpu *vcpu)

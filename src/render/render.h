@@ -14,6 +14,8 @@ json_t *render_summary(const struct view *view);
 
 /* An object with `host` and `session`. */
 json_t *render_session(const struct view *view);
+/* The view_host_label() of a rendered record or session. For g_free(). */
+char *render_host_label(const json_t *object);
 /* An object with `vm`, `vm_pid`, `vcpu` and `tid`. */
 json_t *render_vcpu(const struct view *view, const struct vcpu *vcpu);
 /* The largest holders of a CPU in (from, to] while the victim, which may be NULL, waited for it. */

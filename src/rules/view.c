@@ -15,6 +15,11 @@ static const char *given_name(const struct view *view, int32_t pid)
 	return name ? name : g_hash_table_lookup(view->names->guests, strrchr(key, '/') + 1);
 }
 
+char *view_host_label(const char *host_name, const char *boot)
+{
+	return boot ? g_strconcat(host_name, "@", boot, NULL) : g_strdup(host_name);
+}
+
 char *view_guest_name(const struct view *view, const struct guest *guest)
 {
 	if (!guest)

@@ -33,8 +33,11 @@ struct view {
 	const char *reader;		      /* the name of its source, once that is known */
 	const struct names *names;
 	const GArray *blind_spots; /* those that it has now; NULL for a URL */
+	const char *boot; /* tells it from another machine's session of the same names; or NULL */
 };
 
+/* HOST, or HOST@BOOT where that is needed. For g_free(). */
+char *view_host_label(const char *host_name, const char *boot);
 /* The user's name for it, or else its host's, or else pid-PID. NULL for NULL. For g_free(). */
 char *view_guest_name(const struct view *view, const struct guest *guest);
 /* As the linker or the user's event has it, or NULL. The text lasts until the next call. */

@@ -1,13 +1,16 @@
 #include "src/top/overview.h"
 
+#include "src/render/render.h"
+
 #include <inttypes.h>
 
 #define STALE_AFTER_NS (3 * NS_PER_S)
 
 char *status_name(const json_t *session)
 {
-	return g_strconcat(json_get_text(session, "host", ""), "/",
-			   json_get_text(session, "session", ""), NULL);
+	g_autofree char *host = render_host_label(session);
+
+	return g_strconcat(host ? host : "", "/", json_get_text(session, "session", ""), NULL);
 }
 
 const json_t *status_worst(const json_t *session)
@@ -31,11 +34,17 @@ bool status_is_stale(const json_t *session)
 	       json_get_integer(session, "silent_ns", 0) > STALE_AFTER_NS;
 }
 
-/* Two relays may each have a session of one name, so this goes by the URL. */
+char *status_key(const json_t *session)
+{
+	return g_strconcat(json_get_text(session, "url", ""), " ",
+			   json_get_text(session, "boot", ""), NULL);
+}
+
 static char *trend_key(const json_t *session, const json_t *vcpu)
 {
-	return g_strdup_printf("%" PRId64 " %s", json_get_integer(vcpu, "tid", ID_UNKNOWN),
-			       json_get_text(session, "url", ""));
+	g_autofree char *key = status_key(session);
+
+	return g_strdup_printf("%" PRId64 " %s", json_get_integer(vcpu, "tid", ID_UNKNOWN), key);
 }
 
 /* Of one vCPU, or with NULL of the session's worst. */

@@ -31,6 +31,8 @@ const struct trend *overview_trend(const struct overview *overview, const json_t
 
 /* HOST/SESSION, for g_free(). */
 char *status_name(const json_t *session);
+/* The same, but unique: two relays may each have a session of one name. */
+char *status_key(const json_t *session);
 
 /* The vCPU with the most steal, or NULL. */
 const json_t *status_worst(const json_t *session);

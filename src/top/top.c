@@ -35,13 +35,16 @@ static view *current_view(const struct top *top)
 /* Once a key has been pressed, the choice follows its session wherever that is sorted to. */
 static void take_answer(struct top *top, json_t *answer)
 {
-	g_autofree char *url = g_strdup(json_get_text(chosen_session(top), "url", NULL));
+	g_autofree char *chosen = status_key(chosen_session(top));
 
 	overview_update(&top->overview, answer);
 	top->chosen = 0;
-	for (guint i = 0; top->view && i < overview_count(&top->overview); i++)
-		if (!g_strcmp0(url, json_get_text(top->overview.sessions->pdata[i], "url", "")))
+	for (guint i = 0; top->view && i < overview_count(&top->overview); i++) {
+		g_autofree char *key = status_key(top->overview.sessions->pdata[i]);
+
+		if (!strcmp(key, chosen))
 			top->chosen = (int) i;
+	}
 }
 
 static void add_title(struct page *page, const struct top *top)

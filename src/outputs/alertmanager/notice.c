@@ -20,7 +20,7 @@ static json_t *labels_of(const struct record *record)
 	json_t *labels = json_pack("{ss}", "alertname", record->kind->name);
 
 	copy_fields(labels, fields,
-		    (const char *[]){ "name", "severity", "host", "session", "vm", "vcpu",
+		    (const char *[]){ "name", "severity", "host", "boot", "session", "vm", "vcpu",
 				      "function", "url", NULL });
 	if (!thread->guest || thread->vcpu == ID_UNKNOWN)
 		copy_fields(labels, fields, (const char *[]){ "tid", "comm", NULL });

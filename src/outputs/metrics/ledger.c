@@ -17,6 +17,7 @@ struct vcpu_mark {
 
 struct session_mark {
 	struct session_account *account;
+	const char *boot;  /* the view's, which may be set until its first event */
 	GHashTable *vcpus; /* struct vcpu_mark, by tid and the time when it was found */
 	GArray *switches;
 	struct session_counts counts;
@@ -73,11 +74,13 @@ void ledger_free(struct ledger *ledger)
 	g_free(ledger);
 }
 
-char *ledger_session_labels(const char *host_name, const char *session_name)
+char *ledger_session_labels(const struct view *view)
 {
-	g_autofree char *host = exposition_labels("", "host", host_name);
+	g_autofree char *host = exposition_labels("", "host", view->host_name);
+	g_autofree char *session = exposition_labels(host, "session", view->session_name);
 
-	return exposition_labels(host, "session", session_name);
+	return view->boot ? exposition_labels(session, "boot", view->boot)
+			  : g_steal_pointer(&session);
 }
 
 /* Adds what `total` has gained over `*taken`. A total that was corrected downwards has none. */
@@ -185,7 +188,7 @@ static bool follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *
 {
 	g_autofree char *name = view_guest_name(view, vcpu->guest);
 	g_autofree char *index = g_strdup_printf("%" PRId32, vcpu->index);
-	g_autofree char *place = ledger_session_labels(view->host_name, view->session_name);
+	g_autofree char *place = ledger_session_labels(view);
 	g_autofree char *guest_labels = exposition_labels(place, "vm", name ? name : "unknown");
 	g_autofree char *labels =
 		exposition_labels(guest_labels, "vcpu", vcpu->index < 0 ? "unknown" : index);
@@ -284,12 +287,13 @@ static struct session_mark *get_mark(struct ledger *ledger, const struct view *v
 {
 	struct session_mark *mark = g_hash_table_lookup(ledger->marks, view);
 
-	if (mark)
+	if (mark && mark->boot == view->boot)
 		return mark;
 
-	g_autofree char *labels = ledger_session_labels(view->host_name, view->session_name);
+	g_autofree char *labels = ledger_session_labels(view);
 
 	mark = g_new0(struct session_mark, 1);
+	mark->boot = view->boot;
 	mark->vcpus = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vcpu_mark_free);
 	mark->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
 	mark->account = g_tree_lookup(ledger->sessions, labels);

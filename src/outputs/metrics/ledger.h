@@ -80,4 +80,4 @@ void ledger_update(struct ledger *ledger, const GPtrArray *scopes, double now);
 void ledger_end_session(struct ledger *ledger, const struct view *view, double now);
 
 /* The `host` and `session` labels, for g_free(). Either name may be NULL. */
-char *ledger_session_labels(const char *host_name, const char *session_name);
+char *ledger_session_labels(const struct view *view);
