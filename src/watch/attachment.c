@@ -26,6 +26,19 @@ static void on_events_lost(void *context)
 		tracer_events_lost(self->options.tracer);
 }
 
+static void on_disowned(void *context, uint64_t id, const struct boot_id *boot)
+{
+	struct attachment *self = context;
+	const struct stray stray = { id, *boot };
+	size_t kept = 0;
+
+	for (size_t i = 0; i < self->domain_count; i++)
+		if (self->domains[i].id != id)
+			self->domains[kept++] = self->domains[i];
+	self->domain_count = kept;
+	g_array_append_val(self->options.strays, stray);
+}
+
 static void on_ended(void *context, enum source_end end, const struct failure *failure)
 {
 	struct attachment *self = context;
@@ -59,33 +72,56 @@ static void open_reader(struct attachment *self, const struct relay_session *ent
 	const struct source_sink sink = live_session_sink(&self->live);
 	struct reader_options options = watch->analysis->settings->reader;
 
+	self->live.rereads = options.choice != READER_BABELTRACE;
+	options.boot = self->live.boot;
 	/* What was read once is never read again, so that no alert is repeated. */
-	options.from_start = !live_session_has_begun(&self->live) &&
-			     (options.from_start ||
-			      (self->options.from_start && options.choice != READER_BABELTRACE));
-	watch->runtime->counters.reconnects += self->live.was_attached;
+	options.from_start =
+		!live_session_has_begun(&self->live) &&
+		(options.from_start || (self->options.from_start && self->live.rereads));
 	self->opened_with = options;
 	self->domain_count = count;
 	memcpy(self->domains, entries, count * sizeof(*entries));
-	self->opened = watch_now(watch);
 	self->live.source = watch->outside->reader_open_live(watch->runtime->loop, &self->relay,
 							     entries, count, &options, &sink);
+	source_pause(self->live.source, self->held);
+}
+
+static void reconnect(struct attachment *self, const struct relay_session *entries, size_t count)
+{
+	self->live.watch->runtime->counters.reconnects += self->live.was_attached;
+	self->opened = watch_now(self->live.watch);
+	if (self->live.cut)
+		live_session_resume(&self->live);
+	else
+		open_reader(self, entries, count);
 }
 
 struct attachment *attachment_new(const struct watch *watch, const struct relay_address *relay,
-				  const struct relay_session *entry,
+				  const struct relay_session *entry, const struct boot_id *boot,
 				  const struct attachment_options *options)
 {
 	struct attachment *self = g_new0(struct attachment, 1);
 
 	self->options = *options;
 	self->relay = *relay;
-	self->domains[0] = *entry;
+	self->held = boot;
 	self->created = watch_now(watch);
-	live_session_open(&self->live, watch,
-			  &(struct live_owner){ on_attached, on_events_lost, on_ended, self },
-			  entry->host, entry->name, url_format(relay, entry->host, entry->name));
+	live_session_open(
+		&self->live, watch,
+		&(struct live_owner){ on_attached, on_events_lost, on_disowned, on_ended, self },
+		entry->host, entry->name, url_format(relay, entry->host, entry->name));
+	if (boot)
+		self->live.boot = *boot;
+	else
+		live_session_wake(&self->live);
 	return self;
+}
+
+void attachment_release(struct attachment *attachment)
+{
+	attachment->held = false;
+	source_pause(attachment->live.source ? attachment->live.source : attachment->live.cut,
+		     false);
 }
 
 void attachment_free(struct attachment *attachment)
@@ -144,13 +180,14 @@ static void follow_reader_options(struct attachment *self)
 /* A reader goes on with a session that has ended until it has had all of it. */
 static void follow_unlisted(struct attachment *self, int64_t elapsed)
 {
-	self->unlisted_ns += elapsed;
+	self->unlisted_ns += self->held ? 0 : elapsed;
 	if (self->live.source && self->unlisted_ns < UNLISTED_PATIENCE_NS)
 		return;
 	if (live_session_has_begun(&self->live) && !self->options.tracer)
 		log_warning("%s is gone from the relay, and its last events were not seen; if it "
 			    "should be there, destroy it on the traced host and create it again",
 			    self->live.health.url);
+	live_session_lose(&self->live, 0);
 	self->state = ATTACHMENT_ENDED;
 }
 
@@ -178,7 +215,7 @@ static void count_silence(struct live_session *live, const struct relay_session 
 	}
 	/* A user-space session has no streams, and nothing to say, until a program is traced. */
 	if (streams)
-		health->silent_ns += elapsed;
+		health->silent_ns += live->session ? elapsed : 0;
 	else if (live->source)
 		health->flowing = true;
 }
@@ -203,10 +240,14 @@ void attachment_listed(struct attachment *attachment, const struct relay_session
 	if (attachment->broken)
 		report_failure(attachment);
 	follow_reader_options(attachment);
+	if (live->missed_start) {
+		attachment->options.from_start = true;
+		live_session_drop_source(live);
+	}
 	if (live->source)
 		add_domains(attachment, entries, count);
 	if (!live->source && watch_now(live->watch) >= attachment->retry_at)
-		open_reader(attachment, entries, count);
+		reconnect(attachment, entries, count);
 }
 
 void attachment_set_relay_down(struct attachment *attachment, bool down)

@@ -1,4 +1,4 @@
-/* One session of a relay: keeps a reader attached to it, across that reader's failures. */
+/* One boot's session on a relay: keeps a reader attached to it, across that reader's failures. */
 #pragma once
 
 #include "live/tracer/tracer.h"
@@ -7,10 +7,17 @@
 /* The most relay entries of one host and name that are read together. */
 #define DOMAIN_LIMIT 16
 
+/* An entry of the relay that a reader has found to be another boot's. */
+struct stray {
+	uint64_t id;
+	struct boot_id boot;
+};
+
 struct attachment_options {
 	bool from_start;
 	bool impatient;	       /* give up on a session that cannot be read from the outset */
 	struct tracer *tracer; /* the one that made this session, or NULL */
+	GArray *strays;	       /* where it adds those that it finds; borrowed */
 };
 
 enum attachment_state {
@@ -28,6 +35,7 @@ struct attachment {
 	struct relay_session domains[DOMAIN_LIMIT];
 	size_t domain_count;
 
+	bool held; /* attached, but nothing is delivered until it is known whose name it takes */
 	struct reader_options opened_with;
 	int64_t created, opened, retry_at, backoff;
 	struct failure failure; /* the last reader's */
@@ -38,9 +46,12 @@ struct attachment {
 	int64_t unlisted_ns;
 };
 
-/* `entry` gives the host and the name. Reading starts at the first attachment_listed(). */
+/*
+ * `entry` gives the host and the name. Reading starts at the first attachment_listed(). With a
+ * `boot`, which may be NULL, it reads only that one's entries, and starts held.
+ */
 struct attachment *attachment_new(const struct watch *watch, const struct relay_address *relay,
-				  const struct relay_session *entry,
+				  const struct relay_session *entry, const struct boot_id *boot,
 				  const struct attachment_options *options);
 /* Ends its session too. */
 void attachment_free(struct attachment *attachment);
@@ -51,6 +62,7 @@ void attachment_free(struct attachment *attachment);
  */
 void attachment_listed(struct attachment *attachment, const struct relay_session *entries,
 		       size_t count, int64_t elapsed);
+void attachment_release(struct attachment *attachment);
 /* While the relay itself is down, nothing is held against its sessions. */
 void attachment_set_relay_down(struct attachment *attachment, bool down);
 /* Whether it has been reading that entry. */

@@ -1,7 +1,7 @@
 #include "src/watch/relay.h"
 
 #include "src/util/log.h"
-#include "src/watch/attachment.h"
+#include "src/watch/namesakes.h"
 
 #define LISTING_PERIOD_S 0.25
 /* A longer wait between two listings is this program's or the relay's, not a session's. */
@@ -40,37 +40,40 @@ static gint compare_ids(gconstpointer a, gconstpointer b)
 	return (left < right) - (left > right);
 }
 
-/* Groups the live entries that are still to be read, and keeps the newest of each group. */
-static GHashTable *group(struct watched_relay *relay, const struct relay_session *entries,
-			 size_t count)
+/* Walks the names with an iterator that g_hash_table_iter_init() has set. NULL at the end. */
+static struct namesakes *next_name(GHashTableIter *each)
 {
-	GHashTable *groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-						   (GDestroyNotify) g_array_unref);
-	GArray *finished = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	gpointer namesakes;
 
+	return g_hash_table_iter_next(each, NULL, &namesakes) ? namesakes : NULL;
+}
+
+/* Files the live entries that are still to be read under their names. */
+static void group(struct watched_relay *relay, const struct relay_session *entries, size_t count)
+{
+	GArray *finished = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	struct namesakes *namesakes;
+	GHashTableIter each;
+
+	for (g_hash_table_iter_init(&each, relay->names); (namesakes = next_name(&each));)
+		g_array_set_size(namesakes->listed, 0);
 	for (const struct relay_session *entry = entries; entry < entries + count; entry++) {
 		if (is_finished(relay, entry->id)) {
 			g_array_append_val(finished, entry->id);
 			continue;
 		}
-		if (!entry->live_timer_us)
+		if (!entry->live_timer_us || !target_for(relay, entry))
 			continue;
 
-		char *key = g_strconcat(entry->host, "/", entry->name, NULL);
-		GArray *domains = g_hash_table_lookup(groups, key);
+		g_autofree char *key = g_strconcat(entry->host, "/", entry->name, NULL);
 
-		if (domains)
-			g_free(key);
-		else
-			g_hash_table_insert(groups, key,
-					    domains = g_array_new(FALSE, FALSE, sizeof(*entry)));
-		g_array_append_vals(domains, entry, 1);
-		g_array_sort(domains, compare_ids);
-		g_array_set_size(domains, MIN(domains->len, DOMAIN_LIMIT));
+		if (!(namesakes = g_hash_table_lookup(relay->names, key)))
+			g_hash_table_insert(relay->names, g_steal_pointer(&key),
+					    namesakes = namesakes_new(entry));
+		g_array_append_vals(namesakes->listed, entry, 1);
 	}
 	g_array_unref(relay->finished);
 	relay->finished = finished;
-	return groups;
 }
 
 /* One named session that cannot be read leaves nothing to watch. */
@@ -80,72 +83,107 @@ static bool is_all_there_is(const struct watched_relay *relay, const struct targ
 	       relay->watch->settings->sources->len == 1 && !relay->watch->settings->local;
 }
 
-static void attach(struct watched_relay *relay, const char *key, const GArray *domains)
+/* False if a limit forbids it. */
+static bool attach(struct watched_relay *relay, struct namesakes *namesakes,
+		   const struct relay_session *entry, const struct boot_id *boot)
 {
-	const struct relay_session *entry =
-		&g_array_index(domains, struct relay_session, domains->len - 1);
 	const struct watch *watch = relay->watch;
-	struct target *target = target_for(relay, entry);
+	const struct target *target = target_for(relay, entry);
+	const bool crowded = namesakes->attachments->len >= NAMESAKE_LIMIT;
 
-	if (!target)
-		return;
-	if (watch->analysis->sessions->len >= SESSION_LIMIT) {
+	if (crowded || watch->analysis->sessions->len >= SESSION_LIMIT) {
 		if (!watch->runtime->counters.sessions_refused++)
-			log_warning("%s and any further sessions are not watched: the limit is %d; "
-				    "share them among several watchers with globs",
-				    key, SESSION_LIMIT);
-		return;
+			log_warning(
+				"%s/%s and any further sessions are not watched: the limit is %d%s",
+				entry->host, entry->name, crowded ? NAMESAKE_LIMIT : SESSION_LIMIT,
+				crowded ? " of one name; give each machine a host name of its own"
+					: "; share them among several watchers with globs");
+		return false;
 	}
 
 	const struct attachment_options options = {
 		.from_start = entry->id >= relay->first_new_id,
 		.impatient = watch->settings->until_end || is_all_there_is(relay, target),
 		.tracer = target->tracer,
+		.strays = namesakes->strays,
 	};
 
-	g_hash_table_insert(relay->attachments, g_strdup(key),
-			    attachment_new(watch, &relay->address, entry, &options));
+	g_ptr_array_add(namesakes->attachments,
+			attachment_new(watch, &relay->address, entry, boot, &options));
+	return true;
 }
 
 static void set_down(struct watched_relay *relay, bool down)
 {
+	struct namesakes *namesakes;
 	GHashTableIter each;
-	gpointer attachment;
 
 	relay->down = down;
-	for (g_hash_table_iter_init(&each, relay->attachments);
-	     g_hash_table_iter_next(&each, NULL, &attachment);)
-		attachment_set_relay_down(attachment, down);
+	for (g_hash_table_iter_init(&each, relay->names); (namesakes = next_name(&each));) {
+		g_array_set_size(namesakes->strays, 0);
+		for (guint i = 0; i < namesakes->attachments->len; i++)
+			attachment_set_relay_down(namesakes->attachments->pdata[i], down);
+	}
 }
 
-static gboolean matches(gpointer key, gpointer attachment, gpointer target)
+static gboolean matches(gpointer key, gpointer value, gpointer target)
 {
-	const struct relay_session *entry = ((const struct attachment *) attachment)->domains;
+	const struct namesakes *namesakes = value;
 
 	(void) key;
-	return url_matches(&((const struct target *) target)->url, entry->host, entry->name);
+	return url_matches(&((const struct target *) target)->url, namesakes->host,
+			   namesakes->name);
 }
 
-/* Its entries may be listed a little longer, and must not be read again. */
-static gboolean is_over(gpointer key, gpointer attachment, gpointer context)
+static gboolean has_session_for(gpointer key, gpointer namesakes, gpointer target)
 {
-	struct watched_relay *relay = context;
-	const GArray *domains = g_hash_table_lookup(relay->listed, key);
+	return matches(key, namesakes, target) && namesakes_have_session(namesakes);
+}
 
-	if (((struct attachment *) attachment)->state == ATTACHMENT_ACTIVE)
-		return FALSE;
-	for (guint i = 0; domains && i < domains->len; i++) {
-		const uint64_t id = g_array_index(domains, struct relay_session, i).id;
+static void remove_ended(struct watched_relay *relay, const struct namesakes *namesakes)
+{
+	for (guint i = namesakes->attachments->len; i--;) {
+		const struct attachment *attachment = namesakes->attachments->pdata[i];
 
-		if (attachment_reads(attachment, id))
-			g_array_append_val(relay->finished, id);
+		if (attachment->state == ATTACHMENT_ACTIVE)
+			continue;
+		/* Its entries may be listed a little longer, and must not be read again. */
+		for (guint j = 0; j < namesakes->listed->len; j++) {
+			const uint64_t id =
+				g_array_index(namesakes->listed, struct relay_session, j).id;
+
+			if (attachment_reads(attachment, id))
+				g_array_append_val(relay->finished, id);
+		}
+		if (attachment->state == ATTACHMENT_GIVEN_UP) {
+			relay->watch->runtime->status = STATUS_FAILED;
+			if (!relay->watch->settings->until_end)
+				runtime_stop(relay->watch->runtime, STATUS_FAILED);
+		}
+		g_ptr_array_remove_index(namesakes->attachments, i);
 	}
-	if (((struct attachment *) attachment)->state == ATTACHMENT_GIVEN_UP) {
-		relay->watch->runtime->status = STATUS_FAILED;
-		if (!relay->watch->settings->until_end)
-			runtime_stop(relay->watch->runtime, STATUS_FAILED);
-	}
-	return TRUE;
+}
+
+static void follow_name(struct watched_relay *relay, struct namesakes *namesakes, int64_t elapsed)
+{
+	const struct relay_session *entry;
+	const struct boot_id *boot;
+
+	g_array_sort(namesakes->listed, compare_ids);
+	while ((entry = namesakes_find_orphan(namesakes, &boot)))
+		if (!attach(relay, namesakes, entry, boot))
+			break;
+	namesakes_share(namesakes, elapsed);
+	remove_ended(relay, namesakes);
+	namesakes_settle(namesakes, relay->listed_at);
+}
+
+static gboolean is_unused(gpointer key, gpointer value, gpointer context)
+{
+	const struct namesakes *namesakes = value;
+
+	(void) key, (void) context;
+	return !namesakes->attachments->len && !namesakes->listed->len;
 }
 
 /* Ids rise. A session that appears while the relay is watched is read from its beginning. */
@@ -164,35 +202,25 @@ static void on_listed(void *context, const struct relay_session *entries, size_t
 	const int64_t now = watch_now(relay->watch);
 	const int64_t elapsed =
 		relay->listed_at ? MIN(now - relay->listed_at, ELAPSED_LIMIT_NS) : 0;
+	struct namesakes *namesakes;
 	GHashTableIter each;
-	gpointer key, value;
 
-	if (relay->has_new_target || relay->down)
+	if (relay->has_new_target)
 		note_old_entries(relay, entries, count);
 	if (relay->down) {
 		log_info("the relay at %s port %u answers", relay->address.name,
 			 relay->address.port);
 		set_down(relay, false);
 	}
-	g_clear_pointer(&relay->listed, g_hash_table_unref);
-	relay->listed = group(relay, entries, count);
+	group(relay, entries, count);
 	relay->listed_at = now;
-	for (g_hash_table_iter_init(&each, relay->listed);
-	     g_hash_table_iter_next(&each, &key, &value);)
-		if (!g_hash_table_contains(relay->attachments, key))
-			attach(relay, key, value);
-	for (g_hash_table_iter_init(&each, relay->attachments);
-	     g_hash_table_iter_next(&each, &key, &value);) {
-		const GArray *domains = g_hash_table_lookup(relay->listed, key);
-
-		attachment_listed(value, domains ? (const void *) domains->data : NULL,
-				  domains ? domains->len : 0, elapsed);
-	}
-	g_hash_table_foreach_remove(relay->attachments, is_over, relay);
+	for (g_hash_table_iter_init(&each, relay->names); (namesakes = next_name(&each));)
+		follow_name(relay, namesakes, elapsed);
+	g_hash_table_foreach_remove(relay->names, is_unused, NULL);
 	for (guint i = 0; i < relay->targets->len; i++)
 		target_listed(
 			relay->targets->pdata[i],
-			g_hash_table_find(relay->attachments, matches, relay->targets->pdata[i]),
+			g_hash_table_find(relay->names, has_session_for, relay->targets->pdata[i]),
 			elapsed);
 	watched_relay_assess(relay);
 }
@@ -205,7 +233,9 @@ static void on_failed(void *context, const struct failure *failure)
 		log_warning("%s", failure->message);
 		set_down(relay, true);
 	}
-	/* A restarted relay gives out the same ids again. */
+	/* A restarted relay gives out the same ids again, and all that it has will be new. */
+	relay->has_new_target = false;
+	relay->first_new_id = 0;
 	g_array_set_size(relay->finished, 0);
 	for (guint i = 0; i < relay->targets->len; i++)
 		target_unreachable(relay->targets->pdata[i], failure);
@@ -222,8 +252,8 @@ struct watched_relay *watched_relay_new(const struct watch *watch,
 	relay->address = *address;
 	relay->created = watch_now(relay->watch);
 	relay->targets = g_ptr_array_new_with_free_func((GDestroyNotify) target_free);
-	relay->attachments = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-						   (GDestroyNotify) attachment_free);
+	relay->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+					     (GDestroyNotify) namesakes_free);
 	relay->finished = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	relay->listing = watch->outside->listing_open(watch->runtime->loop, address,
 						      LISTING_PERIOD_S, &sink);
@@ -233,9 +263,8 @@ struct watched_relay *watched_relay_new(const struct watch *watch,
 void watched_relay_free(struct watched_relay *relay)
 {
 	relay->watch->outside->listing_close(relay->listing);
-	g_hash_table_unref(relay->attachments);
+	g_hash_table_unref(relay->names);
 	g_ptr_array_unref(relay->targets);
-	g_clear_pointer(&relay->listed, g_hash_table_unref);
 	g_array_unref(relay->finished);
 	g_free(relay);
 }
@@ -259,17 +288,17 @@ void watched_relay_want(struct watched_relay *relay, const struct live_url *url,
 	target->wanted = true;
 	if (tracer && !target->tracer) {
 		/* A glob may have found the session first, and would never start its tracing. */
-		g_hash_table_foreach_remove(relay->attachments, matches, target);
+		g_hash_table_foreach_remove(relay->names, matches, target);
 		target->tracer = tracer;
 	}
 }
 
-static gboolean is_unwanted(gpointer key, gpointer attachment, gpointer context)
+static gboolean is_unwanted(gpointer key, gpointer namesakes, gpointer context)
 {
 	const struct watched_relay *relay = context;
 
 	for (guint i = 0; i < relay->targets->len; i++)
-		if (matches(key, attachment, relay->targets->pdata[i]))
+		if (matches(key, namesakes, relay->targets->pdata[i]))
 			return FALSE;
 	return TRUE;
 }
@@ -284,7 +313,7 @@ void watched_relay_prune(struct watched_relay *relay)
 		else
 			g_ptr_array_remove_index(relay->targets, i);
 	}
-	g_hash_table_foreach_remove(relay->attachments, is_unwanted, relay);
+	g_hash_table_foreach_remove(relay->names, is_unwanted, relay);
 }
 
 void watched_relay_disown(struct watched_relay *relay, const struct tracer *tracer)
@@ -293,7 +322,7 @@ void watched_relay_disown(struct watched_relay *relay, const struct tracer *trac
 		struct target *target = relay->targets->pdata[i];
 
 		if (target->tracer == tracer) {
-			g_hash_table_foreach_remove(relay->attachments, matches, target);
+			g_hash_table_foreach_remove(relay->names, matches, target);
 			target->tracer = NULL;
 		}
 	}
@@ -301,13 +330,15 @@ void watched_relay_disown(struct watched_relay *relay, const struct tracer *trac
 
 void watched_relay_assess(struct watched_relay *relay)
 {
+	struct namesakes *namesakes;
 	GHashTableIter each;
-	gpointer attachment;
 
-	g_hash_table_foreach_remove(relay->attachments, is_over, relay);
-	for (g_hash_table_iter_init(&each, relay->attachments);
-	     g_hash_table_iter_next(&each, NULL, &attachment);)
-		live_session_assess(&((struct attachment *) attachment)->live);
+	for (g_hash_table_iter_init(&each, relay->names); (namesakes = next_name(&each));) {
+		remove_ended(relay, namesakes);
+		for (guint i = 0; i < namesakes->attachments->len; i++)
+			live_session_assess(
+				&((struct attachment *) namesakes->attachments->pdata[i])->live);
+	}
 	for (guint i = 0; i < relay->targets->len; i++)
 		scope_evaluate(&((struct target *) relay->targets->pdata[i])->scope, ON_WALL_TIME);
 	if (relay->watch->settings->until_end && relay->down && !relay->listed_at &&

@@ -11,9 +11,8 @@ struct watched_relay {
 	struct relay_address address;
 	struct listing *listing;
 	GPtrArray *targets;
-	GHashTable *attachments; /* by host and name */
-	GHashTable *listed;	 /* the entries of the last listing, by host and name */
-	GArray *finished;	 /* ids of entries that are still listed but not to be read again */
+	GHashTable *names; /* struct namesakes, by host and name */
+	GArray *finished;  /* ids of entries that are still listed but not to be read again */
 	int64_t created, listed_at; /* monotonic; `listed_at` is 0 before the first answer */
 	uint64_t first_new_id;	    /* entries before this one were there when watching began */
 	bool has_new_target;

@@ -45,6 +45,20 @@ def test_killed_and_restarted(relay, reader):
     assert_paired(watcher.records)
 
 
+def test_a_session_that_came_during_an_outage_is_read_from_its_start(relay, reader):
+    if reader == 'babeltrace':
+        pytest.skip('it can only join a session at its newest data')
+    watcher = watch(relay.url, '--reader', reader)
+    relay.kill()
+    watcher.wait_for(rule='source_down')
+    watcher.send_signal(signal.SIGSTOP)
+    relay.start()
+    relay.feed(recording('starved') / 'trace', '--hold=inf', wait_viewer=False).wait_for_line('^sent')
+    watcher.send_signal(signal.SIGCONT)
+    stall = watcher.wait_for(rule='vcpu_stall')
+    assert (stall['vm_pid'], stall['culprits'][0]['comm']) == (152, 'rt-hog')
+
+
 def test_frozen_and_thawed(relay, reader):
     watcher, feeder = start_stall(relay, reader, '--until-end', '--summary',
                                   '--set', 'source_lagging.above=3s')
