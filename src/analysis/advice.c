@@ -27,7 +27,9 @@ void advice_release(struct advice *advice)
 
 static void say(const struct view *view, const char *message)
 {
-	log_warning("%s/%s: %s", view->host_name, view->session_name, message);
+	g_autofree char *host = view_host_label(view->host_name, view->boot);
+
+	log_warning("%s/%s: %s", host, view->session_name, message);
 }
 
 /* Whether the cause's count has moved lately. */
