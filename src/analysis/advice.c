@@ -59,7 +59,7 @@ static void review(struct advice *advice, const struct situation *situation, siz
 	}
 	if (!spot.rules)
 		spot.rules = blindness_rules(cause, situation);
-	if (advice->logs && !advice->causes[index].logged && cause->logging != LOG_ELSEWHERE)
+	if (advice->logs && !advice->causes[index].logged && blindness_is_for_log(cause, situation))
 		say(&situation->scope->view, spot.message);
 	advice->causes[index].logged = true;
 	if (spot.rules->len)

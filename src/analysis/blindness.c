@@ -4,6 +4,7 @@
 
 /* A host's guests may all be idle for a moment, or start just after its trace. */
 #define VCPU_GRACE_NS (5 * NS_PER_S)
+#define LOSS_LINGER_NS (10 * NS_PER_S)
 #define WAKEUPS (EVENT_BIT(EVENT_WAKEUP) | EVENT_BIT(EVENT_WAKING))
 #define ALL_TOPICS (TOPICS_OF_SCHEDULER | TOPIC_CALLS)
 
@@ -201,34 +202,15 @@ static char *find_silent_cpu(const struct situation *situation, GPtrArray **rule
 			       cpu);
 }
 
-static bool is_losing(const struct situation *situation, bool with_alert)
+static char *find_loss(const struct situation *situation, GPtrArray **rules)
 {
-	const struct rule_run *run;
 	const int64_t until = situation->host->sched.losses.reported_until;
-	bool has_alert = false;
 
-	for (guint i = 0; (run = run_at(situation, i)); i++)
-		has_alert |= run->rule->kind->evidence == EVIDENCE_LOSS;
-	return until && situation->host->model.now - until < 10 * NS_PER_S &&
-	       has_alert == with_alert;
-}
-
-static char *find_loss_with_alert(const struct situation *situation, GPtrArray **rules)
-{
 	(void) rules;
-	return is_losing(situation, true)
-		       ? g_strdup("events were lost, and what happened meanwhile is unknown; "
-				  "the trace_loss alert has the cause")
-		       : NULL;
-}
-
-static char *find_loss_without_alert(const struct situation *situation, GPtrArray **rules)
-{
-	(void) rules;
-	return is_losing(situation, false)
-		       ? g_strdup("events were lost, and what happened meanwhile is unknown; "
-				  "enable the trace_loss rule for the cause")
-		       : NULL;
+	if (!until || situation->host->model.now - until >= LOSS_LINGER_NS)
+		return NULL;
+	return g_strdup("events were lost, and what happened meanwhile is unknown; the trace_loss "
+			"rule gives the cause and the remedy");
 }
 
 static char *find_unattributed_calls(const struct situation *situation, GPtrArray **rules)
@@ -256,8 +238,7 @@ const struct blindness blindness_causes[BLINDNESS_LIMIT] = {
 	{ "unknown_guests", TOPIC_VCPUS, .find = find_unknown_guests },
 	{ "stopped", ALL_TOPICS, LOG_EACH_TIME, .find = find_stop },
 	{ "silent_cpu", TOPIC_WAITS, .find = find_silent_cpu },
-	{ "lost_events", ALL_TOPICS, LOG_ELSEWHERE, .find = find_loss_with_alert },
-	{ "lost_events", ALL_TOPICS, .find = find_loss_without_alert },
+	{ "lost_events", ALL_TOPICS, LOG_UNLESS_ALERTED, .find = find_loss },
 	{ "unattributed_calls", TOPIC_CALLS, .find = find_unattributed_calls },
 	{ "missing_switches", TOPIC_SWITCHES, COUNTER(sched.losses.mismatches), .message =
 	  "a switch came from another thread than was running, so events are missing and the time "
@@ -320,6 +301,16 @@ GPtrArray *blindness_rules(const struct blindness *cause, const struct situation
 		if (run->hindered_at[cause->hindrance])
 			add_rule(rules, run);
 	return rules;
+}
+
+bool blindness_is_for_log(const struct blindness *cause, const struct situation *situation)
+{
+	const struct rule_run *run;
+
+	for (guint i = 0; cause->logging == LOG_UNLESS_ALERTED && (run = run_at(situation, i)); i++)
+		if (run->rule->kind->evidence == EVIDENCE_LOSS)
+			return false;
+	return cause->logging != LOG_ELSEWHERE;
 }
 
 char *blindness_of_answers(const struct situation *situation, unsigned topics)

@@ -23,7 +23,8 @@ struct blindness {
 	enum {
 		LOG_ONCE,
 		LOG_EACH_TIME,
-		LOG_ELSEWHERE, /* by whatever met it, in more detail */
+		LOG_UNLESS_ALERTED, /* by trace_loss */
+		LOG_ELSEWHERE,	    /* by whatever met it, in more detail */
 	} logging;
 	/* Returns a message for g_free(), and then may set `rules`; NULL if it does not apply. */
 	char *(*find)(const struct situation *situation, GPtrArray **rules);
@@ -39,5 +40,6 @@ extern const struct blindness blindness_causes[BLINDNESS_LIMIT];
 uint64_t blindness_count(const struct blindness *cause, const struct situation *situation);
 /* The kinds of the rules that are on and that it blinds, by name. Unref the array. */
 GPtrArray *blindness_rules(const struct blindness *cause, const struct situation *situation);
+bool blindness_is_for_log(const struct blindness *cause, const struct situation *situation);
 /* What keeps answers about those topics from being whole, for g_free(); or NULL. */
 char *blindness_of_answers(const struct situation *situation, unsigned topics);
