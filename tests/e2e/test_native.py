@@ -138,6 +138,7 @@ def test_a_truncated_file_costs_the_rest_of_its_stream(trace, original, into):
 def test_a_wiped_file_of_a_ring_is_its_streams_damage(trace, original):
     data, rest = (trace / 'ch_1').read_bytes(), packets(trace / 'ch_1')[40:]
     (trace / 'ch_1').unlink()
+    (trace / 'index/ch_1.idx').unlink()
     (trace / 'ch_1_0').write_bytes(data[:rest[0].offset])
     (trace / 'ch_1_3').write_bytes(bytes(8192))
     assert_costs_only(dump(trace).finish(), original, trace, rest[0], rest[-1])
