@@ -2,6 +2,7 @@
 # What the lab's commands share.
 lab=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 PATH=$PATH:/usr/sbin
+trap 'exit 130' INT
 
 die() {
 	echo "${0##*/}: $*" >&2
@@ -9,30 +10,79 @@ die() {
 }
 
 usage() {
-	echo "usage: $0 $*" >&2
+	echo "usage: $0 [12|13|testing] WORKDIR${1:+ $1}" >&2
 	exit 2
 }
 
-# WORKDIR: builds the lab there, or brings it up to date, and sets $work.
+# SUITE: prints its code name, and fails if it is not one of the lab's.
+code_name() {
+	case $1 in
+	12 | bookworm) echo bookworm ;;
+	13 | trixie) echo trixie ;;
+	testing | forky) echo forky ;;
+	*) return 1 ;;
+	esac
+}
+
+# SUITE: sets $suite, and $root to the folder of its system.
+choose_suite() {
+	suite=$(code_name "$1")
+	root=$workdir/$suite
+}
+
+# SCRIPT: prints the code name of the suite that it asks for in a comment, or else of 12.
+suite_of() {
+	local asked
+	asked=$(sed -n 's/^# Suite: //p' "$1")
+	code_name "${asked:-12}" || die "$1 asks for the unknown suite $asked"
+}
+
+# SYNOPSIS LEAST MOST [SUITE] WORKDIR ARGUMENT...: reads a command line with LEAST to MOST (or
+# "any") ARGUMENTs, into $named_suite, $workdir and $arguments. The suite is 12 if none is named.
+read_command_line() {
+	local synopsis=$1 least=$2 most=$3
+	shift 3
+	if named_suite=$(code_name "${1:-}"); then shift; fi
+	[[ $# -gt $least && $1 != -* ]] || usage "$synopsis"
+	[ "$most" = any ] || [ $# -le $((most + 1)) ] || usage "$synopsis"
+	[ "$(id -u)" = 0 ] || die "the lab mounts and enters a system of its own; run this as root"
+	workdir=$(readlink -m "$1")
+	# shellcheck disable=SC2034
+	arguments=("${@:2}")
+	choose_suite "${named_suite:-12}"
+}
+
+# COMMAND...: runs it in the suite's system.
+inside() {
+	"$lab/enter" "$suite" "$workdir" "$@"
+}
+
+# Builds the suite's lab, or brings it up to date.
 prepare_lab() {
-	"$lab/build" "$1"
-	work=$(readlink -f "$1")
+	"$lab/build" "$suite" "$workdir" >&2
 }
 
-# [PROGRAM]: puts schedwatch where the emulated host finds it.
+# [PROGRAM]: puts it where the emulated host finds it, or else builds the checkout for the suite.
 install_program() {
-	local program=${1:-$lab/../../build/schedwatch}
-	[ -x "$program" ] || die "there is no $program; build schedwatch first"
-	install -m 755 "$program" "$work/schedwatch"
+	inside contrib/install-packages build
+	if [ -n "${1:-}" ]; then
+		[ -x "$1" ] || die "there is no program $1"
+		install -m 755 "$1" "$root/built/schedwatch"
+	else
+		inside cmake -S . -B build -DBUILD_TESTING=OFF >/dev/null
+		inside cmake --build build --parallel "$(nproc)" --target schedwatch >/dev/null
+		inside cp build/schedwatch /built/
+	fi
+	inside /built/schedwatch --version >/dev/null || die "that program was not built for $suite"
 }
 
-# SCRIPT: runs it, and again if the emulation hangs, as about one boot in ten does.
+# SCRIPT: runs it, and again if the emulation hangs.
 boot() {
 	local attempt name
 	name=$(basename "$1" .sh)
 	for attempt in 1 2 3; do
-		echo "booting $name (attempt $attempt); the console is in $work/$name.console" >&2
-		"$lab/run" "$work" "$1" >"$work/$name.console" 2>&1 && return
+		echo "booting $name (attempt $attempt); the console is in $root/out/$name-console" >&2
+		"$lab/run" "$suite" "$workdir" "$1" >"$root/out/$name-console" 2>&1 && return
 	done
 	die "$name never finished; read its console"
 }

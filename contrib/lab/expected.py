@@ -37,17 +37,18 @@ def accounting(before: list[str], after: list[str]) -> dict[str, Any]:
                     identity + growth))
 
 
-def alerts(path: Path) -> Any:
-    entries = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-    return None if entries == [None] else entries
+def values(path: Path) -> list[Any]:
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
 def main(trace: str, prefix: str) -> None:
+    alerts = values(Path(f'{prefix}.alerts'))
     print(json.dumps({
         **count_events(Path(trace)),
         'marks': {mark: float(time) for time, mark in rows(f'{prefix}.notes')},
         'kernel_accounting': list(map(accounting, rows(f'{prefix}.before'), rows(f'{prefix}.after'))),
-        'alerts': alerts(Path(f'{prefix}.alerts')),
+        'alerts': None if alerts == [None] else alerts,
+        **{key: value for answer in values(Path(f'{prefix}.answers')) for key, value in answer.items()},
     }, indent=1))
 
 

@@ -27,16 +27,20 @@ not() {
 	! "$@"
 }
 
-# Starts `schedwatch watch --local OPTION...` as $watcher, with its output in $records and $log.
-watch_local() {
+# Starts `schedwatch watch ARGUMENT...` as $watcher, with its output in $records and $log.
+start_watcher() {
 	runs=$((runs + 1))
 	records=$OUT.$runs.records log=$OUT.$runs.log
 	touch "$records" "$log"
 	mkfifo /tmp/records.$runs
 	stamp </tmp/records.$runs >"$records" &
 	stamper=$!
-	schedwatch watch --local "$@" >/tmp/records.$runs 2>"$log" &
+	schedwatch watch "$@" >/tmp/records.$runs 2>"$log" &
 	watcher=$!
+}
+
+watch_local() {
+	start_watcher --local "$@"
 }
 
 # stop_watcher SIGNAL: succeeds if it exits with 0.
@@ -58,8 +62,9 @@ has_session() {
 	timeout 10 lttng --no-sessiond list 2>/dev/null | grep -q ") $1 \[${2:-}"
 }
 
+# Whether the watcher's session, or else the one that $session names, is active.
 is_tracing() {
-	has_session schedwatch active
+	has_session "${session:-schedwatch}" active
 }
 
 has_event() {

@@ -14,4 +14,5 @@ echo max 100000 >/sys/fs/cgroup/web/cpu.max
 note quota-end
 sleep 8
 finish
+answer kernel_throttled_ns "$(awk '/^throttled_usec/ { print $2 }' /sys/fs/cgroup/web/cpu.stat)000"
 alerts '{"rule": "vcpu_preemption", "vm": "web", "vcpu": 0, "during": "quota", "cause": "idle_cpu", "culprit": null}'
