@@ -57,18 +57,23 @@ own_daemon() {
 	pgrep -P "$watcher" "$1"
 }
 
-# has_session NAME [STATE]
+# listed [SESSION]: what `lttng list` has, one session or event to a line. Only its XML is the same
+# in every release.
+listed() {
+	timeout 10 lttng --no-sessiond --mi=xml list "$@" 2>/dev/null | sed 's/<name>/\n/g'
+}
+
 has_session() {
-	timeout 10 lttng --no-sessiond list 2>/dev/null | grep -q ") $1 \[${2:-}"
+	listed | grep -q "^$1</name>"
 }
 
 # Whether the watcher's session, or else the one that $session names, is active.
 is_tracing() {
-	has_session "${session:-schedwatch}" active
+	listed | grep -q "^${session:-schedwatch}</name>.*<enabled>true"
 }
 
 has_event() {
-	timeout 10 lttng --no-sessiond list schedwatch | grep -q " $1 .*\[enabled\]"
+	listed schedwatch | grep -q "^$1</name>.*<enabled>true"
 }
 
 # The times that the watcher has raised the alert about web and backup.
