@@ -134,6 +134,10 @@ static int look_for_mark(const char *session, struct lttng_domain *domain, bool 
 	lttng_destroy_handle(handle);
 	if (count == -LTTNG_ERR_KERN_CHAN_NOT_FOUND || count == -LTTNG_ERR_UST_CHAN_NOT_FOUND)
 		return 0;
+	/* This is all that LTTng 2.16 says when the consumer gives no figures for a channel. */
+	if (count == -LTTNG_ERR_UNK)
+		return domain->type == LTTNG_DOMAIN_UST ? -LTTNG_ERR_NO_USTCONSUMERD
+							: -LTTNG_ERR_NO_KERNCONSUMERD;
 	return count;
 }
 
