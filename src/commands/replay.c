@@ -209,8 +209,7 @@ static const char *usable_or(const char *name, size_t limit, const char *otherwi
 	return check_name(name, limit, &ignored) ? name : otherwise;
 }
 
-static bool replay(const struct recording *recording, struct arguments *arguments,
-		   struct failure *failure)
+static bool settle_ports(struct arguments *arguments, struct failure *failure)
 {
 	struct replay_options *options = &arguments->options;
 
@@ -218,6 +217,18 @@ static bool replay(const struct recording *recording, struct arguments *argument
 		options->control.port = arguments->control_port;
 	if (arguments->data_port)
 		options->data_port = arguments->data_port;
+	/* lttng-relayd 2.16 aborts when it is fed through its port for viewers. */
+	if (options->live_port != options->control.port && options->live_port != options->data_port)
+		return true;
+	return failure_set(failure,
+			   "port %u is the relay's port for viewers; feed it through its control "
+			   "port and its data port, or correct --live-port",
+			   options->live_port);
+}
+
+static bool replay(const struct recording *recording, struct replay_options *options,
+		   struct failure *failure)
+{
 	if (!options->host)
 		options->host = usable_or(recording->host, HOST_LENGTH_LIMIT, "unknown");
 	if (!options->session)
@@ -241,7 +252,7 @@ int command_replay(int argc, char **argv)
 	const char *const *operands = cli_parse(&command, argc, argv, &arguments);
 	struct failure failure = { "replay takes one directory; see 'schedwatch replay --help'" };
 
-	if (!operands[0] || operands[1])
+	if (!operands[0] || operands[1] || !settle_ports(&arguments, &failure))
 		return cli_fail(STATUS_USAGE, &failure);
 
 	g_autoptr(GPtrArray) recordings = recording_find(operands, &failure);
@@ -256,7 +267,7 @@ int command_replay(int argc, char **argv)
 			  (const char *) first->directories->pdata[0]);
 		return STATUS_USAGE;
 	}
-	if (!replay(recordings->pdata[0], &arguments, &failure))
+	if (!replay(recordings->pdata[0], &arguments.options, &failure))
 		return cli_fail(STATUS_FAILED, &failure);
 	return STATUS_OK;
 }
