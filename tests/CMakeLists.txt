@@ -1,4 +1,7 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+if(CMOCKA_VERSION VERSION_LESS 2)
+	add_compile_definitions(assert_uint_in_range=assert_in_range)
+endif()
 
 # unit/FOLDER/test_NAME.c tests FOLDER/. Other files there are helpers for that folder's tests.
 foreach(pair providers:providers live:live src:program)

@@ -23,6 +23,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -355,6 +356,16 @@ class SessionDaemon:
 
     def lttng(self, *arguments, status=0):
         return self.run('lttng', '--no-sessiond', *arguments, status=status)
+
+    def listing(self, *name):
+        """The sessions in the XML of `lttng list`, whose text differs between releases."""
+        text = self.lttng('--mi=xml', 'list', *name, status=None).stdout
+        return ElementTree.fromstring(text).findall('.//{*}session')
+
+    def sessions(self):
+        """Whether each session is started, by name."""
+        return {entry.findtext('{*}name'): entry.findtext('{*}enabled') == 'true'
+                for entry in self.listing()}
 
 
 def watch(*arguments, **options):

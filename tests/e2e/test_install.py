@@ -80,6 +80,7 @@ def test_debian_package():
     output_of('dpkg-deb', '--raw-extract', package, root := home / 'root')
 
     depends = set(re.findall(r'(?:^|, )([^ ,\n]+)', output_of('dpkg-deb', '--field', package, 'Depends')))
+    depends = {name.removesuffix('t64') for name in depends}    # renamed so from Debian 13 on
     assert depends >= {'lttng-tools', 'tar', 'xz-utils', 'libbabeltrace2-0', 'libev4', 'libcurl4',
                        'libmicrohttpd12', 'libsystemd0'}
     assert (root / 'DEBIAN/conffiles').read_text() == '/etc/schedwatch/schedwatch.conf\n'

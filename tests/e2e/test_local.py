@@ -44,7 +44,7 @@ def watch_locally(sessiond, relay, *arguments):
 
 
 def await_tracing(sessiond):
-    wait_until(lambda: '[active]' in sessiond.lttng('list', status=None).stdout)
+    wait_until(lambda: sessiond.sessions().get('schedwatch'))
 
 
 def assert_slow_call_is_seen(sessiond, watcher):
@@ -75,8 +75,7 @@ def test_it_outlives_a_relay_restart_and_spares_other_sessions(sessiond, relay):
     await_tracing(sessiond)
     assert_slow_call_is_seen(sessiond, watcher)
     assert watcher.stop() == 0
-    sessions = sessiond.lttng('list').stdout
-    assert 'theirs' in sessions and ') schedwatch' not in sessions
+    assert list(sessiond.sessions()) == ['theirs']
 
 
 @pytest.mark.parametrize('reader', ['native', 'babeltrace'])

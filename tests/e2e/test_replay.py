@@ -47,7 +47,8 @@ def test_the_relay_stores_what_was_recorded(relay):
     run('replay', trace(), *aimed_at(relay), '--speed', 'max', '--no-wait')
 
     def text(directory):
-        return Process('babeltrace2', '--no-delta', directory).finish().lines
+        """Sorted, since Babeltrace 2.1 may order two traces' simultaneous events either way."""
+        return sorted(Process('babeltrace2', '--no-delta', directory).finish().lines)
     stored = text(relay.output)
     assert len(stored) == EVENTS
     assert stored == text(trace())
@@ -118,9 +119,15 @@ def test_quiet_says_nothing(relay):
 def test_wrong_ports_are_named(relay):
     for flag, port, words in [('-C', free_port(), 'control port'), ('-D', free_port(), 'data port'),
                               ('-L', free_port(), 'cannot wait for a viewer'),
-                              ('-L', Relay().live_port, '--live-port'),
-                              ('-C', relay.live_port, 'control port')]:   # last: 2.16 aborts on it
+                              ('-L', Relay().live_port, '--live-port')]:
         assert words in error_of(run('replay', trace(), *aimed_at(relay), flag, port, status=1))
+
+
+@pytest.mark.parametrize('flag', ['-C', '-D'])
+def test_the_port_for_viewers_is_not_fed(relay, flag):
+    refused = run('replay', trace(), *aimed_at(relay), flag, relay.live_port, status=2)
+    assert 'port for viewers' in error_of(refused)
+    assert sessions(relay.url) == []
 
 
 @pytest.mark.parametrize('arguments', [

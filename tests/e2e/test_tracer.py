@@ -5,7 +5,6 @@ import socket
 import struct
 import subprocess
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 
@@ -38,19 +37,8 @@ def tell(driver, line):
     driver.popen.stdin.write(line.encode() + b'\n')
 
 
-def listing(sessiond, *name):
-    text = sessiond.lttng('--mi=xml', 'list', *name, status=None).stdout
-    return ElementTree.fromstring(text).findall('.//{*}session')
-
-
-def sessions(sessiond):
-    """Whether each session is started, by name."""
-    return {entry.findtext('{*}name'): entry.findtext('{*}enabled') == 'true'
-            for entry in listing(sessiond)}
-
-
 def enabled_events(sessiond):
-    return {event.findtext('{*}name') for entry in listing(sessiond, 'watch')
+    return {event.findtext('{*}name') for entry in sessiond.listing('watch')
             for event in entry.findall('.//{*}event') if event.findtext('{*}enabled') == 'true'}
 
 
@@ -107,9 +95,9 @@ def attach_viewer(relay):
 def test_session_holds_what_was_asked_and_starts_for_a_viewer(sessiond, relay):
     driver = ready(drive(sessiond, relay))
     assert driver.find(type='ready')[0]['host'] == socket.gethostname()
-    assert sessions(sessiond) == {'watch': False}
+    assert sessiond.sessions() == {'watch': False}
     assert enabled_events(sessiond) == CALLS | OBJECTS
-    session, = listing(sessiond, 'watch')
+    session, = sessiond.listing('watch')
     assert session.findtext('{*}live_timer_interval') == '100000'
     assert session.findtext('.//{*}buffer_type') == 'PER_UID'
     size, count = (int(session.findtext(f'.//{{*}}tracefile_{key}')) for key in ('size', 'count'))
@@ -128,7 +116,7 @@ def test_session_holds_what_was_asked_and_starts_for_a_viewer(sessiond, relay):
     wait_until(lambda: enabled_events(sessiond) == OBJECTS)
     assert driver.stop() == 0
     assert [record['type'] for record in driver.records] == ['ready'], str(driver)
-    assert sessions(sessiond) == {} and not leftovers(sessiond)
+    assert sessiond.sessions() == {} and not leftovers(sessiond)
     assert relay.process.status is None
 
 
@@ -165,14 +153,14 @@ def test_own_daemons_are_started_again_and_dead_sessions_are_deleted():
     driver = ready(drive(sessiond, relay))
     for times, program in enumerate(['lttng-relayd', 'lttng-sessiond'], 2):
         tell(driver, 'attached')
-        wait_until(lambda: sessions(sessiond) == {'watch': True})
+        wait_until(lambda: sessiond.sessions() == {'watch': True})
         host_folder, = sessiond.home.glob('.cache/schedwatch/*/relay/*/')
         dead, other = host_folder / 'watch-20200101-000000', host_folder / 'watch-2-20200101-000000'
         dead.mkdir()
         other.mkdir()
         os.kill(started_pid(driver, program), signal.SIGKILL)
         ready(driver, times)
-        assert sessions(sessiond) == {'watch': False}
+        assert sessiond.sessions() == {'watch': False}
         assert not dead.exists() and other.exists() == (program == 'lttng-sessiond')
 
 
@@ -199,7 +187,7 @@ def test_session_comes_back_after_each_fault(sessiond):
     for times, fault in enumerate(faults, 1):
         fault()
         ready(driver, times)
-        wait_until(lambda: sessions(sessiond) == {'watch': True})
+        wait_until(lambda: sessiond.sessions() == {'watch': True})
     for words in 'went away', 'was stopped', 'controls LTTng was ended by signal 6':
         failure(driver, words)
     start_traced_program(sessiond)
@@ -234,7 +222,7 @@ def test_name_is_refused_while_held_and_taken_over_after_a_kill(sessiond):
     assert enabled_events(sessiond) == OBJECTS and not stale.exists()
 
     second.stop(signal.SIGKILL)
-    wait_until(lambda: sessions(sessiond) == {})
+    wait_until(lambda: sessiond.sessions() == {})
 
 
 def test_sessions_of_others_are_left_alone(sessiond, relay):
@@ -247,7 +235,7 @@ def test_sessions_of_others_are_left_alone(sessiond, relay):
         assert driver.stop() == 0
     assert drive(sessiond, relay, 'inspect').finish().find(type='failure', subject='session daemon')
     assert ready(drive(sessiond, relay, name='mine')).stop() == 0
-    assert sessions(sessiond) == {'watch': False, 'other': False}
+    assert sessiond.sessions() == {'watch': False, 'other': False}
 
 
 def test_failures_name_their_remedy(sessiond, relay):

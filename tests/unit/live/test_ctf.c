@@ -180,7 +180,7 @@ static void metadata_may_be_cut_anywhere(void **state)
 	for (size_t i = 0; i < text->len; i++) {
 		const enum metadata_status status = add_text(trace, text->str + i, 1);
 
-		assert_in_range(status, METADATA_OK, METADATA_INCOMPLETE);
+		assert_uint_in_range(status, METADATA_OK, METADATA_INCOMPLETE);
 		if (i == text->len - 3)
 			assert_int_equal(status, METADATA_INCOMPLETE);
 		assert_int_equal(trace->info.event_kinds,

@@ -321,7 +321,7 @@ static int tear_down(void **state)
 static void assert_keeps_up(const struct world *world)
 {
 	assert_false(world->viewing->over);
-	assert_in_range(world->now - world->time, 0, TIMER * 5 / 4);
+	assert_uint_in_range(world->now - world->time, 0, TIMER * 5 / 4);
 }
 
 static const struct event *loss_at(const struct world *world, guint index)
@@ -336,7 +336,7 @@ static void delivers_promptly_and_ends_with_the_tail(void **state)
 
 	run_for(world, 10 * NS_PER_S);
 	/* An event is half a period old when it is sent. */
-	assert_in_range(world->worst_delay, TIMER / 2, TIMER / 2 + TIMER / STEPS_PER_PERIOD);
+	assert_uint_in_range(world->worst_delay, TIMER / 2, TIMER / 2 + TIMER / STEPS_PER_PERIOD);
 	world->now += TIMER;
 	tick(world);
 	world->closed = true;
@@ -377,8 +377,8 @@ static void polls_an_idle_stream_about_once_a_period(void **state)
 	run_for(world, 100 * TIMER);
 	/* With no packets at all, polls leave the timer's phase, and find it again with the first.
 	 */
-	assert_in_range(world->now - world->time, 0, 2 * TIMER);
-	assert_in_range(world->polls, CPUS * 100, CPUS * 115);
+	assert_uint_in_range(world->now - world->time, 0, 2 * TIMER);
+	assert_uint_in_range(world->polls, CPUS * 100, CPUS * 115);
 	world->streams[0].mode = BUSY;
 	run_for(world, 20 * TIMER);
 	assert_keeps_up(world);
@@ -412,7 +412,7 @@ static void a_silent_stream_is_left_out_until_it_moves(void **state)
 	run_for(world, NS_PER_S);
 	assert_int_equal(world->losses->len, 0);
 	/* Its backlog is counted, but only the last two seconds are delivered. */
-	assert_in_range(world->events[1] - before, 19, 20);
+	assert_uint_in_range(world->events[1] - before, 19, 20);
 	assert_int_equal(world->trace_events,
 			 world->streams[0].sequence + world->streams[1].sequence);
 }

@@ -265,7 +265,7 @@ static void a_reader_that_keeps_breaking_is_tried_ever_more_rarely(void **state)
 		pass(LISTING_PERIOD_MS, 0);
 	}
 	assert_int_equal(longest_pause, 4000);
-	assert_in_range(world.readers_opened, 15, 21);
+	assert_uint_in_range(world.readers_opened, 15, 21);
 	expect("source_down firing");
 }
 
