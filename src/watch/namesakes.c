@@ -41,20 +41,20 @@ static const struct stray *find_stray(const struct namesakes *self, uint64_t id)
 	return NULL;
 }
 
-static struct attachment *find_reader(const struct namesakes *self, uint64_t id)
+static bool has_reader(const struct namesakes *self, uint64_t id)
 {
 	for (guint i = 0; i < self->attachments->len; i++)
 		if (attachment_reads(self->attachments->pdata[i], id))
-			return self->attachments->pdata[i];
-	return NULL;
+			return true;
+	return false;
 }
 
-static struct attachment *find_boot(const struct namesakes *self, const struct boot_id *boot)
+static struct attachment *find_home(const struct namesakes *self, const struct stray *stray)
 {
 	for (guint i = 0; i < self->attachments->len; i++) {
 		struct attachment *attachment = self->attachments->pdata[i];
 
-		if (!memcmp(&attachment->live.boot, boot, sizeof(*boot)))
+		if (!memcmp(&attachment->live.boot, &stray->boot, sizeof(stray->boot)))
 			return attachment;
 	}
 	return NULL;
@@ -67,7 +67,7 @@ const struct relay_session *namesakes_find_orphan(const struct namesakes *self,
 		const struct stray *stray = find_stray(self, entry_at(self, i)->id);
 
 		*boot = stray ? &stray->boot : NULL;
-		if (stray ? !find_boot(self, &stray->boot) : !self->attachments->len)
+		if (stray ? !find_home(self, stray) : !self->attachments->len)
 			return entry_at(self, i);
 	}
 	return NULL;
@@ -76,12 +76,10 @@ const struct relay_session *namesakes_find_orphan(const struct namesakes *self,
 /* Only its metadata says whose an entry is. Most often it is that of the entry before it. */
 static const struct attachment *guess_owner(const struct namesakes *self)
 {
-	for (guint i = 0; i < self->listed->len; i++) {
-		const struct attachment *reader = find_reader(self, entry_at(self, i)->id);
-
-		if (reader)
-			return reader;
-	}
+	for (guint i = 0; i < self->listed->len; i++)
+		for (guint j = 0; j < self->attachments->len; j++)
+			if (attachment_reads(self->attachments->pdata[j], entry_at(self, i)->id))
+				return self->attachments->pdata[j];
 	return self->attachments->pdata[0];
 }
 
@@ -113,10 +111,10 @@ void namesakes_share(struct namesakes *self, int64_t elapsed)
 	const struct attachment *guess = guess_owner(self);
 
 	for (guint i = 0; i < self->listed->len; i++) {
-		const bool is_read = find_reader(self, entry_at(self, i)->id);
+		const bool is_read = has_reader(self, entry_at(self, i)->id);
 		const struct stray *stray =
 			is_read ? NULL : find_stray(self, entry_at(self, i)->id);
-		const struct attachment *taker = stray ? find_boot(self, &stray->boot) : guess;
+		const struct attachment *taker = stray ? find_home(self, stray) : guess;
 
 		g_ptr_array_add(takers, is_read ? NULL : (gpointer) taker);
 		g_array_append_vals(strays, stray, stray != NULL);
