@@ -1,6 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 if(CMOCKA_VERSION VERSION_LESS 2)
-	add_compile_definitions(assert_uint_in_range=assert_in_range)
+	add_compile_definitions(assert_int_in_range=assert_in_range assert_uint_in_range=assert_in_range)
 endif()
 
 # unit/FOLDER/test_NAME.c tests FOLDER/. Other files there are helpers for that folder's tests.

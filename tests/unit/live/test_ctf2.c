@@ -246,8 +246,8 @@ static void a_list_has_names_of_any_length(void **state)
 	(void) state;
 	memset(bytes + 36, 'h', 100);
 	for (size_t length = 0; length < sizeof(bytes); length++)
-		assert_uint_in_range(viewer_parse(&request, bytes, length, &reply), length + 1,
-				     sizeof(bytes));
+		assert_int_in_range(viewer_parse(&request, bytes, length, &reply), length + 1,
+				    sizeof(bytes));
 	assert_int_equal(viewer_parse(&request, bytes, sizeof(bytes), &reply), sizeof(bytes));
 	viewer_sessions(&reply, sessions);
 	assert_int_equal(strlen(sessions[0].host), HOST_NAME_SIZE - 1);

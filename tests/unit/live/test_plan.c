@@ -62,9 +62,9 @@ static void keeps_within_the_disk_limit_or_refuses(void **state)
 			assert_int_equal(fits, mebibytes * 2 >= cpus);
 			if (!fits)
 				continue;
-			assert_uint_in_range(2 * plan.file_size * plan.file_count * cpus, 1,
-					     options.disk_limit);
-			assert_uint_in_range(plan.subbuffer_size, 65536, plan.file_size);
+			assert_int_in_range(2 * plan.file_size * plan.file_count * cpus, 1,
+					    options.disk_limit);
+			assert_int_in_range(plan.subbuffer_size, 65536, plan.file_size);
 			assert_int_equal(plan.subbuffer_size & (plan.subbuffer_size - 1), 0);
 		}
 	}

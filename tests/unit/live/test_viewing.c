@@ -321,7 +321,7 @@ static int tear_down(void **state)
 static void assert_keeps_up(const struct world *world)
 {
 	assert_false(world->viewing->over);
-	assert_uint_in_range(world->now - world->time, 0, TIMER * 5 / 4);
+	assert_int_in_range(world->now - world->time, 0, TIMER * 5 / 4);
 }
 
 static const struct event *loss_at(const struct world *world, guint index)
@@ -336,7 +336,7 @@ static void delivers_promptly_and_ends_with_the_tail(void **state)
 
 	run_for(world, 10 * NS_PER_S);
 	/* An event is half a period old when it is sent. */
-	assert_uint_in_range(world->worst_delay, TIMER / 2, TIMER / 2 + TIMER / STEPS_PER_PERIOD);
+	assert_int_in_range(world->worst_delay, TIMER / 2, TIMER / 2 + TIMER / STEPS_PER_PERIOD);
 	world->now += TIMER;
 	tick(world);
 	world->closed = true;
@@ -377,7 +377,7 @@ static void polls_an_idle_stream_about_once_a_period(void **state)
 	run_for(world, 100 * TIMER);
 	/* With no packets at all, polls leave the timer's phase, and find it again with the first.
 	 */
-	assert_uint_in_range(world->now - world->time, 0, 2 * TIMER);
+	assert_int_in_range(world->now - world->time, 0, 2 * TIMER);
 	assert_uint_in_range(world->polls, CPUS * 100, CPUS * 115);
 	world->streams[0].mode = BUSY;
 	run_for(world, 20 * TIMER);
@@ -649,7 +649,7 @@ static void the_place_is_found_by_index_in_few_round_trips(void **state)
 	run_for(world, NS_PER_S);
 	assert_accounts_for_everything(world);
 	assert_int_equal(world->losses->len, 0);
-	assert_in_range(world->fetches, 1, 100);
+	assert_uint_in_range(world->fetches, 1, 100);
 }
 
 static void what_the_ring_overwrote_during_a_cut_is_a_loss(void **state)
@@ -695,7 +695,7 @@ static void the_end_of_a_long_backlog_is_sighted(void **state)
 	reconnect(world);
 	world->round_trip = 20 * NS_PER_MS;
 	run_for(world, 4 * NS_PER_S);
-	assert_in_range(world->now - world->sighted, 0, 2 * NS_PER_S);
+	assert_int_in_range(world->now - world->sighted, 0, 2 * NS_PER_S);
 	assert_true(world->sighted - world->time > 250 * NS_PER_S);
 	world->round_trip = 0;
 	run_for(world, NS_PER_S);

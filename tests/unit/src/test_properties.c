@@ -273,9 +273,8 @@ static void every_answer_equals_brute_force(void **state)
 				check_everything(&probe, now);
 		}
 		/* The window is a small part of the run, so the ring has wrapped many times. */
-		assert_uint_in_range(probe.rig.host->model.now -
-					     probe.rig.host->model.history.start,
-				     MS(50), MS(MOVES / 10));
+		assert_int_in_range(probe.rig.host->model.now - probe.rig.host->model.history.start,
+				    MS(50), MS(MOVES / 10));
 		simulation_release(&probe.simulation);
 		rig_close(&probe.rig);
 	}
