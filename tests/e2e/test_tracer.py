@@ -85,8 +85,11 @@ def attach_viewer(relay):
         viewer.sendall(struct.pack('>QII', len(payload), command, 0) + payload)
         return viewer.recv(reply_size, socket.MSG_WAITALL)
 
-    ask(1, struct.pack('>QIII', 0, 2, 13, 1), 20)
-    session_id = ask(2, b'', 4 + 339)[4:12]
+    minor, = struct.unpack_from('>I', ask(1, struct.pack('>QIII', 0, 2, 15, 1), 20), 12)
+    session_id = ask(2, b'', 4 + 20)[4:12]
+    # The session's two names follow: from 2.15 on after their lengths, and before that padded.
+    lengths = (64, 255) if minor < 15 else struct.unpack('>II4x', viewer.recv(12, socket.MSG_WAITALL))
+    viewer.recv(sum(lengths), socket.MSG_WAITALL)
     ask(8, b'', 4)
     assert ask(3, session_id + struct.pack('>QI', 0, 2), 4) == struct.pack('>I', 1)
     return viewer
@@ -108,7 +111,7 @@ def test_session_holds_what_was_asked_and_starts_for_a_viewer(sessiond, relay):
         tell(driver, line)
         wait_until(lambda: statedumps(relay.output) == dumps)
     metadata = next(relay.output.rglob('metadata')).read_bytes()
-    assert b'_vpid' in metadata and b'_vtid' in metadata
+    assert b'vpid' in metadata and b'vtid' in metadata
 
     tell(driver, 'kinds c')
     wait_until(lambda: enabled_events(sessiond) == CALLS)
