@@ -113,12 +113,18 @@ static void check_description(void *context, const struct trace_info *trace)
 	g_assert(memchr(trace->channel, 0, sizeof(trace->channel)));
 }
 
+static void check_note(void *context, bool warning, const char *message)
+{
+	(void) context, (void) warning;
+	g_assert(*message);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct relay relay = { .end = data + size, .now = NS_PER_S };
 	int64_t newest = 0;
-	const struct source_sink sink = { ignore, check_description, check_batch, ignore,
-					  .context = &newest };
+	const struct source_sink sink = { ignore, check_description, check_batch,
+					  ignore, check_note,	     .context = &newest };
 	struct viewing *viewing = viewing_new("fuzz", &fuzz_calls, &sink, queue_request, &relay);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(relay.cursors); i++)
