@@ -36,6 +36,16 @@ static const struct wanted_field kvm_entry_fields[] = {
 	{ 0 },
 };
 
+static const struct wanted_field vector_fields[] = {
+	{ "vector", STORE_32, AT(interrupt.number), OPTIONAL, NULL },
+	{ 0 },
+};
+
+static const struct wanted_field softirq_fields[] = {
+	{ "vec", STORE_32, AT(interrupt.number), REQUIRED, NULL },
+	{ 0 },
+};
+
 static const struct wanted_field call_fields[] = {
 	{ "addr", STORE_64, AT(call.address), REQUIRED, NULL },
 	{ "call_site", STORE_64, AT(call.site), OPTIONAL, NULL },
@@ -67,6 +77,8 @@ static const struct wanted_field *const fields_of[EVENT_KIND_COUNT] = {
 		{ "prev_tid", STORE_32, AT(sched_switch.prev_tid), REQUIRED, "prev_pid" },
 		{ "next_tid", STORE_32, AT(sched_switch.next_tid), REQUIRED, "next_pid" },
 		{ "prev_state", STORE_STATE, AT(sched_switch.reason), REQUIRED, NULL },
+		{ "prev_prio", STORE_PRIORITY, AT(sched_switch.prev_priority), OPTIONAL, NULL },
+		{ "next_prio", STORE_PRIORITY, AT(sched_switch.next_priority), OPTIONAL, NULL },
 		{ "pid", STORE_32, AT(sched_switch.prev_pid), FROM_CONTEXT, "perf_pid" }),
 	[EVENT_WAKING] = task_fields,
 	[EVENT_WAKEUP] = task_fields,
@@ -86,6 +98,31 @@ static const struct wanted_field *const fields_of[EVENT_KIND_COUNT] = {
 		{ "name", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
 		{ "tid", STORE_32, AT(task.tid), REQUIRED, NULL },
 		{ "pid", STORE_32, AT(task.pid), OPTIONAL, NULL }),
+	[EVENT_THREAD_FACTS] = FIELDS(
+		{ "comm", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
+		{ "tid", STORE_32, AT(task.tid), REQUIRED, NULL },
+		{ "pid", STORE_32, AT(task.pid), OPTIONAL, NULL },
+		{ "cgroup_id", STORE_64, AT(task.cgroup), OPTIONAL, NULL },
+		{ "prio", STORE_PRIORITY, AT(task.priority), OPTIONAL, NULL },
+		{ "is_vcpu", STORE_FLAG, AT(task.is_vcpu), OPTIONAL, NULL },
+		{ "vcpu_index", STORE_32, AT(task.vcpu_index), OPTIONAL, NULL }),
+	[EVENT_THREAD_STATE] = FIELDS(
+		{ "comm", STORE_COMM, AT(task.comm), OPTIONAL, NULL },
+		{ "tid", STORE_32, AT(task.tid), REQUIRED, NULL },
+		{ "cpu", STORE_32, AT(task.target_cpu), REQUIRED, NULL },
+		{ "state", STORE_8, AT(task.state), REQUIRED, NULL }),
+	[EVENT_KERNEL_STACK] = FIELDS(
+		{ "tid", STORE_32, AT(kernel_stack.tid), REQUIRED, NULL },
+		{ "frames", STORE_BYTES, AT(kernel_stack.frames), REQUIRED, NULL }),
+	[EVENT_IRQ_ENTRY] = FIELDS(
+		{ "irq", STORE_32, AT(interrupt.number), REQUIRED, NULL },
+		{ "name", STORE_TEXT, AT(interrupt.name), OPTIONAL, NULL }),
+	[EVENT_IRQ_EXIT] = FIELDS(
+		{ "irq", STORE_32, AT(interrupt.number), REQUIRED, NULL }),
+	[EVENT_VECTOR_ENTRY] = vector_fields,
+	[EVENT_VECTOR_EXIT] = vector_fields,
+	[EVENT_SOFTIRQ_ENTRY] = softirq_fields,
+	[EVENT_SOFTIRQ_EXIT] = softirq_fields,
 	[EVENT_KVM_ENTRY] = no_fields,
 	[EVENT_KVM_EXIT] = FIELDS(
 		{ "exit_reason", STORE_32, AT(kvm.reason), OPTIONAL, "esr_ec" },
@@ -148,6 +185,8 @@ void binder_init(struct binder *binder, const struct trace_environment *environm
 		.user_space = !g_strcmp0(environment->domain, "ust"),
 		/* The session daemon, and its thread that takes commands. */
 		.stoppers = { { { "lttng-sessiond" }, { "Client manageme" } } },
+		.priority_bias = g_strcmp0(environment->tracer_name, "perf") ? PRIORITY_BIAS
+									     : KERNEL_PRIORITY_BIAS,
 		.sound_kvm_entries = kernel_is_before(environment->kernel_release, 5, 10),
 	};
 	if (kernel_is_before(environment->kernel_release, 3, 9))
@@ -215,6 +254,7 @@ static void start_binding(struct binding *binding, const struct binder *binder,
 
 	memset(binding, 0, sizeof(*binding));
 	binding->encoding = binder->encoding;
+	binding->priority_bias = binder->priority_bias;
 	blank->kind = kind;
 	blank->cpu = ID_UNKNOWN;
 	if (subject == ABOUT_SWITCH)
@@ -222,7 +262,7 @@ static void start_binding(struct binding *binding, const struct binder *binder,
 	else if (subject == ABOUT_EXEC)
 		blank->exec.old_tid = ID_UNKNOWN;
 	else if (subject == ABOUT_TASK || subject == ABOUT_PAST_TASK)
-		blank->task.pid = blank->task.target_cpu = ID_UNKNOWN;
+		blank->task.pid = blank->task.target_cpu = blank->task.vcpu_index = ID_UNKNOWN;
 	else if (kind == EVENT_KVM_ENTRY || kind == EVENT_KVM_EXIT)
 		blank->kvm.vcpu_id = ID_UNKNOWN;
 	else if (subject == ABOUT_ORIGIN)
@@ -338,6 +378,8 @@ enum switch_reason binding_switch_reason(enum state_encoding encoding, uint64_t 
 	switch (state) {
 	case 0:
 		return encoding == STATES_FROZEN_AS_0 ? SWITCH_RUNNABLE_OR_FROZEN : SWITCH_RUNNABLE;
+	case 2:
+		return SWITCH_UNINTERRUPTIBLE;
 	case 256:
 	case 1024:
 	case 2048:
@@ -367,6 +409,10 @@ void binding_store_integer(const struct binding *binding, const struct bound_fie
 		memcpy(target, &narrow, sizeof(narrow));
 	else if (field->store == STORE_64)
 		memcpy(target, &value, sizeof(value));
+	else if (field->store == STORE_8)
+		*(uint8_t *) target = (uint8_t) value;
+	else if (field->store == STORE_PRIORITY)
+		*(biased_priority *) target = (biased_priority) (value + binding->priority_bias);
 	else if (field->store == STORE_FLAG)
 		*(bool *) target = value != 0;
 	else

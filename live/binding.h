@@ -10,7 +10,7 @@
 
 #include <glib.h>
 
-#define BINDING_FIELD_LIMIT 8
+#define BINDING_FIELD_LIMIT 10
 /* A longer text or byte string is cut to this length. */
 #define BINDING_TEXT_LIMIT 4096
 
@@ -40,6 +40,7 @@ struct binder {
 	bool has_wakeups; /* sched_wakeup is traced, so the earlier sched_waking is of no use */
 	bool sound_kvm_entries; /* from Linux 5.10 on, their vcpu_id is garbage */
 	enum state_encoding encoding;
+	uint8_t priority_bias; /* what makes a biased_priority of the trace's number */
 	uint8_t first_channel[EVENT_KIND_COUNT]; /* of each kind that has been bound */
 };
 
@@ -66,9 +67,11 @@ struct class_view {
 
 enum field_store {
 	/* With binding_store_integer(). */
+	STORE_8,
 	STORE_32,
 	STORE_64,
 	STORE_FLAG,
+	STORE_PRIORITY,
 	STORE_STATE,
 	/* With binding_store_bytes(). The first two end at a zero byte. */
 	STORE_COMM,
@@ -86,6 +89,7 @@ struct bound_field {
 struct binding {
 	struct event blank; /* the kind, and the values of whatever the class lacks */
 	enum state_encoding encoding;
+	uint8_t priority_bias;
 	size_t field_count;
 	struct bound_field fields[BINDING_FIELD_LIMIT];
 };

@@ -31,6 +31,24 @@ const struct event_traits event_traits[EVENT_KIND_COUNT] = {
 		.tracepoints = { "sched_process_free" } },
 	[EVENT_THREAD_DUMP] = { DOMAIN_KERNEL, ABOUT_TASK, TOPIC_PROCESSES, .lasting = true,
 		.tracepoints = { "lttng_statedump_process_state" } },
+	[EVENT_THREAD_FACTS] = { DOMAIN_HOST, ABOUT_TASK, .lasting = true,
+		.tracepoints = { "schedwatch_thread" } },
+	[EVENT_THREAD_STATE] = { DOMAIN_HOST, ABOUT_TASK,
+		.tracepoints = { "schedwatch_thread_state" } },
+	[EVENT_KERNEL_STACK] = { DOMAIN_KERNEL, ABOUT_NOBODY, 0, TEXT_AT(kernel_stack.frames),
+		.tracepoints = { "schedwatch_kernel_stack" } },
+	[EVENT_IRQ_ENTRY] = { DOMAIN_KERNEL, ABOUT_NOBODY, TOPIC_INTERRUPTS, TEXT_AT(interrupt.name),
+		.tracepoints = { "irq_handler_entry" } },
+	[EVENT_IRQ_EXIT] = { DOMAIN_KERNEL, ABOUT_NOBODY, TOPIC_INTERRUPTS,
+		.tracepoints = { "irq_handler_exit" } },
+	[EVENT_VECTOR_ENTRY] = { DOMAIN_KERNEL, ABOUT_NOBODY, TOPIC_INTERRUPTS,
+		.tracepoints = { VECTOR_PREFIX "local_timer_entry" } },
+	[EVENT_VECTOR_EXIT] = { DOMAIN_KERNEL, ABOUT_NOBODY, TOPIC_INTERRUPTS,
+		.tracepoints = { VECTOR_PREFIX "local_timer_exit" } },
+	[EVENT_SOFTIRQ_ENTRY] = { DOMAIN_KERNEL, ABOUT_NOBODY, TOPIC_INTERRUPTS,
+		.tracepoints = { "irq_softirq_entry" }, ALIASES("softirq_entry") },
+	[EVENT_SOFTIRQ_EXIT] = { DOMAIN_KERNEL, ABOUT_NOBODY, TOPIC_INTERRUPTS,
+		.tracepoints = { "irq_softirq_exit" }, ALIASES("softirq_exit") },
 	[EVENT_KVM_ENTRY] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
 		.tracepoints = { "kvm_x86_entry" }, ALIASES("kvm_entry") },
 	[EVENT_KVM_EXIT] = { DOMAIN_KERNEL, ABOUT_RUNNING, TOPIC_KVM,
@@ -57,6 +75,20 @@ const struct event_traits event_traits[EVENT_KIND_COUNT] = {
 		.tracepoints = { "lttng_ust_lib:unload" } },
 };
 /* clang-format on */
+
+const char *const vector_names[VECTOR_COUNT] = {
+	[VECTOR_LOCAL_TIMER] = "local_timer",
+	[VECTOR_RESCHEDULE] = "reschedule",
+	[VECTOR_CALL_FUNCTION] = "call_function",
+	[VECTOR_CALL_FUNCTION_SINGLE] = "call_function_single",
+	[VECTOR_IRQ_WORK] = "irq_work",
+	[VECTOR_PLATFORM_IPI] = "ipi",
+	[VECTOR_THERMAL] = "thermal_apic",
+	[VECTOR_THRESHOLD] = "threshold_apic",
+	[VECTOR_DEFERRED_ERROR] = "deferred_error_apic",
+	[VECTOR_ERROR] = "error_apic",
+	[VECTOR_SPURIOUS] = "spurious_apic",
+};
 
 event_set event_kinds_in(enum event_domain domain)
 {

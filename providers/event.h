@@ -33,7 +33,8 @@ enum __attribute__((packed)) event_kind {
 	EVENT_STREAM_BEGIN,
 	EVENT_STREAM_END,
 	EVENT_SWITCH,
-	EVENT_WAKING, /* only in a trace that has no sched_wakeup */
+	EVENT_WAKING, /* in the waker's context. It starts a wait only where there are no wake-ups
+		       */
 	EVENT_WAKEUP,
 	EVENT_WAKEUP_NEW,
 	EVENT_MIGRATE,
@@ -42,6 +43,15 @@ enum __attribute__((packed)) event_kind {
 	EVENT_EXIT,
 	EVENT_FREE,
 	EVENT_THREAD_DUMP,
+	EVENT_THREAD_FACTS, /* what its scheduler events leave out */
+	EVENT_THREAD_STATE, /* what it is doing, which unlike a statedump's word can be trusted */
+	EVENT_KERNEL_STACK, /* of a thread that has just gone to sleep */
+	EVENT_IRQ_ENTRY,
+	EVENT_IRQ_EXIT,
+	EVENT_VECTOR_ENTRY,
+	EVENT_VECTOR_EXIT,
+	EVENT_SOFTIRQ_ENTRY,
+	EVENT_SOFTIRQ_EXIT,
 	EVENT_KVM_ENTRY,
 	EVENT_KVM_EXIT,
 	EVENT_KVM_OTHER, /* any other event that only a vCPU thread emits */
@@ -62,6 +72,7 @@ enum event_domain {
 	DOMAIN_NONE, /* a source's own word about a trace, which no tracer emits */
 	DOMAIN_KERNEL,
 	DOMAIN_USER,
+	DOMAIN_HOST, /* schedwatch's own account of a host, which happens on no CPU */
 };
 
 /* Where an event names the thread that it is about. */
@@ -83,6 +94,7 @@ enum event_topic {
 	TOPIC_VCPUS = 1 << 3,	  /* which threads are vCPUs, whatever their names */
 	TOPIC_KVM = 1 << 4,
 	TOPIC_CALLS = 1 << 5,
+	TOPIC_INTERRUPTS = 1 << 6, /* and who wakes whom */
 	TOPICS_OF_SCHEDULER = TOPIC_SWITCHES | TOPIC_WAITS | TOPIC_PROCESSES,
 	TOPICS_OF_GUESTS = TOPICS_OF_SCHEDULER | TOPIC_VCPUS,
 };
@@ -114,12 +126,55 @@ struct stoppers {
 };
 
 /* Why a thread left its CPU, whichever way the kernel and the tracer encoded that. */
-enum switch_reason {
+enum __attribute__((packed)) switch_reason {
 	SWITCH_RUNNABLE,
 	SWITCH_RUNNABLE_OR_FROZEN, /* some kernels report the two alike */
 	SWITCH_BLOCKED,
+	SWITCH_UNINTERRUPTIBLE, /* blocked, in state D */
 	SWITCH_EXITED,
 };
+
+static inline bool reason_is_sleep(enum switch_reason reason)
+{
+	return reason == SWITCH_BLOCKED || reason == SWITCH_UNINTERRUPTIBLE;
+}
+
+/*
+ * A thread's priority plus PRIORITY_BIAS, or 0 if it is unknown. Without the bias it is as LTTng
+ * and top show it: 20 plus the nice value, -100 to -1 for real time, and -101 for a deadline.
+ */
+typedef uint8_t biased_priority;
+#define PRIORITY_BIAS 102
+/* What is added to the kernel's own number. */
+#define KERNEL_PRIORITY_BIAS 2
+
+/* What EVENT_THREAD_STATE can find a thread doing. */
+enum __attribute__((packed)) found_state {
+	FOUND_RUNNING,
+	FOUND_WAITING, /* for a CPU */
+	FOUND_BLOCKED,
+	FOUND_UNINTERRUPTIBLE,
+};
+
+/* The x86 interrupts that bypass the kernel's handlers, and so have tracepoints of their own. */
+enum __attribute__((packed)) interrupt_vector {
+	VECTOR_LOCAL_TIMER,
+	VECTOR_RESCHEDULE,
+	VECTOR_CALL_FUNCTION,
+	VECTOR_CALL_FUNCTION_SINGLE,
+	VECTOR_IRQ_WORK,
+	VECTOR_PLATFORM_IPI,
+	VECTOR_THERMAL,
+	VECTOR_THRESHOLD,
+	VECTOR_DEFERRED_ERROR,
+	VECTOR_ERROR,
+	VECTOR_SPURIOUS,
+	VECTOR_COUNT,
+};
+
+/* LTTng's events are VECTOR_PREFIX, one of these names, and "_entry" or "_exit". */
+#define VECTOR_PREFIX "x86_irq_vectors_"
+extern const char *const vector_names[VECTOR_COUNT];
 
 /* What an exit's reason is a number of. The first three are the kernel's own values. */
 enum kvm_isa {
@@ -174,14 +229,32 @@ struct event {
 			int32_t next_tid;
 			int32_t prev_pid; /* from the pid context, if traced */
 			enum switch_reason reason;
+			biased_priority prev_priority, next_priority;
 		} sched_switch;
-		/* Wake-ups, migration, fork (the child), exit, free and the statedump. */
+		/* Wake-ups, migration, fork (the child), exit, free, and accounts of a thread. */
 		struct {
 			struct comm comm;
 			int32_t tid;
-			int32_t pid;	    /* fork and the statedump */
-			int32_t target_cpu; /* wake-ups and migration */
+			int32_t pid;	    /* fork, the statedump and facts */
+			int32_t target_cpu; /* wake-ups, migration and the state */
+			/* The rest are facts, which leave what they do not know as it was. */
+			int32_t vcpu_index; /* if `is_vcpu`; may be ID_UNKNOWN */
+			uint64_t cgroup; /* the inode number of its folder in cgroup2; 0 if unknown
+					  */
+			biased_priority priority;
+			bool is_vcpu;
+			enum found_state state; /* EVENT_THREAD_STATE alone */
 		} task;
+		struct {
+			struct event_text
+				frames; /* 64-bit little-endian addresses, innermost first */
+			int32_t tid;
+		} kernel_stack;
+		struct {
+			struct event_text name; /* of the handler, in EVENT_IRQ_ENTRY */
+			int32_t number;		/* of the IRQ, the softirq or the vector */
+			enum interrupt_vector vector;
+		} interrupt;
 		struct {
 			struct event_text filename;
 			int32_t tid;

@@ -122,13 +122,13 @@ static inline bool get_thread(struct model *model, int32_t tid, struct thread **
 
 /* Looks up the threads that an event refers to. False if it is beyond the limits. */
 static inline bool resolve(struct model *model, struct resolved_event *in,
-			   enum event_subject subject)
+			   const struct event_traits *traits)
 {
 	const struct event *event = in->event;
 
-	if (!in->cpu)
-		return subject == ABOUT_ORIGIN;
-	switch (subject) {
+	if (!in->cpu && traits->domain != DOMAIN_HOST)
+		return traits->subject == ABOUT_ORIGIN;
+	switch (traits->subject) {
 	case ABOUT_SWITCH:
 		return get_thread(model, event->sched_switch.prev_tid, &in->thread) &&
 		       get_thread(model, event->sched_switch.next_tid, &in->next);
@@ -158,9 +158,10 @@ dispatch(struct host *host, struct resolved_event *in, enum event_kind kind)
 	if (event_traits[kind].domain == DOMAIN_NONE) {
 		gaps_take_mark(&host->sched, in->cpu, in->event);
 	} else {
-		host->sched.last_event = model->now;
+		if (event_traits[kind].domain != DOMAIN_HOST)
+			host->sched.last_event = model->now;
 		model->used_events++;
-		if (!resolve(model, in, subject)) {
+		if (!resolve(model, in, &event_traits[kind])) {
 			model->refused_events++;
 			return;
 		}

@@ -70,6 +70,8 @@ static bool event_is_valid(const struct event *event, const char *text, size_t s
 		return event->stream_end.until >= 0 && event->stream_end.until < TIME_LIMIT;
 	case EVENT_SWITCH:
 		return (unsigned) event->sched_switch.reason <= SWITCH_EXITED;
+	case EVENT_THREAD_FACTS:
+		return flag_is_valid(&event->task.is_vcpu);
 	case EVENT_OBJECT_LOAD:
 		return flag_is_valid(&event->object.dumped) && flag_is_valid(&event->call.fast);
 	default:

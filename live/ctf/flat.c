@@ -71,6 +71,11 @@ static bool add_copy(struct flat_event *flat, const struct field_pick *pick)
 		flat->state_from = copy.from;
 		flat->state_size = (uint8_t) (bits / 8);
 		return bits == 32 || bits == 64;
+	case STORE_PRIORITY:
+		flat->priorities[copy.to == offsetof(struct event, sched_switch.next_priority)] =
+			copy.from;
+		flat->priority_count++;
+		return bits >= 8;
 	case STORE_COMM:
 		flat->comms[flat->comm_count++] = copy;
 		return bits >= 8 * sizeof(struct comm);
@@ -88,6 +93,8 @@ void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 	for (guint i = 0; i < plan->picks->len; i++)
 		if (!add_copy(flat, pick_at(plan, i)))
 			return;
+	if (flat->priority_count == 1)
+		return;
 	for (uint64_t state = 0; flat->state_size && state < FLAT_STATE_COUNT; state++)
 		flat->reasons[state] = (uint8_t) binding_switch_reason(binding->encoding, state);
 	flat->size = (uint32_t) (plan->bits / 8);

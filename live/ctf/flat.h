@@ -27,9 +27,11 @@ struct flat_copy {
 struct flat_event {
 	uint32_t size; /* bytes after the header, or NOT_FLAT */
 	uint8_t word_count, comm_count;
-	uint8_t state_size; /* 0, 4 or 8 */
+	uint8_t priority_count; /* 0, or the 2 of a switch */
+	uint8_t state_size;	/* 0, 4 or 8 */
 	uint16_t state_from;
 	struct flat_copy comms[2];
+	uint16_t priorities[2]; /* where those of `prev` and `next` are */
 	struct flat_copy words[2 * BINDING_FIELD_LIMIT];
 	uint8_t reasons[FLAT_STATE_COUNT]; /* enum switch_reason, by prev_state */
 };
@@ -74,5 +76,11 @@ static inline void flat_event_store(const struct flat_event *flat, const struct 
 		event->sched_switch.reason =
 			state < FLAT_STATE_COUNT ? (enum switch_reason) flat->reasons[state]
 						 : binding_switch_reason(binding->encoding, state);
+		if (flat->priority_count) {
+			event->sched_switch.prev_priority =
+				source[flat->priorities[0]] + binding->priority_bias;
+			event->sched_switch.next_priority =
+				source[flat->priorities[1]] + binding->priority_bias;
+		}
 	}
 }

@@ -176,7 +176,7 @@ static void on_mismatch(struct sched *sched, struct cpu *cpu)
 static inline enum thread_state state_after_run(const struct sched *sched,
 						const struct thread *thread)
 {
-	if (thread->last_reason != SWITCH_BLOCKED)
+	if (!reason_is_sleep(thread->last_reason))
 		return THREAD_PREEMPTED;
 	return thread->waking_at && thread->waking_at >= thread->since &&
 			       sched->model->now - thread->waking_at <= EARLY_WAKING_NS
@@ -318,6 +318,8 @@ static void on_wakeup(struct sched *sched, struct resolved_event *in)
 
 static void on_waking(struct sched *sched, struct resolved_event *in)
 {
+	if (sched->model->kinds & EVENT_BIT(EVENT_WAKEUP))
+		return;
 	if (in->thread->state == THREAD_RUNNING)
 		in->thread->waking_at = sched->model->now;
 	else

@@ -37,6 +37,15 @@ static const char *const kind_names[EVENT_KIND_COUNT] = {
 	[EVENT_EXIT] = "exit",
 	[EVENT_FREE] = "free",
 	[EVENT_THREAD_DUMP] = "thread",
+	[EVENT_THREAD_FACTS] = "facts",
+	[EVENT_THREAD_STATE] = "state",
+	[EVENT_KERNEL_STACK] = "kernel_stack",
+	[EVENT_IRQ_ENTRY] = "irq_entry",
+	[EVENT_IRQ_EXIT] = "irq_exit",
+	[EVENT_VECTOR_ENTRY] = "vector_entry",
+	[EVENT_VECTOR_EXIT] = "vector_exit",
+	[EVENT_SOFTIRQ_ENTRY] = "softirq_entry",
+	[EVENT_SOFTIRQ_EXIT] = "softirq_exit",
 	[EVENT_KVM_ENTRY] = "kvm_entry",
 	[EVENT_KVM_EXIT] = "kvm_exit",
 	[EVENT_KVM_OTHER] = "kvm_other",
@@ -70,7 +79,8 @@ static void print_origin(const struct event_origin *origin)
 static void print_fields(const struct event_batch *batch, const struct event *event)
 {
 	static const char *const causes[] = { "events", "packets", "damage", "stall" };
-	static const char *const reasons[] = { "runnable", "runnable", "blocked", "exited" };
+	static const char *const reasons[] = { "runnable", "runnable", "blocked", "blocked",
+					       "exited" };
 
 	switch (event->kind) {
 	case EVENT_TIME:
@@ -96,6 +106,20 @@ static void print_fields(const struct event_batch *batch, const struct event *ev
 		break;
 	case EVENT_STREAM_END:
 		printf(" until=%" PRId64, event->stream_end.until);
+		break;
+	case EVENT_KERNEL_STACK:
+		printf(" tid=%d", event->kernel_stack.tid);
+		print_hex("frames", event_text_of(batch, event->kernel_stack.frames),
+			  event->kernel_stack.frames.length);
+		break;
+	case EVENT_IRQ_ENTRY:
+	case EVENT_IRQ_EXIT:
+	case EVENT_VECTOR_ENTRY:
+	case EVENT_VECTOR_EXIT:
+	case EVENT_SOFTIRQ_ENTRY:
+	case EVENT_SOFTIRQ_EXIT:
+		printf(" number=%d", event->interrupt.number);
+		print_text("name", event_text_of(batch, event->interrupt.name));
 		break;
 	case EVENT_KVM_ENTRY:
 	case EVENT_KVM_EXIT:

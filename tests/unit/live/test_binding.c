@@ -73,9 +73,11 @@ static void decodes_each_encoding_of_prev_state(void **state)
 					 ? SWITCH_RUNNABLE_OR_FROZEN
 					 : SWITCH_RUNNABLE);
 		assert_int_equal(binding_switch_reason(encoding, 1), SWITCH_BLOCKED);
+		assert_int_equal(binding_switch_reason(encoding, 2), SWITCH_UNINTERRUPTIBLE);
 		assert_int_equal(binding_switch_reason(encoding, cases[i].preempted),
 				 SWITCH_RUNNABLE);
-		assert_int_equal(binding_switch_reason(encoding, cases[i].idle), SWITCH_BLOCKED);
+		assert_int_equal(binding_switch_reason(encoding, cases[i].idle),
+				 cases[i].idle == 2 ? SWITCH_UNINTERRUPTIBLE : SWITCH_BLOCKED);
 		assert_int_equal(binding_switch_reason(encoding, cases[i].parked), SWITCH_BLOCKED);
 		assert_int_equal(binding_switch_reason(encoding, cases[i].exited), SWITCH_EXITED);
 	}
@@ -139,7 +141,7 @@ static void a_bare_exit_makes_entries_fast(void **state)
 static enum field_shape shape_for_any(const void *context, enum field_scope scope, const char *name)
 {
 	(void) context, (void) scope;
-	if (!strcmp(name, "build_id"))
+	if (!strcmp(name, "build_id") || !strcmp(name, "frames"))
 		return SHAPE_BYTES;
 	return !strcmp(name, "path") || !strcmp(name, "filename") ? SHAPE_TEXT : SHAPE_INTEGER;
 }

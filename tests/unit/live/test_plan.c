@@ -28,10 +28,11 @@ static void names_each_domains_events(void **state)
 	assert_names(EVENT_BIT(EVENT_TIME) | EVENT_BIT(EVENT_LOSS), false, "");
 	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
 		const enum event_domain domain = event_traits[kind].domain;
+		const bool traced = domain == DOMAIN_KERNEL || domain == DOMAIN_USER;
 		const char **names = plan_events(EVENT_BIT(kind), NULL, domain == DOMAIN_USER);
 
-		assert_ptr_equal(names[0], event_traits[kind].tracepoints[0]);
-		assert_int_equal(plan_domain_count(EVENT_BIT(kind)), domain != DOMAIN_NONE);
+		assert_ptr_equal(names[0], traced ? event_traits[kind].tracepoints[0] : NULL);
+		assert_int_equal(plan_domain_count(EVENT_BIT(kind)), traced);
 		g_free(names);
 	}
 }

@@ -36,7 +36,7 @@ static struct event any_event(GRand *random, int64_t time)
 		event.sched_switch.next_comm = any_name(random);
 		event.sched_switch.prev_tid = pick(random, TIDS);
 		event.sched_switch.next_tid = pick(random, TIDS);
-		event.sched_switch.reason = (enum switch_reason) pick(random, 3);
+		event.sched_switch.reason = (enum switch_reason) pick(random, SWITCH_EXITED + 1);
 	} else if (event.kind == EVENT_EXEC) {
 		event.exec.tid = pick(random, TIDS);
 		event.exec.old_tid = pick(random, TIDS);

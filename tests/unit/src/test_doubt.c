@@ -169,6 +169,7 @@ static void a_waking_before_the_switch_out_begins_a_wait_if_none_follows(void **
 	const struct rig *rig = *state;
 
 	start_guest(rig);
+	rig->host->model.kinds ^= EVENT_BIT(EVENT_WAKEUP) | EVENT_BIT(EVENT_WAKING);
 	script_task(rig->host, 99, EVENT_WAKING, VCPU, 0, NULL);
 	script_switch(rig->host, 100, 0, VCPU, SWITCH_BLOCKED, HOG);
 	script_task(rig->host, 900, EVENT_WAKING, VCPU, 0, NULL);
