@@ -209,17 +209,31 @@ static void on_renamed(void *self, const struct transition *change)
 		vcpu->index = thread->vcpu_index = index;
 }
 
-/* A KVM event belongs to the CPU's running thread, and proves it a vCPU. */
-static struct vcpu *prove(struct vcpus *vcpus, struct thread *thread, int32_t vcpu_id)
+static struct vcpu *certify(struct vcpus *vcpus, struct thread *thread, int32_t vcpu_id)
 {
 	struct vcpu *vcpu = thread->vcpu ? thread->vcpu : attach(vcpus, thread);
 
 	if (!vcpu)
 		return NULL;
 	vcpu->proven = true;
-	vcpu->halted = false;
 	if (vcpu->index == ID_UNKNOWN && vcpu_id >= 0 && vcpu_id < VCPU_LIMIT)
 		vcpu->index = thread->vcpu_index = vcpu_id;
+	return vcpu;
+}
+
+static void on_facts(void *vcpus, const struct resolved_event *in)
+{
+	if (in->event->task.is_vcpu && in->thread->state != THREAD_EXITED)
+		certify(vcpus, in->thread, in->event->task.vcpu_index);
+}
+
+/* A KVM event belongs to the CPU's running thread, and proves it a vCPU. */
+static struct vcpu *prove(struct vcpus *vcpus, struct thread *thread, int32_t vcpu_id)
+{
+	struct vcpu *vcpu = certify(vcpus, thread, vcpu_id);
+
+	if (vcpu)
+		vcpu->halted = false;
 	return vcpu;
 }
 
@@ -273,6 +287,7 @@ static void release(void *self)
 
 const struct provider vcpu_provider = {
 	.on_event = {
+		[EVENT_THREAD_FACTS] = on_facts,
 		[EVENT_KVM_ENTRY] = on_kvm_entry,
 		[EVENT_KVM_EXIT] = on_kvm_exit,
 		[EVENT_KVM_OTHER] = on_kvm_other,

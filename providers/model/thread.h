@@ -57,6 +57,7 @@ struct thread {
 	int32_t last_run_cpu;
 	enum departures departures;
 	enum switch_reason last_reason;
+	biased_priority priority; /* as last seen */
 	int64_t waking_at; /* of a sched_waking in its last run, until it is woken in earnest; or 0
 			    */
 	bool exiting;

@@ -198,6 +198,7 @@ static inline void switch_out(struct sched *sched, struct resolved_event *in, bo
 		return;
 	take_pid(sched, thread, in->event->sched_switch.prev_pid);
 	take_name(sched, thread, &in->event->sched_switch.prev_comm);
+	thread->priority = in->event->sched_switch.prev_priority;
 	thread->departures = DEPARTURES_SEEN;
 	thread->last_reason = reason;
 	if (reason == SWITCH_EXITED)
@@ -246,6 +247,7 @@ static inline void switch_in(struct sched *sched, struct resolved_event *in, boo
 	if (thread->last_run_cpu != cpu && thread->last_run_cpu != ID_UNKNOWN)
 		thread->moved_at = sched->model->now;
 	thread->last_run_cpu = cpu;
+	thread->priority = in->event->sched_switch.next_priority;
 	thread->slices++;
 	enter(sched, thread, lossy ? THREAD_UNKNOWN : THREAD_RUNNING, cpu);
 }
@@ -418,12 +420,20 @@ static void on_dump(struct sched *sched, struct resolved_event *in)
 	take_name(sched, in->thread, &in->event->task.comm);
 }
 
+static void on_facts(struct sched *sched, struct resolved_event *in)
+{
+	on_dump(sched, in);
+	if (in->event->task.priority && in->thread->state != THREAD_EXITED)
+		in->thread->priority = in->event->task.priority;
+}
+
 void (*const sched_handlers[EVENT_KIND_COUNT])(struct sched *, struct resolved_event *) = {
-	[EVENT_SWITCH] = on_switch,   [EVENT_WAKING] = on_waking,
-	[EVENT_WAKEUP] = on_wakeup,   [EVENT_WAKEUP_NEW] = on_wakeup_new,
-	[EVENT_MIGRATE] = on_migrate, [EVENT_FORK] = on_fork,
-	[EVENT_EXEC] = on_exec,	      [EVENT_EXIT] = on_exit_event,
-	[EVENT_FREE] = on_free,	      [EVENT_THREAD_DUMP] = on_dump,
+	[EVENT_SWITCH] = on_switch,	 [EVENT_WAKING] = on_waking,
+	[EVENT_WAKEUP] = on_wakeup,	 [EVENT_WAKEUP_NEW] = on_wakeup_new,
+	[EVENT_MIGRATE] = on_migrate,	 [EVENT_FORK] = on_fork,
+	[EVENT_EXEC] = on_exec,		 [EVENT_EXIT] = on_exit_event,
+	[EVENT_FREE] = on_free,		 [EVENT_THREAD_DUMP] = on_dump,
+	[EVENT_THREAD_FACTS] = on_facts,
 };
 
 void sched_lose(struct sched *sched, struct cpu *cpu, bool user_space, int64_t until)

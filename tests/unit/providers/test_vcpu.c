@@ -185,6 +185,24 @@ static void idle_vcpus_cost_a_tick_nothing(void **state)
 	assert_int_equal(host->vcpus.active.length, 0);
 }
 
+static void facts_make_a_vcpu_of_a_thread_with_any_name(void **state)
+{
+	struct host *host = *state;
+	struct event facts = { AT(5), ID_UNKNOWN, EVENT_THREAD_FACTS,
+			       .task = { .tid = 11, .pid = 10, .vcpu_index = 3, .is_vcpu = true } };
+
+	script_switch(host, 0, 0, 11, SWITCH_RUNNABLE, 12);
+	script_event(host, facts, NULL);
+	assert_int_equal(script_thread(host, 11)->vcpu->index, 3);
+	assert_int_equal(script_thread(host, 11)->guest->pid, 10);
+
+	/* They may be read before an exit, and arrive after it. */
+	script_switch(host, 6, 0, 12, SWITCH_EXITED, 11);
+	facts.task.tid = 12;
+	script_event(host, facts, NULL);
+	assert_int_equal(host->vcpus.present.length, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -196,6 +214,7 @@ int main(void)
 		script_test(a_guest_is_blamed_after_it_has_gone),
 		script_test(a_forgotten_threads_time_goes_to_nobody_else),
 		script_test(idle_vcpus_cost_a_tick_nothing),
+		script_test(facts_make_a_vcpu_of_a_thread_with_any_name),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
