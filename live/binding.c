@@ -52,6 +52,13 @@ static const struct wanted_field call_fields[] = {
 	{ 0 },
 };
 
+/* They go to the event after the switch: see binding_follow_switch(). */
+static const struct wanted_field stack_fields[] = {
+	{ "callstack_kernel", STORE_FRAMES, sizeof(struct event) + AT(kernel_stack.frames),
+	  FROM_CONTEXT, "perf_callchain" },
+	{ 0 },
+};
+
 static const struct wanted_field no_fields[] = { { 0 } };
 
 static const struct wanted_field cpu_fields[] = {
@@ -213,14 +220,65 @@ static bool names_function(const struct binder *binder, const struct class_view 
 	return shape == SHAPE_INTEGER || shape == SHAPE_TEXT;
 }
 
-/* EVENT_SKIPPED if the class is of no known kind. */
-static enum event_kind kind_of(const struct class_view *view)
+/* perf puts the subsystem first. */
+static const char *bare_name(const struct class_view *view)
 {
-	/* perf puts the subsystem first. */
-	const bool prefixed =
-		g_str_has_prefix(view->name, "sched:") || g_str_has_prefix(view->name, "kvm:");
-	const char *name = prefixed ? strchr(view->name, ':') + 1 : view->name;
+	static const char *const subsystems[] = { "sched:", "kvm:", "irq:", "timer:" };
 
+	for (size_t i = 0; i < G_N_ELEMENTS(subsystems); i++)
+		if (g_str_has_prefix(view->name, subsystems[i]))
+			return view->name + strlen(subsystems[i]);
+	return view->name;
+}
+
+/* EVENT_SKIPPED unless `name` is `stem` and then an entry's or an exit's ending. */
+static enum event_kind side_of(const char *name, const char *stem)
+{
+	if (!g_str_has_prefix(name, stem))
+		return EVENT_SKIPPED;
+	name += strlen(stem);
+	return !strcmp(name, "_entry")	? EVENT_VECTOR_ENTRY
+	       : !strcmp(name, "_exit") ? EVENT_VECTOR_EXIT
+					: EVENT_SKIPPED;
+}
+
+/* EVENT_SKIPPED if the class is not of a vector. */
+static enum event_kind vector_kind_of(const struct class_view *view, enum interrupt_vector *vector)
+{
+	static const char *const prefixes[] = { VECTOR_PREFIX,
+						"irq_vectors:", "irq_vectors:x86_platform_" };
+	enum event_kind kind;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+		for (*vector = 0;
+		     g_str_has_prefix(view->name, prefixes[i]) && *vector < VECTOR_COUNT; ++*vector)
+			if ((kind = side_of(view->name + strlen(prefixes[i]),
+					    vector_names[*vector])) != EVENT_SKIPPED)
+				return kind;
+	return EVENT_SKIPPED;
+}
+
+/* Where the local timer's vector is not traced, the timers that it runs stand in for it. */
+static enum event_kind timer_kind_of(const struct binder *binder, const struct class_view *view)
+{
+	const char *name = bare_name(view);
+
+	return binder->has_local_timer
+		       ? EVENT_SKIPPED
+		       : side_of(g_str_has_prefix(name, "timer_") ? name + strlen("timer_") : name,
+				 "hrtimer_expire");
+}
+
+/* EVENT_SKIPPED if the class is of no known kind. Sets `vector` for a vector's. */
+static enum event_kind kind_of(const struct binder *binder, const struct class_view *view,
+			       enum interrupt_vector *vector)
+{
+	const char *name = bare_name(view);
+	const enum event_kind of_vector = vector_kind_of(view, vector);
+
+	if (of_vector != EVENT_SKIPPED)
+		return of_vector;
+	*vector = VECTOR_LOCAL_TIMER;
 	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
 		const struct event_traits *traits = &event_traits[kind];
 
@@ -230,13 +288,16 @@ static enum event_kind kind_of(const struct class_view *view)
 		if (traits->aliases && g_strv_contains(traits->aliases, name))
 			return (enum event_kind) kind;
 	}
-	return EVENT_SKIPPED;
+	return timer_kind_of(binder, view);
 }
 
 bool binder_survey(struct binder *binder, const struct class_view *view)
 {
-	if (!binder->has_wakeups && kind_of(view) == EVENT_WAKEUP) {
-		binder->has_wakeups = true;
+	enum interrupt_vector vector;
+
+	if (!binder->has_local_timer && vector_kind_of(view, &vector) == EVENT_VECTOR_ENTRY &&
+	    vector == VECTOR_LOCAL_TIMER) {
+		binder->has_local_timer = true;
 		return true;
 	}
 	if (binder->bare_exits || !is_named(view, binder->calls->exit) ||
@@ -276,9 +337,10 @@ static void start_binding(struct binding *binding, const struct binder *binder,
 static bool bind_field(struct binding *binding, const struct class_view *view,
 		       struct bound_field field)
 {
-	const enum field_shape shape = field.store == STORE_BYTES  ? SHAPE_BYTES
-				       : field.store >= STORE_COMM ? SHAPE_TEXT
-								   : SHAPE_INTEGER;
+	const enum field_shape shape = field.store == STORE_FRAMES  ? SHAPE_ADDRESSES
+				       : field.store == STORE_BYTES ? SHAPE_BYTES
+				       : field.store >= STORE_COMM  ? SHAPE_TEXT
+								    : SHAPE_INTEGER;
 
 	if (!field.name || view->shape_of(view->context, field.scope, field.name) != shape)
 		return false;
@@ -325,15 +387,21 @@ static bool bind_users_call(const struct binder *binder, const struct class_view
 static bool bind_known_class(const struct binder *binder, const struct class_view *view,
 			     struct binding *binding)
 {
-	const enum event_kind kind = kind_of(view);
+	enum interrupt_vector vector;
+	const enum event_kind kind = kind_of(binder, view, &vector);
 	const struct wanted_field *fields = fields_of[kind];
 
-	if (!fields || (kind == EVENT_WAKING && binder->has_wakeups))
+	if (!fields)
 		return false;
 	start_binding(binding, binder, kind);
 	if (g_str_has_prefix(view->name, "lttng_ust_cyg_profile_fast:")) {
 		binding->blank.call.fast = true;
 		fields = kind == EVENT_CALL_EXIT ? no_fields : fields;
+	} else if (kind == EVENT_SWITCH) {
+		bind_fields(binding, view, stack_fields);
+		binding->has_stack = binding->field_count > 0;
+	} else if (kind == EVENT_VECTOR_ENTRY || kind == EVENT_VECTOR_EXIT) {
+		binding->blank.interrupt.vector = vector;
 	} else if (kind == EVENT_KVM_ENTRY && binder->sound_kvm_entries) {
 		fields = kvm_entry_fields;
 	} else if (kind == EVENT_KVM_EXIT &&
@@ -366,6 +434,7 @@ void binder_describe(struct binder *binder, const struct binding *binding, struc
 	if (!(info->event_kinds & EVENT_BIT(blank->kind)))
 		binder->first_channel[blank->kind] = blank->channel;
 	info->event_kinds |= EVENT_BIT(blank->kind);
+	info->event_kinds |= binding->has_stack ? EVENT_BIT(EVENT_KERNEL_STACK) : 0;
 	info->repeats |= binder->first_channel[blank->kind] != blank->channel;
 }
 
@@ -425,7 +494,7 @@ void binding_store_bytes(const struct bound_field *field, struct event *event, c
 	char *target = (char *) event + field->offset;
 
 	length = MIN(length, field->store == STORE_COMM ? sizeof(struct comm) : BINDING_TEXT_LIMIT);
-	if (field->store != STORE_BYTES)
+	if (field->store < STORE_BYTES)
 		length = strnlen(bytes, length);
 	if (field->store == STORE_COMM) {
 		memcpy(memset(target, 0, sizeof(struct comm)), bytes, length);
@@ -434,6 +503,25 @@ void binding_store_bytes(const struct bound_field *field, struct event *event, c
 			(struct event_text){ (uint32_t) text->len, (uint32_t) length };
 		g_string_append_len(text, bytes, (gssize) length);
 	}
+}
+
+bool binding_follow_switch(struct event events[2], GString *text)
+{
+	struct event *stack = &events[1];
+
+	if (!stack->kernel_stack.frames.length)
+		return false;
+	if (!reason_is_sleep(events->sched_switch.reason)) {
+		g_string_truncate(text, stack->kernel_stack.frames.offset);
+		return false;
+	}
+	stack->time = events->time;
+	stack->cpu = events->cpu;
+	stack->kind = EVENT_KERNEL_STACK;
+	stack->channel = events->channel;
+	stack->kernel_stack.tid = events->sched_switch.prev_tid;
+	stack->kernel_stack.implied = true;
+	return true;
 }
 
 void binding_name_channel(struct trace_info *info, const char *stream_name, int64_t cpu)

@@ -36,8 +36,8 @@ struct binder {
 	const struct call_events *calls; /* borrowed */
 	bool user_space;
 	struct stoppers stoppers;
-	bool bare_exits;  /* the user's exit event does not name its function */
-	bool has_wakeups; /* sched_wakeup is traced, so the earlier sched_waking is of no use */
+	bool bare_exits;	/* the user's exit event does not name its function */
+	bool has_local_timer;	/* its vector is traced */
 	bool sound_kvm_entries; /* from Linux 5.10 on, their vcpu_id is garbage */
 	enum state_encoding encoding;
 	uint8_t priority_bias; /* what makes a biased_priority of the trace's number */
@@ -50,10 +50,11 @@ enum field_scope {
 };
 
 enum field_shape {
-	SHAPE_NONE,    /* absent, or none of these */
-	SHAPE_INTEGER, /* an enumeration too */
-	SHAPE_TEXT,    /* a string, or an array or sequence of characters */
-	SHAPE_BYTES,   /* an array or sequence of other 8-bit integers */
+	SHAPE_NONE,	 /* absent, or none of these */
+	SHAPE_INTEGER,	 /* an enumeration too */
+	SHAPE_TEXT,	 /* a string, or an array or sequence of characters */
+	SHAPE_BYTES,	 /* an array or sequence of other 8-bit integers */
+	SHAPE_ADDRESSES, /* a sequence of 64-bit integers */
 };
 
 /* A reader's view of one event class. */
@@ -77,6 +78,7 @@ enum field_store {
 	STORE_COMM,
 	STORE_TEXT,
 	STORE_BYTES,
+	STORE_FRAMES, /* addresses, as little-endian bytes */
 };
 
 struct bound_field {
@@ -90,6 +92,7 @@ struct binding {
 	struct event blank; /* the kind, and the values of whatever the class lacks */
 	enum state_encoding encoding;
 	uint8_t priority_bias;
+	bool has_stack; /* its fields take a second event, zeroed: see binding_follow_switch() */
 	size_t field_count;
 	struct bound_field fields[BINDING_FIELD_LIMIT];
 };
@@ -115,6 +118,12 @@ void binding_store_integer(const struct binding *binding, const struct bound_fie
 /* Appends to `text`, with no terminator, whatever the event itself does not hold. */
 void binding_store_bytes(const struct bound_field *field, struct event *event, const char *bytes,
 			 size_t length, GString *text);
+
+/*
+ * For a binding that `has_stack`, once its fields are stored: completes the second event as the
+ * switch's kernel stack. False if that is not to be delivered, since the thread did not sleep.
+ */
+bool binding_follow_switch(struct event events[2], GString *text);
 
 /* Sets the channel, once, from a stream's name, CHANNEL_CPU[_PART]. `cpu` may be ID_UNKNOWN. */
 void binding_name_channel(struct trace_info *info, const char *stream_name, int64_t cpu);

@@ -115,7 +115,7 @@ struct event_batch twins_drop(struct twins *twins, const struct event_batch *bat
 		const bool twin = event_traits[event->kind].domain != DOMAIN_NONE &&
 				  is_twin(twins, event, batch);
 
-		trace_events -= twin && trace_events;
+		trace_events -= twin && trace_events && event_is_counted(event);
 		/* The last one says how far the batch goes. */
 		if (!twin || i == batch->count - 1)
 			g_array_append_vals(twins->kept, twin ? &time : event, 1);

@@ -41,6 +41,7 @@ const struct event_traits event_traits[EVENT_KIND_COUNT] = {
 		.tracepoints = { "irq_handler_entry" } },
 	[EVENT_IRQ_EXIT] = { DOMAIN_KERNEL, ABOUT_NOBODY, TOPIC_INTERRUPTS,
 		.tracepoints = { "irq_handler_exit" } },
+	/* Each of `vector_names` has such a pair. */
 	[EVENT_VECTOR_ENTRY] = { DOMAIN_KERNEL, ABOUT_NOBODY, TOPIC_INTERRUPTS,
 		.tracepoints = { VECTOR_PREFIX "local_timer_entry" } },
 	[EVENT_VECTOR_EXIT] = { DOMAIN_KERNEL, ABOUT_NOBODY, TOPIC_INTERRUPTS,

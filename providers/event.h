@@ -249,6 +249,7 @@ struct event {
 			struct event_text
 				frames; /* 64-bit little-endian addresses, innermost first */
 			int32_t tid;
+			bool implied; /* by a switch's context: the trace has no such event */
 		} kernel_stack;
 		struct {
 			struct event_text name; /* of the handler, in EVENT_IRQ_ENTRY */
@@ -287,6 +288,13 @@ struct event {
 };
 
 _Static_assert(sizeof(struct event) == 64, "an event is one cache line");
+
+/* Whether it is among a batch's `trace_events`. */
+static inline bool event_is_counted(const struct event *event)
+{
+	return event_traits[event->kind].domain != DOMAIN_NONE &&
+	       !(event->kind == EVENT_KERNEL_STACK && event->kernel_stack.implied);
+}
 
 /* Events in time order. Everything here is the source's, and lasts for one call. */
 struct event_batch {

@@ -136,11 +136,16 @@ static enum field_shape shape_of(const void *class, enum field_scope scope, cons
 #endif
 	if (!is_a(field, BT_FIELD_CLASS_TYPE_ARRAY))
 		return SHAPE_NONE;
-	field = bt_field_class_array_borrow_element_field_class_const(field);
-	if (is_a(field, BT_FIELD_CLASS_TYPE_INTEGER) &&
-	    bt_field_class_integer_get_field_value_range(field) == 8)
-		return SHAPE_BYTES;
-	return SHAPE_NONE;
+
+	const bt_field_class *element =
+		bt_field_class_array_borrow_element_field_class_const(field);
+	const uint64_t bits = is_a(element, BT_FIELD_CLASS_TYPE_INTEGER)
+				      ? bt_field_class_integer_get_field_value_range(element)
+				      : 0;
+
+	if (bits == 64 && is_a(field, BT_FIELD_CLASS_TYPE_DYNAMIC_ARRAY))
+		return SHAPE_ADDRESSES;
+	return bits == 8 ? SHAPE_BYTES : SHAPE_NONE;
 }
 
 static struct class_view view_of(const bt_event_class *class)
@@ -229,14 +234,19 @@ static void store(const struct binding *binding, const struct bound_field *bound
 		return;
 	}
 #endif
-	if (bound->store == STORE_BYTES) {
-		const size_t length = MIN(bt_field_array_get_length(field), BINDING_TEXT_LIMIT);
+	if (bound->store >= STORE_BYTES) {
+		const size_t width = bound->store == STORE_FRAMES ? sizeof(uint64_t) : 1;
+		const size_t count =
+			MIN(bt_field_array_get_length(field), BINDING_TEXT_LIMIT / width);
 		char bytes[BINDING_TEXT_LIMIT];
 
-		for (size_t i = 0; i < length; i++)
-			bytes[i] = (char) integer_of(
-				bt_field_array_borrow_element_field_by_index_const(field, i));
-		binding_store_bytes(bound, event, bytes, length, text);
+		for (size_t i = 0; i < count; i++) {
+			const uint64_t value = GUINT64_TO_LE(integer_of(
+				bt_field_array_borrow_element_field_by_index_const(field, i)));
+
+			memcpy(bytes + i * width, &value, width);
+		}
+		binding_store_bytes(bound, event, bytes, count * width, text);
 	} else if (bound->store < STORE_COMM) {
 		binding_store_integer(binding, bound, event, integer_of(field));
 	} else if (bt_field_string_get_length(field)) {
@@ -263,6 +273,8 @@ bool catalog_translate(const struct catalog *catalog, const bt_event *source, in
 	const size_t text_before = text->len;
 
 	event->cpu = cpu;
+	if (known->binding.has_stack)
+		memset(event + 1, 0, sizeof(*event));
 	for (size_t i = 0; i < known->binding.field_count; i++) {
 		const struct bound_field *bound = &known->binding.fields[i];
 
@@ -271,6 +283,8 @@ bool catalog_translate(const struct catalog *catalog, const bt_event *source, in
 									    known->members[i]),
 		      event, text);
 	}
+	if (known->binding.has_stack && binding_follow_switch(event, text))
+		catalog->outbox->header.event_count++;
 	if (text->len > text_before)
 		g_string_append_c(text, '\0');
 	return true;

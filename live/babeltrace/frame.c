@@ -70,6 +70,11 @@ static bool event_is_valid(const struct event *event, const char *text, size_t s
 		return event->stream_end.until >= 0 && event->stream_end.until < TIME_LIMIT;
 	case EVENT_SWITCH:
 		return (unsigned) event->sched_switch.reason <= SWITCH_EXITED;
+	case EVENT_KERNEL_STACK:
+		return flag_is_valid(&event->kernel_stack.implied);
+	case EVENT_VECTOR_ENTRY:
+	case EVENT_VECTOR_EXIT:
+		return (unsigned) event->interrupt.vector < VECTOR_COUNT;
 	case EVENT_THREAD_FACTS:
 		return flag_is_valid(&event->task.is_vcpu);
 	case EVENT_OBJECT_LOAD:

@@ -60,7 +60,7 @@ void outbox_advance(struct outbox *outbox, int64_t time)
 
 static bool is_full(const struct outbox *outbox)
 {
-	return outbox->header.event_count == FRAME_EVENT_LIMIT - 1 ||
+	return outbox->header.event_count >= FRAME_EVENT_LIMIT - 2 ||
 	       outbox->text->len + BINDING_TEXT_LIMIT >= FRAME_TEXT_LIMIT ||
 	       outbox->header.trace_events > TRACE_EVENTS_PER_BATCH;
 }

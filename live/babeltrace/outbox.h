@@ -23,7 +23,10 @@ void outbox_advance(struct outbox *outbox, int64_t time);
 /* Counts one of the trace's own events, and advances to it. */
 void outbox_count(struct outbox *outbox, int64_t time);
 
-/* Adds a copy of `blank` at the newest time, to be filled in before anything else is added. */
+/*
+ * Adds a copy of `blank` at the newest time, to be filled in before anything else is added. There
+ * is room for one more event after it.
+ */
 struct event *outbox_add(struct outbox *outbox, const struct event *blank);
 
 /* Sends what has gathered, if anything, as a batch that ends with EVENT_TIME. */

@@ -97,6 +97,8 @@ static enum walk_status decode_any_event(struct decoder *decoder, const struct w
 	*walk.event = class->binding.blank;
 	walk.event->time = (int64_t) walk.clock + decoder->clock_offset;
 	walk.event->cpu = decoder->cpu;
+	if (class->binding.has_stack)
+		memset(walk.event + 1, 0, sizeof(*walk.event));
 	status = walk_plan(&walk, class->plan);
 	if (status != WALK_DONE)
 		return status;
@@ -105,6 +107,8 @@ static enum walk_status decode_any_event(struct decoder *decoder, const struct w
 	decoder->position = walk.position;
 	decoder->clock = walk.clock;
 	run->count += class->used;
+	if (class->used && class->binding.has_stack)
+		run->count += binding_follow_switch(walk.event, run->text);
 	run->unused += !class->used;
 	return WALK_DONE;
 }
@@ -117,7 +121,7 @@ enum decode_status decoder_run(struct decoder *decoder, const struct window *win
 			decode_flat_events(decoder, window, run);
 		if (decoder->position == decoder->content_end)
 			return DECODE_PACKET_END;
-		if (run->count == run->capacity || run->text->len >= RUN_TEXT_LIMIT)
+		if (run->count >= run->capacity || run->text->len >= RUN_TEXT_LIMIT)
 			return DECODE_RUN_FULL;
 
 		const enum walk_status status = decode_any_event(decoder, window, run);

@@ -9,9 +9,9 @@
 
 struct run {
 	struct event *events;
-	size_t count, capacity;
-	uint64_t unused; /* events that were only skipped */
-	GString *text;	 /* what the events' spans refer to, without terminators */
+	size_t count, capacity; /* a switch's stack may go one beyond that */
+	uint64_t unused;	/* events that were only skipped */
+	GString *text;		/* what the events' spans refer to, without terminators */
 };
 
 struct decoder {

@@ -146,7 +146,7 @@ static void merge_other_event(struct merge *merge, struct lane *lane)
 
 	*event = *lane->head++;
 	event->time = merge->time;
-	merge->trace_events += traits->domain != DOMAIN_NONE;
+	merge->trace_events += event_is_counted(event);
 	if (event->kind == EVENT_LOSS)
 		event->loss.until = MAX(event->loss.until, event->time);
 	else if (traits->text_offset)

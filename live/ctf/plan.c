@@ -280,7 +280,12 @@ enum field_shape layout_shape_of(const void *layout, enum field_scope scope, con
 
 	const struct type *element = member->type->element;
 
-	if (!element || element->kind != TYPE_INTEGER || element->bits != 8 || element->align != 8)
+	if (!element || element->kind != TYPE_INTEGER)
+		return SHAPE_NONE;
+	if (member->type->kind == TYPE_SEQUENCE && element->bits == 64 && !element->big_endian &&
+	    element->align >= 8 && element->align <= 64)
+		return SHAPE_ADDRESSES;
+	if (element->bits != 8 || element->align != 8)
 		return SHAPE_NONE;
 	return element->is_character ? SHAPE_TEXT : SHAPE_BYTES;
 }

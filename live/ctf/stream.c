@@ -19,7 +19,7 @@ void stream_init(struct stream *stream, const struct trace *trace, const char *n
 {
 	*stream = (struct stream){
 		.lane.run = {
-			.events = g_aligned_alloc0(RUN_SIZE + 2, sizeof(struct event),
+			.events = g_aligned_alloc0(RUN_SIZE + 3, sizeof(struct event),
 						  sizeof(struct event)),
 			.capacity = RUN_SIZE,
 			.text = g_string_new(NULL),

@@ -92,7 +92,7 @@ static enum walk_status walk_sequence(struct walk *walk, const struct plan_step 
 		walk, count ? (count - 1) * align_up(step->bits, step->align) + step->bits : 0);
 
 	if (status == WALK_DONE && step->field)
-		store_bytes(walk, step->field, start, count);
+		store_bytes(walk, step->field, start, (walk->position - start) / 8);
 	return status;
 }
 

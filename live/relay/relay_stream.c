@@ -543,7 +543,7 @@ static bool drop_stale_events(struct run *run, int64_t before)
 		const bool stale = event->time < before;
 
 		if (stale && traits->domain != DOMAIN_NONE && !traits->lasting)
-			run->unused++;
+			run->unused += event_is_counted(event);
 		else if (!stale || event->kind != EVENT_SKIPPED)
 			run->events[run->count++] = *event;
 	}

@@ -119,6 +119,8 @@ static void print_fields(const struct event_batch *batch, const struct event *ev
 	case EVENT_SOFTIRQ_ENTRY:
 	case EVENT_SOFTIRQ_EXIT:
 		printf(" number=%d", event->interrupt.number);
+		if (event->kind == EVENT_VECTOR_ENTRY || event->kind == EVENT_VECTOR_EXIT)
+			printf(" vector=%s", vector_names[event->interrupt.vector]);
 		print_text("name", event_text_of(batch, event->interrupt.name));
 		break;
 	case EVENT_KVM_ENTRY:

@@ -137,6 +137,33 @@ static void a_bare_exit_makes_entries_fast(void **state)
 	assert_true(event.call.fast);
 }
 
+static void binds_each_vector_by_lttngs_name_and_by_perfs(void **state)
+{
+	struct binder binder;
+	struct event event = { 0 };
+
+	(void) state;
+	binder_init(&binder, &(struct trace_environment){ 0 }, &calls);
+	assert_true(bind(&binder, "timer_hrtimer_expire_exit", " hrtimer ", &event));
+	assert_int_equal(event.kind, EVENT_VECTOR_EXIT);
+	assert_int_equal(event.interrupt.vector, VECTOR_LOCAL_TIMER);
+	for (int vector = 0; vector < VECTOR_COUNT; vector++) {
+		g_autofree char *name =
+			g_strconcat(VECTOR_PREFIX, vector_names[vector], "_entry", NULL);
+
+		assert_true(bind(&binder, name, " vector ", &event));
+		assert_int_equal(event.kind, EVENT_VECTOR_ENTRY);
+		assert_int_equal(event.interrupt.vector, vector);
+	}
+	assert_false(bind(&binder, "timer_hrtimer_expire_exit", " hrtimer ", &event));
+	assert_true(bind(&binder, "irq_vectors:x86_platform_ipi_exit", " vector ", &event));
+	assert_int_equal(event.kind, EVENT_VECTOR_EXIT);
+	assert_int_equal(event.interrupt.vector, VECTOR_PLATFORM_IPI);
+	assert_false(bind(&binder, "irq_vectors:vector_alloc", " vector ", &event));
+	assert_true(bind(&binder, "irq:softirq_entry", " vec ", &event));
+	assert_int_equal(event.kind, EVENT_SOFTIRQ_ENTRY);
+}
+
 /* A class that has every field that is asked for. */
 static enum field_shape shape_for_any(const void *context, enum field_scope scope, const char *name)
 {
@@ -186,6 +213,7 @@ int main(void)
 		cmocka_unit_test(binds_by_the_fields_that_are_present),
 		cmocka_unit_test(an_exits_reason_is_of_its_architecture_or_unknown),
 		cmocka_unit_test(a_bare_exit_makes_entries_fast),
+		cmocka_unit_test(binds_each_vector_by_lttngs_name_and_by_perfs),
 		cmocka_unit_test(every_traced_kind_has_a_row_and_a_binding),
 	};
 
