@@ -151,6 +151,24 @@ static const struct wanted_field *const fields_of[EVENT_KIND_COUNT] = {
 		{ "filename", STORE_TEXT, AT(object.data), REQUIRED, NULL }),
 	[EVENT_OBJECT_UNLOAD] = FIELDS(
 		{ "baddr", STORE_64, AT(object.base), REQUIRED, NULL }),
+	[EVENT_PROCESS] = FIELDS(
+		{ "pid", STORE_32, AT(process.pid), REQUIRED, NULL },
+		{ "cgroup_id", STORE_64, AT(process.cgroup), OPTIONAL, NULL },
+		{ "executable", STORE_TEXT, AT(process.executable), OPTIONAL, NULL }),
+	[EVENT_GUEST] = FIELDS(
+		{ "pid", STORE_32, AT(guest.pid), REQUIRED, NULL },
+		{ "uuid_high", STORE_64, AT(guest.uuid_high), OPTIONAL, NULL },
+		{ "uuid_low", STORE_64, AT(guest.uuid_low), OPTIONAL, NULL },
+		{ "name", STORE_TEXT, AT(guest.name), OPTIONAL, NULL }),
+	[EVENT_CGROUP] = FIELDS(
+		{ "cgroup_id", STORE_64, AT(cgroup.id), REQUIRED, NULL },
+		{ "quota_us", STORE_64, AT(cgroup.quota_us), OPTIONAL, NULL },
+		{ "period_us", STORE_64, AT(cgroup.period_us), OPTIONAL, NULL },
+		{ "path", STORE_TEXT, AT(cgroup.path), REQUIRED, NULL }),
+	[EVENT_THROTTLING] = FIELDS(
+		{ "cgroup_id", STORE_64, AT(throttling.cgroup), REQUIRED, NULL },
+		{ "throttled_ns", STORE_64, AT(throttling.ns), REQUIRED, NULL },
+		{ "throttled_periods", STORE_64, AT(throttling.periods), REQUIRED, NULL }),
 };
 /* clang-format on */
 

@@ -74,6 +74,14 @@ const struct event_traits event_traits[EVENT_KIND_COUNT] = {
 		.tracepoints = { "lttng_ust_statedump:debug_link", "lttng_ust_lib:debug_link" } },
 	[EVENT_OBJECT_UNLOAD] = { DOMAIN_USER, ABOUT_ORIGIN, TOPIC_CALLS, TEXT_AT(object.data), true,
 		.tracepoints = { "lttng_ust_lib:unload" } },
+	[EVENT_PROCESS] = { DOMAIN_HOST, ABOUT_NOBODY, 0, TEXT_AT(process.executable), true,
+		.tracepoints = { "schedwatch_process" } },
+	[EVENT_GUEST] = { DOMAIN_HOST, ABOUT_NOBODY, 0, TEXT_AT(guest.name), true,
+		.tracepoints = { "schedwatch_guest" } },
+	[EVENT_CGROUP] = { DOMAIN_HOST, ABOUT_NOBODY, 0, TEXT_AT(cgroup.path), true,
+		.tracepoints = { "schedwatch_cgroup" } },
+	[EVENT_THROTTLING] = { DOMAIN_HOST, ABOUT_NOBODY, .lasting = true,
+		.tracepoints = { "schedwatch_throttling" } },
 };
 /* clang-format on */
 

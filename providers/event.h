@@ -61,6 +61,11 @@ enum __attribute__((packed)) event_kind {
 	EVENT_OBJECT_BUILD_ID,
 	EVENT_OBJECT_DEBUG_LINK,
 	EVENT_OBJECT_UNLOAD,
+	/* The inventory's, with EVENT_THREAD_FACTS. */
+	EVENT_PROCESS,
+	EVENT_GUEST,
+	EVENT_CGROUP,
+	EVENT_THROTTLING,
 	EVENT_KIND_COUNT,
 };
 
@@ -147,6 +152,9 @@ typedef uint8_t biased_priority;
 #define PRIORITY_BIAS 102
 /* What is added to the kernel's own number. */
 #define KERNEL_PRIORITY_BIAS 2
+
+/* Set in the id of a cgroup of version 1's cpu controller, whose inode numbers are its own. */
+#define CGROUP_V1 (UINT64_C(1) << 63)
 
 /* What EVENT_THREAD_STATE can find a thread doing. */
 enum __attribute__((packed)) found_state {
@@ -284,6 +292,29 @@ struct event {
 			uint64_t size;		/* EVENT_OBJECT_LOAD */
 			struct event_text data; /* the path, the raw build id, or the link's name */
 		} object;
+		struct {
+			struct event_text executable; /* empty if unknown */
+			uint64_t cgroup; /* of those of its threads that have no facts to say so */
+			int32_t pid;
+		} process;
+		struct {
+			struct event_text name;	      /* empty if it has none */
+			uint64_t uuid_high, uuid_low; /* likewise 0 */
+			int32_t pid;
+		} guest;
+		/* It comes after its parent's. */
+		struct {
+			struct event_text path; /* from the hierarchy's root, which is "/" */
+			uint64_t id;
+			uint64_t quota_us,
+				period_us; /* its own limit; the quota is 0 if it has none */
+		} cgroup;
+		/* What a cgroup's own quota has done to it in all its life, as of now. */
+		struct {
+			uint64_t cgroup;
+			uint64_t ns;	  /* summed over CPUs, and counted as each throttle ends */
+			uint64_t periods; /* in which it was throttled */
+		} throttling;
 	};
 };
 

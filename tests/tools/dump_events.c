@@ -55,6 +55,10 @@ static const char *const kind_names[EVENT_KIND_COUNT] = {
 	[EVENT_OBJECT_BUILD_ID] = "build_id",
 	[EVENT_OBJECT_DEBUG_LINK] = "debug_link",
 	[EVENT_OBJECT_UNLOAD] = "unload",
+	[EVENT_PROCESS] = "process",
+	[EVENT_GUEST] = "guest",
+	[EVENT_CGROUP] = "cgroup",
+	[EVENT_THROTTLING] = "throttling",
 };
 
 static void print_text(const char *key, const char *text)
@@ -146,6 +150,24 @@ static void print_fields(const struct event_batch *batch, const struct event *ev
 				  event->object.data.length);
 		else
 			print_text("data", event_text_of(batch, event->object.data));
+		break;
+	case EVENT_PROCESS:
+		printf(" pid=%d cgroup=%" PRIu64, event->process.pid, event->process.cgroup);
+		print_text("executable", event_text_of(batch, event->process.executable));
+		break;
+	case EVENT_GUEST:
+		printf(" pid=%d uuid=%016" PRIx64 "%016" PRIx64, event->guest.pid,
+		       event->guest.uuid_high, event->guest.uuid_low);
+		print_text("name", event_text_of(batch, event->guest.name));
+		break;
+	case EVENT_CGROUP:
+		printf(" id=%" PRIu64 " quota_us=%" PRIu64 " period_us=%" PRIu64, event->cgroup.id,
+		       event->cgroup.quota_us, event->cgroup.period_us);
+		print_text("path", event_text_of(batch, event->cgroup.path));
+		break;
+	case EVENT_THROTTLING:
+		printf(" cgroup=%" PRIu64 " ns=%" PRIu64 " periods=%" PRIu64,
+		       event->throttling.cgroup, event->throttling.ns, event->throttling.periods);
 		break;
 	default:
 		printf(" tid=%d pid=%d target_cpu=%d", event->task.tid, event->task.pid,
