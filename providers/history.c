@@ -206,6 +206,14 @@ struct series_cursor series_seek(const struct series *series, int64_t from, int6
 	return (struct series_cursor){ series, block, index, word, from, to };
 }
 
+struct series_cursor series_seek_uncut(const struct series *series, int64_t time)
+{
+	struct series_cursor cursor = series_seek(series, time, INT64_MAX);
+
+	cursor.from = 0;
+	return cursor;
+}
+
 bool series_next(struct series_cursor *cursor, struct span *span)
 {
 	const struct history_block *block = cursor->block;
@@ -235,4 +243,11 @@ bool series_at(const struct series *series, int64_t time, struct span *span)
 	struct series_cursor cursor = series_seek(series, time, time);
 
 	return series_next(&cursor, span);
+}
+
+bool series_entry_at(const struct series *series, int64_t time, struct span *span)
+{
+	struct series_cursor cursor = series_seek_uncut(series, time);
+
+	return series_next(&cursor, span) && span->from <= time;
 }

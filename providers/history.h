@@ -105,6 +105,11 @@ void series_amend(struct series *series, int64_t since, uint32_t value);
 /* The entry in force at `time`, by binary search. False if there is none yet. */
 bool series_at(const struct series *series, int64_t time, struct span *span);
 
+/* The same, but the span has its own ends; that of the newest is INT64_MAX. */
+bool series_entry_at(const struct series *series, int64_t time, struct span *span);
+
 /* Walks the spans that cover (from, to], cut to it. Time before the first entry has none. */
 struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to);
+/* Walks the spans from the one in force at `time` on, each with its own ends. */
+struct series_cursor series_seek_uncut(const struct series *series, int64_t time);
 bool series_next(struct series_cursor *cursor, struct span *span);

@@ -14,6 +14,8 @@ static const struct subscription {
 	{ &switches_provider, offsetof(struct host, switches) },
 	{ &vcpu_provider, offsetof(struct host, vcpus) },
 	{ &steal_provider, offsetof(struct host, vcpus) },
+	{ &interrupts_provider, offsetof(struct host, interrupts) },
+	{ &sleeps_provider, offsetof(struct host, sleeps) },
 	{ &objects_provider, offsetof(struct host, processes) },
 	{ &callstack_provider, offsetof(struct host, callstacks) },
 };
@@ -44,6 +46,8 @@ struct host *host_new(const struct history_limits *limits, void (*on_tick)(void 
 	sched_init(&host->sched);
 	switches_init(&host->switches, &host->model);
 	vcpus_init(&host->vcpus, &host->sched);
+	interrupts_init(&host->interrupts, &host->vcpus);
+	sleeps_init(&host->sleeps, &host->interrupts);
 	processes_init(&host->processes, &host->model);
 	callstacks_init(&host->callstacks, &host->sched, &host->processes);
 	return host;
@@ -206,6 +210,9 @@ void host_apply(struct host *host, const struct event_batch *batch)
 			break;
 		case EVENT_SWITCH:
 			dispatch(host, &in, EVENT_SWITCH);
+			break;
+		case EVENT_WAKING:
+			dispatch(host, &in, EVENT_WAKING);
 			break;
 		case EVENT_WAKEUP:
 			dispatch(host, &in, EVENT_WAKEUP);

@@ -3,7 +3,10 @@
 
 #include "providers/callstack.h"
 #include "providers/explain/blame.h"
+#include "providers/explain/churn.h"
+#include "providers/explain/interrupted.h"
 #include "providers/explain/waits.h"
+#include "providers/explain/why.h"
 #include "providers/sched/loss.h"
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
@@ -15,6 +18,8 @@ struct host {
 	struct sched sched;
 	struct switches switches;
 	struct vcpus vcpus;
+	struct interrupts interrupts;
+	struct sleeps sleeps;
 	struct processes processes;
 	struct callstacks callstacks;
 

@@ -1,6 +1,7 @@
 /* vCPUs: which threads they are, where their time goes, and how much of it is stolen. */
 #pragma once
 
+#include "providers/model/interrupt_source.h"
 #include "providers/model/kvm.h"
 #include "providers/provider.h"
 
@@ -36,6 +37,14 @@ struct vcpu_totals {
 	uint64_t slices;
 };
 
+/* ns in the host's interrupts while the vCPU had its CPU. interrupts.c writes it. */
+struct vcpu_interrupts {
+	int64_t by_kind[INTERRUPT_KIND_COUNT];
+	int64_t this_tick;
+	uint32_t recent[TICKS_PER_S];
+	int64_t last_second; /* as of the last tick */
+};
+
 struct vcpu {
 	struct thread *thread; /* NULL once it has departed */
 	thread_ref ref;	       /* that thread's, for its history */
@@ -54,6 +63,7 @@ struct vcpu {
 	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
 	uint32_t recent_steal[TICKS_PER_S];
 	int64_t last_second_steal;
+	struct vcpu_interrupts interrupted;
 	int64_t blind_at; /* when its state was last unknown or in doubt */
 	int64_t found_at, departed_at;
 	struct vcpu_totals final; /* once departed */

@@ -35,13 +35,13 @@ struct cpu {
 
 /* What those who read the host will ask for, and so is worth keeping. Durations are in ns. */
 struct interest {
-	/* Waits and calls that end after longer than this are listed until the next tick. */
-	int64_t long_wait, long_vcpu_wait, long_call;
+	/* Waits, calls and blocks that end after longer than this are listed for one tick. */
+	int64_t long_wait, long_vcpu_wait, long_call, long_block;
 	int64_t look_back; /* history to keep beyond its span, as far as its memory allows */
 	bool steal_causes;
 };
 
-#define NO_INTEREST ((struct interest){ INT64_MAX, INT64_MAX, INT64_MAX, 0, false })
+#define NO_INTEREST ((struct interest){ INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX, 0, false })
 
 struct model {
 	int64_t now;

@@ -71,6 +71,7 @@ struct thread {
 	/* What providers keep for it, or NULL. Each is its provider's alone. */
 	struct vcpu *vcpu;
 	struct callstack *stack;
+	struct thread_sleeps *sleeps;
 };
 
 struct thread_leaf {

@@ -5,9 +5,6 @@
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
 
-/* A sched_waking may come this long before the switch-out that it wakes a thread from. */
-#define EARLY_WAKING_NS (2 * NS_PER_MS)
-
 void sched_init(struct sched *sched)
 {
 	sched->waits.ended = g_array_new(FALSE, FALSE, sizeof(struct ended_wait));

@@ -10,6 +10,8 @@
 #define LOSS_CAUSE_COUNT (LOSS_STALL + 1)
 /* Ended waits kept per tick for threads that are not vCPUs. */
 #define ENDED_WAIT_LIMIT 4096
+/* A sched_waking may come this long before the switch-out that it wakes a thread from. */
+#define EARLY_WAKING_NS (2 * NS_PER_MS)
 
 enum transition_kind {
 	/* These two are only for a thread that is `followed`. */

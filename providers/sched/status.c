@@ -87,6 +87,14 @@ struct status_cursor status_seek(const struct sched *sched, const struct thread 
 				       placed_until(sched, thread) };
 }
 
+struct status_cursor status_seek_uncut(const struct sched *sched, const struct thread *thread,
+				       int64_t time)
+{
+	return (struct status_cursor){ series_seek_uncut(&thread->states, time),
+				       status_known_until(sched, thread),
+				       placed_until(sched, thread) };
+}
+
 bool status_next(struct status_cursor *cursor, struct status *status)
 {
 	struct span span;

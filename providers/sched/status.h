@@ -41,6 +41,9 @@ int64_t status_total(const struct sched *sched, const struct thread *thread,
 /* Walks its states over (from, to]. Time before its first event has none. */
 struct status_cursor status_seek(const struct sched *sched, const struct thread *thread,
 				 int64_t from, int64_t to);
+/* Walks them from the one at `time` on, each with its own ends. The last ends at INT64_MAX. */
+struct status_cursor status_seek_uncut(const struct sched *sched, const struct thread *thread,
+				       int64_t time);
 bool status_next(struct status_cursor *cursor, struct status *status);
 /* Decodes a span of its `states`. */
 struct status status_of(const struct sched *sched, const struct thread *thread,
