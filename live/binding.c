@@ -3,19 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* One part of an event, and where a trace may have it. A list ends with a nameless entry. */
-struct wanted_field {
-	const char *name;
-	enum field_store store;
-	uint8_t offset;
-	enum {
-		REQUIRED,
-		OPTIONAL,
-		FROM_CONTEXT
-	} source;
-	const char *other_name; /* perf's, or an older tracer's; always in the payload */
-};
-
 #define AT(member) offsetof(struct event, member)
 
 static const struct wanted_field task_fields[] = {
@@ -80,11 +67,11 @@ static const struct wanted_field origin_fields[] = {
 static const struct wanted_field *const fields_of[EVENT_KIND_COUNT] = {
 	[EVENT_SWITCH] = FIELDS(
 		{ "prev_comm", STORE_COMM, AT(sched_switch.prev_comm), OPTIONAL, NULL },
-		{ "next_comm", STORE_COMM, AT(sched_switch.next_comm), OPTIONAL, NULL },
 		{ "prev_tid", STORE_32, AT(sched_switch.prev_tid), REQUIRED, "prev_pid" },
-		{ "next_tid", STORE_32, AT(sched_switch.next_tid), REQUIRED, "next_pid" },
-		{ "prev_state", STORE_STATE, AT(sched_switch.reason), REQUIRED, NULL },
 		{ "prev_prio", STORE_PRIORITY, AT(sched_switch.prev_priority), OPTIONAL, NULL },
+		{ "prev_state", STORE_STATE, AT(sched_switch.reason), REQUIRED, NULL },
+		{ "next_comm", STORE_COMM, AT(sched_switch.next_comm), OPTIONAL, NULL },
+		{ "next_tid", STORE_32, AT(sched_switch.next_tid), REQUIRED, "next_pid" },
 		{ "next_prio", STORE_PRIORITY, AT(sched_switch.next_priority), OPTIONAL, NULL },
 		{ "pid", STORE_32, AT(sched_switch.prev_pid), FROM_CONTEXT, "perf_pid" }),
 	[EVENT_WAKING] = task_fields,
@@ -172,6 +159,11 @@ static const struct wanted_field *const fields_of[EVENT_KIND_COUNT] = {
 };
 /* clang-format on */
 
+const struct wanted_field *binding_fields_of(enum event_kind kind)
+{
+	return kind == EVENT_KVM_ENTRY ? kvm_entry_fields : fields_of[kind];
+}
+
 /* A release that cannot be read is taken to be recent. */
 static bool kernel_is_before(const char *release, long major, long minor)
 {
@@ -202,9 +194,23 @@ static bool tracer_reports_states(const struct trace_environment *environment)
 	}
 }
 
+bool environment_is_inventory(const struct trace_environment *environment)
+{
+	return environment->schedwatch_version && g_strcmp0(environment->domain, "kernel") != 0;
+}
+
 void binder_init(struct binder *binder, const struct trace_environment *environment,
 		 const struct call_events *calls)
 {
+	/* Its states are plain whatever the kernel, and its time stops when its recorder does. */
+	if (environment->schedwatch_version || !g_strcmp0(environment->tracer_name, OWN_TRACER)) {
+		*binder = (struct binder){ .calls = calls,
+					   .own = true,
+					   .inventory = environment_is_inventory(environment),
+					   .sound_kvm_entries = true,
+					   .priority_bias = PRIORITY_BIAS };
+		return;
+	}
 	*binder = (struct binder){
 		.calls = calls,
 		.user_space = !g_strcmp0(environment->domain, "ust"),
@@ -409,7 +415,8 @@ static bool bind_known_class(const struct binder *binder, const struct class_vie
 	const enum event_kind kind = kind_of(binder, view, &vector);
 	const struct wanted_field *fields = fields_of[kind];
 
-	if (!fields)
+	/* Any user's program may emit events of any name. */
+	if (!fields || (binder->user_space && event_traits[kind].domain == DOMAIN_HOST))
 		return false;
 	start_binding(binding, binder, kind);
 	if (g_str_has_prefix(view->name, "lttng_ust_cyg_profile_fast:")) {

@@ -10,6 +10,11 @@
 
 #include <glib.h>
 
+/* The tracer that schedwatch's own kernel traces name. */
+#define OWN_TRACER "schedwatch"
+/* In a trace of schedwatch's own, the stream of the events that happen on no CPU. */
+#define HOST_STREAM "inventory"
+
 #define BINDING_FIELD_LIMIT 10
 /* A longer text or byte string is cut to this length. */
 #define BINDING_TEXT_LIMIT 4096
@@ -21,6 +26,7 @@ struct trace_environment {
 	const char *kernel_release; /* perf calls it `release` */
 	const char *trace_creation_datetime;
 	int64_t tracer_major, tracer_minor, tracer_patchlevel;
+	const char *schedwatch_version; /* marks its own traces, whatever tracer they name */
 };
 
 /* What the numbers in sched_switch's prev_state mean. */
@@ -35,6 +41,8 @@ enum state_encoding {
 struct binder {
 	const struct call_events *calls; /* borrowed */
 	bool user_space;
+	bool own; /* schedwatch wrote the trace */
+	bool inventory;
 	struct stoppers stoppers;
 	bool bare_exits;	/* the user's exit event does not name its function */
 	bool has_local_timer;	/* its vector is traced */
@@ -81,6 +89,19 @@ enum field_store {
 	STORE_FRAMES, /* addresses, as little-endian bytes */
 };
 
+/* One part of an event, and where a trace may have it. A list ends with a nameless entry. */
+struct wanted_field {
+	const char *name;
+	enum field_store store;
+	uint8_t offset; /* in struct event */
+	enum {
+		REQUIRED,
+		OPTIONAL,
+		FROM_CONTEXT
+	} source;
+	const char *other_name; /* perf's, or an older tracer's; always in the payload */
+};
+
 struct bound_field {
 	const char *name; /* static, or part of the binder's `calls` */
 	enum field_scope scope;
@@ -96,6 +117,12 @@ struct binding {
 	size_t field_count;
 	struct bound_field fields[BINDING_FIELD_LIMIT];
 };
+
+/* The fields of a kind that some tracer emits, where it has them all and they are sound. */
+const struct wanted_field *binding_fields_of(enum event_kind kind);
+
+/* Whether a trace is the inventory beside an LTTng session. */
+bool environment_is_inventory(const struct trace_environment *environment);
 
 void binder_init(struct binder *binder, const struct trace_environment *environment,
 		 const struct call_events *calls);

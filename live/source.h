@@ -42,11 +42,17 @@ struct trace_info {
 	uint8_t uuid[16]; /* zeroes if it has none */
 	struct boot_id boot;
 	bool user_space;
+	bool inventory;	       /* of the host, beside its kernel trace. Not `user_space` */
 	event_set event_kinds; /* that it can produce */
 	bool repeats;	       /* some kind is in more than one channel */
 	struct stoppers stoppers;
 	char channel[64]; /* the name of one of its channels, for remedies; may be empty */
 };
+
+static inline bool trace_is_kernel(const struct trace_info *trace)
+{
+	return !trace->user_space && !trace->inventory;
+}
 
 enum source_end {
 	SOURCE_FINISHED, /* the session is over, and all of it was delivered */

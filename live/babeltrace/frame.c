@@ -106,6 +106,7 @@ bool frame_body_is_valid(const struct frame_header *header, const union frame_bo
 	switch (header->type) {
 	case FRAME_DESCRIBED:
 		return flag_is_valid(&body->trace.user_space) &&
+		       flag_is_valid(&body->trace.inventory) &&
 		       memchr(body->trace.channel, 0, sizeof(body->trace.channel));
 	case FRAME_ENDED:
 		return (unsigned) body->ending.end <= SOURCE_BROKEN &&

@@ -54,6 +54,7 @@ void metadata_set_entry(struct metadata *metadata, const char *key, const char *
 		{ "tracer_name", &environment->tracer_name, NULL },
 		{ "kernel_release", &environment->kernel_release, NULL },
 		{ "trace_creation_datetime", &environment->trace_creation_datetime, NULL },
+		{ "schedwatch_version", &environment->schedwatch_version, NULL },
 		{ "tracer_major", NULL, &environment->tracer_major },
 		{ "tracer_minor", NULL, &environment->tracer_minor },
 		{ "tracer_patchlevel", NULL, &environment->tracer_patchlevel },
@@ -76,7 +77,8 @@ const char *metadata_end_environment(struct metadata *metadata)
 	if (metadata->has_environment)
 		return "it has several environments";
 	metadata->has_environment = true;
-	if (g_strcmp0(tracer, "lttng-modules") != 0 && g_strcmp0(tracer, "lttng-ust") != 0)
+	if (g_strcmp0(tracer, "lttng-modules") != 0 && g_strcmp0(tracer, "lttng-ust") != 0 &&
+	    g_strcmp0(tracer, OWN_TRACER) != 0)
 		return "it was not written by lttng-modules or lttng-ust";
 	return NULL;
 }

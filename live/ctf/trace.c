@@ -92,11 +92,13 @@ static void learn_environment(struct trace *trace)
 
 	binder_init(&trace->binder, environment, &trace->calls);
 	trace->info.user_space = trace->binder.user_space;
+	trace->info.inventory = trace->binder.inventory;
 	trace->info.stoppers = trace->binder.stoppers;
 	memcpy(trace->info.uuid, trace->metadata.uuid, sizeof(trace->info.uuid));
 	memcpy(&trace->info.boot, trace->metadata.clock_uuid, sizeof(trace->info.boot));
 	/* Until 2.11, a tracer could close a packet while its last event was being written. */
-	if (environment->tracer_minor < 11 || !environment->trace_creation_datetime)
+	if (!trace->binder.own &&
+	    (environment->tracer_minor < 11 || !environment->trace_creation_datetime))
 		trace->lateness = 10 * NS_PER_MS;
 }
 

@@ -21,6 +21,12 @@ struct publisher_options {
 	 * DOMAIN_HOST events, and readers take it as part of the LTTng session of the same name.
 	 */
 	uint32_t cpu_count;
+	int64_t clock_offset; /* ns that were added to CLOCK_MONOTONIC to make events' times */
+
+	/* Each of these may be zeroed. */
+	char host[HOST_NAME_SIZE]; /* in place of this machine's name */
+	struct boot_id boot;	   /* and of its boot */
+	int64_t created; /* in s since the epoch: of the LTTng session whose folder it shares */
 };
 
 /* Called from the loop, never from a publisher_*() function. None may close the publisher. */
@@ -33,10 +39,7 @@ struct publisher_sink {
 	/* Each failed attempt, or the loss of the relay. The publisher tries again within 5 s. */
 	void (*failed)(void *context, const struct failure *failure);
 	void (*noted)(void *context, bool warning, const char *message);
-	/*
-	 * May be NULL. Readers may lack what was written earlier, because it was dropped or the
-	 * relay's ring is about to overwrite it: write the same as after `ready`.
-	 */
+	/* May be NULL. Events were dropped, and flow again: write the same as after `ready`. */
 	void (*forgot)(void *context);
 	void *context;
 };
