@@ -10,7 +10,7 @@ die() {
 }
 
 usage() {
-	echo "usage: $0 [12|13|testing] WORKDIR${1:+ $1}" >&2
+	echo "usage: $0 [12|13|testing|here] WORKDIR${1:+ $1}" >&2
 	exit 2
 }
 
@@ -20,6 +20,7 @@ code_name() {
 	12 | bookworm) echo bookworm ;;
 	13 | trixie) echo trixie ;;
 	testing | forky) echo forky ;;
+	here) echo here ;;
 	*) return 1 ;;
 	esac
 }
@@ -30,10 +31,15 @@ choose_suite() {
 	root=$workdir/$suite
 }
 
-# SCRIPT: prints the code name of the suite that it asks for in a comment, or else of 12.
+# SCRIPT KEY: prints what the script asks for in a comment "# KEY: VALUE".
+asked_by() {
+	sed -n "s/^# $2: //p" "$1"
+}
+
+# SCRIPT: prints the code name of the suite that it asks for, or else of 12.
 suite_of() {
 	local asked
-	asked=$(sed -n 's/^# Suite: //p' "$1")
+	asked=$(asked_by "$1" Suite)
 	code_name "${asked:-12}" || die "$1 asks for the unknown suite $asked"
 }
 
@@ -62,18 +68,31 @@ prepare_lab() {
 	"$lab/build" "$suite" "$workdir" >&2
 }
 
+# TARGET: builds it from the checkout, for the suite.
+build_checkout() {
+	[ "$suite" = here ] || inside contrib/install-packages build
+	inside cmake -S . -B build -DBUILD_TESTING=OFF >/dev/null
+	inside cmake --build build --parallel "$(nproc)" --target "$1" >/dev/null
+}
+
 # [PROGRAM]: puts it where the emulated host finds it, or else builds the checkout for the suite.
 install_program() {
-	inside contrib/install-packages build
 	if [ -n "${1:-}" ]; then
 		[ -x "$1" ] || die "there is no program $1"
+		[ "$suite" = here ] || inside contrib/install-packages build
 		install -m 755 "$1" "$root/built/schedwatch"
 	else
-		inside cmake -S . -B build -DBUILD_TESTING=OFF >/dev/null
-		inside cmake --build build --parallel "$(nproc)" --target schedwatch >/dev/null
+		build_checkout schedwatch
 		inside cp build/schedwatch /built/
 	fi
 	inside /built/schedwatch --version >/dev/null || die "that program was not built for $suite"
+}
+
+# Does the same with the checkout's Debian package.
+install_package() {
+	inside sh -c 'rm -f build/schedwatch_*.deb'
+	build_checkout package
+	inside sh -c 'cp build/schedwatch_*.deb /built/schedwatch.deb'
 }
 
 # SCRIPT: runs it, and again if the emulation hangs.
@@ -85,4 +104,9 @@ boot() {
 		"$lab/run" "$suite" "$workdir" "$1" >"$root/out/$name-console" 2>&1 && return
 	done
 	die "$name never finished; read its console"
+}
+
+# RESULTS: whether that half of a trial ran to its end, and each of its claims held.
+passed() {
+	cat "$1" && ! grep -qv '^ok ' "$1" && grep -q '^ok .*the trial ran to its end' "$1"
 }

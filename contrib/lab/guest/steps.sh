@@ -31,14 +31,16 @@ during() {
 	note "$mark-end"
 }
 
-# launch NAME VCPUS QEMU_OPTION...: starts a guest, and finds the threads of its vCPUs.
+# launch NAME VCPUS QEMU_OPTION...: starts a guest, and finds the threads of its vCPUs. It heeds
+# THREAD_NAMES=off, UUID and OWNER, the id of a user to run it as.
 launch() {
 	local name="$1" vcpus="$2"
 	shift 2
-	mkfifo "/tmp/$name.in" "/tmp/$name.out"
-	/usr/bin/qemu-system-x86_64 -name "guest=$name,debug-threads=${THREAD_NAMES:-on}" -enable-kvm \
+	mkfifo -m 666 "/tmp/$name.in" "/tmp/$name.out"
+	${OWNER:+/usr/bin/setpriv --reuid="$OWNER" --regid="$OWNER" --clear-groups} \
+		/usr/bin/qemu-system-x86_64 -name "guest=$name,debug-threads=${THREAD_NAMES:-on}" -enable-kvm \
 		-cpu host,+x2apic -smp "$vcpus" -nodefaults -display none -monitor "pipe:/tmp/$name" \
-		-pidfile "/tmp/$name.pid" -daemonize "$@" 2>"$OUT.$name-errors"
+		-pidfile "/tmp/$name.pid" -daemonize ${UUID:+-uuid "$UUID"} "$@" 2>"$OUT.$name-errors"
 	monitor "$name" 'info cpus'
 	grep -m "$vcpus" -o 'thread_id=[0-9]*' "/tmp/$name.out" | cut -d= -f2 >"/tmp/$name.tids"
 	guests="$guests $name"

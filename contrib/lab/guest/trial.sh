@@ -1,7 +1,8 @@
 # shellcheck shell=dash
-# More words, for the trials that run schedwatch inside the emulated host.
-cp /built/schedwatch /bb/
-runs=0
+# More words, for the trials that run schedwatch inside the emulated host, and for their halves
+# beside the relay, which have $live set to its port for viewers.
+[ -n "${live:-}" ] || cp /built/schedwatch /bb/
+runs=0 tracer=lttng
 
 # expect CLAIM COMMAND...: notes whether the command succeeds, and ends the trial if not.
 expect() {
@@ -10,7 +11,8 @@ expect() {
 	"$@" || verdict=FAILED
 	echo "$verdict ${scenario:?}: $claim" | tee -a "$OUT.results"
 	[ $verdict = ok ] && return
-	diagnose >"$OUT.diagnosis" 2>&1
+	[ -n "${live:-}" ] || diagnose >"$OUT.diagnosis" 2>&1
+	tell failed
 	exit
 }
 
@@ -27,20 +29,71 @@ not() {
 	! "$@"
 }
 
-# Starts `schedwatch watch ARGUMENT...` as $watcher, with its output in $records and $log.
-start_watcher() {
+# tell WORD: lets the trial's other half go on.
+tell() {
+	touch "/out/$scenario.told-$1"
+}
+
+# await WORD: waits until the other half tells that, and ends this one if that has failed.
+await() {
+	until [ -e "/out/$scenario.told-$1" ]; do
+		[ ! -e "/out/$scenario.told-failed" ] || exit
+		sleep 1
+	done
+}
+
+# Names the files $records and $log for one more run of the watcher.
+next_run() {
 	runs=$((runs + 1))
 	records=$OUT.$runs.records log=$OUT.$runs.log
 	touch "$records" "$log"
-	mkfifo /tmp/records.$runs
-	stamp </tmp/records.$runs >"$records" &
+}
+
+# Starts `schedwatch watch ARGUMENT...` as $watcher, with its output in $records and $log.
+start_watcher() {
+	next_run
+	mkfifo /dev/shm/records.$runs
+	stamp </dev/shm/records.$runs >"$records" &
 	stamper=$!
-	schedwatch watch "$@" >/tmp/records.$runs 2>"$log" &
+	schedwatch watch "$@" >/dev/shm/records.$runs 2>"$log" &
 	watcher=$!
 }
 
 watch_local() {
 	start_watcher --local "$@"
+}
+
+# watch_with TRACER ARGUMENT...
+watch_with() {
+	tracer=$1
+	watch_local --tracer "$@"
+}
+
+# logged PATTERN
+logged() {
+	grep -qi "$1" "$log"
+}
+
+# FILE: the records that a watcher has printed, as one JSON array.
+records_in() {
+	cut -d' ' -f2- "$1" | jq -cnR '[inputs | fromjson? | objects]'
+}
+
+# recorded CONDITION: whether one of the watcher's records meets it, in jq's words.
+recorded() {
+	records_in "$records" | jq -e "any($1)" >/dev/null
+}
+
+# fired RULE CONDITION
+fired() {
+	recorded ".rule == \"$1\" and .state == \"firing\" and ($2)"
+}
+
+# answers CONDITION QUESTION...: whether the answer of `schedwatch query` meets it.
+answers() {
+	local condition="$1"
+	shift
+	schedwatch query "$@" 2>&1 | tee -a "$OUT.queries" | jq -en "input | $condition" >/dev/null
 }
 
 # stop_watcher SIGNAL: succeeds if it exits with 0.
@@ -69,6 +122,10 @@ has_session() {
 
 # Whether the watcher's session, or else the one that $session names, is active.
 is_tracing() {
+	if [ "$tracer" = ebpf ]; then
+		logged watching
+		return
+	fi
 	listed | grep -q "^${session:-schedwatch}</name>.*<enabled>true"
 }
 
@@ -91,12 +148,12 @@ web_is_calm() {
 		grep -q '"state":"firing"'
 }
 
-# Sets backup on web's CPU until the watcher says so, then waits for the all-clear.
+# [CPU]: sets backup on web's CPU until the watcher says so, then waits for the all-clear.
 reports_neighbour() {
 	local before backup status=0
 	eventually is_tracing && eventually web_is_calm || return 1
 	before=$(count_neighbour)
-	taskset -c 1 load backup spin 100 &
+	taskset -c "${1:-1}" load backup spin 100 &
 	backup=$!
 	eventually more_neighbours_than "$before" || status=1
 	kill $backup
@@ -118,18 +175,33 @@ leaves_no_files() {
 	[ -z "$(ls -A /var/cache/schedwatch)" ]
 }
 
-# check_says STATUS PATTERN: runs `schedwatch check`.
+# says STATUS PATTERN COMMAND...: whether it exits with that, and prints a line that matches.
+says() {
+	local expected="$1" pattern="$2" status=0
+	shift 2
+	"$@" >/tmp/said 2>&1 || status=$?
+	echo "$* exited with $status" | cat - /tmp/said >>"$OUT.said"
+	[ $status = "$expected" ] && grep -qi "$pattern" /tmp/said
+}
+
+# check_says STATUS PATTERN [OPTION...]
 check_says() {
-	local status=0
-	schedwatch check >/tmp/check 2>&1 || status=$?
-	cat /tmp/check >>"$OUT.check"
-	[ $status = "$1" ] && grep -q "$2" /tmp/check
+	local status="$1" pattern="$2"
+	shift 2
+	says "$status" "$pattern" schedwatch check "$@"
 }
 
 # uninstall MODULE
 uninstall() {
 	rm /lib/modules/*/extra/"$1".ko
 	sed -i "/\/$1.ko:/d" /lib/modules/*/modules.dep
+}
+
+# Leaves the kernel as Debian ships it, with no LTTng module to load.
+stock_kernel() {
+	rm -f /mod/lib/modules/*/extra/lttng*
+	sed -i /lttng/d /mod/lib/modules/*/modules.dep
+	tracer=ebpf
 }
 
 # Where each LTTng thread waits, and what the kernel has said.
