@@ -1,5 +1,7 @@
 #include "providers/model/guest.h"
 
+#include <inttypes.h>
+
 void guests_init(struct guests *guests)
 {
 	*guests = (struct guests){ .by_pid = g_hash_table_new(NULL, NULL) };
@@ -13,6 +15,18 @@ void guests_release(struct guests *guests)
 struct guest *guests_find(const struct guests *guests, int32_t pid)
 {
 	return g_hash_table_lookup(guests->by_pid, GINT_TO_POINTER(pid));
+}
+
+void guest_identify(struct guest *guest, const char *name, uint64_t uuid_high, uint64_t uuid_low)
+{
+	g_free(guest->name);
+	guest->name = *name ? g_strdup(name) : NULL;
+	guest->uuid[0] = '\0';
+	if (uuid_high || uuid_low)
+		g_snprintf(guest->uuid, sizeof(guest->uuid),
+			   "%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
+			   uuid_high >> 32, uuid_high >> 16 & 0xffff, uuid_high & 0xffff,
+			   uuid_low >> 48, uuid_low << 16 >> 16);
 }
 
 struct guest *guest_ref(struct guest *guest)
@@ -38,9 +52,8 @@ static struct guest *add_guest(struct guests *guests, int32_t pid)
 {
 	struct guest *guest = g_atomic_rc_box_new(struct guest);
 
-	*guest = (struct guest){
-		pid, ++guests->serials, NULL, g_ptr_array_new(), { .data = guest }
-	};
+	*guest = (struct guest){ pid, ++guests->serials, .vcpus = g_ptr_array_new(),
+				 .link.data = guest };
 	g_hash_table_insert(guests->by_pid, GINT_TO_POINTER(pid), guest);
 	g_queue_push_tail_link(&guests->present, &guest->link);
 	return guest;

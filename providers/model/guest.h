@@ -6,11 +6,14 @@
 
 #include "providers/model/thread.h"
 
+#define UUID_TEXT_SIZE 37
+
 struct guest {
 	int32_t pid;
 	uint64_t serial; /* rises with each guest of this host */
 	char *name; /* as its host knows it, for g_free(); NULL until that has been found out */
-	GPtrArray *vcpus; /* struct thread: those that it has now */
+	char uuid[UUID_TEXT_SIZE]; /* likewise empty */
+	GPtrArray *vcpus;	   /* struct thread: those that it has now */
 	GList link;
 };
 
@@ -42,6 +45,9 @@ void guests_join(struct guests *guests, struct thread *thread);
 void guests_leave(struct guests *guests, struct thread *thread, int64_t now);
 /* It turns out never to have been one, or is about to be forgotten. */
 void guests_disown(struct guests *guests, struct thread *thread);
+
+/* An empty name and a UUID of 0 stand for none. */
+void guest_identify(struct guest *guest, const char *name, uint64_t uuid_high, uint64_t uuid_low);
 
 /* Both accept NULL, and are safe on any thread. */
 struct guest *guest_ref(struct guest *guest);

@@ -1,6 +1,6 @@
 #include "src/analysis/session.h"
 
-#include "live/tracer/guest.h"
+#include "live/inventory/nameplate.h"
 #include "src/analysis/local_names.h"
 
 /* Rules read their blame from the history, so no limit may cut it below their usual look back. */
@@ -17,7 +17,7 @@ static void on_tick(void *context)
 	struct session *session = context;
 
 	if (session->local_names)
-		local_names_follow(session->local_names, &session->host->model.guests);
+		local_names_follow(session->local_names);
 	scope_evaluate(&session->scope, ON_TRACE_TIME);
 	advise(session, false);
 	outputs_advance(session->analysis->outputs, &session->scope.view);
@@ -82,8 +82,9 @@ void session_describe(struct session *session, const struct trace_info *trace)
 	g_strlcpy(session->advice.kernel_channel, trace->channel,
 		  sizeof(session->advice.kernel_channel));
 	if (session->scope.view.health && !session->local_names &&
-	    guest_host_is_local(trace->boot.bytes))
-		session->local_names = local_names_new(session->analysis->runtime->loop);
+	    nameplate_host_is_local(trace->boot.bytes))
+		session->local_names = local_names_new(session->analysis->runtime->loop,
+						       &session->host->model.guests);
 }
 
 void session_apply(struct session *session, const struct event_batch *batch)

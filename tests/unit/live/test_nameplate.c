@@ -1,5 +1,5 @@
+#include "live/inventory/nameplate.h"
 #include "live/system/child.h"
-#include "live/tracer/guest.h"
 
 #include <glib.h>
 #include <setjmp.h>
@@ -34,11 +34,35 @@ static void parses_command_lines(void **state)
 	(void) state;
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		char *line = g_strdelimit(g_strdup(cases[i][0]), "|", '\0');
-		char *name = guest_name_parse(line, strlen(cases[i][0]));
+		const struct nameplate nameplate = nameplate_parse(line, strlen(cases[i][0]));
 
-		assert_string_equal(name ? name : "-", cases[i][1]);
-		g_free(name);
+		assert_string_equal(nameplate.name[0] ? nameplate.name : "-", cases[i][1]);
 		g_free(line);
+	}
+}
+
+static void finds_the_uuid(void **state)
+{
+#define UUID "0123ABCD-4567-89ab-cdef-fedcba987654"
+	static const struct {
+		const char *line;
+		bool found;
+	} cases[] = {
+		{ "qemu|-uuid|" UUID "|", true },
+		{ "kvm|-smbios|type=1,uuid=" UUID "|-smbios|type=0,vendor=x|", true },
+		{ "cloud-hypervisor|--platform|num_pci_segments=1,uuid=" UUID "|", true },
+		{ "cloud-hypervisor|--platform=uuid=" UUID "|", true },
+		{ "qemu|-device|nvme-ns,uuid=" UUID "|", false },
+		{ "qemu|-uuid|0123|", false },
+	};
+
+	(void) state;
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *line = g_strdelimit(g_strdup(cases[i].line), "|", '\0');
+		const struct nameplate nameplate = nameplate_parse(line, strlen(cases[i].line));
+
+		assert_true(nameplate.uuid_high == (cases[i].found ? 0x0123abcd456789ab : 0));
+		assert_true(nameplate.uuid_low == (cases[i].found ? 0xcdeffedcba987654 : 0));
 	}
 }
 
@@ -47,7 +71,7 @@ static void follows_a_process(void **state)
 	const char *const argv[] = { "sh", "-c", "read -r _", "qemu", "-name", "guest=web", NULL };
 	const int64_t deadline = g_get_monotonic_time() + 10 * G_USEC_PER_SEC;
 	struct failure failure;
-	char *name = NULL;
+	struct nameplate nameplate = { 0 };
 	int input[2];
 
 	(void) state;
@@ -58,21 +82,21 @@ static void follows_a_process(void **state)
 	};
 	const pid_t pid = child_spawn(&spec, &failure);
 
-	while (!name && g_get_monotonic_time() < deadline)
-		name = guest_name_read(pid, pid);
-	assert_string_equal(name ? name : "-", "web");
-	g_free(name);
-	assert_null(guest_name_read(pid, gettid()));
+	while (!nameplate.name[0] && g_get_monotonic_time() < deadline)
+		nameplate_read("/proc", pid, pid, &nameplate);
+	assert_string_equal(nameplate.name, "web");
+	assert_false(nameplate_read("/proc", pid, gettid(), &nameplate));
 	close(input[0]);
 	close(input[1]);
 	assert_int_equal(waitpid(pid, NULL, 0), pid);
-	assert_null(guest_name_read(pid, pid));
+	assert_false(nameplate_read("/proc", pid, pid, &nameplate));
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(parses_command_lines),
+		cmocka_unit_test(finds_the_uuid),
 		cmocka_unit_test(follows_a_process),
 	};
 
