@@ -42,6 +42,14 @@ const struct series *interrupts_of(const struct interrupts *interrupts, int32_t 
 		       : &none;
 }
 
+source_id interrupts_last_handler(const struct interrupts *interrupts, int32_t cpu, int32_t number)
+{
+	const struct cpu_interrupts *own =
+		(guint) cpu < interrupts->cpus->len ? interrupts->cpus->pdata[cpu] : NULL;
+
+	return own && own->last_handler.number == number ? own->last_handler.source : 0;
+}
+
 static struct cpu_interrupts *state_of(struct interrupts *interrupts, const struct cpu *cpu)
 {
 	while (interrupts->cpus->len <= (guint) cpu->id)
@@ -107,6 +115,8 @@ static void enter(struct interrupts *interrupts, const struct resolved_event *in
 
 	count(interrupts, own, in->cpu);
 	own->open[level] = (struct open_interrupt){ source, number };
+	if (kind == INTERRUPT_IRQ)
+		own->last_handler = own->open[level];
 	set_depth(interrupts, own, level + 1);
 }
 

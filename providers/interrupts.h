@@ -13,6 +13,7 @@ struct cpu_interrupts {
 		source_id source;
 		int32_t number; /* of an IRQ, whose exit has no name */
 	} open[INTERRUPT_DEPTH_LIMIT];
+	struct open_interrupt last_handler; /* the latest to have been entered */
 	uint32_t depth;
 	int64_t counted_until;	 /* if any is open */
 	struct series innermost; /* a source_id, or 0 */
@@ -39,6 +40,9 @@ bool interrupts_are_complete(const struct interrupts *interrupts);
 
 /* The CPU's history, which is empty if it has had no interrupt. */
 const struct series *interrupts_of(const struct interrupts *interrupts, int32_t cpu);
+
+/* The handler that the CPU ran last, if that was of this IRQ; otherwise 0. */
+source_id interrupts_last_handler(const struct interrupts *interrupts, int32_t cpu, int32_t number);
 
 /* The innermost one that the CPU is in now, or 0. */
 static inline source_id interrupts_current(const struct interrupts *interrupts, int32_t cpu)

@@ -2,6 +2,8 @@
 
 #include "providers/sched/status.h"
 
+#include <stdlib.h>
+
 /* An entry of `wakers` is a thread_ref or a source_id, above one of these. */
 enum waker_kind {
 	WAKER_UNKNOWN,
@@ -36,10 +38,23 @@ static inline void record_waker(const struct sleeps *sleeps, struct thread *thre
 	series_append(&model->history, &own_of(thread)->wakers, model->now, value);
 }
 
-static inline uint32_t context_of(const struct sleeps *sleeps, const struct cpu *cpu)
+/* The kernel wakes a handler's own thread, irq/N-NAME, just after the handler has returned. */
+static source_id handler_of(const struct sleeps *sleeps, const struct resolved_event *in)
 {
-	const source_id source = interrupts_current(sleeps->interrupts, cpu->id);
+	const long number = strtol(comm_string(&in->thread->comm).text + strlen("irq/"), NULL, 10);
 
+	return interrupts_last_handler(sleeps->interrupts, in->cpu->id, (int32_t) number);
+}
+
+static inline uint32_t context_of(const struct sleeps *sleeps, const struct resolved_event *in)
+{
+	const struct cpu *cpu = in->cpu;
+	source_id source = 0;
+
+	if (G_UNLIKELY(!memcmp(in->thread->comm.text, "irq/", strlen("irq/"))))
+		source = handler_of(sleeps, in);
+	if (!source)
+		source = interrupts_current(sleeps->interrupts, cpu->id);
 	if (source)
 		return (uint32_t) source << WAKER_KIND_BITS | WAKER_INTERRUPT;
 	return cpu->running.thread ? cpu->running.thread->ref << WAKER_KIND_BITS | WAKER_THREAD
@@ -48,7 +63,7 @@ static inline uint32_t context_of(const struct sleeps *sleeps, const struct cpu 
 
 static void on_waking(void *self, const struct resolved_event *in)
 {
-	record_waker(self, in->thread, context_of(self, in->cpu));
+	record_waker(self, in->thread, context_of(self, in));
 }
 
 /* Without wakings this has to do. A wake-up that was handed to its CPU comes in a vector. */
@@ -60,7 +75,7 @@ static void take_wakeup(const struct sleeps *sleeps, const struct resolved_event
 	    source != source_of_vector(VECTOR_CALL_FUNCTION) &&
 	    source != source_of_vector(VECTOR_CALL_FUNCTION_SINGLE) &&
 	    in->thread->state == THREAD_WOKEN && in->thread->since == sleeps->sched->model->now)
-		record_waker(sleeps, in->thread, context_of(sleeps, in->cpu));
+		record_waker(sleeps, in->thread, context_of(sleeps, in));
 }
 
 static void on_wakeup(void *self, const struct resolved_event *in)
@@ -219,15 +234,24 @@ const struct provider sleeps_provider = {
 	.release = release,
 };
 
+static bool was_last_woken_by(const struct thread *thread, const struct thread *waker, int64_t time)
+{
+	struct span span;
+
+	return thread->sleeps && series_entry_at(&thread->sleeps->wakers, time, &span) &&
+	       span.value == (waker->ref << WAKER_KIND_BITS | WAKER_THREAD);
+}
+
 /*
  * Where interrupts are not traced, the thread on the waking's CPU may only have been under one. It
- * is believed if it is of the same process, or slept close to that moment as partners do.
+ * is believed if it is of the same process, returns a wake-up, or slept close to that moment.
  */
 static bool is_plausible_waker(const struct sleeps *sleeps, const struct thread *waker,
 			       const struct thread *woken, int64_t time)
 {
 	if (interrupts_are_complete(sleeps->interrupts) ||
-	    (waker->pid == woken->pid && waker->pid != ID_UNKNOWN))
+	    (waker->pid == woken->pid && waker->pid != ID_UNKNOWN) ||
+	    was_last_woken_by(waker, woken, time))
 		return true;
 
 	struct status_cursor cursor =

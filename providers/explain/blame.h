@@ -22,6 +22,7 @@ struct culprit {
 	 * heavy one always gets in and stays. Only `amount`, which is never too high, is shown.
 	 */
 	int64_t weight;
+	int64_t first_seen; /* when the walk began that first met it */
 	int64_t last_seen;
 	int32_t last_cpu;
 };

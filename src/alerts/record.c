@@ -56,6 +56,7 @@ const struct record *record_resolved(const struct rule_run *run, struct finding 
 
 	record->fired = record_ref(fired);
 	record->resolution = resolution;
+	record->evidence.causes = NULL;
 	take_figures(record, run, finding);
 	if (record->kind->conclude)
 		record->kind->conclude(run, finding, &record->evidence);
@@ -72,6 +73,7 @@ static void clear(gpointer data)
 	struct record *record = data;
 
 	g_string_chunk_free(record->evidence.texts);
+	g_clear_pointer(&record->evidence.causes, g_array_unref);
 	if (record->fired) {
 		record_unref(record->fired);
 		return;

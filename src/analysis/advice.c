@@ -25,11 +25,11 @@ void advice_release(struct advice *advice)
 	g_array_unref(advice->spots);
 }
 
-static void say(const struct view *view, const char *message)
+static void say(enum log_level level, const struct view *view, const char *message)
 {
 	g_autofree char *host = view_host_label(view->host_name, view->boot);
 
-	log_warning("%s/%s: %s", host, view->session_name, message);
+	log_at(level, "%s/%s: %s", host, view->session_name, message);
 }
 
 /* Whether the cause's count has moved lately. */
@@ -60,7 +60,8 @@ static void review(struct advice *advice, const struct situation *situation, siz
 	if (!spot.rules)
 		spot.rules = blindness_rules(cause, situation);
 	if (advice->logs && !advice->causes[index].logged && blindness_is_for_log(cause, situation))
-		say(&situation->scope->view, spot.message);
+		say(cause->logging == LOG_AS_HINT ? LEVEL_VERBOSE : LEVEL_WARNING,
+		    &situation->scope->view, spot.message);
 	advice->causes[index].logged = true;
 	if (spot.rules->len)
 		g_array_append_val(advice->spots, spot);
@@ -89,5 +90,5 @@ void advice_on_answers(const struct advice *advice, const struct scope *scope, u
 	g_autofree char *message = blindness_of_answers(&situation, topics);
 
 	if (message)
-		say(&scope->view, message);
+		say(LEVEL_WARNING, &scope->view, message);
 }

@@ -13,18 +13,31 @@ void analysis_open(struct analysis *analysis, struct runtime *runtime, struct ou
 	};
 }
 
+static void release_names(struct names *names)
+{
+	symbols_free(names->symbols);
+	kernel_symbols_free(names->own_kernel);
+	kernel_symbols_free(names->given_kernel);
+}
+
 void analysis_close(struct analysis *analysis)
 {
 	g_ptr_array_unref(analysis->sessions);
 	g_ptr_array_unref(analysis->alerts.scopes);
-	symbols_free(analysis->names.symbols);
+	release_names(&analysis->names);
 }
 
 void analysis_configure(struct analysis *analysis, const struct analysis_settings *settings,
 			const GPtrArray *rules)
 {
-	symbols_free(analysis->names.symbols);
-	analysis->names = (struct names){ settings->guest_names, symbols_new(settings->sysroot) };
+	struct ev_loop *loop = analysis->runtime->live ? analysis->runtime->loop : NULL;
+	const char *root = settings->sysroot;
+	const bool has_root = root && root[strspn(root, "/")];
+
+	release_names(&analysis->names);
+	analysis->names = (struct names){ settings->guest_names, symbols_new(root),
+					  kernel_symbols_new("/", loop),
+					  has_root ? kernel_symbols_new(root, loop) : NULL };
 	analysis->settings = settings;
 	alerts_set_rules(&analysis->alerts, rules);
 }

@@ -27,6 +27,7 @@ static const struct need {
 	{ EVENT_BIT(EVENT_THREAD_DUMP), TOPIC_PROCESSES,
 	  "lttng_statedump_process_state,sched_process_fork",
 	  "cannot tell which guest a thread belongs to" },
+	{ EVENT_BIT(EVENT_WAKING), TOPIC_INTERRUPTS, "sched_waking", "cannot tell who wakes whom" },
 };
 
 static const struct rule_run *run_at(const struct situation *situation, guint index)
@@ -228,6 +229,25 @@ static char *find_unattributed_calls(const struct situation *situation, GPtrArra
 			       session);
 }
 
+/* Most sessions do without them on purpose, so this is a hint and no blind spot. */
+static char *find_no_interrupts(const struct situation *situation, GPtrArray **rules)
+{
+	const struct host *host = situation->host;
+
+	if (!(host->model.kinds & EVENT_BIT(EVENT_SWITCH)) ||
+	    interrupts_are_traced(&host->interrupts))
+		return NULL;
+
+	g_autofree char *session = session_word(situation);
+
+	*rules = g_ptr_array_new();
+	return g_strdup_printf(
+		"interrupts are not traced, so vcpu_interrupts cannot fire and 'query why' sees "
+		"less; use --interrupts, or on the traced host run: lttng enable-event --kernel "
+		"--session=%s 'sched_waking,irq_handler_*,irq_softirq_e*," VECTOR_PREFIX "*'",
+		session);
+}
+
 #define COUNTER(member) .counter = offsetof(struct host, member)
 
 /* clang-format off */
@@ -240,6 +260,7 @@ const struct blindness blindness_causes[BLINDNESS_LIMIT] = {
 	{ "silent_cpu", TOPIC_WAITS, .find = find_silent_cpu },
 	{ "lost_events", ALL_TOPICS, LOG_UNLESS_ALERTED, .find = find_loss },
 	{ "unattributed_calls", TOPIC_CALLS, .find = find_unattributed_calls },
+	{ "missing_interrupts", .logging = LOG_AS_HINT, .find = find_no_interrupts },
 	{ "missing_switches", TOPIC_SWITCHES, COUNTER(sched.losses.mismatches), .message =
 	  "a switch came from another thread than was running, so events are missing and the time "
 	  "before it is unknown; trace sched_switch with no filter or process tracker" },
@@ -258,6 +279,9 @@ const struct blindness blindness_causes[BLINDNESS_LIMIT] = {
 	{ "call_limit", TOPIC_CALLS, COUNTER(callstacks.unjudged), .message =
 	  "over " G_STRINGIFY(ENDED_CALL_LIMIT) " long calls ended within 100 ms, and the rest "
 	  "were not judged; raise slow_function.above" },
+	{ "block_limit", TOPIC_SWITCHES, COUNTER(sleeps.unjudged), .message =
+	  "over " G_STRINGIFY(ENDED_BLOCK_LIMIT) " long uninterruptible sleeps ended within 100 ms, "
+	  "and the rest were not judged; raise long_block.above" },
 	{ "thread_limit", TOPIC_WAITS, COUNTER(model.threads.evicted), .message =
 	  "there are more than " G_STRINGIFY(THREAD_LIMIT) " threads; the idlest are forgotten" },
 	{ "vcpu_limit", TOPIC_VCPUS, COUNTER(vcpus.refused), .message =

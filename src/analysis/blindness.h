@@ -23,6 +23,7 @@ struct blindness {
 	enum {
 		LOG_ONCE,
 		LOG_EACH_TIME,
+		LOG_AS_HINT,	    /* once, and only at verbose level */
 		LOG_UNLESS_ALERTED, /* by trace_loss */
 		LOG_ELSEWHERE,	    /* by whatever met it, in more detail */
 	} logging;

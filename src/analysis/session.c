@@ -60,6 +60,16 @@ void session_end(struct session *session)
 	g_free(session);
 }
 
+/* Reading the names takes longer than an alert can wait. */
+static void prepare_kernel_names(const struct session *session)
+{
+	const struct names *names = &session->analysis->names;
+
+	if (session->host->model.kinds & EVENT_BIT(EVENT_KERNEL_STACK))
+		kernel_symbols_prepare(session->scope.view.is_this_boot ? names->own_kernel
+									: names->given_kernel);
+}
+
 void session_configure(struct session *session)
 {
 	const struct analysis_settings *settings = session->analysis->settings;
@@ -71,6 +81,7 @@ void session_configure(struct session *session)
 	};
 	model->interest = scope_interest(&session->scope);
 	model->interest.steal_causes = session->analysis->wants_steal_causes;
+	prepare_kernel_names(session);
 }
 
 void session_describe(struct session *session, const struct trace_info *trace)
@@ -81,8 +92,9 @@ void session_describe(struct session *session, const struct trace_info *trace)
 	session->host->sched.stoppers = trace->stoppers;
 	g_strlcpy(session->advice.kernel_channel, trace->channel,
 		  sizeof(session->advice.kernel_channel));
-	if (session->scope.view.health && !session->local_names &&
-	    nameplate_host_is_local(trace->boot.bytes))
+	session->scope.view.is_this_boot = nameplate_host_is_local(trace->boot.bytes);
+	prepare_kernel_names(session);
+	if (session->scope.view.health && !session->local_names && session->scope.view.is_this_boot)
 		session->local_names = local_names_new(session->analysis->runtime->loop,
 						       &session->host->model.guests);
 }

@@ -6,6 +6,7 @@
 #include "src/query/server.h"
 #include "src/query/socket.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 /* A recording is held whole if it fits in this; otherwise up to the time that is asked about. */
@@ -15,9 +16,11 @@
 static const struct cli_option options[] = {
 	{ "cpu", "N", "The CPU to ask about", 0 },
 	{ "tid", "N", "The thread to ask about", 0 },
+	{ "vm", "GLOB", "The guests to ask about", 0 },
 	{ "at", "TIME", "The moment; the newest by default", 0 },
 	{ "from", "TIME", "The range's start; the window's by default", 0 },
 	{ "to", "TIME", "The range's end; the newest by default", 0 },
+	{ "output", "FILE", "Where the timeline goes: trace events if *.json, else SVG", 0 },
 	{ "host", "GLOB", "Choose among several sessions", 0 },
 	{ "session", "GLOB", "Likewise", 0 },
 	{ "trace", "DIR", "Ask a recording, not a running watcher", 0 },
@@ -47,13 +50,16 @@ static const struct cli_command command = {
 		"  stack --tid N [--at T]               its call stack\n"
 		"  switches [--cpu N] [--from T --to T] context switches\n"
 		"  usage [--tid N] [--from T --to T]    time running and waiting, by thread\n"
-		"  vcpus [--from T --to T]              where each vCPU's time went, and who took "
+		"  why --tid N [--from T --to T]        where a thread's time went, and why\n"
+		"  vcpus [--vm G] [--from T --to T]     where each vCPU's time went, and who took "
 		"it\n"
+		"  timeline [--tid N|--vm G|--cpu N]    a range, as SVG or trace events\n"
 		"  alerts                               what is firing now\n"
 		"  status                               each session's last second\n\n"
 		"A time is 2026-12-25T11:42:02.5Z, 1798198922.5, or -5s before the newest.",
 	.examples = "  schedwatch query running --cpu 1 --at -5s\n"
 		    "  schedwatch query vcpus --from -10s\n"
+		    "  schedwatch query why --tid 221 --from -10s\n"
 		    "  schedwatch query stack --tid 181 --at 1798199247.5 --trace trace/\n",
 	.options = options,
 	.take = take,
@@ -120,6 +126,18 @@ static void print_answer(const struct question *question, const json_t *answer, 
 	fputs(line ? line : text->str, stdout);
 }
 
+/* The watcher may be another user's, so the file is written here. */
+static bool save_answer(const json_t *answer, const char *path, struct failure *failure)
+{
+	const char *text = json_get_text(answer, "svg", json_get_text(answer, "trace", ""));
+	FILE *file = fopen(path, "we");
+	const bool written = file && fputs(text, file) >= 0;
+
+	return (file && !fclose(file) && written) ||
+	       failure_set(failure, "cannot write %s: %s; give --output another path", path,
+			   strerror(errno));
+}
+
 static const struct question *check_request(json_t *request, const char *const *operands,
 					    struct failure *failure)
 {
@@ -158,6 +176,12 @@ int command_query(int argc, char **argv)
 	config_free(config);
 	if (!answer)
 		return cli_fail(STATUS_FAILED, &failure);
+
+	const char *output = json_get_text(request, "output", NULL);
+
+	if (output)
+		return save_answer(answer, output, &failure) ? STATUS_OK
+							     : cli_fail(STATUS_FAILED, &failure);
 	print_answer(question, answer, as_json);
 	return STATUS_OK;
 }

@@ -4,6 +4,10 @@
 
 #include <inttypes.h>
 
+/* A watcher's loop has other things to do: this is some tens of milliseconds. */
+#define LIVE_WORK (1 << 20)
+#define RECORDING_WORK (1 << 28)
+
 static bool name_matches(const char *glob, const char *name)
 {
 	return rule_glob_matches(glob, name) || !g_strcmp0(glob, name);
@@ -21,6 +25,31 @@ bool query_selects_view(const struct query *query, const struct view *view)
 	return query_selects(query, host, view->session_name);
 }
 
+bool query_selects_guest(const struct query *query, const struct guest *guest)
+{
+	g_autofree char *name = query->vm_glob ? view_guest_name(query->view, guest) : NULL;
+
+	return name_matches(query->vm_glob, name);
+}
+
+size_t query_work(const struct query *query)
+{
+	return query->view->health ? LIVE_WORK : RECORDING_WORK;
+}
+
+const struct thread *query_thread(const struct query *query, struct failure *failure)
+{
+	const struct thread *thread =
+		threads_find_at(&query->view->host->model.threads, query->tid, query->to);
+
+	if (!thread)
+		failure_set(failure,
+			    "the window has no thread %" PRId32
+			    "; 'schedwatch query usage' lists those that ran",
+			    query->tid);
+	return thread;
+}
+
 const struct cpu *query_cpu(const struct query *query, struct failure *failure)
 {
 	const struct host *host = query->view->host;
@@ -36,6 +65,12 @@ const struct cpu *query_cpu(const struct query *query, struct failure *failure)
 void query_put_lossy(const struct query *query, const struct loss_log *log, json_t *answer)
 {
 	json_put(answer, "lossy", json_boolean(loss_log_overlaps(log, query->from, query->to)));
+}
+
+void query_print_range(GString *out, const json_t *answer)
+{
+	g_string_append_printf(out, "From %s to %s\n", json_get_text(answer, "from", ""),
+			       json_get_text(answer, "to", ""));
 }
 
 void query_print_row(GString *out, const json_t *answer, const char *columns)

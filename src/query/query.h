@@ -8,12 +8,15 @@ enum parameter {
 	PARAMETER_TID = 1 << 1,
 	PARAMETER_AT = 1 << 2,
 	PARAMETER_RANGE = 1 << 3, /* from and to */
+	PARAMETER_VM = 1 << 4,
+	PARAMETER_OUTPUT = 1 << 5,
 };
 
 struct query {
+	const json_t *request;
 	const GPtrArray *scopes;
 	const struct view *view; /* NULL for a question about the whole watcher */
-	const char *host_glob, *session_glob;
+	const char *host_glob, *session_glob, *vm_glob;
 	int32_t cpu, tid; /* ID_UNKNOWN if not given */
 	int64_t from, to; /* both are the time of a question about one moment */
 };
@@ -30,11 +33,21 @@ struct question {
 bool query_selects(const struct query *query, const char *host, const char *session);
 bool query_selects_view(const struct query *query, const struct view *view);
 
+/* Whether the guest, which may be NULL, passes `vm_glob`. */
+bool query_selects_guest(const struct query *query, const struct guest *guest);
+
+/* The most spans of history that an answer may read. */
+size_t query_work(const struct query *query);
+
+/* For answers: the life that the query's tid had in its time, or NULL if it has had none. */
+const struct thread *query_thread(const struct query *query, struct failure *failure);
 /* For answers: the CPU that the query names, or NULL if the host cannot have it. */
 const struct cpu *query_cpu(const struct query *query, struct failure *failure);
 
 /* Sets `lossy`: whether the log has a loss in the query's time. */
 void query_put_lossy(const struct query *query, const struct loss_log *log, json_t *answer);
 
+/* For print(): a line with the answer's range. */
+void query_print_range(GString *out, const json_t *answer);
 /* For print(): the answer's own keys as a table of one row. */
 void query_print_row(GString *out, const json_t *answer, const char *columns);

@@ -7,19 +7,22 @@
 #define LISTED_SESSIONS 8
 
 extern const struct question running_question, thread_question, switches_question, usage_question,
-	vcpus_question, stack_question, alerts_question, status_question;
+	vcpus_question, stack_question, alerts_question, status_question, why_question,
+	timeline_question;
 
 static const struct question *const questions[] = {
-	&running_question, &thread_question, &switches_question, &usage_question,
-	&vcpus_question,   &stack_question,  &alerts_question,	 &status_question,
+	&running_question, &thread_question,   &switches_question, &usage_question,
+	&vcpus_question,   &stack_question,    &alerts_question,   &status_question,
+	&why_question,	   &timeline_question,
 };
 
 static const struct {
 	const char *key;
 	enum parameter parameter;
 } parameters[] = {
-	{ "cpu", PARAMETER_CPU },    { "tid", PARAMETER_TID },	{ "at", PARAMETER_AT },
-	{ "from", PARAMETER_RANGE }, { "to", PARAMETER_RANGE },
+	{ "cpu", PARAMETER_CPU },	{ "tid", PARAMETER_TID },  { "at", PARAMETER_AT },
+	{ "from", PARAMETER_RANGE },	{ "to", PARAMETER_RANGE }, { "vm", PARAMETER_VM },
+	{ "output", PARAMETER_OUTPUT },
 };
 
 static const struct question *find_question(const char *name, struct failure *failure)
@@ -56,6 +59,8 @@ static bool check_parameter(const struct question *question, const char *key,
 		return (json_is_integer(value) && json_integer_value(value) >= 0 &&
 			json_integer_value(value) <= INT32_MAX) ||
 		       failure_set(failure, "%s must be a whole number from 0", key);
+	if (!(parameter & (PARAMETER_AT | PARAMETER_RANGE)))
+		return json_is_string(value) || failure_set(failure, "%s must be text", key);
 	return units_parse_time(json_is_string(value) ? json_string_value(value) : "", 0, &time,
 				failure) ||
 	       failure_set(failure, "--%s: %s", key, failure->message);
@@ -153,9 +158,11 @@ json_t *questions_answer(const struct alerts *alerts, const json_t *request,
 	g_autoptr(json_t) answer = json_pack("{si ss ss}", "version", RECORD_VERSION, "type",
 					     "answer", "question", question->name);
 	struct query query = {
+		.request = request,
 		.scopes = alerts->scopes,
 		.host_glob = json_get_text(request, "host", NULL),
 		.session_glob = json_get_text(request, "session", NULL),
+		.vm_glob = json_get_text(request, "vm", NULL),
 		.cpu = (int32_t) json_get_integer(request, "cpu", ID_UNKNOWN),
 		.tid = (int32_t) json_get_integer(request, "tid", ID_UNKNOWN),
 	};

@@ -8,7 +8,7 @@ const struct question *questions_check(const json_t *request, struct failure *fa
 
 /*
  * Answers a request: {"question": ..., "cpu": ..., "tid": ..., "at": ..., "from": ..., "to": ...,
- * "host": ..., "session": ...}. NULL if there is no answer to it.
+ * "vm": ..., "host": ..., "session": ...}. NULL if there is no answer to it.
  */
 json_t *questions_answer(const struct alerts *alerts, const json_t *request,
 			 struct failure *failure);

@@ -36,12 +36,6 @@ static bool answer_switches(const struct query *query, json_t *answer, struct fa
 	return true;
 }
 
-static void print_range(GString *out, const json_t *answer)
-{
-	g_string_append_printf(out, "From %s to %s\n", json_get_text(answer, "from", ""),
-			       json_get_text(answer, "to", ""));
-}
-
 static void print_switches(GString *out, const json_t *answer)
 {
 	g_autoptr(json_t) rows = json_copy(json_object_get(answer, "cpus"));
@@ -49,7 +43,7 @@ static void print_switches(GString *out, const json_t *answer)
 	if (json_array_size(rows) != 1)
 		json_array_append_new(rows, json_pack("{ss sO}", "cpu", "all", "switches",
 						      json_object_get(answer, "switches")));
-	print_range(out, answer);
+	query_print_range(out, answer);
 	table_append(out, "", rows, "cpu switches");
 }
 
@@ -127,7 +121,7 @@ static void print_usage(GString *out, const json_t *answer)
 
 	for (; json_array_size(rows) > PRINTED_ROW_LIMIT; omitted++)
 		json_array_remove(rows, json_array_size(rows) - 1);
-	print_range(out, answer);
+	query_print_range(out, answer);
 	table_append(out, "", rows, "tid pid comm run_ns wait_ns blocked_ns");
 	if (omitted)
 		g_string_append_printf(
@@ -165,12 +159,18 @@ static json_t *describe_vcpu(const struct query *query, const struct vcpu *vcpu)
 	json_t *entry = render_vcpu(query->view, vcpu);
 	json_t *exits = sees_exits ? json_object() : json_null();
 	struct exit_counts counts = { 0 };
+	struct interrupt_tally tally = { 0 };
 	int64_t ns[VCPU_MODE_COUNT];
 
 	vcpu_split(&host->vcpus, vcpu, query->from, query->to, ns, &counts);
 	for (size_t i = 0; i < counts.count; i++)
 		json_put_count(exits, kvm_exit_name(counts.codes[i]).text, counts.exits[i]);
 	put_modes(entry, ns, sees_exits && host->model.kinds & EVENT_BIT(EVENT_KVM_ENTRY));
+	if (thread)
+		interrupted_add(&host->interrupts, thread, query->from, until, &tally);
+	json_put(entry, "interrupt_ns",
+		 interrupts_are_traced(&host->interrupts) ? json_integer(tally.total)
+							  : json_null());
 	json_put(entry, "exits", exits);
 	json_put(entry, "culprits",
 		 render_holders(query->view, thread, MAX(query->from, vcpu->found_at), until));
@@ -187,7 +187,7 @@ static bool answer_vcpus(const struct query *query, json_t *answer, struct failu
 	for (guint i = 0; i < vcpus->len; i++) {
 		const struct vcpu *vcpu = vcpus->pdata[i];
 
-		if (vcpu->found_at <= query->to &&
+		if (vcpu->found_at <= query->to && query_selects_guest(query, vcpu->guest) &&
 		    (vcpu->thread || vcpu->departed_at > query->from))
 			json_array_append_new(list, describe_vcpu(query, vcpu));
 	}
@@ -233,10 +233,10 @@ static void print_vcpus(GString *out, const json_t *answer)
 
 	for (size_t i = 0; i < json_array_size(vcpus); i++)
 		add_details(json_array_get(vcpus, i), holders, exits);
-	print_range(out, answer);
+	query_print_range(out, answer);
 	table_append(out, "", vcpus,
 		     "vm vcpu tid run_ns guest_ns hypervisor_ns preempted_ns waiting_ns halted_ns "
-		     "blocked_ns");
+		     "blocked_ns interrupt_ns");
 	if (json_array_size(holders))
 		table_append(g_string_append_c(out, '\n'), "", holders,
 			     "vm vcpu taken_by tid kind guest held_ns");
@@ -245,5 +245,5 @@ static void print_vcpus(GString *out, const json_t *answer)
 }
 
 const struct question vcpus_question = {
-	"vcpus", PARAMETER_RANGE, 0, answer_vcpus, print_vcpus, TOPICS_OF_SCHEDULER,
+	"vcpus", PARAMETER_VM | PARAMETER_RANGE, 0, answer_vcpus, print_vcpus, TOPICS_OF_SCHEDULER,
 };

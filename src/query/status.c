@@ -13,6 +13,7 @@
 
 /* Less steal than this in a second would be shown as none. */
 #define NOTABLE_STEAL_NS (NS_PER_MS / 2)
+#define USUAL_INTERRUPT_NS (50 * NS_PER_MS)
 
 struct guest_steal {
 	const struct guest *guest;
@@ -79,6 +80,10 @@ static json_t *describe_vcpu(const struct view *view, const struct vcpu *vcpu, b
 
 	json_put(entry, "cpu", json_id(vcpu->thread->cpu));
 	json_put(entry, "steal_percent", json_percent(vcpu->last_second_steal));
+	json_put(entry, "interrupt_percent",
+		 interrupts_are_traced(&view->host->interrupts)
+			 ? json_percent(vcpu->interrupted.last_second)
+			 : json_null());
 	json_put(entry, "certain", json_boolean(vcpu_is_certain(&view->host->vcpus, vcpu)));
 	json_put(entry, "culprit",
 		 blamed && vcpu->last_second_steal >= NOTABLE_STEAL_NS ? top_culprit(view, vcpu)
@@ -86,10 +91,16 @@ static json_t *describe_vcpu(const struct view *view, const struct vcpu *vcpu, b
 	return entry;
 }
 
+/* Interrupts rank a vCPU too, once they are more than any host has. */
+static int64_t loss_of(const struct vcpu *vcpu)
+{
+	return vcpu->last_second_steal + MAX(0, vcpu->interrupted.last_second - USUAL_INTERRUPT_NS);
+}
+
 static gint compare_steal(gconstpointer a, gconstpointer b)
 {
-	const int64_t left = (*(struct vcpu *const *) a)->last_second_steal / NOTABLE_STEAL_NS;
-	const int64_t right = (*(struct vcpu *const *) b)->last_second_steal / NOTABLE_STEAL_NS;
+	const int64_t left = loss_of(*(struct vcpu *const *) a) / NOTABLE_STEAL_NS;
+	const int64_t right = loss_of(*(struct vcpu *const *) b) / NOTABLE_STEAL_NS;
 
 	return (left < right) - (left > right);
 }
@@ -276,8 +287,9 @@ static void print_status(GString *out, const json_t *answer)
 	for (size_t i = 0; i < json_array_size(sessions); i++)
 		add_vcpu_rows(vcpus, json_array_get(rows, i));
 	if (json_array_size(vcpus))
-		table_append(g_string_append_c(out, '\n'), "", vcpus,
-			     "host vm vcpu cpu steal_percent taken_by kind guest");
+		table_append(
+			g_string_append_c(out, '\n'), "", vcpus,
+			"host vm vcpu cpu steal_percent interrupt_percent taken_by kind guest");
 	print_troubles(troubles, json_object_get(answer, "sources"));
 	print_troubles(troubles, sessions);
 	for (size_t i = 0; i < json_array_size(sessions); i++)

@@ -1,5 +1,6 @@
 #include "src/render/render.h"
 
+#include "src/render/causes.h"
 #include "src/render/sentence.h"
 
 static const struct {
@@ -46,20 +47,9 @@ static json_t *json_culprits(const struct named_blame *blame, const char *amount
 					"kind", culprit_kind_name(blame->culprits[i].kind), "vm",
 					json_text(thread->guest), "vcpu", json_id(thread->vcpu),
 					amount_key, (json_int_t) blame->culprits[i].amount));
-	}
-	return list;
-}
-
-static json_t *json_frames(const GArray *frames)
-{
-	json_t *list = json_array();
-
-	for (guint i = 0; i < frames->len; i++) {
-		const struct named_frame *frame = &g_array_index(frames, struct named_frame, i);
-
-		json_array_append_new(list,
-				      json_pack("{so so}", "address", json_text(frame->address),
-						"function", json_text(frame->function)));
+		if (blame->culprits[i].source.name)
+			json_put(json_array_get(list, i), "source",
+				 json_text(blame->culprits[i].source.name));
 	}
 	return list;
 }
@@ -72,7 +62,7 @@ static void put_thread(json_t *object, const struct evidence *evidence)
 		return;
 	json_put(object, "comm", json_comm(evidence->thread.comm));
 	if (evidence->stack && (evidence->kind != EVIDENCE_CALL || evidence->call.within_calls))
-		json_put(object, "stack", json_frames(evidence->stack));
+		json_put(object, "stack", causes_json_frames(evidence->stack));
 }
 
 static void put_call(json_t *object, const struct evidence *evidence)
@@ -83,7 +73,7 @@ static void put_call(json_t *object, const struct evidence *evidence)
 	put_thread(object, evidence);
 	json_put(object, "function", json_text(evidence->call.function));
 	if (!evidence->call.within_calls)
-		json_put(object, "stack", json_frames(evidence->stack));
+		json_put(object, "stack", causes_json_frames(evidence->stack));
 	json_put(object, "call_ns", json_integer(evidence->call.length));
 	json_put(object, "run_ns", known ? json_integer(split->run) : json_null());
 	json_put(object, "wait_ns", known ? json_integer(split->wait) : json_null());
@@ -100,11 +90,22 @@ static void put_evidence(json_t *object, const struct evidence *evidence)
 		put_thread(object, evidence);
 		json_put(object, "wait_ns", json_integer(evidence->wait.length));
 		break;
+	case EVIDENCE_INTERRUPTS:
+		put_thread(object, evidence);
+		json_put(object, "source", json_text(evidence->interrupts.sources[0].source.name));
+		json_put(object, "sources", causes_json_sources(&evidence->interrupts));
+		break;
+	case EVIDENCE_BLOCK:
+		json_put(object, "stack", json_null());
+		put_thread(object, evidence);
+		json_put(object, "blocked_ns", json_integer(evidence->wait.length));
+		break;
 	case EVIDENCE_SPIKE:
 		json_put(object, "baseline",
 			 evidence->spike.baseline < 0 ? json_null()
 						      : json_rounded(evidence->spike.baseline));
 		json_put(object, "estimated", json_boolean(evidence->spike.estimated));
+		causes_put_churn(object, &evidence->spike.churn);
 		break;
 	case EVIDENCE_CALL:
 		put_call(object, evidence);
@@ -162,6 +163,8 @@ json_t *render_record(const struct record *record)
 
 	put_boot(object, record->boot);
 	put_evidence(object, evidence);
+	if (evidence->causes)
+		json_put(object, "causes", causes_json(evidence->causes));
 	json_put(object, "summary", json_text(summary));
 	if (record->incident)
 		json_put(object, "incident",
@@ -243,7 +246,7 @@ json_t *render_stack(const struct view *view, const struct callstack *stack, int
 	g_autoptr(GStringChunk) texts = g_string_chunk_new(1);
 	g_autoptr(GArray) frames = name_stack(texts, view, stack, time);
 
-	return json_frames(frames);
+	return causes_json_frames(frames);
 }
 
 static json_t *summarize_cpus(const struct model *model)

@@ -1,10 +1,10 @@
 #include "src/render/sentence.h"
 
+#include "src/render/causes.h"
+#include "src/render/words.h"
 #include "src/util/text.h"
 
 #include <inttypes.h>
-
-#define LISTED_CPU_LIMIT 4
 
 static const char *const loss_remedies[LOSS_CAUSE_COUNT] = {
 	[LOSS_EVENTS] = "the tracer's buffers were full, so raise the channel's --subbuf-size or "
@@ -20,43 +20,6 @@ static const char *const loss_remedies[LOSS_CAUSE_COUNT] = {
 		"a stream fell silent, so check for an offline CPU or a stuck lttng-consumerd",
 };
 
-static void add_task(GString *out, const struct named_thread *thread)
-{
-	text_append_printable(out,
-			      thread->comm.text[0] ? comm_string(&thread->comm).text : "a thread");
-	g_string_append_printf(out, " (%" PRId32 ")", thread->tid);
-}
-
-static void add_thread(GString *out, const struct named_thread *thread)
-{
-	if (!thread->is_vcpu) {
-		add_task(out, thread);
-		return;
-	}
-	text_append_printable(out, thread->guest ? thread->guest : "an unknown guest's");
-	g_string_append(out, " vCPU");
-	if (thread->vcpu != ID_UNKNOWN)
-		g_string_append_printf(out, " %" PRId32, thread->vcpu);
-	if (thread->vcpu == ID_UNKNOWN || !thread->guest)
-		g_string_append_printf(out, " (thread %" PRId32 ")", thread->tid);
-}
-
-static void add_cpus(GString *out, const struct cpu_set *cpus)
-{
-	g_autoptr(GString) list = g_string_new(NULL);
-	int count = 0;
-
-	for (int32_t cpu = ID_UNKNOWN; (cpu = cpu_set_next(cpus, cpu)) != ID_UNKNOWN;)
-		if (count++ < LISTED_CPU_LIMIT)
-			g_string_append_printf(list, "%s%" PRId32, list->len ? ", " : "", cpu);
-	if (count == 0)
-		g_string_append(out, "a CPU");
-	else if (count > LISTED_CPU_LIMIT)
-		g_string_append_printf(out, "%d CPUs", count);
-	else
-		g_string_append_printf(out, "CPU%s %s", count > 1 ? "s" : "", list->str);
-}
-
 static void add_holder(GString *out, const struct named_blame *blame)
 {
 	g_string_append(out, "; ");
@@ -66,10 +29,13 @@ static void add_holder(GString *out, const struct named_blame *blame)
 	} else if (!blame->holder.amount) {
 		g_string_append(out, "who held it is not known");
 	} else {
-		add_thread(out, &blame->holder.thread);
+		words_add_thread(out, &blame->holder.thread);
 		g_string_append(out, blame->holder.amount < blame->cause_amount / 3 * 2
 					     ? " and others held it"
 					     : " held it");
+		if (blame->holder.source.name)
+			causes_add_remedy(g_string_append(out, ", running "),
+					  &blame->holder.source);
 	}
 }
 
@@ -78,15 +44,17 @@ static void add_subject(GString *out, const struct evidence *evidence)
 	switch (evidence->kind) {
 	case EVIDENCE_STEAL:
 	case EVIDENCE_WAIT:
-		add_thread(out, &evidence->thread);
+	case EVIDENCE_INTERRUPTS:
+	case EVIDENCE_BLOCK:
+		words_add_thread(out, &evidence->thread);
 		break;
 	case EVIDENCE_SPIKE:
-		add_cpus(g_string_append(out, "the switch rate of "), &evidence->blame.cpus);
+		words_add_cpus(g_string_append(out, "the switch rate of "), &evidence->blame.cpus);
 		break;
 	case EVIDENCE_CALL:
 		text_append_printable(out, evidence->call.function);
 		if (evidence->thread.serial)
-			add_thread(g_string_append(out, " in "), &evidence->thread);
+			words_add_thread(g_string_append(out, " in "), &evidence->thread);
 		else
 			g_string_append_printf(out, " in thread %" PRId32, evidence->thread.tid);
 		break;
@@ -103,7 +71,7 @@ static void add_subject(GString *out, const struct evidence *evidence)
 static void tell_steal(GString *out, const struct evidence *evidence, double percent)
 {
 	add_subject(out, evidence);
-	add_cpus(g_string_append(out, " waited for "), &evidence->blame.cpus);
+	words_add_cpus(g_string_append(out, " waited for "), &evidence->blame.cpus);
 	g_string_append_printf(out, " %.*f%% of the time", percent < 10, percent);
 	add_holder(out, &evidence->blame);
 }
@@ -114,24 +82,63 @@ static void tell_wait(GString *out, const struct evidence *evidence, double ns)
 	g_string_append_printf(out, " %s %s for ",
 			       evidence->wait.open ? "has been waiting" : "waited",
 			       units_duration((int64_t) ns).text);
-	add_cpus(out, &evidence->blame.cpus);
+	words_add_cpus(out, &evidence->blame.cpus);
 	add_holder(out, &evidence->blame);
+}
+
+static void tell_interrupts(GString *out, const struct evidence *evidence, double percent)
+{
+	add_subject(out, evidence);
+	g_string_append_printf(out, " lost %.*f%% of the time to interrupts on ", percent < 10,
+			       percent);
+	words_add_cpus(out, &evidence->blame.cpus);
+	causes_add_interrupts(out, &evidence->interrupts);
+}
+
+/* Says nothing unless something is known. */
+static void add_root_cause(GString *out, const struct evidence *evidence, const char *before)
+{
+	const struct named_cause *root = evidence->causes ? causes_root(evidence->causes) : NULL;
+
+	if (root && (root->kind != CAUSE_UNKNOWN || root->through->len))
+		causes_add_story(g_string_append(out, before), root);
+}
+
+static void tell_block(GString *out, const struct evidence *evidence, double ns)
+{
+	add_subject(out, evidence);
+	g_string_append_printf(out, " %s in uninterruptible sleep for %s",
+			       evidence->wait.open ? "has been" : "was",
+			       units_duration((int64_t) ns).text);
+
+	const size_t length = out->len;
+
+	add_root_cause(out, evidence, ", ");
+	if (out->len > length)
+		return;
+	causes_add_place(out, evidence->stack);
+	g_string_append(out, "; suspect the host's disk, swap or a kernel lock");
 }
 
 static void tell_spike(GString *out, const struct evidence *evidence, double rate)
 {
 	const struct named_blame *blame = &evidence->blame;
+	uint64_t named[2] = { 0 };
 
-	add_cpus(out, &blame->cpus);
+	words_add_cpus(out, &blame->cpus);
 	g_string_append_printf(out, " switched %s%.0f times a second",
 			       evidence->spike.estimated ? "about " : "", rate);
 	if (evidence->spike.baseline >= 0)
 		g_string_append_printf(out, ", up from %.0f", evidence->spike.baseline);
 	/* Threads switch in pairs, so the runner-up is named if it is close. */
-	for (size_t i = 0; i < MIN(blame->count, 2); i++)
-		if (blame->culprits[i].amount >= blame->culprits[0].amount / 2)
-			add_thread(g_string_append(out, i ? " and " : "; led by "),
-				   &blame->culprits[i].thread);
+	for (size_t i = 0; i < MIN(blame->count, 2); i++) {
+		if (blame->culprits[i].amount < blame->culprits[0].amount / 2)
+			break;
+		words_add_thread(g_string_append(out, i ? " and " : "; led by "),
+				 &blame->culprits[i].thread);
+		named[i] = blame->culprits[i].thread.serial;
+	}
+	causes_add_churn(out, &evidence->spike.churn, named);
 }
 
 static void tell_call(GString *out, const struct evidence *evidence, double ns)
@@ -146,6 +153,8 @@ static void tell_call(GString *out, const struct evidence *evidence, double ns)
 				       units_duration(split->run).text,
 				       units_duration(split->wait).text,
 				       units_duration(split->blocked).text);
+	if (split->blocked >= (int64_t) ns / 10)
+		add_root_cause(out, evidence, "; it was ");
 }
 
 static void tell_loss(GString *out, const struct evidence *evidence, double events)
@@ -212,6 +221,10 @@ static void tell_resolution(GString *out, const struct record *record)
 	else
 		g_string_append_printf(out, "; at worst %.0f%s", record->peak,
 				       unit == UNIT_PERCENT ? "%" : "/s");
+	if (record->evidence.kind == EVIDENCE_BLOCK ||
+	    (record->evidence.kind == EVIDENCE_CALL &&
+	     record->evidence.call.split.blocked >= record->evidence.call.length / 10))
+		add_root_cause(out, &record->evidence, "; it was ");
 }
 
 char *sentence_of(const struct record *record)
@@ -220,7 +233,8 @@ char *sentence_of(const struct record *record)
 		[EVIDENCE_STEAL] = tell_steal, [EVIDENCE_WAIT] = tell_wait,
 		[EVIDENCE_SPIKE] = tell_spike, [EVIDENCE_CALL] = tell_call,
 		[EVIDENCE_LOSS] = tell_loss,   [EVIDENCE_OUTAGE] = tell_outage,
-		[EVIDENCE_LAG] = tell_lag,
+		[EVIDENCE_LAG] = tell_lag,     [EVIDENCE_INTERRUPTS] = tell_interrupts,
+		[EVIDENCE_BLOCK] = tell_block,
 	};
 	GString *out = g_string_new(NULL);
 
@@ -237,7 +251,7 @@ char *sentence_thread(const struct view *view, const struct thread *thread, int6
 	const struct named_thread named = name_thread(texts, view, thread, time);
 	GString *out = g_string_new(NULL);
 
-	add_thread(out, &named);
+	words_add_thread(out, &named);
 	return g_string_free(out, FALSE);
 }
 
@@ -248,7 +262,7 @@ char *sentence_culprits(const struct evidence *evidence)
 	for (size_t i = 0; i < evidence->blame.count; i++) {
 		const struct named_culprit *culprit = &evidence->blame.culprits[i];
 
-		add_task(g_string_append(out, i ? ", " : ""), &culprit->thread);
+		words_add_task(g_string_append(out, i ? ", " : ""), &culprit->thread);
 		if (culprit->thread.guest)
 			text_append_printable(g_string_append(out, " of "), culprit->thread.guest);
 		if (evidence->kind == EVIDENCE_SPIKE)

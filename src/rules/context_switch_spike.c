@@ -1,4 +1,5 @@
 /* context_switch_spike: a CPU switches far more than it usually does, and so does the host. */
+#include "src/rules/causes.h"
 #include "src/rules/rule.h"
 
 #include <math.h>
@@ -194,6 +195,7 @@ static void describe(const struct rule_run *run, const struct finding *finding,
 					   : -1;
 	evidence->spike.estimated =
 		switches_of(&host->switches, worst)->estimated_at > run->now - NS_PER_S;
+	name_churn(evidence->texts, run->view, host->model.cpus[worst], &evidence->spike.churn);
 }
 
 static const struct option_row keys[] = {

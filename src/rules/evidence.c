@@ -31,14 +31,30 @@ struct named_thread name_thread(GStringChunk *texts, const struct view *view,
 	};
 }
 
+struct named_source name_source(GStringChunk *texts, const struct view *view, source_id source)
+{
+	if (!source)
+		return (struct named_source){ 0 };
+
+	const struct interrupt_source *known = source_at(&view->host->interrupts.sources, source);
+
+	return (struct named_source){ name_text(texts, known->name), known->kind, known->purpose };
+}
+
 static struct named_culprit name_culprit(GStringChunk *texts, const struct view *view,
 					 const struct culprit *culprit)
 {
+	const source_id work = interrupted_daemons_work(
+		&view->host->interrupts,
+		threads_find_life(&view->host->model.threads, culprit->tid, culprit->serial),
+		culprit->first_seen, culprit->last_seen);
+
 	return (struct named_culprit){
 		{ culprit->tid, culprit->pid, culprit->serial, culprit->comm, culprit->is_vcpu,
 		  culprit->vcpu, name_guest(texts, view, culprit->guest) },
 		culprit->kind,
 		culprit->amount,
+		name_source(texts, view, work),
 	};
 }
 

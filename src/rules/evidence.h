@@ -18,10 +18,17 @@ struct named_thread {
 	const char *guest; /* NULL if it is in none that is known */
 };
 
+struct named_source {
+	const char *name; /* NULL if there is none */
+	enum interrupt_kind kind;
+	enum interrupt_purpose purpose;
+};
+
 struct named_culprit {
 	struct named_thread thread;
 	enum culprit_kind kind;
-	int64_t amount; /* ns held, or switch-ins */
+	int64_t amount;		    /* ns held, or switch-ins */
+	struct named_source source; /* the softirq that a ksoftirqd ran */
 };
 
 struct named_blame {
@@ -38,14 +45,49 @@ struct named_frame {
 	const char *function; /* NULL if it is not known */
 };
 
+/* As struct cause. */
+struct named_cause {
+	enum cause_kind kind;
+	int64_t ns;
+	bool asleep;
+	bool is_rest; /* it stands for those that a list had no room for */
+	int32_t cpu;
+	GArray *through;	    /* struct named_thread, nearest first */
+	struct named_thread holder; /* under CAUSE_PREEMPTED */
+	struct named_source source; /* also the softirq that a holder ran, if it is a ksoftirqd */
+	GArray *stack;		    /* the kernel's struct named_frame, outermost first; or NULL */
+};
+
+struct named_interrupts {
+	struct {
+		struct named_source source;
+		int64_t ns;
+	} sources[NAMED_CULPRIT_LIMIT]; /* largest first */
+	size_t count;
+	int64_t total;
+};
+
+/* As struct churn. */
+struct named_churn {
+	uint32_t voluntary, forced, wakeups;
+	struct named_wake_pair {
+		struct named_thread waker, woken;
+		struct named_source source; /* in place of `waker` */
+		uint32_t count;
+	} pairs[NAMED_CULPRIT_LIMIT];
+	size_t count;
+};
+
 enum evidence_kind {
-	EVIDENCE_STEAL,	 /* `thread` loses a share of its time */
-	EVIDENCE_WAIT,	 /* `thread` and `wait` */
-	EVIDENCE_SPIKE,	 /* `spike`; the blame counts switches */
-	EVIDENCE_CALL,	 /* `thread` and `call` */
-	EVIDENCE_LOSS,	 /* `loss` */
-	EVIDENCE_OUTAGE, /* `source` */
-	EVIDENCE_LAG,	 /* likewise */
+	EVIDENCE_STEAL,	     /* `thread` loses a share of its time */
+	EVIDENCE_WAIT,	     /* `thread` and `wait` */
+	EVIDENCE_INTERRUPTS, /* `thread` and `interrupts` */
+	EVIDENCE_BLOCK,	     /* `thread`, `wait` and `causes` */
+	EVIDENCE_SPIKE,	     /* `spike`; the blame counts switches */
+	EVIDENCE_CALL,	     /* `thread` and `call` */
+	EVIDENCE_LOSS,	     /* `loss` */
+	EVIDENCE_OUTAGE,     /* `source` */
+	EVIDENCE_LAG,	     /* likewise */
 };
 
 struct evidence {
@@ -54,7 +96,10 @@ struct evidence {
 	struct named_thread thread;
 	GArray *stack; /* the thread's struct named_frame, outermost first; or NULL */
 	struct named_blame blame;
+	GArray *causes; /* struct named_cause, of the thread's sleep; or NULL. Each record has its
+			   own */
 	union {
+		struct named_interrupts interrupts;
 		struct {
 			int64_t length;
 			bool open;
@@ -62,6 +107,7 @@ struct evidence {
 		struct {
 			double baseline; /* switches a second; negative until it has been learnt */
 			bool estimated;
+			struct named_churn churn;
 		} spike;
 		struct {
 			const char *function; /* its name, or else its address */
@@ -87,6 +133,8 @@ const char *name_text(GStringChunk *texts, const char *text);
 /* A thread counts as a vCPU if it was one at `time`. */
 struct named_thread name_thread(GStringChunk *texts, const struct view *view,
 				const struct thread *thread, int64_t time);
+/* `source` may be 0. */
+struct named_source name_source(GStringChunk *texts, const struct view *view, source_id source);
 /* Ranks the blame too. */
 void name_blame(GStringChunk *texts, const struct view *view, struct blame *blame,
 		struct named_blame *named);

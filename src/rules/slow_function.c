@@ -1,4 +1,5 @@
 /* slow_function: a call, open or just returned, has lasted too long. One alert for each call. */
+#include "src/rules/causes.h"
 #include "src/rules/jumps.h"
 #include "src/rules/rule.h"
 
@@ -217,9 +218,15 @@ static void measure(const struct rule_run *run, const struct finding *finding,
 
 	evidence->call.length = (int64_t) finding->peak;
 	evidence->call.has_split = stack && stack->thread;
-	if (evidence->call.has_split)
-		split_call(run->view->host, stack->thread, &call,
-			   finding->since + evidence->call.length);
+	if (evidence->call.has_split) {
+		const struct why_request request = { stack->thread, finding->since,
+						     finding->since + evidence->call.length, true,
+						     RULE_WHY_WORK };
+
+		split_call(run->view->host, stack->thread, &call, request.to);
+		evidence->causes =
+			name_causes(evidence->texts, run->view, &request, RECORD_CAUSE_LIMIT, NULL);
+	}
 	evidence->call.split = call.split;
 }
 

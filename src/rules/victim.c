@@ -7,13 +7,11 @@ const struct thread *victim_of(const struct rule_run *run, const struct finding 
 }
 
 /* `vm` also picks a guest's other threads, and those of any process that the user has named. */
-bool victim_matches(const struct rule_run *run, const struct thread *thread)
+bool victim_is_in_vm(const struct rule_run *run, const struct thread *thread)
 {
 	const struct victim_rule *rule = (const struct victim_rule *) run->rule;
 	const struct guest process = { .pid = thread->pid };
 
-	if (!rule_glob_matches(rule->comm, comm_string(&thread->comm).text))
-		return false;
 	if (!rule->vm)
 		return true;
 
@@ -24,6 +22,13 @@ bool victim_matches(const struct rule_run *run, const struct thread *thread)
 		view_guest_name(run->view, guest || thread->pid == ID_UNKNOWN ? guest : &process);
 
 	return rule_glob_matches(rule->vm, name);
+}
+
+bool victim_matches(const struct rule_run *run, const struct thread *thread)
+{
+	return rule_glob_matches(((const struct victim_rule *) run->rule)->comm,
+				 comm_string(&thread->comm).text) &&
+	       victim_is_in_vm(run, thread);
 }
 
 void victim_blame(const struct rule_run *run, struct finding *finding, const struct thread *thread,

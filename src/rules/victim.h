@@ -15,7 +15,8 @@ static inline struct subject victim_subject(const struct thread *thread)
 
 /* The finding's thread, which may have exited; NULL once it has been forgotten. */
 const struct thread *victim_of(const struct rule_run *run, const struct finding *finding);
-/* Whether the thread passes the rule's `vm` and `comm` globs. */
+/* Whether the thread passes the rule's `vm` glob; and whether it passes `comm` too. */
+bool victim_is_in_vm(const struct rule_run *run, const struct thread *thread);
 bool victim_matches(const struct rule_run *run, const struct thread *thread);
 /* Adds to the finding's blame the part of (from, to] that is not in it yet. */
 void victim_blame(const struct rule_run *run, struct finding *finding, const struct thread *thread,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "providers/host.h"
+#include "src/util/kernel_symbols.h"
 #include "src/util/symbols.h"
 
 /* How a live source is doing. Durations are in ns. */
@@ -17,6 +18,8 @@ struct health {
 struct names {
 	GHashTable *guests; /* the user's, by "PID" and by "HOST/PID" in lower case; or NULL */
 	struct symbols *symbols;
+	struct kernel_symbols *own_kernel;   /* this machine's */
+	struct kernel_symbols *given_kernel; /* the sysroot's, or NULL */
 };
 
 /* Something that keeps rules from seeing all that they should. */
@@ -33,7 +36,8 @@ struct view {
 	const char *reader;		      /* the name of its source, once that is known */
 	const struct names *names;
 	const GArray *blind_spots; /* those that it has now; NULL for a URL */
-	const char *boot; /* tells it from another machine's session of the same names; or NULL */
+	const char *boot;  /* tells it from another machine's session of the same names; or NULL */
+	bool is_this_boot; /* it traces the kernel that schedwatch runs on */
 };
 
 /* HOST, or HOST@BOOT where that is needed. For g_free(). */

@@ -5,12 +5,14 @@
 #include <inttypes.h>
 
 #define CULPRIT_WIDTH 22
+#define INTERRUPT_WIDTH 6
+#define ALARMING_INTERRUPT_PERCENT 20
 #define BLIND_ROW_LIMIT 2
 #define ROOMY_HEIGHT 16 /* from which blank rows part the sections */
 
 struct columns {
 	int name, trend;
-	bool ids;
+	bool ids, interrupts;
 };
 
 static void add_gap(struct page *page, const struct view_input *input)
@@ -59,7 +61,11 @@ static struct columns choose_columns(const struct page *page, const json_t *vcpu
 			MAX(columns.name, (int) MIN(strlen(guest_of(json_array_get(vcpus, i))),
 						    (size_t) page->width / 4));
 
-	const int used = columns.name + 1 + 5 + (columns.ids ? 13 : 0) + STEAL_WIDTH + 1;
+	columns.interrupts =
+		json_is_number(json_object_get(json_array_get(vcpus, 0), "interrupt_percent"));
+
+	const int used = columns.name + 1 + 5 + (columns.ids ? 13 : 0) + STEAL_WIDTH + 1 +
+			 (columns.interrupts ? INTERRUPT_WIDTH + 1 : 0);
 
 	columns.trend = MIN(TREND_LENGTH, page->width - used - CULPRIT_WIDTH - 1);
 	if (columns.trend < 6)
@@ -77,6 +83,14 @@ static void add_id(struct page *page, const json_t *vcpu, const char *key, int w
 		page_format(page, STYLE_PLAIN, "%*" PRId64 " ", width, id);
 }
 
+static void add_interrupts(struct page *page, const json_t *vcpu)
+{
+	const double percent = json_number_value(json_object_get(vcpu, "interrupt_percent"));
+
+	page_format(page, percent > ALARMING_INTERRUPT_PERCENT ? STYLE_WARNING : STYLE_PLAIN,
+		    "%*.1f%% ", INTERRUPT_WIDTH - 1, percent);
+}
+
 static void add_vcpu(struct page *page, const struct view_input *input, const json_t *vcpu,
 		     struct columns columns)
 {
@@ -87,6 +101,8 @@ static void add_vcpu(struct page *page, const struct view_input *input, const js
 		add_id(page, vcpu, "tid", 7);
 		add_id(page, vcpu, "cpu", 4);
 	}
+	if (columns.interrupts)
+		add_interrupts(page, vcpu);
 	widget_steal(page, vcpu);
 	widget_trend(page, overview_trend(input->overview, input->session, vcpu), columns.trend);
 	widget_culprit(page, vcpu);
@@ -111,8 +127,10 @@ static void add_heading(struct page *page, struct columns columns)
 {
 	page_row(page);
 	page_cell(page, STYLE_BOLD, columns.name, "GUEST");
-	page_format(page, STYLE_BOLD, "VCPU %s%*s ", columns.ids ? "    TID  CPU " : "",
-		    STEAL_WIDTH, "STEAL");
+	page_format(page, STYLE_BOLD, "VCPU %s", columns.ids ? "    TID  CPU " : "");
+	if (columns.interrupts)
+		page_cell(page, STYLE_BOLD, -INTERRUPT_WIDTH, "IRQ");
+	page_cell(page, STYLE_BOLD, -STEAL_WIDTH, "STEAL");
 	if (columns.trend)
 		page_cell(page, STYLE_BOLD, -columns.trend, "RECENT");
 	page_text(page, STYLE_BOLD, "TOP CULPRIT");

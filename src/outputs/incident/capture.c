@@ -1,7 +1,9 @@
 #include "src/outputs/incident/capture.h"
 
 #include "src/outputs/incident/copier.h"
+#include "src/render/causes.h"
 #include "src/render/sentence.h"
+#include "src/rules/causes.h"
 
 #include <inttypes.h>
 
@@ -19,8 +21,9 @@
 struct capture {
 	const struct view *view;
 	const struct host *host;
-	const struct record *record;
-	const struct evidence *evidence; /* its own */
+	const struct record *record; /* NULL for a range */
+	const struct evidence *evidence;
+	int64_t moment; /* when the alert fired, or the range ends */
 	struct timeline *timeline;
 	struct involved involved;
 	GArray *sources; /* struct track_source */
@@ -38,15 +41,60 @@ static const struct thread *find_thread(const struct capture *capture,
 	return threads_find_life(&capture->host->model.threads, named->tid, named->serial);
 }
 
+static bool is_involved(const struct involved *involved, const struct thread *thread)
+{
+	for (size_t i = 0; i < involved->culprit_count; i++)
+		if (thread == involved->culprits[i])
+			return true;
+	for (size_t i = 0; i < involved->fellow_count; i++)
+		if (thread == involved->fellows[i])
+			return true;
+	return thread == involved->victim;
+}
+
+static void add_fellow(struct involved *involved, const struct thread *thread)
+{
+	if (thread && involved->fellow_count < FELLOW_LIMIT && !is_involved(involved, thread))
+		involved->fellows[involved->fellow_count++] = thread;
+}
+
+static const struct named_cause *root_of(const struct capture *capture)
+{
+	return capture->evidence->causes ? causes_root(capture->evidence->causes) : NULL;
+}
+
+/* The root cause's threads, and first among the culprits whoever kept the last of them waiting. */
+static void choose_chain(struct capture *capture, const struct named_cause *root)
+{
+	struct involved *involved = &capture->involved;
+	const struct thread *holder = find_thread(capture, &root->holder);
+
+	for (guint i = 0; i < root->through->len; i++)
+		add_fellow(involved, find_thread(capture, &g_array_index(root->through,
+									 struct named_thread, i)));
+	involved->is_chain = involved->fellow_count > 0;
+	if (holder && !is_involved(involved, holder))
+		involved->culprits[involved->culprit_count++] = holder;
+}
+
 static void choose_involved(struct capture *capture)
 {
 	const struct named_blame *blame = &capture->evidence->blame;
+	const struct named_cause *root = root_of(capture);
+	struct involved *involved = &capture->involved;
+	const int64_t most = MAX(blame->culprits[0].amount, root ? root->ns : 0);
 
-	capture->involved.victim = find_thread(capture, &capture->evidence->thread);
-	for (size_t i = 0; i < blame->count; i++)
-		if (blame->culprits[i].amount >= blame->culprits[0].amount / BYSTANDER_RATIO)
-			capture->involved.culprits[capture->involved.culprit_count++] =
-				find_thread(capture, &blame->culprits[i].thread);
+	involved->victim = find_thread(capture, &capture->evidence->thread);
+	involved->shows_wakers = root;
+	if (root)
+		choose_chain(capture, root);
+	for (size_t i = 0; i < blame->count && involved->culprit_count < NAMED_CULPRIT_LIMIT; i++) {
+		const struct thread *thread = find_thread(capture, &blame->culprits[i].thread);
+
+		if (blame->culprits[i].amount >= most / BYSTANDER_RATIO &&
+		    !(thread && is_involved(involved, thread)))
+			involved->culprits[involved->culprit_count++] = thread;
+	}
 }
 
 static void add_track(struct capture *capture, enum track_kind kind, int32_t id, const char *name,
@@ -64,14 +112,16 @@ static struct period slow_call_in(const struct capture *capture, const struct ca
 	const struct evidence *evidence = capture->evidence;
 	const struct stack_level *calls = stack->levels->pdata[level];
 	const struct period whole = capture->timeline->whole;
+
+	if (evidence->kind != EVIDENCE_CALL || level != evidence->call.level)
+		return (struct period){ 0 };
+
 	struct series_cursor cursor =
 		series_seek(&calls->calls, MAX(capture->record->since, whole.from), whole.to);
 	struct span span;
 
-	if (evidence->kind != EVIDENCE_CALL || level != evidence->call.level ||
-	    !series_next(&cursor, &span))
-		return (struct period){ 0 };
-	return (struct period){ span.from, span.to };
+	return series_next(&cursor, &span) ? (struct period){ span.from, span.to }
+					   : (struct period){ 0 };
 }
 
 /* Of a deep stack, shows the levels around the slow call, or else around the innermost one. */
@@ -80,7 +130,7 @@ static void add_stack(struct capture *capture, const struct callstack *stack, co
 {
 	const uint32_t limit = is_victim ? VICTIM_LEVEL_LIMIT : CULPRIT_LEVEL_LIMIT;
 	struct frame frames[STACK_DEPTH_LIMIT];
-	uint32_t focus = (uint32_t) callstack_at(stack, capture->record->time, frames);
+	uint32_t focus = (uint32_t) callstack_at(stack, capture->moment, frames);
 	struct period slow_call = { 0 };
 
 	for (uint32_t level = 0; is_victim && level < stack->levels->len; level++) {
@@ -108,13 +158,13 @@ static void add_stack(struct capture *capture, const struct callstack *stack, co
 	}
 }
 
-static void add_thread(struct capture *capture, const struct thread *thread)
+static void add_thread(struct capture *capture, const struct thread *thread, const char *note)
 {
 	const bool is_victim = thread == capture->involved.victim;
 	g_autofree char *name =
 		sentence_thread(capture->view, thread, capture->timeline->whole.from);
 
-	add_track(capture, TRACK_THREAD, thread->tid, name, is_victim ? "victim" : "culprit",
+	add_track(capture, TRACK_THREAD, thread->tid, name, note,
 		  (struct track_source){ .series = &thread->states, .thread = thread });
 	if (thread->stack)
 		add_stack(capture, thread->stack, name, is_victim);
@@ -125,25 +175,29 @@ static void add_threads(struct capture *capture)
 	const int32_t tid = capture->evidence->thread.tid;
 
 	if (capture->involved.victim)
-		add_thread(capture, capture->involved.victim);
+		add_thread(capture, capture->involved.victim,
+			   capture->record ? "victim" : "subject");
 	if (capture->evidence->stack &&
 	    !(capture->involved.victim && capture->involved.victim->stack)) {
 		const struct callstack *stack =
-			callstacks_find_tid(&capture->host->callstacks, tid, capture->record->time);
+			callstacks_find_tid(&capture->host->callstacks, tid, capture->moment);
 		g_autofree char *name = g_strdup_printf("thread %" PRId32, tid);
 
 		if (stack)
 			add_stack(capture, stack, name, true);
 	}
+	for (size_t i = 0; i < capture->involved.fellow_count; i++)
+		add_thread(capture, capture->involved.fellows[i],
+			   capture->involved.is_chain ? "waited on" : "subject");
 	for (size_t i = 0; i < capture->involved.culprit_count; i++)
 		if (capture->involved.culprits[i])
-			add_thread(capture, capture->involved.culprits[i]);
+			add_thread(capture, capture->involved.culprits[i], "culprit");
 }
 
 static void consider_cpu(const struct capture *capture, GArray *cpus, int32_t id)
 {
 	struct ranked_cpu ranked = { .cpu = model_cpu(&capture->host->model, id) };
-	const int64_t last_tick = capture->record->time / TICK_NS * TICK_NS;
+	const int64_t last_tick = capture->moment / TICK_NS * TICK_NS;
 
 	for (guint i = 0; i < cpus->len; i++)
 		if (g_array_index(cpus, struct ranked_cpu, i).cpu == ranked.cpu)
@@ -170,7 +224,7 @@ static bool has_culprit(const struct capture *capture, const struct cpu *cpu)
 		const struct thread *thread = capture->involved.culprits[i];
 
 		if (thread &&
-		    status_at(&capture->host->sched, thread, capture->record->time).cpu == cpu->id)
+		    status_at(&capture->host->sched, thread, capture->moment).cpu == cpu->id)
 			return true;
 	}
 	return false;
@@ -197,10 +251,12 @@ static GArray *choose_cpus(const struct capture *capture)
 	for (int32_t id = ID_UNKNOWN; (id = cpu_set_next(named, id)) != ID_UNKNOWN;)
 		consider_cpu(capture, cpus, id);
 	if (!cpus->len && capture->involved.victim)
-		consider_cpu(capture, cpus,
-			     status_at(&capture->host->sched, capture->involved.victim,
-				       capture->record->time)
-				     .cpu);
+		consider_cpu(
+			capture, cpus,
+			status_at(&capture->host->sched, capture->involved.victim, capture->moment)
+				.cpu);
+	if (root_of(capture))
+		consider_cpu(capture, cpus, root_of(capture)->cpu);
 	for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(&capture->host->model, cpu));)
 		if (capture->evidence->kind == EVIDENCE_LOSS &&
 		    loss_log_overlaps(&cpu->losses, whole.from, whole.to))
@@ -217,6 +273,13 @@ static void add_cpus(struct capture *capture, const GArray *cpus)
 
 		add_track(capture, TRACK_CPU, cpu->id, name, "who ran",
 			  (struct track_source){ .series = &cpu->running.tenures });
+
+		const struct series *interrupts =
+			interrupts_of(&capture->host->interrupts, cpu->id);
+
+		if (interrupts->open)
+			add_track(capture, TRACK_INTERRUPTS, cpu->id, name, "interrupts",
+				  (struct track_source){ .series = interrupts });
 	}
 	if (cpus->len <= TIMELINE_CPU_LIMIT)
 		return;
@@ -259,7 +322,7 @@ static void add_losses(struct capture *capture, const struct loss_log *log, cons
 /* The victim's longest wait in the second before the alert. */
 static struct period longest_wait(const struct capture *capture)
 {
-	const int64_t fired = capture->record->time;
+	const int64_t fired = capture->moment;
 	struct status_cursor cursor =
 		status_seek(&capture->host->sched, capture->involved.victim,
 			    MAX(fired - NS_PER_S, capture->timeline->whole.from), fired);
@@ -305,11 +368,15 @@ static void add_tracks(struct capture *capture)
 		add_rate(capture, busiest->id, capture->record->threshold);
 		choose_detail(timeline, &busiest->running.tenures,
 			      (struct period){ timeline->fired, timeline->fired });
-	} else if (capture->involved.victim && capture->evidence->kind != EVIDENCE_CALL) {
+	} else if (busiest && capture->evidence->kind == EVIDENCE_INTERRUPTS) {
+		choose_detail(timeline, interrupts_of(&capture->host->interrupts, busiest->id),
+			      (struct period){ timeline->fired, timeline->fired });
+	} else if (capture->involved.victim && capture->record && !capture->evidence->causes &&
+		   capture->evidence->kind != EVIDENCE_CALL) {
 		choose_detail(timeline, &capture->involved.victim->states, longest_wait(capture));
 	}
 	if (busiest && !capture->involved.victim && (cpus->len > 1 || !timeline->tracks->len))
-		add_rate(capture, ID_UNKNOWN, 0);
+		add_rate(capture, capture->record || cpus->len > 1 ? ID_UNKNOWN : busiest->id, 0);
 	add_threads(capture);
 	add_cpus(capture, cpus);
 	add_losses(capture, &capture->host->sched.losses.kernel, "kernel");
@@ -324,28 +391,71 @@ static void drop_unused_levels(struct timeline *timeline)
 			g_array_remove_index(timeline->tracks, i);
 }
 
+/* Returns the number of spans that it read. */
+static size_t fill(struct capture *capture, const char *summary, struct period period)
+{
+	struct timeline *timeline = capture->timeline;
+	g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(struct track_source));
+
+	timeline->host = timeline_text(timeline, capture->view->host_name, SUMMARY_LIMIT);
+	timeline->session = timeline_text(timeline, capture->view->session_name, SUMMARY_LIMIT);
+	timeline->summary = timeline_text(timeline, summary, SUMMARY_LIMIT);
+	timeline->whole = period;
+	capture->sources = sources;
+	add_tracks(capture);
+
+	const size_t work = copier_fill(timeline, capture->view, &capture->involved, sources);
+
+	drop_unused_levels(timeline);
+	for (guint i = 0; i < timeline->tracks->len; i++)
+		timeline->slice_count += timeline_track(timeline, i)->slices->len;
+	return work;
+}
+
+/* A sleep's waker is known only once it has ended, so the causes are found afresh. */
+static GArray *causes_by_now(GStringChunk *texts, const struct view *view,
+			     const struct record *record, struct period period)
+{
+	const struct named_thread *subject = &record->evidence.thread;
+	const struct why_request request = { threads_find_life(&view->host->model.threads,
+							       subject->tid, subject->serial),
+					     CLAMP(record->since, period.from, period.to),
+					     MIN(record->time, period.to), true, RULE_WHY_WORK };
+
+	return record->evidence.causes && request.thread
+		       ? name_causes(texts, view, &request, RECORD_CAUSE_LIMIT, NULL)
+		       : NULL;
+}
+
 struct timeline *capture_timeline(const struct view *view, const struct record *record,
 				  struct period period, size_t *work)
 {
 	struct timeline *timeline = timeline_new();
-	g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(struct track_source));
 	g_autofree char *summary = sentence_of(record);
-	struct capture capture = { view,     view->host,	record, &record->evidence,
-				   timeline, .sources = sources };
+	g_autoptr(GArray) causes = causes_by_now(timeline->texts, view, record, period);
+	struct evidence evidence = record->evidence;
+	struct capture capture = { view,      view->host,   record,
+				   &evidence, record->time, .timeline = timeline };
 
-	timeline->host = timeline_text(timeline, record->host, SUMMARY_LIMIT);
-	timeline->session = timeline_text(timeline, record->session, SUMMARY_LIMIT);
+	evidence.causes = causes;
 	timeline->rule = timeline_text(timeline, record->name, SUMMARY_LIMIT);
 	timeline->id = timeline_text(timeline, record->id, SUMMARY_LIMIT);
-	timeline->summary = timeline_text(timeline, summary, SUMMARY_LIMIT);
 	timeline->critical = record->severity == SEVERITY_CRITICAL;
 	timeline->fired = record->time;
-	timeline->whole = period;
 	choose_involved(&capture);
-	add_tracks(&capture);
-	*work += copier_fill(timeline, view, &capture.involved, sources);
-	drop_unused_levels(timeline);
-	for (guint i = 0; i < timeline->tracks->len; i++)
-		timeline->slice_count += timeline_track(timeline, i)->slices->len;
+	*work += fill(&capture, summary, period);
 	return timeline;
+}
+
+struct timeline *capture_range(const struct view *view, const struct evidence *evidence,
+			       const GPtrArray *fellows, const char *summary, struct period period)
+{
+	struct capture capture = { view,     view->host, NULL,
+				   evidence, period.to,	 .timeline = timeline_new() };
+
+	choose_involved(&capture);
+	for (guint i = 0; i < fellows->len; i++)
+		add_fellow(&capture.involved, fellows->pdata[i]);
+	fill(&capture, summary, period);
+	return capture.timeline;
 }

@@ -65,10 +65,20 @@ static bool has_room(const struct copier *copier)
 	return copier->timeline->labels->len < TIMELINE_LABEL_LIMIT;
 }
 
+static bool is_fellow(const struct copier *copier, const struct thread *thread)
+{
+	for (size_t i = 0; i < copier->involved->fellow_count; i++)
+		if (thread == copier->involved->fellows[i])
+			return true;
+	return false;
+}
+
 static enum role role_of(const struct copier *copier, const struct thread *thread)
 {
 	if (thread == copier->involved->victim)
 		return ROLE_RUNNING;
+	if (is_fellow(copier, thread))
+		return copier->involved->is_chain ? ROLE_WAITED_ON : ROLE_RUNNING;
 	for (size_t i = 0; i < copier->involved->culprit_count; i++)
 		if (thread == copier->involved->culprits[i])
 			return i ? ROLE_LESSER_CULPRIT : ROLE_CULPRIT;
@@ -97,10 +107,66 @@ static int label_tenure(struct copier *copier, struct tenure tenure)
 	return add_label(copier, meaning, name, thread->tid);
 }
 
+static int label_source(struct copier *copier, source_id id, const char *before, enum role role)
+{
+	const struct interrupt_sources *sources = &copier->view->host->interrupts.sources;
+	const struct meaning meaning = { sources, id, role };
+	const int label = find_label(copier, meaning);
+
+	if (label != NO_LABEL)
+		return label;
+	if (!has_room(copier))
+		return label_word(copier, "another interrupt", role);
+
+	g_autofree char *text = g_strconcat(before, source_at(sources, id)->name, NULL);
+
+	return add_label(copier, meaning, text, ID_UNKNOWN);
+}
+
+static int label_interrupt(struct copier *copier, source_id id)
+{
+	const struct interrupt_source *source =
+		source_at(&copier->view->host->interrupts.sources, id);
+
+	return id ? label_source(copier, id, "",
+				 source->kind == INTERRUPT_SOFTIRQ ? ROLE_SOFTIRQ
+								   : ROLE_HARD_INTERRUPT)
+		  : NO_LABEL;
+}
+
+/* By who ended the sleep that the span is in. */
+static int label_sleep(struct copier *copier, const struct thread *thread, const struct span *span)
+{
+	const struct sleeps *sleeps = &copier->view->host->sleeps;
+	struct waker waker = { 0 };
+	struct span whole;
+
+	copier->work += 2 * SAMPLE_COST;
+	if (series_entry_at(&thread->states, span->from, &whole) && whole.to != INT64_MAX &&
+	    !loss_log_overlaps(&sleeps->sched->losses.kernel, whole.from, whole.to))
+		waker = sleeps_waker(sleeps, thread, whole.from, whole.to);
+	if (waker.source)
+		return label_source(copier, waker.source, "blocked until ", ROLE_ASLEEP_ON);
+
+	const struct meaning meaning = { NULL, waker.thread ? waker.thread->serial : 0,
+					 ROLE_ASLEEP_ON };
+	const int label = find_label(copier, meaning);
+
+	if (label != NO_LABEL)
+		return label;
+	if (!waker.thread || !has_room(copier))
+		return label_word(copier, "blocked", ROLE_REST);
+
+	g_autofree char *name = sentence_thread(copier->view, waker.thread, waker.time);
+	g_autofree char *text = g_strconcat("blocked on ", name, NULL);
+
+	return add_label(copier, meaning, text, ID_UNKNOWN);
+}
+
 static int label_status(struct copier *copier, const struct thread *thread, const struct span *span)
 {
 	const enum thread_state state = status_of(&copier->view->host->sched, thread, span).state;
-	const bool is_victim = thread == copier->involved->victim;
+	const bool is_victim = thread == copier->involved->victim || is_fellow(copier, thread);
 
 	if (state == THREAD_UNKNOWN)
 		return label_word(copier, "unknown", ROLE_UNKNOWN);
@@ -109,6 +175,8 @@ static int label_status(struct copier *copier, const struct thread *thread, cons
 				  is_victim ? ROLE_WAITING : ROLE_OTHER_WAITING);
 	if (state == THREAD_RUNNING)
 		return label_word(copier, "running", role_of(copier, thread));
+	if (state == THREAD_BLOCKED && is_victim && copier->involved->shows_wakers)
+		return label_sleep(copier, thread, span);
 	return state == THREAD_BLOCKED ? label_word(copier, "blocked", ROLE_REST) : NO_LABEL;
 }
 
@@ -151,6 +219,8 @@ static int label_span(struct copier *copier, const struct track_source *source, 
 		return label_tenure(copier, tenure_of(&copier->view->host->model, span));
 	case TRACK_THREAD:
 		return label_status(copier, source->thread, span);
+	case TRACK_INTERRUPTS:
+		return label_interrupt(copier, (source_id) span->value);
 	case TRACK_CALLS:
 		return label_call(copier, source, span);
 	default:

@@ -18,11 +18,18 @@ struct track_source {
 	struct period slow_call;       /* at that level; empty if there is none */
 };
 
+#define FELLOW_LIMIT 16
+
 /* Whom the alert names. */
 struct involved {
 	const struct thread *victim; /* NULL if the kernel's trace knows none */
 	const struct thread *culprits[NAMED_CULPRIT_LIMIT]; /* NULL for the idle task */
 	size_t culprit_count;
+	/* The threads that the victim waited on, or else the other vCPUs of its guest. */
+	const struct thread *fellows[FELLOW_LIMIT];
+	size_t fellow_count;
+	bool is_chain; /* the former */
+	bool shows_wakers;
 };
 
 /* `sources` holds struct track_source. Returns how many spans were read, to measure the work. */

@@ -25,12 +25,13 @@ static const char style[] =
 	".waiting,.critical{fill:#d92d3a}.running{fill:#2f6fdb}.rate{fill:#1f9e8f}\n"
 	".culprit,.warning{fill:#f7b32b}.accomplice{fill:#8957d6}.other{fill:#9aa5b1}\n"
 	".queued{fill:#f3d3d6}.call{fill:#a9c7f2}.slow{fill:#c2298a}.unknown{fill:url(#hatch)}\n"
+	".helper{fill:#2c8a4b}.softirq{fill:#f08a3c}.irq{fill:#8a4b20}.asleep{fill:#d5e0f0}\n"
 	".axis,.hatch{fill:none;stroke:#9aa5b1}.flag{fill:#1f2328}.flagged{fill:#fff}\n"
 	".mark,.lens,.threshold{fill:none;stroke:#1f2328}\n"
 	".mark{stroke-width:2}.threshold{stroke-dasharray:2 3}\n"
 	"@media(prefers-color-scheme:dark){text,.flag{fill:#e6edf3}.dim{fill:#9ba6b2}\n"
 	".card{fill:#0d1117;stroke:#3d444d}.rest{fill:#1c232d}.queued{fill:#4d2930}\n"
-	".beam{fill:#9ba6b2}.flagged{fill:#0d1117}.hatch{stroke:#59636e}\n"
+	".asleep{fill:#263449}.beam{fill:#9ba6b2}.flagged{fill:#0d1117}.hatch{stroke:#59636e}\n"
 	".mark,.lens,.threshold{stroke:#e6edf3}}\n"
 	".light{fill:#fff}.dark{fill:#1f2328}\n"
 	"</style>\n"
@@ -60,18 +61,28 @@ static int draw_title(struct canvas *canvas, int y)
 	return y;
 }
 
+/* What the axis counts from. */
+static int64_t axis_origin(const struct timeline *timeline)
+{
+	return timeline->fired ? timeline->fired : timeline->whole.from;
+}
+
 static int draw_heading(struct canvas *canvas, int top)
 {
 	const struct timeline *timeline = canvas->timeline;
-	const struct short_text time = units_time(timeline->fired);
+	const struct short_text time = units_time(axis_origin(timeline));
 	g_autofree char *facts =
-		g_strdup_printf("%s  ·  %.10s %.10s UTC  ·  host %s  ·  session %s", timeline->rule,
-				time.text, time.text + 11, timeline->host, timeline->session);
+		g_strdup_printf("%s  ·  %.10s %.10s UTC  ·  host %s  ·  session %s",
+				timeline->rule ? timeline->rule : "range", time.text,
+				time.text + 11, timeline->host, timeline->session);
 	const int y = draw_title(canvas, top);
 
 	canvas_text(canvas, "dim", MARGIN + 14, y + 14, facts, LINE_COLUMNS - 8);
-	draw_rect(canvas, timeline->critical ? "critical" : "warning", MARGIN, top, 4, y + 19 - top,
-		  2);
+	draw_rect(canvas,
+		  timeline->critical ? "critical"
+		  : timeline->fired  ? "warning"
+				     : "other",
+		  MARGIN, top, 4, y + 19 - top, 2);
 	return y + 19;
 }
 
@@ -168,10 +179,11 @@ static int draw_plots(struct canvas *canvas, int top)
 	const struct timeline *timeline = canvas->timeline;
 	const int64_t enlarged = period_length(timeline->detail);
 	const int bottom = draw_tracks(canvas, top, true);
-	const int y = draw_axis(canvas, bottom, timeline->fired, "+");
+	const int y = draw_axis(canvas, bottom, axis_origin(timeline), "+");
 	const int detail_top = y + 38;
 
-	draw_mark(canvas, top, bottom);
+	if (timeline->fired)
+		draw_mark(canvas, top, bottom);
 	if (!enlarged)
 		return y;
 
@@ -223,7 +235,7 @@ static void draw(GString *out, const struct timeline *timeline, int coarseness)
 	struct canvas canvas = { body, timeline, timeline->whole, .coarseness = coarseness };
 	int y = draw_heading(&canvas, MARGIN);
 
-	y = draw_plots(&canvas, y + 42);
+	y = draw_plots(&canvas, y + (timeline->fired ? 42 : 20));
 	y = draw_legend(&canvas, y + 16) + MARGIN - 4;
 	g_string_printf(out,
 			"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "

@@ -21,6 +21,10 @@ const struct role_look role_looks[ROLE_COUNT] = {
 	[ROLE_SLOW_CALL] = { "slow", "small light middle", "the slow call" },
 	[ROLE_CALL] = { "call", "small dark middle", "other calls" },
 	[ROLE_RATE] = { "rate", "small light middle", "switch rate" },
+	[ROLE_WAITED_ON] = { "helper", "small light middle", "waited on, and running" },
+	[ROLE_SOFTIRQ] = { "softirq", "small dark middle", "softirq" },
+	[ROLE_HARD_INTERRUPT] = { "irq", "small light middle", "hard interrupt" },
+	[ROLE_ASLEEP_ON] = { "asleep", "small dim middle", "asleep, on what is named" },
 	[ROLE_UNKNOWN] = { "unknown", "small dim middle", "unknown" },
 	[ROLE_REST] = { "rest", "small dim middle", "idle or blocked" },
 };
@@ -144,7 +148,8 @@ static void add_slices(struct lane *lane, const struct track *track)
 			add_slice(lane, (struct period){ reached, part.from }, ROLE_REST, 0);
 		/* Neighbours of one colour are parted by a gap. */
 		add_slice(lane, part, role,
-			  (track->kind == TRACK_CALLS || role == ROLE_OTHER) &&
+			  (track->kind == TRACK_CALLS || role == ROLE_OTHER ||
+			   role == ROLE_ASLEEP_ON) &&
 				  part.to < canvas->period.to);
 		reached = part.to;
 	}

@@ -1,4 +1,5 @@
-/* The seconds around one alert, copied out of the history so that another thread can draw them. */
+/* The seconds around one alert, or a range, copied out of the history so that another thread can
+ * draw them. */
 #pragma once
 
 #include "src/alerts/record.h"
@@ -9,11 +10,15 @@ enum role {
 	ROLE_CULPRIT,
 	ROLE_LESSER_CULPRIT, /* any culprit but the first */
 	ROLE_RUNNING,	     /* the victim */
+	ROLE_WAITED_ON,	     /* running, for the victim that sleeps meanwhile */
 	ROLE_OTHER,
 	ROLE_OTHER_WAITING,
 	ROLE_SLOW_CALL,
 	ROLE_CALL,
 	ROLE_RATE,
+	ROLE_SOFTIRQ,
+	ROLE_HARD_INTERRUPT,
+	ROLE_ASLEEP_ON, /* something that is known */
 	ROLE_UNKNOWN,
 	ROLE_REST, /* idle, or asleep */
 	ROLE_COUNT,
@@ -38,6 +43,7 @@ enum track_kind {
 	TRACK_CALLS, /* one level of a stack */
 	TRACK_CPU,
 	TRACK_LOSS,
+	TRACK_INTERRUPTS, /* of a CPU */
 };
 
 struct track {
@@ -58,7 +64,7 @@ struct timeline {
 	const char *host, *session, *rule, *id, *summary;
 	const char *footnote; /* what was left out, or NULL */
 	bool critical;
-	int64_t fired;
+	int64_t fired; /* 0 for a range, which has no `rule` and no `id` either */
 	struct period whole;
 	struct period detail; /* worth showing enlarged; empty if nothing is */
 	GArray *tracks, *labels;

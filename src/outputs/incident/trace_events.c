@@ -14,6 +14,7 @@ static const struct {
 	[TRACK_THREAD] = { "vCPUs and threads", "state" },
 	[TRACK_CALLS] = { "Call stacks", "call" },
 	[TRACK_CPU] = { "CPUs", "cpu" },
+	[TRACK_INTERRUPTS] = { "Interrupts", "interrupt" },
 	[TRACK_LOSS] = { "Losses", "loss" },
 };
 
@@ -92,11 +93,13 @@ static void append_document(GString *out, const struct timeline *timeline, const
 	/* Viewers take a tid to be unique, and one that equals a pid to be that process's. */
 	int tid = 100;
 	unsigned named_groups = 0;
+	const int64_t moment = timeline->fired ? timeline->fired : timeline->whole.from;
 
 	append_value(out, "{\"traceEvents\":[\n",
-		     json_pack("{ss ss ss ss si si sI s{ss}}", "name", timeline->rule, "cat",
-			       "alert", "ph", "i", "s", "g", "pid", 0, "tid", 0, "ts",
-			       (json_int_t) microseconds(timeline->fired), "args", "summary",
+		     json_pack("{ss ss ss ss si si sI s{ss}}", "name",
+			       timeline->fired ? timeline->rule : "range", "cat",
+			       timeline->fired ? "alert" : "range", "ph", "i", "s", "g", "pid", 0,
+			       "tid", 0, "ts", (json_int_t) microseconds(moment), "args", "summary",
 			       timeline->summary));
 	for (guint i = 0; i < timeline->tracks->len; i++) {
 		const struct track *track = timeline_track(timeline, i);
@@ -115,10 +118,10 @@ static void append_document(GString *out, const struct timeline *timeline, const
 		append_slices(out, timeline, track, tid, names);
 	}
 	append_value(out, "\n],\"displayTimeUnit\":\"ms\",\"otherData\":",
-		     json_pack("{ss ss ss ss ss so so so}", "id", timeline->id, "rule",
+		     json_pack("{ss? ss? ss ss ss so so so}", "id", timeline->id, "rule",
 			       timeline->rule, "host", timeline->host, "session", timeline->session,
-			       "summary", timeline->summary, "time", json_time(timeline->fired),
-			       "from", json_time(timeline->whole.from), "to",
+			       "summary", timeline->summary, "time", json_time(moment), "from",
+			       json_time(timeline->whole.from), "to",
 			       json_time(timeline->whole.to)));
 	g_string_append(out, "}\n");
 }

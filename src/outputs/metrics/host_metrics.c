@@ -51,6 +51,15 @@ static void write_causes(const struct row *row)
 			 seconds(steal[kind]));
 }
 
+static void write_interrupts(const struct row *row)
+{
+	const struct guest_account *guest = row->figures;
+
+	for (enum interrupt_kind kind = 0; guest->sees_interrupts && kind < INTERRUPT_KIND_COUNT;
+	     kind++)
+		put_with(row, "kind", interrupt_kind_name(kind), seconds(guest->interrupts[kind]));
+}
+
 static void write_waits(const struct row *row)
 {
 	const struct guest_account *guest = row->figures;
@@ -134,6 +143,8 @@ static const struct family {
 	  "Time that the vCPU spent in each state." },
 	{ "guest_steal_seconds_total", "counter", IN_GUEST(steal_by_kind), write_causes,
 	  "Steal time of the guest's vCPUs, by what held the CPU." },
+	{ "guest_interrupt_seconds_total", "counter", IN_GUEST(base), write_interrupts,
+	  "Time in the host's interrupts while one of the guest's vCPUs had its CPU." },
 	{ "guest_wait_seconds", "histogram", IN_GUEST(base), write_waits,
 	  "Lengths of the ended waits of the guest's vCPUs for a CPU." },
 	{ "guest_exits_total", "counter", IN_GUEST(exits), write_exits,

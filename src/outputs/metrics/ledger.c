@@ -141,6 +141,10 @@ static void take_vcpu(struct guest_account *guest, struct vcpu_mark *mark, const
 	for (size_t i = 0; i < WAIT_BUCKET_COUNT; i++)
 		take_gain(&guest->waits[i], &taken->waits[i], (int64_t) vcpu->waits[i]);
 	take_gain(&guest->waits_ns, &taken->waits_ns, vcpu->waits_ns);
+	guest->sees_interrupts |= interrupts_are_traced(&host->interrupts);
+	for (size_t i = 0; i < INTERRUPT_KIND_COUNT; i++)
+		take_gain(&guest->interrupts[i], &taken->interrupts[i],
+			  vcpu->interrupted.by_kind[i]);
 	take_exits(&guest->exits, &taken->exits, &vcpu->exits);
 }
 

@@ -46,6 +46,8 @@ struct vcpu_account {
 struct guest_account {
 	struct account base;
 	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
+	int64_t interrupts[INTERRUPT_KIND_COUNT];
+	bool sees_interrupts;
 	int64_t waits[WAIT_BUCKET_COUNT], waits_ns;
 	struct exit_counts exits;
 };
