@@ -11,8 +11,9 @@
 /* What kind of failure the latest one was. */
 enum control_fault {
 	FAULT_PASSING,
-	FAULT_LASTING, /* only the operator can mend it */
-	FAULT_DAEMON,  /* the session daemon is of no use until it is restarted */
+	FAULT_LASTING,	 /* only the operator can mend it */
+	FAULT_NO_KERNEL, /* the same, and it is the kernel tracer that is wanting */
+	FAULT_DAEMON,	 /* the session daemon is of no use until it is restarted */
 };
 
 /* One session. The caller sets the two pointers, which are borrowed, and zeroes the rest. */

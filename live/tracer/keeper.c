@@ -96,7 +96,7 @@ static bool keeper_fit_kinds(struct keeper *keeper, event_set *kinds, struct fai
 
 	g_auto(GStrv) tracepoints = control_list_tracepoints(failure);
 
-	keeper->control.fault = control_daemon_is_alive() ? FAULT_LASTING : FAULT_PASSING;
+	keeper->control.fault = control_daemon_is_alive() ? FAULT_NO_KERNEL : FAULT_PASSING;
 	if (!tracepoints)
 		return false;
 	*kinds = plan_fit_kernel(wanted, (const char *const *) tracepoints);
@@ -130,7 +130,7 @@ static bool keeper_find_daemons(struct keeper *keeper)
 
 	if (!has_sessiond && getuid() != 0 && plan_has_domain(options->event_kinds, false))
 		return report(
-			REPORT_FAILED, FAULT_LASTING,
+			REPORT_FAILED, FAULT_NO_KERNEL,
 			"tracing the kernel needs root's session daemon; " CONTROL_REMEDY_ROOT);
 	if (!has_sessiond)
 		report(REPORT_NO_SESSIOND, FAULT_PASSING,

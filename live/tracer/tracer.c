@@ -41,7 +41,7 @@ struct tracer {
 	char *workspace;
 	int lock; /* -1 until it is taken */
 	unsigned int lock_attempts;
-	bool needs_operator;
+	enum control_fault fault; /* of the latest failure, until there is a session again */
 
 	pid_t child; /* 0 unless it runs */
 	bool starting;
@@ -56,9 +56,10 @@ struct tracer {
 	ev_tstamp dumped_at;
 };
 
-static void tracer_fail(struct tracer *tracer, bool needs_operator, const struct failure *failure)
+static void tracer_fail(struct tracer *tracer, enum control_fault fault,
+			const struct failure *failure)
 {
-	tracer->needs_operator = needs_operator;
+	tracer->fault = fault;
 	tracer->sink.failed(tracer->sink.context, failure);
 }
 
@@ -129,7 +130,7 @@ static void tracer_note_session(struct tracer *tracer, const char *host)
 	live.port = tracer->options.live_port;
 	if (live.port)
 		tracer->view.listing = listing_open(tracer->loop, &live, LISTING_PERIOD, &sink);
-	tracer->needs_operator = false;
+	tracer->fault = FAULT_PASSING;
 	tracer->sink.ready(tracer->sink.context, host);
 }
 
@@ -141,12 +142,12 @@ static void tracer_supply_daemon(struct tracer *tracer, const struct tracer_repo
 	struct failure text;
 
 	if (absence == ABSENCE_NEW)
-		tracer_fail(tracer, false, &report->text);
+		tracer_fail(tracer, FAULT_PASSING, &report->text);
 	if (absence != ABSENCE_LASTING)
 		return;
 	if (relay ? !daemon_start_relay(daemon, &tracer->options, tracer->workspace, &text)
 		  : !daemon_start_sessiond(daemon, &tracer->options, &text)) {
-		tracer_fail(tracer, true, &text);
+		tracer_fail(tracer, FAULT_LASTING, &text);
 	} else if (daemon->attempts == 1) {
 		failure_set(&text, "started %s (pid %d), which will end when schedwatch does",
 			    daemon->program, daemon->pid);
@@ -168,7 +169,7 @@ static void tracer_take_report(struct tracer *tracer, const struct tracer_report
 		tracer_forget_session(tracer);
 		if (report->fault == FAULT_DAEMON)
 			daemon_kill(&tracer->sessiond);
-		tracer_fail(tracer, report->fault == FAULT_LASTING, &report->text);
+		tracer_fail(tracer, report->fault, &report->text);
 		break;
 	case REPORT_NO_SESSIOND:
 	case REPORT_NO_RELAY:
@@ -224,7 +225,7 @@ static void on_child_exit(struct ev_loop *loop, ev_child *watcher, int events)
 	tracer_retry_in(tracer, RETRY_DELAY / 2);
 	child_describe_status(watcher->rstatus, how, sizeof(how));
 	failure_set(&failure, "the process that controls LTTng %s; starting it again", how);
-	tracer_fail(tracer, false, &failure);
+	tracer_fail(tracer, FAULT_PASSING, &failure);
 }
 
 static void on_watchdog(struct ev_loop *loop, ev_timer *watcher, int events)
@@ -253,7 +254,7 @@ static void on_watchdog(struct ev_loop *loop, ev_timer *watcher, int events)
 		tracer->options.live_timer_us =
 			MIN(5 * tracer->options.live_timer_us, STRETCHED_TIMER_LIMIT_US);
 	tracer->starting = false;
-	tracer_fail(tracer, false, &failure);
+	tracer_fail(tracer, FAULT_PASSING, &failure);
 }
 
 static void on_daemon_ended(void *context, const struct daemon *daemon,
@@ -265,7 +266,7 @@ static void on_daemon_ended(void *context, const struct daemon *daemon,
 	if (daemon->attempts == 0)
 		tracer->sink.noted(tracer->sink.context, true, failure->message);
 	else
-		tracer_fail(tracer, false, failure);
+		tracer_fail(tracer, FAULT_PASSING, failure);
 }
 
 static bool tracer_take_lock(struct tracer *tracer)
@@ -287,7 +288,7 @@ static bool tracer_take_lock(struct tracer *tracer)
 			    "another session name",
 			    tracer->options.session);
 	tracer_retry_in(tracer, RETRY_DELAY);
-	tracer_fail(tracer, true, &failure);
+	tracer_fail(tracer, FAULT_LASTING, &failure);
 	return false;
 }
 
@@ -306,7 +307,7 @@ static void on_retry(struct ev_loop *loop, ev_timer *watcher, int events)
 
 	if (pid < 0) {
 		tracer_retry_in(tracer, RETRY_DELAY);
-		tracer_fail(tracer, false, &failure);
+		tracer_fail(tracer, FAULT_PASSING, &failure);
 		return;
 	}
 	tracer->child = pid;
@@ -364,7 +365,12 @@ struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *op
 
 bool tracer_needs_operator(const struct tracer *tracer)
 {
-	return tracer->needs_operator;
+	return tracer->fault == FAULT_LASTING || tracer_lacks_kernel(tracer);
+}
+
+bool tracer_lacks_kernel(const struct tracer *tracer)
+{
+	return tracer->fault == FAULT_NO_KERNEL;
 }
 
 void tracer_viewer_attached(struct tracer *tracer)

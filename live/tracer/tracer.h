@@ -26,6 +26,8 @@ struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *op
 
 /* Whether the latest failure is one that only the operator can mend, such as a missing module. */
 bool tracer_needs_operator(const struct tracer *tracer);
+/* Whether it was that LTTng cannot trace this kernel, or not for this user. */
+bool tracer_lacks_kernel(const struct tracer *tracer);
 
 /* Starts tracing or, if it already runs, regenerates the statedump for the new viewer. */
 void tracer_viewer_attached(struct tracer *tracer);
