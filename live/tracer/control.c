@@ -13,6 +13,9 @@
 /* From the headers of LTTng 2.15. */
 #define TRACE_FORMAT_CTF_1_8 1
 #define ERROR_UNSUPPORTED_TRACE_FORMAT 172
+#define STACK_CHANNEL "stacks"
+/* TASK_UNINTERRUPTIBLE. A stack at every switch would cost more than all else together. */
+#define STACK_FILTER "prev_state == 2"
 
 static const char *remedy_for(int error, enum control_fault *fault)
 {
@@ -253,15 +256,40 @@ static int add_context(struct lttng_handle *handle, const char *channel,
 	return lttng_add_context(handle, &context, NULL, channel);
 }
 
-static int create_channel(const struct tracer_options *options, bool user_space,
+/* `filter` may be NULL. */
+static int enable_event(struct lttng_handle *handle, const char *name, const char *channel,
+			const char *filter)
+{
+	struct lttng_event *event = lttng_event_create();
+
+	if (!event)
+		return -LTTNG_ERR_NOMEM;
+	g_strlcpy(event->name, name, sizeof(event->name));
+	event->type = LTTNG_EVENT_TRACEPOINT;
+	event->loglevel_type = LTTNG_EVENT_LOGLEVEL_ALL;
+	event->loglevel = -1;
+
+	const int result =
+		lttng_enable_event_with_exclusions(handle, event, channel, filter, 0, NULL);
+
+	lttng_event_destroy(event);
+	/* The user's own events may repeat ours. */
+	return result == -LTTNG_ERR_UST_EVENT_ENABLED ? 0 : result;
+}
+
+static int create_channel(const struct tracer_options *options, enum channel_role role,
 			  const struct channel_plan *plan)
 {
+	const bool user_space = role == CHANNEL_USER;
 	struct lttng_domain domain = domain_of(user_space);
 	struct lttng_channel *channel = lttng_channel_create(&domain);
 
 	if (!channel)
 		return -LTTNG_ERR_NOMEM;
-	name_channel(channel->name);
+	if (role == CHANNEL_STACKS)
+		g_strlcpy(channel->name, STACK_CHANNEL, sizeof(channel->name));
+	else
+		name_channel(channel->name);
 	channel->enabled = 1;
 	channel->attr.overwrite = 0;
 	channel->attr.subbuf_size = plan->subbuffer_size;
@@ -282,6 +310,10 @@ static int create_channel(const struct tracer_options *options, bool user_space,
 	/* This one tells containers apart, but older tracers do without it. */
 	if (user_space && result >= 0)
 		add_context(handle, channel->name, LTTNG_EVENT_CONTEXT_PID_NS);
+	/* A kernel that cannot walk stacks leaves this channel empty. */
+	if (role == CHANNEL_STACKS && result >= 0 &&
+	    add_context(handle, channel->name, LTTNG_EVENT_CONTEXT_CALLSTACK_KERNEL) >= 0)
+		result = enable_event(handle, "sched_switch", channel->name, STACK_FILTER);
 	lttng_destroy_handle(handle);
 	lttng_channel_destroy(channel);
 	return MIN(result, 0);
@@ -293,18 +325,18 @@ static uint32_t count_cpus(void)
 }
 
 /* Fails with `*error` set, if it is LTTng's. */
-static bool control_add_domain(struct control *control, bool user_space, int *error,
-			       struct failure *failure)
+static bool control_add_channel(struct control *control, enum channel_role role, int *error,
+				struct failure *failure)
 {
 	struct channel_plan plan;
 
-	if (!plan_has_domain(control->options->event_kinds, user_space))
+	if (!plan_has_channel(control->options->event_kinds, role))
 		return true;
-	if (!plan_channel(&plan, control->options, user_space, count_cpus(), failure)) {
+	if (!plan_channel(&plan, control->options, role, count_cpus(), failure)) {
 		control->fault = FAULT_LASTING;
 		return false;
 	}
-	*error = create_channel(control->options, user_space, &plan);
+	*error = create_channel(control->options, role, &plan);
 	return !*error || control_fail(control, "add a channel to", *error, failure);
 }
 
@@ -314,8 +346,9 @@ static bool control_make(struct control *control, bool ctf_1_8, struct failure *
 
 	if (error)
 		return control_fail(control, "create", error, failure);
-	if (control_add_domain(control, false, &error, failure) &&
-	    control_add_domain(control, true, &error, failure))
+	if (control_add_channel(control, CHANNEL_KERNEL, &error, failure) &&
+	    control_add_channel(control, CHANNEL_STACKS, &error, failure) &&
+	    control_add_channel(control, CHANNEL_USER, &error, failure))
 		return true;
 	destroy_session(control->options->session);
 	/* Only the first channel shows that the kernel's modules are too old for CTF 2. */
@@ -346,24 +379,6 @@ bool control_create(struct control *control, int64_t relay_delay_us, uint32_t re
 	return made;
 }
 
-static int enable_event(struct lttng_handle *handle, const char *name, const char *channel)
-{
-	struct lttng_event *event = lttng_event_create();
-
-	if (!event)
-		return -LTTNG_ERR_NOMEM;
-	g_strlcpy(event->name, name, sizeof(event->name));
-	event->type = LTTNG_EVENT_TRACEPOINT;
-	event->loglevel_type = LTTNG_EVENT_LOGLEVEL_ALL;
-	event->loglevel = -1;
-
-	const int result = lttng_enable_event(handle, event, channel);
-
-	lttng_event_destroy(event);
-	/* The user's own events may repeat ours. */
-	return result == -LTTNG_ERR_UST_EVENT_ENABLED ? 0 : result;
-}
-
 /* Enables or disables the events that `kinds` has and `other_kinds` has not. */
 static int switch_events(const struct tracer_options *options, bool user_space, event_set kinds,
 			 event_set other_kinds, bool enable)
@@ -378,7 +393,7 @@ static int switch_events(const struct tracer_options *options, bool user_space, 
 	name_channel(channel);
 	for (size_t i = 0; names[i] && result >= 0; i++)
 		if (!g_strv_contains(others, names[i]))
-			result = enable ? enable_event(handle, names[i], channel)
+			result = enable ? enable_event(handle, names[i], channel, NULL)
 					: lttng_disable_event(handle, names[i], channel);
 	lttng_destroy_handle(handle);
 	return MIN(result, 0);

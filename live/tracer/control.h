@@ -43,7 +43,7 @@ bool control_name_is_usable(struct control *control, struct failure *failure);
 bool control_create(struct control *control, int64_t relay_delay_us, uint32_t relay_minor,
 		    struct failure *failure);
 
-/* Enables the events of these kinds, and disables the rest. The domains cannot change. */
+/* Enables the events of these kinds, and disables the rest. The channels cannot change. */
 bool control_enable(struct control *control, event_set event_kinds, struct failure *failure);
 
 /* Starts tracing or, if that is done, regenerates the statedump. */

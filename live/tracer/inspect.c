@@ -39,6 +39,8 @@ static const struct probe {
 	  "NAME,debug-threads=on" },
 	{ "kvm_x86 probe", "lttng-probe-kvm-x86", EVENT_KVM_EXIT, FINDING_WARNING,
 	  "preemption is found without its events, and " CONTROL_REMEDY_KVM },
+	{ "irq probe", "lttng-probe-irq", EVENT_IRQ_ENTRY, FINDING_WARNING,
+	  "interrupts will not be seen, so " CONTROL_REMEDY_MODULES },
 };
 
 G_GNUC_PRINTF(3, 4)

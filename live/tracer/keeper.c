@@ -19,12 +19,18 @@
 #define STEADY_US (INT64_C(2) * G_USEC_PER_SEC)
 /* Once the parent is gone, tidying up may take this long. */
 #define FAREWELL_LIMIT_S 2
+/* Elsewhere the timer and the like are ordinary interrupts. */
+#if defined(__x86_64__) || defined(__i386__)
+#define FOREIGN_KINDS ((event_set) 0)
+#else
+#define FOREIGN_KINDS VECTOR_KINDS
+#endif
 
 struct keeper {
 	struct tracer_options options;
 	struct control control;
 	struct channel relay; /* the link; its descriptor is -1 while there is none */
-	bool start_due, dump_due, kinds_changed, domains_changed, relay_forgot;
+	bool start_due, dump_due, kinds_changed, channels_changed, relay_forgot;
 	bool dismissed;
 	event_set missing_kinds; /* already warned of */
 };
@@ -41,9 +47,7 @@ static bool report(enum report_kind kind, enum control_fault fault, const char *
 
 static void keeper_set_kinds(struct keeper *keeper, event_set kinds)
 {
-	for (int user_space = 0; user_space <= 1; user_space++)
-		keeper->domains_changed |= plan_has_domain(kinds, user_space) !=
-					   plan_has_domain(keeper->options.event_kinds, user_space);
+	keeper->channels_changed |= !plan_same_channels(kinds, keeper->options.event_kinds);
 	keeper->options.event_kinds = kinds;
 	keeper->kinds_changed = true;
 }
@@ -101,7 +105,7 @@ static bool keeper_fit_kinds(struct keeper *keeper, event_set *kinds, struct fai
 		return false;
 	*kinds = plan_fit_kernel(wanted, (const char *const *) tracepoints);
 
-	const event_set missing = wanted & ~*kinds & ~EVENT_BIT(EVENT_WAKING);
+	const event_set missing = wanted & ~*kinds & ~FOREIGN_KINDS;
 
 	if (missing & EVENT_BIT(EVENT_SWITCH))
 		return failure_set(
@@ -112,8 +116,12 @@ static bool keeper_fit_kinds(struct keeper *keeper, event_set *kinds, struct fai
 		warn_of_missing(missing & kvm,
 				"time in the guest and exit reasons are unknown, "
 				"though preemption is still found; " CONTROL_REMEDY_KVM);
+		warn_of_missing(missing & event_kinds_on(TOPIC_INTERRUPTS),
+				"some interrupts and wakers will be unknown; run 'modprobe -a "
+				"lttng-probe-irq lttng-probe-x86-irq-vectors' and start again");
 		/* A host with no KVM lacks these, and the analysis tells if it finds no vCPU. */
-		warn_of_missing(missing & ~event_kinds_on(TOPIC_KVM | TOPIC_VCPUS),
+		warn_of_missing(missing &
+					~event_kinds_on(TOPIC_KVM | TOPIC_VCPUS | TOPIC_INTERRUPTS),
 				"some answers will be unknown; run 'modprobe -a lttng-probe-sched "
 				"lttng-probe-statedump' and start again");
 	}
@@ -174,7 +182,7 @@ static bool keeper_set_up(struct keeper *keeper)
 	workspace_remove_traces(control->workspace, keeper->options.session);
 	keeper_take_orders(keeper);
 	keeper->start_due = keeper->options.remote;
-	keeper->dump_due = keeper->kinds_changed = keeper->domains_changed = false;
+	keeper->dump_due = keeper->kinds_changed = keeper->channels_changed = false;
 	keeper->relay_forgot = false;
 	if (plan_domain_count(keeper->options.event_kinds) == 0)
 		return report(REPORT_FAILED, FAULT_LASTING,
@@ -222,7 +230,7 @@ static void keeper_tend(struct keeper *keeper)
 	for (int wait = 0;; wait = CHECK_PERIOD_MS) {
 		const bool linked = keeper_wait(keeper, wait);
 
-		if (keeper->dismissed || keeper->domains_changed)
+		if (keeper->dismissed || keeper->channels_changed)
 			return;
 		if (!linked || keeper->relay_forgot) {
 			keeper->control.fault = FAULT_PASSING;

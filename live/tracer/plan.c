@@ -22,6 +22,26 @@ bool plan_has_domain(event_set event_kinds, bool user_space)
 	return kinds_in_domain(event_kinds, user_space) != 0;
 }
 
+bool plan_has_channel(event_set event_kinds, enum channel_role role)
+{
+	return role == CHANNEL_STACKS ? event_kinds & EVENT_BIT(EVENT_KERNEL_STACK)
+				      : plan_has_domain(event_kinds, role == CHANNEL_USER);
+}
+
+bool plan_same_channels(event_set event_kinds, event_set other_kinds)
+{
+	for (enum channel_role role = 0; role < CHANNEL_ROLE_COUNT; role++)
+		if (plan_has_channel(event_kinds, role) != plan_has_channel(other_kinds, role))
+			return false;
+	return true;
+}
+
+static uint32_t count_kernel_channels(event_set event_kinds)
+{
+	return (uint32_t) (plan_has_channel(event_kinds, CHANNEL_KERNEL) +
+			   plan_has_channel(event_kinds, CHANNEL_STACKS));
+}
+
 unsigned int plan_domain_count(event_set event_kinds)
 {
 	return (unsigned int) (plan_has_domain(event_kinds, false) +
@@ -34,8 +54,11 @@ const char **plan_events(event_set event_kinds, const struct call_events *calls,
 	event_set kinds = kinds_in_domain(event_kinds, user_space);
 	size_t count = 0;
 
-	if (kinds & EVENT_BIT(EVENT_WAKEUP))
-		kinds &= ~EVENT_BIT(EVENT_WAKING);
+	if (kinds & EVENT_BIT(EVENT_VECTOR_ENTRY))
+		names[count++] = VECTOR_PREFIX "*_entry";
+	if (kinds & EVENT_BIT(EVENT_VECTOR_EXIT))
+		names[count++] = VECTOR_PREFIX "*_exit";
+	kinds &= ~(VECTOR_KINDS | EVENT_BIT(EVENT_KERNEL_STACK));
 	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
 		for (size_t i = 0; i < EVENT_TRACEPOINT_LIMIT; i++)
 			if (kinds & EVENT_BIT(kind) && event_traits[kind].tracepoints[i])
@@ -64,6 +87,8 @@ event_set plan_fit_kernel(event_set wanted_kinds, const char *const *tracepoints
 		for (size_t i = 0; i < EVENT_TRACEPOINT_LIMIT && names[i]; i++)
 			offered |= g_strv_contains(tracepoints, names[i]) ? EVENT_BIT(kind) : 0;
 	}
+	if (offered & EVENT_BIT(EVENT_SWITCH))
+		offered |= EVENT_BIT(EVENT_KERNEL_STACK);
 	if (wanted_kinds & ~offered & EVENT_BIT(EVENT_WAKEUP))
 		wanted_kinds |= EVENT_BIT(EVENT_WAKING);
 	return wanted_kinds & ~kinds_in_domain(~offered, false);
@@ -72,21 +97,22 @@ event_set plan_fit_kernel(event_set wanted_kinds, const char *const *tracepoints
 uint32_t plan_live_timer(const struct tracer_options *options, uint32_t cpus, int64_t round_trip_us)
 {
 	const int64_t needed =
-		cpus * MAX(STREAM_ALLOWANCE_US, STREAM_ALLOWANCE_ROUND_TRIPS * round_trip_us);
+		(int64_t) cpus * count_kernel_channels(options->event_kinds) *
+		MAX(STREAM_ALLOWANCE_US, STREAM_ALLOWANCE_ROUND_TRIPS * round_trip_us);
 	const uint32_t whole_ms = (uint32_t) MIN(needed, STRETCHED_TIMER_LIMIT_US) / 1000 * 1000;
 
-	return MAX(options->live_timer_us,
-		   plan_has_domain(options->event_kinds, false) ? whole_ms : 0);
+	return MAX(options->live_timer_us, whole_ms);
 }
 
 /*
  * For each CPU, the kernel gets 8 MiB, falling to 2 MiB from 128 CPUs on: two seconds of a CPU
- * that switches 10,000 times a second. User space gets less, since /dev/shm is often small.
+ * that switches 10,000 times a second. User space gets less, since /dev/shm is often small, and so
+ * do stacks, which are few.
  */
-static uint64_t buffer_size_for(bool user_space, uint32_t cpus)
+static uint64_t buffer_size_for(enum channel_role role, uint32_t cpus)
 {
-	return user_space ? CLAMP(32 * MIB / cpus, MIB, 4 * MIB)
-			  : CLAMP(256 * MIB / cpus, 2 * MIB, 8 * MIB);
+	return role != CHANNEL_KERNEL ? CLAMP(32 * MIB / cpus, MIB, 4 * MIB)
+				      : CLAMP(256 * MIB / cpus, 2 * MIB, 8 * MIB);
 }
 
 static uint64_t power_of_two_within(uint64_t limit)
@@ -94,13 +120,14 @@ static uint64_t power_of_two_within(uint64_t limit)
 	return UINT64_C(1) << (g_bit_storage(limit) - 1);
 }
 
-bool plan_channel(struct channel_plan *plan, const struct tracer_options *options, bool user_space,
-		  uint32_t cpus, struct failure *failure)
+bool plan_channel(struct channel_plan *plan, const struct tracer_options *options,
+		  enum channel_role role, uint32_t cpus, struct failure *failure)
 {
 	const uint64_t limit = options->disk_limit ? options->disk_limit : DEFAULT_DISK_LIMIT;
-	const uint64_t files = (uint64_t) cpus *
-			       (plan_domain_count(options->event_kinds) > 1 ? 2 : 1) * FILE_COUNT;
-	const uint64_t buffer = buffer_size_for(user_space, cpus);
+	const uint32_t channels = count_kernel_channels(options->event_kinds) +
+				  plan_has_channel(options->event_kinds, CHANNEL_USER);
+	const uint64_t files = (uint64_t) cpus * MAX(channels, 1) * FILE_COUNT;
+	const uint64_t buffer = buffer_size_for(role, cpus);
 	/*
 	 * Each live timer uses up a sub-buffer, however little it holds, so only their number
 	 * carries a session over a slow moment of the relay. Each has to fit in a file.

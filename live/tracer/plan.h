@@ -8,6 +8,16 @@
 /* A live timer is never stretched beyond this. */
 #define STRETCHED_TIMER_LIMIT_US 3000000U
 
+#define VECTOR_KINDS (EVENT_BIT(EVENT_VECTOR_ENTRY) | EVENT_BIT(EVENT_VECTOR_EXIT))
+
+enum channel_role {
+	CHANNEL_KERNEL,
+	CHANNEL_USER,
+	/* A context is a whole channel's, so the few switches that need a stack have their own. */
+	CHANNEL_STACKS,
+	CHANNEL_ROLE_COUNT,
+};
+
 struct channel_plan {
 	uint64_t subbuffer_size;
 	uint64_t subbuffer_count;
@@ -16,11 +26,17 @@ struct channel_plan {
 };
 
 bool plan_has_domain(event_set event_kinds, bool user_space);
+bool plan_has_channel(event_set event_kinds, enum channel_role role);
+/* A session cannot gain a channel once it has started. */
+bool plan_same_channels(event_set event_kinds, event_set other_kinds);
 
 /* The number of domains, which is also the number of sessions that the relay lists. */
 unsigned int plan_domain_count(event_set event_kinds);
 
-/* One domain's event names, borrowed and ended by NULL. `calls` may be NULL. g_free() the list. */
+/*
+ * The event names and globs for one domain's main channel, borrowed and ended by NULL. `calls` may
+ * be NULL. g_free() the list.
+ */
 const char **plan_events(event_set event_kinds, const struct call_events *calls, bool user_space);
 
 /* The same without `calls`, as `lttng enable-event` takes them. For g_free(). */
@@ -42,5 +58,5 @@ uint32_t plan_live_timer(const struct tracer_options *options, uint32_t cpus,
 			 int64_t round_trip_us);
 
 /* Fails if the disk limit is too small for this many CPUs. */
-bool plan_channel(struct channel_plan *plan, const struct tracer_options *options, bool user_space,
-		  uint32_t cpus, struct failure *failure);
+bool plan_channel(struct channel_plan *plan, const struct tracer_options *options,
+		  enum channel_role role, uint32_t cpus, struct failure *failure);

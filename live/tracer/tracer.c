@@ -397,7 +397,7 @@ void tracer_set_event_kinds(struct tracer *tracer, event_set event_kinds)
 	/* Ours was started with --no-kernel. */
 	if (getuid() == 0 && plan_has_domain(event_kinds, false) && !plan_has_domain(before, false))
 		daemon_stop(&tracer->sessiond);
-	if (plan_domain_count(event_kinds) != plan_domain_count(before))
+	if (!plan_same_channels(event_kinds, before))
 		tracer_forget_session(tracer);
 	tracer->options.event_kinds = event_kinds;
 	tracer_order(tracer, ORDER_SET_KINDS);

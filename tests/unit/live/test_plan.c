@@ -9,6 +9,7 @@
 #define SWITCH EVENT_BIT(EVENT_SWITCH)
 #define WAKING EVENT_BIT(EVENT_WAKING)
 #define WAKEUP EVENT_BIT(EVENT_WAKEUP)
+#define STACK EVENT_BIT(EVENT_KERNEL_STACK)
 #define UNLOAD EVENT_BIT(EVENT_OBJECT_UNLOAD)
 
 static void assert_names(event_set kinds, bool user_space, const char *expected)
@@ -22,7 +23,11 @@ static void assert_names(event_set kinds, bool user_space, const char *expected)
 static void names_each_domains_events(void **state)
 {
 	(void) state;
-	assert_names(SWITCH | WAKING | WAKEUP | UNLOAD, false, "sched_switch,sched_wakeup");
+	assert_names(SWITCH | WAKEUP | UNLOAD, false, "sched_switch,sched_wakeup");
+	assert_names(
+		event_kinds_on(TOPIC_INTERRUPTS), false,
+		"x86_irq_vectors_*_entry,x86_irq_vectors_*_exit,sched_waking,irq_handler_entry,"
+		"irq_handler_exit,irq_softirq_entry,irq_softirq_exit");
 	assert_names(SWITCH | WAKING | WAKEUP | UNLOAD, true, "lttng_ust_lib:unload");
 	assert_names(WAKING, false, "sched_waking");
 	assert_names(EVENT_BIT(EVENT_TIME) | EVENT_BIT(EVENT_LOSS), false, "");
@@ -31,7 +36,9 @@ static void names_each_domains_events(void **state)
 		const bool traced = domain == DOMAIN_KERNEL || domain == DOMAIN_USER;
 		const char **names = plan_events(EVENT_BIT(kind), NULL, domain == DOMAIN_USER);
 
-		assert_ptr_equal(names[0], traced ? event_traits[kind].tracepoints[0] : NULL);
+		if (!(EVENT_BIT(kind) & (VECTOR_KINDS | STACK)))
+			assert_ptr_equal(names[0],
+					 traced ? event_traits[kind].tracepoints[0] : NULL);
 		assert_int_equal(plan_domain_count(EVENT_BIT(kind)), traced);
 		g_free(names);
 	}
@@ -45,6 +52,23 @@ static void fits_the_kinds_to_the_kernel(void **state)
 	(void) state;
 	assert_int_equal(plan_fit_kernel(wanted, tracepoints), SWITCH | WAKING | UNLOAD);
 	assert_int_equal(plan_fit_kernel(SWITCH, tracepoints), SWITCH);
+	assert_int_equal(plan_fit_kernel(event_kinds_on(TOPIC_INTERRUPTS), tracepoints),
+			 WAKING | STACK);
+}
+
+static void stacks_have_a_channel_within_the_same_limits(void **state)
+{
+	const struct tracer_options options = { .event_kinds = SWITCH | STACK,
+						.disk_limit = 64 << 20 };
+	struct channel_plan plan;
+	struct failure failure;
+
+	(void) state;
+	assert_true(plan_same_channels(SWITCH, SWITCH | WAKING));
+	assert_false(plan_same_channels(SWITCH, SWITCH | STACK));
+	assert_true(plan_channel(&plan, &options, CHANNEL_STACKS, 8, &failure));
+	assert_int_equal(2 * plan.file_size * plan.file_count * 8, options.disk_limit);
+	assert_int_equal(plan_live_timer(&options, 256, 150), 2 * 384000);
 }
 
 static void keeps_within_the_disk_limit_or_refuses(void **state)
@@ -58,7 +82,9 @@ static void keeps_within_the_disk_limit_or_refuses(void **state)
 		for (uint64_t mebibytes = 1; mebibytes < 20000; mebibytes *= 3) {
 			options.disk_limit = mebibytes << 20;
 
-			const bool fits = plan_channel(&plan, &options, cpus % 2, cpus, &failure);
+			const bool fits = plan_channel(&plan, &options,
+						       cpus % 2 ? CHANNEL_USER : CHANNEL_KERNEL,
+						       cpus, &failure);
 
 			assert_int_equal(fits, mebibytes * 2 >= cpus);
 			if (!fits)
@@ -70,7 +96,7 @@ static void keeps_within_the_disk_limit_or_refuses(void **state)
 		}
 	}
 	options.disk_limit = 1 << 20;
-	assert_false(plan_channel(&plan, &options, false, 256, &failure));
+	assert_false(plan_channel(&plan, &options, CHANNEL_KERNEL, 256, &failure));
 	assert_non_null(strstr(failure.message, "128MiB"));
 }
 
@@ -92,6 +118,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_each_domains_events),
 		cmocka_unit_test(fits_the_kinds_to_the_kernel),
+		cmocka_unit_test(stacks_have_a_channel_within_the_same_limits),
 		cmocka_unit_test(stretches_the_live_timer_for_a_large_or_slow_kernel),
 		cmocka_unit_test(keeps_within_the_disk_limit_or_refuses),
 	};
