@@ -174,12 +174,17 @@ static struct rule_run *take_run(const struct scope *scope, GPtrArray *old, cons
 static void follow_rules(struct scope *scope)
 {
 	const GPtrArray *rules = scope->alerts->rules;
+	g_autoptr(GPtrArray) applying = g_ptr_array_new();
 	GPtrArray *old = scope->runs;
 
 	scope->runs = g_ptr_array_new();
-	for (guint i = 0; i < rules->len; i++)
-		if (applies(&scope->view, rules->pdata[i]))
-			g_ptr_array_add(scope->runs, take_run(scope, old, rules->pdata[i]));
+	for (guint i = 0; i < rules->len; i++) {
+		if (!applies(&scope->view, rules->pdata[i]))
+			continue;
+		g_ptr_array_add(applying, rules->pdata[i]);
+		g_ptr_array_add(scope->runs, take_run(scope, old, rules->pdata[i]));
+	}
+	scope->topics = rules_topics(applying);
 	end_runs(scope, old, RESOLVED_RULE_REMOVED);
 }
 
@@ -192,7 +197,7 @@ void alerts_set_rules(struct alerts *alerts, const GPtrArray *rules)
 
 void scope_open(struct scope *scope, struct alerts *alerts, const struct view *view)
 {
-	*scope = (struct scope){ *view, alerts, g_ptr_array_new() };
+	*scope = (struct scope){ *view, alerts, .runs = g_ptr_array_new() };
 	g_ptr_array_add(alerts->scopes, scope);
 	follow_rules(scope);
 }

@@ -29,6 +29,7 @@ struct scope {
 	struct view view;
 	struct alerts *alerts;
 	GPtrArray *runs; /* struct rule_run, for each rule that is on and applies */
+	unsigned topics; /* rules_topics() of those */
 };
 
 /* `rules` have to last until the next call. A rule that keeps its name keeps its alerts. */

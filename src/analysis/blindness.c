@@ -62,34 +62,30 @@ static char *name_rules_using(const struct situation *situation, unsigned topics
 	return g_strjoinv(", ", (char **) rules->pdata);
 }
 
-static unsigned topics_in_use(const struct situation *situation)
-{
-	const struct rule_run *run;
-	unsigned topics = 0;
-
-	for (guint i = 0; (run = run_at(situation, i)); i++)
-		topics |= run->rule->kind->topics;
-	return topics;
-}
-
 static char *session_word(const struct situation *situation)
 {
 	return text_shell_word(situation->scope->view.session_name);
+}
+
+/* The command that enables the kernel events which follow it. */
+static void add_enabling(GString *out, const struct situation *situation)
+{
+	const bool named = *situation->channel && strcmp(situation->channel, "channel0") != 0;
+	g_autofree char *session = session_word(situation);
+	g_autofree char *channel = text_shell_word(situation->channel);
+
+	g_string_append_printf(
+		out, "on the traced host, run: lttng enable-event --kernel --session=%s%s%s",
+		session, named ? " --channel=" : "", named ? channel : "");
 }
 
 /* Returns the gravest lack for those topics, or NULL, and appends the remedy for all of them. */
 static const struct need *find_lack(const struct situation *situation, unsigned topics,
 				    GString *remedy)
 {
-	const bool named = *situation->channel && strcmp(situation->channel, "channel0") != 0;
-	g_autofree char *session = session_word(situation);
-	g_autofree char *channel = text_shell_word(situation->channel);
 	const struct need *gravest = NULL;
 
-	g_string_append_printf(remedy,
-			       "for lack of events; on the traced host, run: lttng enable-event "
-			       "--kernel --session=%s%s%s",
-			       session, named ? " --channel=" : "", named ? channel : "");
+	add_enabling(g_string_append(remedy, "for lack of events; "), situation);
 	for (const struct need *need = needs; need < needs + G_N_ELEMENTS(needs); need++) {
 		if (!(need->topic & topics) || situation->host->model.kinds & need->any_of)
 			continue;
@@ -102,7 +98,7 @@ static const struct need *find_lack(const struct situation *situation, unsigned 
 static char *find_kernel_events(const struct situation *situation, GPtrArray **rules)
 {
 	g_autoptr(GString) remedy = g_string_new(NULL);
-	const struct need *lack = find_lack(situation, topics_in_use(situation), remedy);
+	const struct need *lack = find_lack(situation, situation->scope->topics, remedy);
 
 	if (!lack)
 		return NULL;
@@ -118,7 +114,7 @@ static char *find_call_events(const struct situation *situation, GPtrArray **rul
 	const struct call_events *calls = situation->calls;
 
 	(void) rules;
-	if (!(topics_in_use(situation) & TOPIC_CALLS) ||
+	if (!(situation->scope->topics & TOPIC_CALLS) ||
 	    situation->host->model.kinds & EVENT_BIT(EVENT_CALL_ENTRY))
 		return NULL;
 
@@ -141,7 +137,7 @@ static char *find_no_vcpus(const struct situation *situation, GPtrArray **rules)
 			    host->model.now - host->model.began >= VCPU_GRACE_NS;
 
 	(void) rules;
-	if (!(situation->ending || waited) || !(topics_in_use(situation) & TOPIC_VCPUS) ||
+	if (!(situation->ending || waited) || !(situation->scope->topics & TOPIC_VCPUS) ||
 	    !(host->model.kinds & EVENT_BIT(EVENT_SWITCH)) || !host->model.used_events ||
 	    host->vcpus.present.length || host->vcpus.departed.length)
 		return NULL;
@@ -238,14 +234,14 @@ static char *find_no_interrupts(const struct situation *situation, GPtrArray **r
 	    interrupts_are_traced(&host->interrupts))
 		return NULL;
 
-	g_autofree char *session = session_word(situation);
+	GString *hint =
+		g_string_new("interrupts are not traced, so vcpu_interrupts cannot fire and "
+			     "'query why' sees less; use --interrupts or, ");
 
 	*rules = g_ptr_array_new();
-	return g_strdup_printf(
-		"interrupts are not traced, so vcpu_interrupts cannot fire and 'query why' sees "
-		"less; use --interrupts, or on the traced host run: lttng enable-event --kernel "
-		"--session=%s 'sched_waking,irq_handler_*,irq_softirq_e*," VECTOR_PREFIX "*'",
-		session);
+	add_enabling(hint, situation);
+	g_string_append(hint, " 'sched_waking,irq_handler_*,irq_softirq_e*," VECTOR_PREFIX "*'");
+	return g_string_free(hint, FALSE);
 }
 
 #define COUNTER(member) .counter = offsetof(struct host, member)

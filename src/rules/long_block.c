@@ -121,5 +121,6 @@ const struct rule_kind long_block_rule = {
 	.judge = judge,
 	.describe = describe,
 	.conclude = conclude,
+	.rides_along = victim_rule_is_general,
 	.want = want,
 };

@@ -58,14 +58,18 @@ bool rule_is_on(const struct rule *rule)
 
 unsigned rules_topics(const GPtrArray *rules)
 {
-	unsigned topics = 0;
+	unsigned topics = 0, firm = 0;
 
 	for (guint i = 0; i < rules->len; i++) {
 		const struct rule *rule = rules->pdata[i];
 
-		topics |= rule_is_on(rule) ? rule->kind->topics : 0;
+		if (!rule_is_on(rule))
+			continue;
+		topics |= rule->kind->topics;
+		if (!rule->kind->rides_along || !rule->kind->rides_along(rule))
+			firm |= rule->kind->topics;
 	}
-	return topics;
+	return firm == TOPIC_CALLS ? firm : topics;
 }
 
 const char *severity_name(enum severity severity)

@@ -109,6 +109,8 @@ struct rule_kind {
 	void (*want)(const struct rule *rule, struct interest *interest);
 	/* Whether it has been given the key that it is off without. */
 	bool (*is_complete)(const struct rule *rule);
+	/* Whether it is no reason by itself to trace the kernel beside programs' calls. */
+	bool (*rides_along)(const struct rule *rule);
 };
 
 /* `label` is NULL for the instance that every kind has. */

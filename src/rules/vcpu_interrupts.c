@@ -109,4 +109,5 @@ const struct rule_kind vcpu_interrupts_rule = {
 	.judge = judge,
 	.describe = describe,
 	.conclude = conclude,
+	.rides_along = victim_rule_is_general,
 };

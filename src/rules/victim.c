@@ -1,5 +1,12 @@
 #include "src/rules/victim.h"
 
+bool victim_rule_is_general(const struct rule *rule)
+{
+	const struct victim_rule *own = (const struct victim_rule *) rule;
+
+	return !own->vm && !own->comm;
+}
+
 const struct thread *victim_of(const struct rule_run *run, const struct finding *finding)
 {
 	return threads_find_life(&run->view->host->model.threads, finding->subject.tid,

@@ -13,6 +13,9 @@ static inline struct subject victim_subject(const struct thread *thread)
 	return (struct subject){ .tid = thread->tid, .instance = (int64_t) thread->serial };
 }
 
+/* Whether it has neither `vm` nor `comm`. */
+bool victim_rule_is_general(const struct rule *rule);
+
 /* The finding's thread, which may have exited; NULL once it has been forgotten. */
 const struct thread *victim_of(const struct rule_run *run, const struct finding *finding);
 /* Whether the thread passes the rule's `vm` glob; and whether it passes `comm` too. */

@@ -99,3 +99,11 @@ def seen_a_call(sessiond, watcher):
         return None
     finally:
         program.popen.stdin.close()
+
+
+def test_rules_that_are_newer_than_a_configuration_do_not_add_the_kernel(sessiond):
+    off = [f'--set={rule}.enabled=no' for rule in ('vcpu_preemption', 'vcpu_stall', 'context_switch_spike')]
+    watcher = watch_locally(sessiond, Relay(), '--domains=auto', *off)
+    await_tracing(sessiond)
+    assert_slow_call_is_seen(sessiond, watcher)
+    assert 'cannot fire' not in watcher.stderr
