@@ -91,6 +91,11 @@ bool catalog_is_per_process(const struct catalog *catalog)
 	return !g_strcmp0(environment_text(catalog->trace, "tracer_buffering_scheme"), "pid");
 }
 
+bool catalog_is_own(const struct catalog *catalog)
+{
+	return catalog->binder.own;
+}
+
 bool catalog_is_user_space(const struct catalog *catalog)
 {
 	return catalog->info.user_space;

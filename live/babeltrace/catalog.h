@@ -14,6 +14,9 @@ void catalog_free(struct catalog *catalog);
 
 bool catalog_is_user_space(const struct catalog *catalog);
 
+/* Whether schedwatch wrote the trace. */
+bool catalog_is_own(const struct catalog *catalog);
+
 /* Whether its buffers are one program's, and go when that exits. */
 bool catalog_is_per_process(const struct catalog *catalog);
 

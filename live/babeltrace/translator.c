@@ -177,11 +177,17 @@ static void begin_stream(struct translator *translator, const bt_stream *source)
 			    g_memdup2(&stream, sizeof(stream)));
 }
 
+/* It vouches for no CPU and repeats itself, so it has no marks and no losses. */
+static bool is_inventory(const struct stream_state *stream)
+{
+	return catalog_is_own(stream->catalog) && stream->cpu == ID_UNKNOWN;
+}
+
 /* Where a kernel stream begins or ends. NULL for any other. */
 static struct event *add_mark(struct translator *translator, const struct stream_state *stream,
 			      enum event_kind kind, int64_t time)
 {
-	if (catalog_is_user_space(stream->catalog) || time == UNTIMED)
+	if (catalog_is_user_space(stream->catalog) || is_inventory(stream) || time == UNTIMED)
 		return NULL;
 	if (kind == EVENT_STREAM_BEGIN)
 		outbox_advance(translator->outbox, time);
@@ -193,6 +199,8 @@ static void add_loss(struct translator *translator, const struct stream_state *s
 {
 	const struct event blank = { .cpu = stream->cpu, .kind = EVENT_LOSS };
 
+	if (is_inventory(stream))
+		return;
 	outbox_advance(translator->outbox, from);
 
 	struct event *event = outbox_add(translator->outbox, &blank);

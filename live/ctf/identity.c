@@ -34,6 +34,16 @@ void identity_read(const char *directory, struct identity *identity)
 	metadata_clear(&metadata);
 }
 
+struct boot_id identity_of_this_boot(void)
+{
+	g_autofree char *text = NULL;
+	struct boot_id boot = { 0 };
+
+	if (g_file_get_contents("/proc/sys/kernel/random/boot_id", &text, NULL, NULL))
+		uuid_from_text(g_strchomp(text), boot.bytes);
+	return boot;
+}
+
 bool identity_same_trace(const struct identity *a, const struct identity *b)
 {
 	static const uint8_t none[sizeof(a->uuid)];

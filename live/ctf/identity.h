@@ -19,6 +19,9 @@ struct identity {
 
 void identity_read(const char *directory, struct identity *identity);
 
+/* The id of this machine's boot, which is the UUID of its traces' clocks. Unknown without /proc. */
+struct boot_id identity_of_this_boot(void);
+
 /* Whether both have a uuid, and the same. */
 bool identity_same_trace(const struct identity *a, const struct identity *b);
 

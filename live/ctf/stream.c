@@ -63,9 +63,14 @@ static struct event *add_event(struct stream *stream, enum event_kind kind, int6
 	return event;
 }
 
+static bool is_marked(const struct stream *stream)
+{
+	return !stream->trace->info.user_space && !stream_is_inventory(stream);
+}
+
 void stream_mark_end(struct stream *stream, int64_t until)
 {
-	if (!stream->ended && stream->packet.class && !stream->trace->info.user_space)
+	if (!stream->ended && stream->packet.class && is_marked(stream))
 		add_event(stream, EVENT_STREAM_END, 0)->stream_end.until = until;
 	stream->ended = true;
 }
@@ -73,6 +78,9 @@ void stream_mark_end(struct stream *stream, int64_t until)
 void stream_add_loss(struct stream *stream, enum loss_cause cause, uint64_t count, int64_t time,
 		     int64_t until)
 {
+	if (stream_is_inventory(stream))
+		return;
+
 	struct event *event = add_event(stream, EVENT_LOSS, time);
 
 	event->loss.until = until;
@@ -164,7 +172,7 @@ bool stream_open_packet(struct stream *stream, const struct packet *packet,
 	}
 	stream->cpu = packet->cpu;
 	stream_report_damage(stream, packet->begin);
-	if (!stream->begun && !stream->trace->info.user_space)
+	if (!stream->begun && is_marked(stream))
 		add_event(stream, EVENT_STREAM_BEGIN, packet->begin);
 	stream->begun = true;
 	report_losses(stream, packet);

@@ -23,6 +23,12 @@ struct stream {
 	uint64_t skipped;    /* damaged ones, which will show as a gap in the sequence */
 };
 
+/* The inventory vouches for no CPU and repeats itself, so it has no marks and no losses. */
+static inline bool stream_is_inventory(const struct stream *stream)
+{
+	return stream->trace->binder.own && stream->cpu == ID_UNKNOWN;
+}
+
 /* `name` gives the CPU until a packet does. */
 void stream_init(struct stream *stream, const struct trace *trace, const char *name,
 		 enum lane_state (*refill)(struct lane *lane));

@@ -1,6 +1,6 @@
 #include "live/inventory/nameplate.h"
 
-#include "live/ctf/metadata.h"
+#include "live/ctf/identity.h"
 
 #include <glib.h>
 #include <string.h>
@@ -104,11 +104,7 @@ bool nameplate_read(const char *proc, int32_t pid, int32_t tid, struct nameplate
 
 bool nameplate_host_is_local(const uint8_t boot_id[16])
 {
-	g_autofree char *text = NULL;
-	uint8_t ours[16];
+	const struct boot_id ours = identity_of_this_boot();
 
-	if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &text, NULL, NULL))
-		return false;
-	uuid_from_text(g_strchomp(text), ours);
-	return !memcmp(ours, boot_id, sizeof(ours));
+	return boot_is_known(&ours) && !memcmp(ours.bytes, boot_id, sizeof(ours.bytes));
 }

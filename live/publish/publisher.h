@@ -57,5 +57,16 @@ struct publisher *publisher_open(struct ev_loop *loop, const struct publisher_op
  */
 void publisher_write(struct publisher *publisher, const struct event_batch *batch);
 
+/* Whether the latest failure is one that only the operator can mend: a disk limit too small. */
+bool publisher_needs_operator(const struct publisher *publisher);
+
+/* How many events have not reached the relay, and never will. */
+uint64_t publisher_dropped(const struct publisher *publisher);
+
+/* Whether its session has this id on the relay. Accepts NULL. */
+bool publisher_is_listed_as(const struct publisher *publisher, uint64_t id);
+
 /* Sends what is left and ends the session. Waits 0.7 s at most. Accepts NULL. */
 void publisher_close(struct publisher *publisher);
+/* Hangs up at once instead. Accepts NULL. */
+void publisher_drop(struct publisher *publisher);

@@ -106,25 +106,24 @@ void channel_close(struct channel *channel)
 	channel->fd = -1;
 }
 
-bool channel_command(const struct channel *channel, uint32_t command, GByteArray *body,
-		     struct failure *failure)
+void channel_put_command(GByteArray *out, uint32_t command, const void *body, size_t size)
 {
 	const struct {
 		uint64_t circuit, size;
 		uint32_t command, version;
-	} header = { 0, GUINT64_TO_BE(body->len), GUINT32_TO_BE(command), 0 };
+	} header = { 0, GUINT64_TO_BE(size), GUINT32_TO_BE(command), 0 };
 
-	g_byte_array_prepend(body, (const guint8 *) &header, sizeof(header));
-	return channel_send(channel, body->data, body->len, failure);
+	g_byte_array_append(out, (const guint8 *) &header, sizeof(header));
+	g_byte_array_append(out, body, (guint) size);
 }
 
 bool channel_greet(const struct channel *channel, uint32_t *minor, struct failure *failure)
 {
 	uint32_t version[] = { htonl(PROTOCOL_MAJOR), htonl(*minor) };
-	g_autoptr(GByteArray) body = g_byte_array_new();
+	g_autoptr(GByteArray) request = g_byte_array_new();
 
-	g_byte_array_append(body, (const guint8 *) version, sizeof(version));
-	if (!channel_command(channel, COMMAND_VERSION, body, failure) ||
+	channel_put_command(request, COMMAND_VERSION, version, sizeof(version));
+	if (!channel_send(channel, request->data, request->len, failure) ||
 	    !channel_receive(channel, version, sizeof(version), failure))
 		return false;
 	*minor = ntohl(version[1]);

@@ -22,9 +22,8 @@ bool channel_receive(const struct channel *channel, void *data, size_t size,
 		     struct failure *failure);
 void channel_close(struct channel *channel);
 
-/* For the control port. Puts the command's header before `body`, and sends both. */
-bool channel_command(const struct channel *channel, uint32_t command, GByteArray *body,
-		     struct failure *failure);
+/* Appends a command for the control port, with its header, to what is to be sent. */
+void channel_put_command(GByteArray *out, uint32_t command, const void *body, size_t size);
 /* Offers version 2.`*minor` of the protocol, and sets `*minor` to the relay's answer. */
 bool channel_greet(const struct channel *channel, uint32_t *minor, struct failure *failure);
 

@@ -1,11 +1,15 @@
 #include "live/replay/replay.h"
 
+#include "live/relay/feed.h"
 #include "live/relay/listing.h"
-#include "live/replay/feed.h"
+#include "live/replay/tape.h"
 #include "live/system/clock.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 #define VIEWER_POLL_S 0.02
 
@@ -74,13 +78,18 @@ static void add_cues(struct player *player, struct track *track)
 
 static void offer(struct player *player, const struct tape *tape)
 {
-	for (guint i = 0; i < tape->traces->len; i++)
-		feed_add_trace(player->feed, tape->traces->pdata[i]);
+	for (guint i = 0; i < tape->traces->len; i++) {
+		const struct tape_trace *trace = tape->traces->pdata[i];
+
+		feed_add_trace(player->feed, trace->name, trace->metadata);
+	}
 	for (guint i = 0; i < player->track_count; i++) {
 		struct track *track = &player->tracks[i];
 
 		track->stream = tape->streams->pdata[i];
-		track->target = feed_add_stream(player->feed, track->stream);
+		track->target = feed_add_stream(
+			player->feed, &(struct feed_layout){ .folder = track->stream->trace->name,
+							     .name = track->stream->name });
 		add_cues(player, track);
 	}
 	g_array_sort(player->cues, compare_cues);
@@ -136,6 +145,51 @@ static bool await_viewer(const struct replay_options *options, uint64_t id, stru
 	       failure_set(failure, "cannot wait for a viewer: %s", failure->message);
 }
 
+static void send_content(struct feed *feed, const struct tape_packet *packet)
+{
+	const uint64_t size = (packet->content_size + 7) / 8;
+	const int fd = open(packet->path, O_RDONLY | O_CLOEXEC);
+	struct failure failure;
+	char buffer[1 << 16];
+
+	for (uint64_t done = 0; done < size;) {
+		const ssize_t count = fd < 0 ? -1
+					     : pread(fd, buffer, MIN(sizeof(buffer), size - done),
+						     (off_t) (packet->offset + done));
+
+		if (count <= 0) {
+			failure_set(&failure, "cannot read %s: %s; check the recording",
+				    packet->path, count ? strerror(errno) : "it has shrunk");
+			feed_fail(feed, &failure);
+			break;
+		}
+		feed_content(feed, buffer, (size_t) count);
+		done += (uint64_t) count;
+	}
+	if (fd >= 0)
+		close(fd);
+}
+
+static void send_next_packet(struct feed *feed, struct track *track)
+{
+	const struct tape_packet *packet = packet_at(track, track->next);
+	const struct feed_index index = {
+		.size = packet->size,
+		.content_size = packet->content_size,
+		.begin = packet->begin,
+		.end = packet->end,
+		.discarded = packet->discarded,
+		.class_id = packet->class_id,
+		.instance_id = packet->instance_id,
+		.sequence = packet->sequence == TAPE_ABSENT ? track->next : packet->sequence,
+	};
+
+	feed_begin_packet(feed, track->target, &index);
+	send_content(feed, packet);
+	feed_end_packet(feed, track->target, &index);
+	track->next++;
+}
+
 static bool follows_loss(const struct tape_packet *packet, const struct tape_packet *previous)
 {
 	return packet->discarded != previous->discarded ||
@@ -166,7 +220,7 @@ static bool nap(const struct player *player, int64_t duration)
 	struct pollfd stop = { player->options->stop_fd, POLLIN, 0 };
 	const struct timespec limit = { duration / NS_PER_S, duration % NS_PER_S };
 
-	return feed_is_healthy(player->feed) && ppoll(&stop, 1, &limit, NULL) <= 0;
+	return feed_settle(player->feed, NULL) && ppoll(&stop, 1, &limit, NULL) <= 0;
 }
 
 /* Keeps the live timer going until `deadline`. No beacon passes the trace time `horizon`. */
@@ -216,9 +270,9 @@ static void play(struct player *player)
 
 		if (!idle_until(player, deadline_of(player, cue->time), cue->time))
 			return;
-		feed_packet(player->feed, track->target, packet_at(track, track->next++));
+		send_next_packet(player->feed, track);
 	}
-	if (feed_is_healthy(player->feed))
+	if (feed_settle(player->feed, NULL))
 		announce(player->options, REPLAY_PLAYED);
 	/* Past the end, time would bring alerts on waits that the recording merely cut short. */
 	idle_until(player, clock_monotonic_ns() + MIN(player->options->hold_ns, TIME_LIMIT),
@@ -243,12 +297,18 @@ bool replay_run(const struct recording *recording, const struct replay_options *
 		.first = TIME_LIMIT,
 	};
 	const struct tape_trace *trace = tape->traces->pdata[0];
-	const uint64_t id = feed_create_session(player.feed, options->host, options->session,
-						options->live_timer_us, trace->is_ctf_2);
+	struct feed_session session = { .live_timer_us = options->live_timer_us,
+					.created = clock_wall_ns() / NS_PER_S,
+					.is_ctf_2 = trace->is_ctf_2 };
+
+	g_strlcpy(session.host, options->host, sizeof(session.host));
+	g_strlcpy(session.name, options->session, sizeof(session.name));
+
+	const uint64_t id = feed_create_session(player.feed, &session);
 	bool sound = true;
 
 	offer(&player, tape);
-	if (feed_is_healthy(player.feed)) {
+	if (feed_settle(player.feed, NULL)) {
 		announce(options, REPLAY_OFFERED);
 		sound = !options->wait || await_viewer(options, id, failure);
 	}

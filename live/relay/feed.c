@@ -1,12 +1,9 @@
-#include "live/replay/feed.h"
+#include "live/relay/feed.h"
 
 #include "live/relay/channel.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #define OLDEST_MINOR 11
 #define LTTNG_OK 10
@@ -18,6 +15,10 @@
 #define GREETING_PATIENCE_S 5
 #define PATIENCE_S 30
 #define PENDING_POLL_US 2000
+/* Indexes and beacons that may share a round trip. */
+#define UNANSWERED_LIMIT 256
+/* Small packets are sent together, until they come to this many bytes. */
+#define DATA_BATCH_SIZE 65536
 
 enum command {
 	ADD_STREAM = 1,
@@ -45,6 +46,9 @@ struct feed {
 	uint32_t minor;	     /* of the relay's own protocol */
 	GPtrArray *streams;  /* struct feed_stream */
 	GByteArray *message; /* what put() has gathered */
+	/* What is yet to be sent to each port. */
+	GByteArray *commands, *packets;
+	unsigned unanswered; /* indexes among those commands */
 	bool failed;
 	struct failure failure;
 };
@@ -63,15 +67,16 @@ static void put_string(struct feed *feed, const char *text)
 	g_byte_array_append(feed->message, (const guint8 *) text, (guint) strlen(text) + 1);
 }
 
-static void send_data(struct feed *feed, const void *data, size_t size)
+static void flush(struct feed *feed, const struct channel *channel, GByteArray *bytes)
 {
-	feed->failed = feed->failed || !channel_send(&feed->data, data, size, &feed->failure);
+	feed->failed =
+		feed->failed || !channel_send(channel, bytes->data, bytes->len, &feed->failure);
+	g_byte_array_set_size(bytes, 0);
 }
 
-static void send_command(struct feed *feed, enum command command)
+static void queue_command(struct feed *feed, enum command command)
 {
-	feed->failed = feed->failed ||
-		       !channel_command(&feed->control, command, feed->message, &feed->failure);
+	channel_put_command(feed->commands, command, feed->message->data, feed->message->len);
 	g_byte_array_set_size(feed->message, 0);
 }
 
@@ -116,6 +121,21 @@ static void skip_path(struct feed *feed)
 	receive_bytes(feed, path, length);
 }
 
+/* Sends all that is queued, and takes the answers to the indexes in it. */
+static void exchange(struct feed *feed)
+{
+	flush(feed, &feed->data, feed->packets);
+	flush(feed, &feed->control, feed->commands);
+	for (; feed->unanswered; feed->unanswered--)
+		get_status(feed, "index a packet");
+}
+
+static void send_command(struct feed *feed, enum command command)
+{
+	queue_command(feed, command);
+	exchange(feed);
+}
+
 static void call(struct feed *feed, enum command command, const char *request)
 {
 	send_command(feed, command);
@@ -133,41 +153,42 @@ struct feed *feed_connect(const struct relay_address *control, uint16_t data_por
 	feed->data.address.port = data_port;
 	feed->streams = g_ptr_array_new_with_free_func(g_free);
 	feed->message = g_byte_array_new();
+	feed->commands = g_byte_array_new();
+	feed->packets = g_byte_array_new();
 	feed->failed = !channel_connect(&feed->control, &feed->failure) ||
 		       !channel_greet(&feed->control, &feed->minor, &feed->failure);
-	require(feed, feed->minor >= OLDEST_MINOR, "replay needs version 2.11 or later");
+	require(feed, feed->minor >= OLDEST_MINOR, "it is older than version 2.11");
 	feed->failed = feed->failed || !channel_connect(&feed->data, &feed->failure);
 	feed->control.patience_s = feed->data.patience_s = PATIENCE_S;
 	return feed;
 }
 
-uint64_t feed_create_session(struct feed *feed, const char *host, const char *name,
-			     uint32_t live_timer_us, bool is_ctf_2)
+uint64_t feed_create_session(struct feed *feed, const struct feed_session *session)
 {
-	const uint64_t now = (uint64_t) time(NULL);
+	const uint64_t created = (uint64_t) session->created;
 
-	if (!feed->failed && is_ctf_2 && feed->minor < RELAY_CTF_2_MINOR)
+	if (!feed->failed && session->is_ctf_2 && feed->minor < RELAY_CTF_2_MINOR)
 		feed->failed = !failure_set(
 			&feed->failure,
 			"the recording is in CTF 2, and the relay at %s is version 2.%u; "
 			"replay it to lttng-relayd 2.15 or later, or use 'schedwatch analyze'",
 			feed->control.address.name, feed->minor);
-	put(feed, 4, strlen(name) + 1);
-	put(feed, 4, strlen(host) + 1);
+	put(feed, 4, strlen(session->name) + 1);
+	put(feed, 4, strlen(session->host) + 1);
 	put(feed, 4, 1); /* the length of the base path */
-	put(feed, 4, live_timer_us);
+	put(feed, 4, session->live_timer_us);
 	put(feed, 1, false); /* a snapshot */
 	put(feed, 1, false); /* the name ends with the creation time */
 	for (int i = 0; i < 4; i++)
 		put(feed, 4, g_random_int()); /* the session daemon's UUID */
 	put(feed, 8, 0);		      /* and its id for the session */
-	put(feed, 8, now);
+	put(feed, 8, created);
 	put(feed, 1, false); /* there is a current chunk */
 	put(feed, 8, 0);
 	if (feed->minor >= RELAY_CTF_2_MINOR)
-		put(feed, 4, is_ctf_2 ? FORMAT_CTF_2 : FORMAT_CTF_1_8);
-	put_string(feed, name);
-	put_string(feed, host);
+		put(feed, 4, session->is_ctf_2 ? FORMAT_CTF_2 : FORMAT_CTF_1_8);
+	put_string(feed, session->name);
+	put_string(feed, session->host);
 	put_string(feed, "");
 	send_command(feed, CREATE_SESSION);
 
@@ -177,23 +198,23 @@ uint64_t feed_create_session(struct feed *feed, const char *host, const char *na
 	skip_path(feed);
 
 	put(feed, 8, 0); /* the chunk's id */
-	put(feed, 8, now);
+	put(feed, 8, created);
 	put(feed, 4, 0); /* the length of its name */
 	call(feed, CREATE_CHUNK, "create the session's directory");
 	return id;
 }
 
-static struct feed_stream *add_stream(struct feed *feed, const char *path, const char *name)
+struct feed_stream *feed_add_stream(struct feed *feed, const struct feed_layout *layout)
 {
 	struct feed_stream *stream = g_new0(struct feed_stream, 1);
 
-	put(feed, 4, strlen(name) + 1);
-	put(feed, 4, strlen(path) + 1);
-	put(feed, 8, 0); /* no limit on the size of trace files */
-	put(feed, 8, 0); /* or on their number */
+	put(feed, 4, strlen(layout->name) + 1);
+	put(feed, 4, strlen(layout->folder) + 1);
+	put(feed, 8, layout->file_size);
+	put(feed, 8, layout->file_count);
 	put(feed, 8, 0); /* the chunk's id */
-	put_string(feed, name);
-	put_string(feed, path);
+	put_string(feed, layout->name);
+	put_string(feed, layout->folder);
 	send_command(feed, ADD_STREAM);
 	stream->handle = get(feed, 8);
 	get_status(feed, "add a stream");
@@ -201,22 +222,18 @@ static struct feed_stream *add_stream(struct feed *feed, const char *path, const
 	return stream;
 }
 
-void feed_add_trace(struct feed *feed, const struct tape_trace *trace)
+void feed_add_trace(struct feed *feed, const char *folder, GBytes *metadata)
 {
-	struct feed_stream *stream = add_stream(feed, trace->name, "metadata");
+	struct feed_stream *stream = feed_add_stream(
+		feed, &(struct feed_layout){ .folder = folder, .name = "metadata" });
 
 	/* All in one message, so that no viewer gets half a declaration. It has no answer. */
 	stream->is_metadata = true;
 	put(feed, 8, stream->handle);
 	put(feed, 4, 0); /* padding */
-	g_byte_array_append(feed->message, g_bytes_get_data(trace->metadata, NULL),
-			    (guint) g_bytes_get_size(trace->metadata));
+	g_byte_array_append(feed->message, g_bytes_get_data(metadata, NULL),
+			    (guint) g_bytes_get_size(metadata));
 	send_command(feed, SEND_METADATA);
-}
-
-struct feed_stream *feed_add_stream(struct feed *feed, const struct tape_stream *stream)
-{
-	return add_stream(feed, stream->trace->name, stream->name);
 }
 
 void feed_publish(struct feed *feed)
@@ -224,69 +241,66 @@ void feed_publish(struct feed *feed)
 	call(feed, STREAMS_SENT, "publish the streams");
 }
 
-static void send_content(struct feed *feed, const struct tape_packet *packet, uint64_t size)
+void feed_begin_packet(struct feed *feed, struct feed_stream *stream,
+		       const struct feed_index *index)
 {
-	const int fd = open(packet->path, O_RDONLY | O_CLOEXEC);
-	char buffer[1 << 16];
-
-	for (uint64_t done = 0; done < size && !feed->failed;) {
-		const ssize_t count = fd < 0 ? -1
-					     : pread(fd, buffer, MIN(sizeof(buffer), size - done),
-						     (off_t) (packet->offset + done));
-
-		if (count <= 0) {
-			feed->failed = !failure_set(
-				&feed->failure, "cannot read %s: %s; check the recording",
-				packet->path, count ? strerror(errno) : "it has shrunk");
-			break;
-		}
-		send_data(feed, buffer, (size_t) count);
-		done += (uint64_t) count;
-	}
-	if (fd >= 0)
-		close(fd);
-}
-
-static void send_index(struct feed *feed, const struct feed_stream *stream,
-		       const struct tape_packet *packet, uint64_t sequence)
-{
-	const uint64_t fields[] = { stream->handle,	 stream->sent - 1,
-				    packet->size,	 packet->content_size,
-				    packet->begin,	 packet->end,
-				    packet->discarded,	 stream->class_id,
-				    packet->instance_id, sequence };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-		put(feed, 8, fields[i]);
-	call(feed, SEND_INDEX, "index a packet");
-}
-
-void feed_packet(struct feed *feed, struct feed_stream *stream, const struct tape_packet *packet)
-{
-	const uint64_t content = (packet->content_size + 7) / 8;
-	const uint64_t sequence = packet->sequence == TAPE_ABSENT ? stream->sent : packet->sequence;
+	const uint64_t content = (index->content_size + 7) / 8;
 
 	put(feed, 8, 0); /* the circuit */
 	put(feed, 8, stream->handle);
 	put(feed, 8, stream->sent++);
 	put(feed, 4, content);
-	put(feed, 4, packet->size / 8 - content); /* padding, which the relay adds */
-	send_data(feed, feed->message->data, feed->message->len);
+	put(feed, 4, index->size / 8 - content);
+	feed_content(feed, feed->message->data, feed->message->len);
 	g_byte_array_set_size(feed->message, 0);
-	send_content(feed, packet, content);
+}
 
-	stream->class_id = packet->class_id;
-	stream->next_sequence = sequence + 1;
-	send_index(feed, stream, packet, sequence);
+void feed_content(struct feed *feed, const void *bytes, size_t size)
+{
+	g_byte_array_append(feed->packets, bytes, (guint) size);
+	if (feed->packets->len >= DATA_BATCH_SIZE)
+		flush(feed, &feed->data, feed->packets);
+}
+
+static void queue_index(struct feed *feed, const struct feed_stream *stream,
+			const struct feed_index *index)
+{
+	const uint64_t fields[] = { stream->handle,	 stream->sent - 1, index->size,
+				    index->content_size, index->begin,	   index->end,
+				    index->discarded,	 stream->class_id, index->instance_id,
+				    index->sequence };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+		put(feed, 8, fields[i]);
+	queue_command(feed, SEND_INDEX);
+	if (++feed->unanswered == UNANSWERED_LIMIT)
+		exchange(feed);
+}
+
+void feed_end_packet(struct feed *feed, struct feed_stream *stream, const struct feed_index *index)
+{
+	stream->class_id = index->class_id;
+	stream->next_sequence = index->sequence + 1;
+	queue_index(feed, stream, index);
 }
 
 void feed_beacon(struct feed *feed, const struct feed_stream *stream, uint64_t cycles)
 {
-	send_index(feed, stream, &(struct tape_packet){ .end = cycles }, 0);
+	queue_index(feed, stream, &(struct feed_index){ .end = cycles });
 }
 
-bool feed_is_healthy(const struct feed *feed)
+void feed_fail(struct feed *feed, const struct failure *failure)
 {
+	if (!feed->failed)
+		feed->failure = *failure;
+	feed->failed = true;
+}
+
+bool feed_settle(struct feed *feed, struct failure *failure)
+{
+	exchange(feed);
+	if (feed->failed && failure)
+		*failure = feed->failure;
 	return !feed->failed;
 }
 
@@ -350,14 +364,19 @@ bool feed_close(struct feed *feed, struct failure *failure)
 	call(feed, CLOSE_CHUNK, "close the session");
 	skip_path(feed);
 
-	const bool healthy = !feed->failed;
+	const bool healthy = feed_settle(feed, failure);
 
-	if (!healthy)
-		*failure = feed->failure;
+	feed_drop(feed);
+	return healthy;
+}
+
+void feed_drop(struct feed *feed)
+{
 	channel_close(&feed->data);
 	channel_close(&feed->control);
 	g_ptr_array_unref(feed->streams);
 	g_byte_array_unref(feed->message);
+	g_byte_array_unref(feed->commands);
+	g_byte_array_unref(feed->packets);
 	g_free(feed);
-	return healthy;
 }
