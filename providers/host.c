@@ -11,6 +11,7 @@ static const struct subscription {
 	const struct provider *provider;
 	size_t offset; /* of its state in struct host */
 } subscriptions[] = {
+	{ &facts_provider, offsetof(struct host, facts) },
 	{ &switches_provider, offsetof(struct host, switches) },
 	{ &vcpu_provider, offsetof(struct host, vcpus) },
 	{ &steal_provider, offsetof(struct host, vcpus) },
@@ -44,6 +45,7 @@ struct host *host_new(const struct history_limits *limits, void (*on_tick)(void 
 	};
 	model_init(&host->model, limits);
 	sched_init(&host->sched);
+	facts_init(&host->facts, &host->model);
 	switches_init(&host->switches, &host->model);
 	vcpus_init(&host->vcpus, &host->sched);
 	interrupts_init(&host->interrupts, &host->vcpus);

@@ -7,6 +7,7 @@
 #include "providers/explain/interrupted.h"
 #include "providers/explain/waits.h"
 #include "providers/explain/why.h"
+#include "providers/facts.h"
 #include "providers/sched/loss.h"
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
@@ -16,6 +17,7 @@
 struct host {
 	struct model model;
 	struct sched sched;
+	struct facts facts;
 	struct switches switches;
 	struct vcpus vcpus;
 	struct interrupts interrupts;

@@ -17,6 +17,13 @@ static enum culprit_kind kind_of(const struct thread *holder, const struct threa
 	return thread_was_vcpu(holder, time) ? CULPRIT_OTHER_VM : CULPRIT_HOST_TASK;
 }
 
+static void release_culprit(struct culprit *culprit)
+{
+	guest_unref(culprit->guest);
+	program_unref(culprit->program);
+	cgroup_unref(culprit->cgroup);
+}
+
 static struct culprit *find_culprit(struct blame *blame, const struct thread *thread)
 {
 	const uint64_t serial = thread ? thread->serial : 0;
@@ -33,7 +40,7 @@ static struct culprit *find_culprit(struct blame *blame, const struct thread *th
 	}
 	if (blame->count < CULPRIT_LIMIT)
 		lightest = &blame->culprits[blame->count++];
-	guest_unref(lightest->guest);
+	release_culprit(lightest);
 	*lightest = (struct culprit){ .ref = thread ? thread->ref : 0,
 				      .serial = serial,
 				      .vcpu = ID_UNKNOWN,
@@ -72,6 +79,12 @@ static void identify(const struct model *model, struct blame *blame, const struc
 		each->comm = running_comm(thread, each->last_cpu, each->last_seen);
 		each->tid = thread ? thread->tid : 0;
 		each->pid = thread ? thread->pid : ID_UNKNOWN;
+		if (thread) {
+			program_unref(each->program);
+			each->program = program_ref(thread->program);
+			cgroup_hold(&each->cgroup, thread_cgroup(thread));
+			each->priority = thread->priority;
+		}
 		if (thread && thread_was_vcpu(thread, from)) {
 			each->is_vcpu = true;
 			each->vcpu = thread->vcpu_index;
@@ -168,7 +181,7 @@ void blame_switches(const struct model *model, const struct cpu *cpu, int64_t fr
 void blame_release(struct blame *blame)
 {
 	for (size_t i = 0; i < blame->count; i++)
-		guest_unref(blame->culprits[i].guest);
+		release_culprit(&blame->culprits[i]);
 }
 
 static int compare_amounts(const void *a, const void *b)

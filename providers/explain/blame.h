@@ -5,8 +5,7 @@
 
 #define CULPRIT_LIMIT 32
 
-/* A thread as it was when it was last charged. It outlasts the thread, and holds on to its guest.
- */
+/* A thread as it was when it was last charged. It outlasts the thread, and holds references. */
 struct culprit {
 	thread_ref ref; /* with `serial`, which one; both are 0 for the idle task */
 	uint64_t serial;
@@ -15,6 +14,9 @@ struct culprit {
 	bool is_vcpu;
 	int32_t vcpu;	     /* its index, if it is a vCPU and that is known */
 	struct guest *guest; /* of a vCPU, or of a thread in the victim's process; or NULL */
+	struct program *program;
+	struct cgroup *cgroup;
+	biased_priority priority;
 	enum culprit_kind kind;
 	int64_t amount; /* ns held, or switch-ins */
 	/*

@@ -69,6 +69,12 @@ void guests_join(struct guests *guests, struct thread *thread)
 	if (!thread->guest)
 		thread->guest = add_guest(guests, thread->pid);
 	g_ptr_array_add(thread->guest->vcpus, thread);
+
+	const struct program *program = thread->program;
+
+	if (program && program->is_guest)
+		guest_identify(thread->guest, program->guest_name, program->uuid_high,
+			       program->uuid_low);
 }
 
 void guests_leave(struct guests *guests, struct thread *thread, int64_t now)

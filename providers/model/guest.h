@@ -59,6 +59,12 @@ static inline int32_t guest_pid(const struct guest *guest)
 	return guest ? guest->pid : ID_UNKNOWN;
 }
 
+/* NULL if it has none that is known, and for NULL. */
+static inline const char *guest_uuid(const struct guest *guest)
+{
+	return guest && guest->uuid[0] ? guest->uuid : NULL;
+}
+
 /* A thread that has turned out to be a vCPU was one from its birth. */
 static inline bool thread_was_vcpu(const struct thread *thread, int64_t time)
 {

@@ -5,6 +5,8 @@ void model_init(struct model *model, const struct history_limits *limits)
 	*model = (struct model){ .interest = NO_INTEREST, .history.limits = *limits };
 	threads_init(&model->threads, &model->history);
 	guests_init(&model->guests);
+	programs_init(&model->programs);
+	cgroups_init(&model->cgroups);
 }
 
 void model_release(struct model *model)
@@ -23,6 +25,8 @@ void model_release(struct model *model)
 	g_free(model->cpus);
 	threads_release(&model->threads);
 	guests_release(&model->guests);
+	programs_release(&model->programs);
+	cgroups_release(&model->cgroups);
 	history_release(&model->history);
 }
 

@@ -1,5 +1,4 @@
-/* What there is on one traced host, for every provider to build on: its CPUs, threads and guests.
- */
+/* What there is on one traced host, for every provider to build on. */
 #pragma once
 
 #include "providers/model/guest.h"
@@ -58,6 +57,8 @@ struct model {
 	int32_t cpu_count;
 	struct threads threads;
 	struct guests guests;
+	struct programs programs;
+	struct cgroups cgroups;
 };
 
 /* One event, with what it refers to looked up once for all who take it. */

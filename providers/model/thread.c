@@ -124,6 +124,8 @@ void threads_remove(struct threads *threads, struct thread *thread)
 	threads->count--;
 	series_release(threads->history, &thread->states);
 	series_release(threads->history, &thread->old_comms);
+	program_unref(thread->program);
+	cgroup_unref(thread->cgroup);
 	g_free(thread);
 }
 

@@ -6,6 +6,7 @@
 
 #include "providers/comm.h"
 #include "providers/history.h"
+#include "providers/model/program.h"
 
 #include <glib.h>
 
@@ -48,6 +49,10 @@ struct thread {
 	int64_t vcpu_until;  /* 0 if it never was a vCPU; INT64_MAX while it is one */
 	int32_t vcpu_index;  /* ID_UNKNOWN if nothing tells */
 	struct guest *guest; /* NULL unless it is or was a vCPU of a known process */
+
+	/* What the inventory says, as references; or NULL. See thread_cgroup(). */
+	struct program *program;
+	struct cgroup *cgroup;
 
 	/* The scheduler's machine writes these. Others read them through sched/status.h. */
 	enum thread_state state;
@@ -133,3 +138,13 @@ GPtrArray *threads_list_idlest(const struct threads *threads);
 void threads_rename(struct threads *threads, struct thread *thread, const struct comm *comm,
 		    int64_t now);
 struct comm thread_comm_at(const struct thread *thread, int64_t time);
+
+/* Where it was last known to be: by its own facts, or else its process's. It has a path. */
+static inline const struct cgroup *thread_cgroup(const struct thread *thread)
+{
+	if (thread->cgroup && thread->cgroup->path)
+		return thread->cgroup;
+	return thread->program && thread->program->cgroup && thread->program->cgroup->path
+		       ? thread->program->cgroup
+		       : NULL;
+}

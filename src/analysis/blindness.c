@@ -24,7 +24,7 @@ static const struct need {
 	  "will miss each new thread's first wait" },
 	{ EVENT_BIT(EVENT_MIGRATE), TOPIC_WAITS, "sched_migrate_task",
 	  "cannot always tell which CPU a thread waits for, or who is to blame," },
-	{ EVENT_BIT(EVENT_THREAD_DUMP), TOPIC_PROCESSES,
+	{ EVENT_BIT(EVENT_THREAD_DUMP) | EVENT_BIT(EVENT_THREAD_FACTS), TOPIC_PROCESSES,
 	  "lttng_statedump_process_state,sched_process_fork",
 	  "cannot tell which guest a thread belongs to" },
 	{ EVENT_BIT(EVENT_WAKING), TOPIC_INTERRUPTS, "sched_waking", "cannot tell who wakes whom" },
@@ -280,6 +280,16 @@ const struct blindness blindness_causes[BLINDNESS_LIMIT] = {
 	  "and the rest were not judged; raise long_block.above" },
 	{ "thread_limit", TOPIC_WAITS, COUNTER(model.threads.evicted), .message =
 	  "there are more than " G_STRINGIFY(THREAD_LIMIT) " threads; the idlest are forgotten" },
+	{ "process_limit", TOPIC_CALLS, COUNTER(processes.evicted), .message =
+	  "more than " G_STRINGIFY(PROCESS_LIMIT) " processes are traced, or one has over "
+	  G_STRINGIFY(OBJECTS_PER_PROCESS_LIMIT) " libraries, so some calls have no names; trace "
+	  "fewer programs, as with lttng track" },
+	{ "inventory_limit", TOPIC_PROCESSES, COUNTER(model.programs.evicted), .message =
+	  "the inventory has more than " G_STRINGIFY(PROGRAM_LIMIT) " processes; some have no "
+	  "executable or cgroup until it tells of them again" },
+	{ "cgroup_limit", TOPIC_PROCESSES, COUNTER(model.cgroups.refused), .message =
+	  "the inventory has more than " G_STRINGIFY(CGROUP_LIMIT) " cgroups, or an impossible "
+	  "path, so some containers and quotas are unknown; remove the cgroups that are not in use" },
 	{ "vcpu_limit", TOPIC_VCPUS, COUNTER(vcpus.refused), .message =
 	  "there are more than " G_STRINGIFY(VCPU_LIMIT) " vCPUs; the rest are not followed" },
 	{ "refused_events", ALL_TOPICS, COUNTER(model.refused_events), .message =

@@ -40,18 +40,23 @@ static bool set_guest_name(void *values, const char *key, const char *value,
 	const char *slash = strrchr(key, '/');
 	const char *number = slash ? slash + 1 : key;
 	g_autofree char *host = g_ascii_strdown(key, number - key);
-	int64_t pid;
+	const bool is_uuid = g_uuid_string_is_valid(key);
+	int64_t pid = 0;
 
-	if (!units_parse_integer(number, 1, TID_LIMIT, &pid, failure) || slash == key || !*value)
+	if (!(is_uuid || units_parse_integer(number, 1, TID_LIMIT, &pid, failure)) ||
+	    slash == key || !*value)
 		return failure_set(failure,
-				   "'%s=%s' does not name a guest; write PID=NAME or HOST/PID=NAME",
+				   "'%s=%s' does not name a guest; write PID=NAME or "
+				   "HOST/PID=NAME, or UUID=NAME",
 				   key, value);
 	if (!settings->guest_names)
 		settings->guest_names =
 			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	if (g_hash_table_size(settings->guest_names) == GUEST_NAME_LIMIT)
 		return failure_set(failure, "at most %d guests can be named", GUEST_NAME_LIMIT);
-	g_hash_table_insert(settings->guest_names, g_strdup_printf("%s%" PRId64, host, pid),
+	g_hash_table_insert(settings->guest_names,
+			    is_uuid ? g_ascii_strdown(key, -1)
+				    : g_strdup_printf("%s%" PRId64, host, pid),
 			    g_strdup(value));
 	return true;
 }

@@ -16,7 +16,7 @@ static void on_tick(void *context)
 {
 	struct session *session = context;
 
-	if (session->local_names)
+	if (session->local_names && !(session->host->model.kinds & EVENT_BIT(EVENT_GUEST)))
 		local_names_follow(session->local_names);
 	scope_evaluate(&session->scope, ON_TRACE_TIME);
 	advise(session, false);

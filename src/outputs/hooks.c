@@ -115,9 +115,10 @@ static char **set_variable(char **environment, const char *key, const char *valu
 static char **environment_for(const struct record *record)
 {
 	static const char *const keys[] = {
-		"id",	     "rule",	"name",	 "state",  "severity", "time", "since",
-		"host",	     "session", "vm",	 "vm_pid", "vcpu",     "tid",  "value",
-		"threshold", "unit",	"cause", "reason", "summary",
+		"id",	   "rule",    "name",	   "state",	"severity", "time",
+		"since",   "host",    "session",   "vm",	"vm_pid",   "vcpu",
+		"tid",	   "value",   "threshold", "unit",	"cause",    "reason",
+		"summary", "vm_uuid", "cgroup",	   "container",
 	};
 	const struct named_blame *blame = &record->evidence.blame;
 	const struct named_thread *culprit = &blame->culprits[0].thread;

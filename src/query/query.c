@@ -29,7 +29,7 @@ bool query_selects_guest(const struct query *query, const struct guest *guest)
 {
 	g_autofree char *name = query->vm_glob ? view_guest_name(query->view, guest) : NULL;
 
-	return name_matches(query->vm_glob, name);
+	return name_matches(query->vm_glob, name) || !g_strcmp0(query->vm_glob, guest_uuid(guest));
 }
 
 size_t query_work(const struct query *query)

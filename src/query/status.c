@@ -129,7 +129,8 @@ static json_t *list_guests(const struct view *view, size_t limit)
 		const struct guest_steal *row = &g_array_index(rows, struct guest_steal, i);
 		g_autofree char *name = view_guest_name(view, row->guest);
 
-		json_array_append_new(list, json_pack("{so si si so}", "vm", json_text(name),
+		json_array_append_new(list, json_pack("{so so si si so}", "vm", json_text(name),
+						      "vm_uuid", json_text(guest_uuid(row->guest)),
 						      "vm_pid", row->guest->pid, "vcpu_count",
 						      (int) row->guest->vcpus->len, "steal_percent",
 						      json_percent(row->mean)));

@@ -55,7 +55,7 @@ static void add_preemption(GString *out, const struct named_cause *cause)
 		return;
 	}
 	g_string_append_printf(out, "kept off CPU %" PRId32 " by ", cause->cpu);
-	words_add_thread(out, &cause->holder);
+	words_add_holder(out, &cause->holder);
 	if (cause->source.name)
 		add_source(g_string_append(out, ", running "), &cause->source);
 }

@@ -34,23 +34,38 @@ static json_t *json_cpus(const struct cpu_set *cpus)
 	return list;
 }
 
+static json_t *put_place(json_t *object, const struct named_thread *thread)
+{
+	json_put(object, "vm_uuid", json_text(thread->guest_uuid));
+	json_put(object, "cgroup", json_text(thread->cgroup.path));
+	json_put(object, "container", json_text(thread->cgroup.container));
+	return object;
+}
+
+static json_t *json_culprit(const struct named_culprit *culprit, const char *amount_key)
+{
+	const struct named_thread *thread = &culprit->thread;
+	json_t *object =
+		json_pack("{si so so ss so so sI}", "tid", thread->tid, "pid", json_id(thread->pid),
+			  "comm", json_comm(thread->comm), "kind", culprit_kind_name(culprit->kind),
+			  "vm", json_text(thread->guest), "vcpu", json_id(thread->vcpu), amount_key,
+			  (json_int_t) culprit->amount);
+
+	put_place(object, thread);
+	json_put(object, "executable", json_text(thread->executable));
+	json_put(object, "priority",
+		 thread->priority ? json_integer(thread->priority - PRIORITY_BIAS) : json_null());
+	if (culprit->source.name)
+		json_put(object, "source", json_text(culprit->source.name));
+	return object;
+}
+
 static json_t *json_culprits(const struct named_blame *blame, const char *amount_key)
 {
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < blame->count; i++) {
-		const struct named_thread *thread = &blame->culprits[i].thread;
-
-		json_array_append_new(
-			list, json_pack("{si so so ss so so sI}", "tid", thread->tid, "pid",
-					json_id(thread->pid), "comm", json_comm(thread->comm),
-					"kind", culprit_kind_name(blame->culprits[i].kind), "vm",
-					json_text(thread->guest), "vcpu", json_id(thread->vcpu),
-					amount_key, (json_int_t) blame->culprits[i].amount));
-		if (blame->culprits[i].source.name)
-			json_put(json_array_get(list, i), "source",
-				 json_text(blame->culprits[i].source.name));
-	}
+	for (size_t i = 0; i < blame->count; i++)
+		json_array_append_new(list, json_culprit(&blame->culprits[i], amount_key));
 	return list;
 }
 
@@ -161,7 +176,7 @@ json_t *render_record(const struct record *record)
 					  evidence->kind == EVIDENCE_SPIKE ? "switches" : "held_ns"));
 	/* clang-format on */
 
-	put_boot(object, record->boot);
+	put_boot(put_place(object, thread), record->boot);
 	put_evidence(object, evidence);
 	if (evidence->causes)
 		json_put(object, "causes", causes_json(evidence->causes));
@@ -221,10 +236,15 @@ char *render_host_label(const json_t *object)
 json_t *render_vcpu(const struct view *view, const struct vcpu *vcpu)
 {
 	g_autofree char *guest = view_guest_name(view, vcpu->guest);
+	const struct thread *thread =
+		threads_deref(&view->host->model.threads, vcpu->ref, vcpu->found_at);
+	const struct cgroup *cgroup = thread ? thread_cgroup(thread) : NULL;
 
-	return json_pack("{so so so si}", "vm", json_text(guest), "vm_pid",
+	return json_pack("{so so so si so so so}", "vm", json_text(guest), "vm_pid",
 			 json_id(guest_pid(vcpu->guest)), "vcpu", json_id(vcpu->index), "tid",
-			 vcpu->tid);
+			 vcpu->tid, "vm_uuid", json_text(guest_uuid(vcpu->guest)), "cgroup",
+			 json_text(cgroup ? cgroup->path : NULL), "container",
+			 json_text(cgroup ? cgroup->container : NULL));
 }
 
 json_t *render_holders(const struct view *view, const struct thread *victim, int64_t from,

@@ -16,7 +16,7 @@ json_t *render_summary(const struct view *view);
 json_t *render_session(const struct view *view);
 /* The view_host_label() of a rendered record or session. For g_free(). */
 char *render_host_label(const json_t *object);
-/* An object with `vm`, `vm_pid`, `vcpu` and `tid`. */
+/* An object with `vm`, `vm_pid`, `vcpu`, `tid`, `vm_uuid`, `cgroup` and `container`. */
 json_t *render_vcpu(const struct view *view, const struct vcpu *vcpu);
 /* The largest holders of a CPU in (from, to] while the victim, which may be NULL, waited for it. */
 json_t *render_holders(const struct view *view, const struct thread *victim, int64_t from,

@@ -29,7 +29,7 @@ static void add_holder(GString *out, const struct named_blame *blame)
 	} else if (!blame->holder.amount) {
 		g_string_append(out, "who held it is not known");
 	} else {
-		words_add_thread(out, &blame->holder.thread);
+		words_add_holder(out, &blame->holder.thread);
 		g_string_append(out, blame->holder.amount < blame->cause_amount / 3 * 2
 					     ? " and others held it"
 					     : " held it");

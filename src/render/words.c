@@ -5,6 +5,9 @@
 #include <inttypes.h>
 
 #define LISTED_CPU_LIMIT 4
+/* As Docker and Podman list them. */
+#define SHORT_ID_LENGTH 12
+#define DEADLINE_PRIORITY (PRIORITY_BIAS - 101)
 
 void words_add_task(GString *out, const struct named_thread *thread)
 {
@@ -13,10 +16,24 @@ void words_add_task(GString *out, const struct named_thread *thread)
 	g_string_append_printf(out, " (%" PRId32 ")", thread->tid);
 }
 
+void words_add_cgroup(GString *out, const struct named_cgroup *cgroup)
+{
+	if (cgroup->container_kind == CONTAINER_ID)
+		g_string_append_printf(out, "container %.*s", SHORT_ID_LENGTH, cgroup->container);
+	else if (cgroup->container_kind == CONTAINER_NAME)
+		text_append_printable(g_string_append(out, "container "), cgroup->container);
+	else if (cgroup->container)
+		text_append_printable(out, cgroup->container);
+	else
+		text_append_printable(g_string_append(out, "cgroup "), cgroup->path);
+}
+
 void words_add_thread(GString *out, const struct named_thread *thread)
 {
 	if (!thread->is_vcpu) {
 		words_add_task(out, thread);
+		if (thread->cgroup.path && thread->cgroup.path[1])
+			words_add_cgroup(g_string_append(out, " in "), &thread->cgroup);
 		return;
 	}
 	text_append_printable(out, thread->guest ? thread->guest : "an unknown guest's");
@@ -25,6 +42,15 @@ void words_add_thread(GString *out, const struct named_thread *thread)
 		g_string_append_printf(out, " %" PRId32, thread->vcpu);
 	if (thread->vcpu == ID_UNKNOWN || !thread->guest)
 		g_string_append_printf(out, " (thread %" PRId32 ")", thread->tid);
+}
+
+void words_add_holder(GString *out, const struct named_thread *thread)
+{
+	if (thread->priority == DEADLINE_PRIORITY)
+		g_string_append(out, "deadline task ");
+	else if (thread->priority && thread->priority < PRIORITY_BIAS)
+		g_string_append(out, "real-time task ");
+	words_add_thread(out, thread);
 }
 
 void words_add_cpus(GString *out, const struct cpu_set *cpus)

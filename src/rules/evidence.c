@@ -7,28 +7,42 @@ const char *name_text(GStringChunk *texts, const char *text)
 	return text ? g_string_chunk_insert(texts, text) : NULL;
 }
 
-static const char *name_guest(GStringChunk *texts, const struct view *view,
-			      const struct guest *guest)
+struct named_cgroup name_cgroup(GStringChunk *texts, const struct cgroup *cgroup)
+{
+	if (!cgroup)
+		return (struct named_cgroup){ 0 };
+	return (struct named_cgroup){ name_text(texts, cgroup->path),
+				      name_text(texts, cgroup->container), cgroup->container_kind };
+}
+
+/* Either may be NULL. */
+static void name_process(GStringChunk *texts, const struct view *view, const struct guest *guest,
+			 const struct program *program, struct named_thread *named)
 {
 	g_autofree char *name = view_guest_name(view, guest);
 
-	return name_text(texts, name);
+	named->guest = name_text(texts, name);
+	named->guest_uuid = name_text(texts, guest_uuid(guest));
+	named->executable = name_text(texts, program ? program->executable : NULL);
 }
 
 struct named_thread name_thread(GStringChunk *texts, const struct view *view,
 				const struct thread *thread, int64_t time)
 {
 	const bool is_vcpu = thread_was_vcpu(thread, time);
-
-	return (struct named_thread){
+	struct named_thread named = {
 		.tid = thread->tid,
 		.pid = thread->pid,
 		.serial = thread->serial,
 		.comm = thread->comm,
 		.is_vcpu = is_vcpu,
 		.vcpu = is_vcpu ? thread->vcpu_index : ID_UNKNOWN,
-		.guest = is_vcpu ? name_guest(texts, view, thread->guest) : NULL,
+		.cgroup = name_cgroup(texts, thread_cgroup(thread)),
+		.priority = thread->priority,
 	};
+
+	name_process(texts, view, is_vcpu ? thread->guest : NULL, thread->program, &named);
+	return named;
 }
 
 struct named_source name_source(GStringChunk *texts, const struct view *view, source_id source)
@@ -48,14 +62,17 @@ static struct named_culprit name_culprit(GStringChunk *texts, const struct view 
 		&view->host->interrupts,
 		threads_find_life(&view->host->model.threads, culprit->tid, culprit->serial),
 		culprit->first_seen, culprit->last_seen);
-
-	return (struct named_culprit){
+	struct named_culprit named = {
 		{ culprit->tid, culprit->pid, culprit->serial, culprit->comm, culprit->is_vcpu,
-		  culprit->vcpu, name_guest(texts, view, culprit->guest) },
+		  culprit->vcpu, .cgroup = name_cgroup(texts, culprit->cgroup),
+		  .priority = culprit->priority },
 		culprit->kind,
 		culprit->amount,
 		name_source(texts, view, work),
 	};
+
+	name_process(texts, view, culprit->guest, culprit->program, &named.thread);
+	return named;
 }
 
 void name_blame(GStringChunk *texts, const struct view *view, struct blame *blame,

@@ -8,14 +8,24 @@
 
 #define NAMED_CULPRIT_LIMIT 5
 
+/* All NULL for one that is not known. */
+struct named_cgroup {
+	const char *path;
+	const char *container; /* NULL if it is in none */
+	enum container_kind container_kind;
+};
+
 /* A thread as it is named to people. */
 struct named_thread {
 	int32_t tid, pid;
 	uint64_t serial; /* 0 for the idle task, and for one that only user space has seen */
 	struct comm comm;
 	bool is_vcpu;
-	int32_t vcpu;	   /* its index, or ID_UNKNOWN */
-	const char *guest; /* NULL if it is in none that is known */
+	int32_t vcpu;			     /* its index, or ID_UNKNOWN */
+	const char *guest;		     /* NULL if it is in none that is known */
+	const char *guest_uuid, *executable; /* NULL if they are not known */
+	struct named_cgroup cgroup;
+	biased_priority priority;
 };
 
 struct named_source {
@@ -130,6 +140,8 @@ struct evidence {
 
 /* NULL stays NULL. */
 const char *name_text(GStringChunk *texts, const char *text);
+/* `cgroup` may be NULL. */
+struct named_cgroup name_cgroup(GStringChunk *texts, const struct cgroup *cgroup);
 /* A thread counts as a vCPU if it was one at `time`. */
 struct named_thread name_thread(GStringChunk *texts, const struct view *view,
 				const struct thread *thread, int64_t time);

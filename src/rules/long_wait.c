@@ -18,14 +18,23 @@ static void want_all_waits(const struct rule *rule, struct interest *interest)
 	rule_want_history(rule, interest);
 }
 
+/* A wait that goes on is seen again at the next tick, when its alert may have the guest's name. */
+static bool can_bide(const struct rule_run *run, const struct wait *wait)
+{
+	const struct vcpu *vcpu = wait->thread->vcpu;
+
+	return wait->open && vcpu && run->now % TICK_NS == 0 &&
+	       facts_await_guest(&run->view->host->facts, wait->thread, vcpu->found_at);
+}
+
 static void consider(struct rule_run *run, const struct wait *wait)
 {
 	const struct subject subject = victim_subject(wait->thread);
 	const double length = (double) (wait->to - wait->from);
 	struct finding *finding = findings_find(&run->findings, subject);
 
-	if (length <= rule_threshold(run->rule, finding) || !victim_matches(run, wait->thread) ||
-	    !(finding = rule_breach(run, subject, length)))
+	if (length <= rule_threshold(run->rule, finding) || (!finding && can_bide(run, wait)) ||
+	    !victim_matches(run, wait->thread) || !(finding = rule_breach(run, subject, length)))
 		return;
 	if (!finding->firing)
 		finding->since = MIN(finding->since, wait->from);

@@ -28,7 +28,7 @@ bool victim_is_in_vm(const struct rule_run *run, const struct thread *thread)
 	g_autofree char *name =
 		view_guest_name(run->view, guest || thread->pid == ID_UNKNOWN ? guest : &process);
 
-	return rule_glob_matches(rule->vm, name);
+	return rule_glob_matches(rule->vm, name) || !g_strcmp0(rule->vm, guest_uuid(guest));
 }
 
 bool victim_matches(const struct rule_run *run, const struct thread *thread)

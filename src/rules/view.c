@@ -3,16 +3,18 @@
 #include <inttypes.h>
 #include <libiberty/demangle.h>
 
-static const char *given_name(const struct view *view, int32_t pid)
+static const char *given_name(const struct view *view, const struct guest *guest)
 {
 	if (!view->names->guests)
 		return NULL;
 
-	g_autofree char *typed = g_strdup_printf("%s/%" PRId32, view->host_name, pid);
+	g_autofree char *typed = g_strdup_printf("%s/%" PRId32, view->host_name, guest->pid);
 	g_autofree char *key = g_ascii_strdown(typed, -1);
 	const char *name = g_hash_table_lookup(view->names->guests, key);
 
-	return name ? name : g_hash_table_lookup(view->names->guests, strrchr(key, '/') + 1);
+	if (!name)
+		name = g_hash_table_lookup(view->names->guests, strrchr(key, '/') + 1);
+	return name ? name : g_hash_table_lookup(view->names->guests, guest->uuid);
 }
 
 char *view_host_label(const char *host_name, const char *boot)
@@ -25,8 +27,8 @@ char *view_guest_name(const struct view *view, const struct guest *guest)
 	if (!guest)
 		return NULL;
 
-	const char *given = given_name(view, guest->pid);
-	const char *name = given ? given : guest->name;
+	const char *given = given_name(view, guest);
+	const char *name = given ? given : guest->name ? guest->name : guest_uuid(guest);
 
 	return name ? g_strdup(name) : g_strdup_printf("pid-%" PRId32, guest->pid);
 }

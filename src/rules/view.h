@@ -16,7 +16,7 @@ struct health {
 
 /* Where names come from that no trace holds. */
 struct names {
-	GHashTable *guests; /* the user's, by "PID" and by "HOST/PID" in lower case; or NULL */
+	GHashTable *guests; /* the user's, by "PID", "HOST/PID" or "UUID" in lower case; or NULL */
 	struct symbols *symbols;
 	struct kernel_symbols *own_kernel;   /* this machine's */
 	struct kernel_symbols *given_kernel; /* the sysroot's, or NULL */
@@ -42,7 +42,7 @@ struct view {
 
 /* HOST, or HOST@BOOT where that is needed. For g_free(). */
 char *view_host_label(const char *host_name, const char *boot);
-/* The user's name for it, or else its host's, or else pid-PID. NULL for NULL. For g_free(). */
+/* The user's name for it, else its host's, its UUID or pid-PID. NULL for NULL. For g_free(). */
 char *view_guest_name(const struct view *view, const struct guest *guest);
 /* As the linker or the user's event has it, or NULL. The text lasts until the next call. */
 const char *view_function_symbol(const struct view *view, const struct callstack *stack,

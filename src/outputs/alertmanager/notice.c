@@ -20,8 +20,8 @@ static json_t *labels_of(const struct record *record)
 	json_t *labels = json_pack("{ss}", "alertname", record->kind->name);
 
 	copy_fields(labels, fields,
-		    (const char *[]){ "name", "severity", "host", "boot", "session", "vm", "vcpu",
-				      "function", "url", NULL });
+		    (const char *[]){ "name", "severity", "host", "boot", "session", "vm",
+				      "vm_uuid", "vcpu", "function", "url", NULL });
 	if (!thread->guest || thread->vcpu == ID_UNKNOWN)
 		copy_fields(labels, fields, (const char *[]){ "tid", "comm", NULL });
 	/* Every watcher's own relay has the same URL. */
@@ -72,7 +72,8 @@ static json_t *annotations_of(const struct record *record)
 
 	copy_fields(annotations, fields,
 		    (const char *[]){ "summary", "cause", "value", "threshold", "unit", "peak",
-				      "reason", "id", "since", "time", "vm_pid", "tid", NULL });
+				      "reason", "id", "since", "time", "vm_pid", "tid", "cgroup",
+				      "container", NULL });
 	if (*culprits)
 		json_put(annotations, "culprits", json_text(culprits));
 	if (record->incident)

@@ -119,6 +119,7 @@ static void write_evictions(const struct row *row)
 		[EVICTED_THREADS] = "thread",	 [EVICTED_STACKS] = "stack",
 		[EVICTED_PROCESSES] = "process", [REFUSED_VCPUS] = "vcpu",
 		[REFUSED_EVENTS] = "event",	 [REFUSED_FRAMES] = "frame",
+		[REFUSED_CGROUPS] = "cgroup",
 	};
 	const int64_t *evictions = row->figures;
 

@@ -193,7 +193,10 @@ static bool follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *
 	g_autofree char *name = view_guest_name(view, vcpu->guest);
 	g_autofree char *index = g_strdup_printf("%" PRId32, vcpu->index);
 	g_autofree char *place = ledger_session_labels(view);
-	g_autofree char *guest_labels = exposition_labels(place, "vm", name ? name : "unknown");
+	g_autofree char *named = exposition_labels(place, "vm", name ? name : "unknown");
+	g_autofree char *guest_labels =
+		guest_uuid(vcpu->guest) ? exposition_labels(named, "vm_uuid", vcpu->guest->uuid)
+					: g_strdup(named);
 	g_autofree char *labels =
 		exposition_labels(guest_labels, "vcpu", vcpu->index < 0 ? "unknown" : index);
 
@@ -272,7 +275,8 @@ static void take_counts(struct session_counts *account, struct session_counts *t
 	const uint64_t evictions[EVICTION_COUNT] = {
 		[EVICTED_THREADS] = host->model.threads.evicted,
 		[EVICTED_STACKS] = host->callstacks.evicted,
-		[EVICTED_PROCESSES] = host->processes.evicted,
+		[EVICTED_PROCESSES] = host->processes.evicted + host->model.programs.evicted,
+		[REFUSED_CGROUPS] = host->model.cgroups.refused,
 		[REFUSED_VCPUS] = host->vcpus.refused,
 		[REFUSED_EVENTS] = host->model.refused_events,
 		[REFUSED_FRAMES] = host->callstacks.too_deep,
