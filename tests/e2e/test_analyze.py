@@ -23,7 +23,7 @@ def test_recording_gives_its_alerts_and_the_kernels_figures(name):
     assert len(fired(records)) == len(truth['alerts'])
     for wanted in truth['alerts']:
         alert, = fired(records, **{key: value for key, value in wanted.items()
-                                   if key not in ('during', 'culprit')})
+                                   if key not in ('during', 'culprit', 'optional')})
         if 'during' in wanted:
             start, end = (truth['marks'][f'{wanted["during"]}-{edge}'] for edge in ('start', 'end'))
             assert start < seconds(alert['time']) < end

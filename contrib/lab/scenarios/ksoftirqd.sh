@@ -12,3 +12,4 @@ counters after
 sleep 6
 finish
 alerts '{"rule": "vcpu_preemption", "vm": "web", "vcpu": 0, "during": "flood", "cause": "host_task", "culprit": "ksoftirqd/1"}'
+alerts '{"rule": "vcpu_interrupts", "vm": "web", "vcpu": 0, "during": "flood", "source": "NET_RX", "optional": true}'

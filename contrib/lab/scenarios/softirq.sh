@@ -11,4 +11,4 @@ during flood on 3 load sender bursts 5
 counters after
 sleep 6
 finish
-alerts null
+alerts '{"rule": "vcpu_interrupts", "vm": "web", "vcpu": 0, "during": "flood", "source": "NET_RX"}'

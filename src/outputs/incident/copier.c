@@ -244,7 +244,15 @@ static void copy_exactly(struct copier *copier, const struct track_source *sourc
 	}
 }
 
-/* Each part goes to whatever was in its middle, which leaves everyone's share about right. */
+/* Even steps would keep time with the kernel's tick. The golden ratio keeps time with nothing. */
+static int64_t sample_time(struct period part, size_t index)
+{
+	const uint32_t fraction = (uint32_t) (index + 1) * UINT32_C(0x9e3779b9);
+
+	return part.from + (int64_t) ((double) period_length(part) * fraction / 0x1p32);
+}
+
+/* Each part goes to whatever was at one moment of it, which leaves everyone's share about right. */
 static void copy_samples(struct copier *copier, const struct track_source *source,
 			 struct period period, size_t count)
 {
@@ -253,10 +261,9 @@ static void copy_samples(struct copier *copier, const struct track_source *sourc
 
 	for (size_t i = 0; i < count; i++, copier->work += SAMPLE_COST) {
 		const struct period part = period_part(period, i, count);
-		const int label =
-			series_at(source->series, part.from + period_length(part) / 2, &span)
-				? label_span(copier, source, &span)
-				: NO_LABEL;
+		const int label = series_at(source->series, sample_time(part, i), &span)
+					  ? label_span(copier, source, &span)
+					  : NO_LABEL;
 
 		if (label != NO_LABEL)
 			track_append(track, (struct slice){ part.from, part.to, 0, (uint16_t) label,

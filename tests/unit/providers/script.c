@@ -59,6 +59,29 @@ void script_task(struct host *host, int64_t ms, enum event_kind kind, int32_t ti
 		     NULL);
 }
 
+void script_wake(struct host *host, int64_t ms, int32_t cpu, int32_t tid, int32_t target_cpu)
+{
+	script_event(host,
+		     (struct event){ AT(ms), cpu, EVENT_WAKING,
+				     .task = { name_of(host, tid), tid, ID_UNKNOWN, target_cpu } },
+		     NULL);
+	script_task(host, ms, EVENT_WAKEUP, tid, target_cpu, NULL);
+}
+
+void script_interrupt(struct host *host, int64_t ms, int32_t cpu, enum event_kind kind,
+		      int32_t number, const char *name)
+{
+	const bool is_vector = kind == EVENT_VECTOR_ENTRY || kind == EVENT_VECTOR_EXIT;
+
+	script_event(
+		host,
+		(struct event){ AT(ms), cpu, kind,
+				.interrupt = { { 0, name ? (uint32_t) strlen(name) : 0 },
+					       number,
+					       is_vector ? (enum interrupt_vector) number : 0 } },
+		name);
+}
+
 void script_loss(struct host *host, int64_t ms, int32_t cpu, int64_t until_ms, uint64_t count)
 {
 	script_event(host,

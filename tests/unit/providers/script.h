@@ -28,6 +28,11 @@ void script_switch(struct host *host, int64_t ms, int32_t cpu, int32_t prev,
 /* A wake-up or a migration towards CPU `number`, or a fork or a statedump in process `number`. */
 void script_task(struct host *host, int64_t ms, enum event_kind kind, int32_t tid, int32_t number,
 		 const char *name);
+/* A waking by whatever `cpu` is doing, and then the wake-up. */
+void script_wake(struct host *host, int64_t ms, int32_t cpu, int32_t tid, int32_t target_cpu);
+/* An entry or an exit. `number` is a softirq's, an IRQ's or an enum interrupt_vector. */
+void script_interrupt(struct host *host, int64_t ms, int32_t cpu, enum event_kind kind,
+		      int32_t number, const char *name);
 void script_loss(struct host *host, int64_t ms, int32_t cpu, int64_t until_ms, uint64_t count);
 void script_user_loss(struct host *host, int64_t ms, int64_t until_ms);
 void script_call(struct host *host, int64_t ms, enum event_kind kind, int32_t tid, uint64_t address,

@@ -1,4 +1,5 @@
 /* Seeded events that no kernel would emit must leave the providers consistent. */
+#include "providers/explain/why.h"
 #include "tests/unit/providers/script.h"
 
 #define SEEDS 20
@@ -45,6 +46,11 @@ static struct event any_event(GRand *random, int64_t time)
 		event.task.tid = pick(random, TIDS);
 		event.task.pid = pick(random, 4) - 1;
 		event.task.target_cpu = pick(random, CPUS + 2) - 1;
+	} else if (event.kind == EVENT_KERNEL_STACK) {
+		event.kernel_stack.tid = pick(random, TIDS);
+	} else if (event_traits[event.kind].topic == TOPIC_INTERRUPTS) {
+		event.interrupt.number = pick(random, 14) - 1;
+		event.interrupt.vector = (enum interrupt_vector) pick(random, VECTOR_COUNT);
 	} else if (event.kind == EVENT_CALL_ENTRY || event.kind == EVENT_CALL_EXIT) {
 		event.call.origin = origin;
 		event.call.fast = pick(random, 2);
@@ -57,6 +63,25 @@ static struct event any_event(GRand *random, int64_t time)
 	return event;
 }
 
+/* However little work is allowed. */
+static void check_causes(const struct host *host, const struct thread *thread, size_t work)
+{
+	const struct why_request request = { thread, host->model.now - NS_PER_S, host->model.now,
+					     .work = work };
+	struct why why;
+	int64_t sum = 0;
+
+	why_explain(&why, &host->sleeps, &request);
+	for (guint i = 0; i < why.causes->len; i++) {
+		const struct cause *cause = why.causes->pdata[i];
+
+		assert_true(cause->ns > 0);
+		sum += cause->ns;
+	}
+	assert_int_equal(sum, NS_PER_S);
+	why_release(&why);
+}
+
 static void check(const struct host *host)
 {
 	uint32_t waiting = 0;
@@ -67,6 +92,7 @@ static void check(const struct host *host)
 
 		status_split(&host->sched, thread, host->model.history.start, host->model.now, &ns);
 		assert_true(ns.run >= 0 && ns.wait >= 0 && ns.blocked >= 0 && ns.unknown >= 0);
+		check_causes(host, thread, thread->serial % 2 ? 1 << 20 : thread->serial % 100);
 		for (int state = 0; state < THREAD_STATE_COUNT; state++)
 			assert_true(thread->spent[state] >= 0);
 		assert_int_equal(thread_is_vcpu(thread), thread->vcpu != NULL);

@@ -2,6 +2,13 @@
 
 #include <stdio.h>
 
+const struct simulation_source simulation_sources[SIMULATION_SOURCES] = {
+	{ "NET_RX", "network", EVENT_SOFTIRQ_ENTRY, EVENT_SOFTIRQ_EXIT, 3 },
+	{ "nvme0q1", "disk", EVENT_IRQ_ENTRY, EVENT_IRQ_EXIT, 40 },
+	{ "i8042", "device", EVENT_IRQ_ENTRY, EVENT_IRQ_EXIT, 1 },
+	{ "local_timer", "timer", EVENT_VECTOR_ENTRY, EVENT_VECTOR_EXIT, VECTOR_LOCAL_TIMER },
+};
+
 static int32_t pick(struct simulation *simulation, int32_t count)
 {
 	return g_rand_int_range(simulation->random, 0, count);
@@ -53,7 +60,7 @@ static void move_switch(struct simulation *simulation, struct moment *now, int32
 
 	if (next && !(state_is_waiting(in->state) ? in->cpu == cpu : in->state == THREAD_BLOCKED))
 		in = &now->threads[next = 0];
-	if (next == prev || out->in_guest)
+	if (next == prev || out->in_guest || now->interrupts[cpu])
 		return;
 	if (mortal) {
 		script_task(simulation->host, now_ms(simulation), EVENT_EXIT, prev, cpu, NULL);
@@ -61,6 +68,8 @@ static void move_switch(struct simulation *simulation, struct moment *now, int32
 	}
 	script_switch(simulation->host, now_ms(simulation), cpu, prev, reason, next);
 	out->state = after[reason];
+	out->waker = 0;
+	out->waking_source = NULL;
 	in->state = THREAD_RUNNING;
 	in->cpu = cpu;
 	now->running[cpu] = next;
@@ -75,9 +84,20 @@ static void move_wake(struct simulation *simulation, struct moment *now, int32_t
 	if (thread->state == THREAD_EXITED) {
 		*thread = (struct simulation_thread){ THREAD_FORKED, .comm = comm_from("child"),
 						      .born = now_ms(simulation),
-						      .life = thread->life + 1 };
+						      .life = thread->life + 1,
+						      .parent = now->running[0] };
 		script_task(simulation->host, now_ms(simulation), EVENT_FORK, tid, 100 + tid,
 			    "child");
+		return;
+	}
+	if (thread->state == THREAD_BLOCKED) {
+		const int32_t from = pick(simulation, SIMULATION_CPUS);
+
+		thread->waking_source = simulation_source_on(now, from);
+		thread->waker = thread->waking_source ? 0 : now->running[from];
+		thread->state = THREAD_WOKEN;
+		thread->cpu = cpu;
+		script_wake(simulation->host, now_ms(simulation), from, tid, cpu);
 		return;
 	}
 	if (state_is_waiting(thread->state) && pick(simulation, 2)) {
@@ -88,6 +108,19 @@ static void move_wake(struct simulation *simulation, struct moment *now, int32_t
 		thread->cpu = cpu;
 	}
 	script_task(simulation->host, now_ms(simulation), kind, tid, thread->cpu, NULL);
+}
+
+static void move_interrupt(struct simulation *simulation, struct moment *now, int32_t cpu)
+{
+	const struct simulation_source *open = simulation_source_on(now, cpu);
+	const struct simulation_source *source =
+		&simulation_sources[pick(simulation, SIMULATION_SOURCES)];
+	const bool enters = !open || (source > open && pick(simulation, 2));
+
+	source = enters ? source : open;
+	now->interrupts[cpu] ^= 1U << (source - simulation_sources);
+	script_interrupt(simulation->host, now_ms(simulation), cpu,
+			 enters ? source->entry : source->exit, source->number, source->name);
 }
 
 static void move_kvm(struct simulation *simulation, struct moment *now, int32_t cpu)
@@ -130,11 +163,13 @@ static void move_program(struct simulation *simulation, struct moment *now, int3
 void simulation_move(struct simulation *simulation)
 {
 	struct moment now = *simulation_at(simulation, now_ms(simulation) - 1);
-	const int32_t cpu = pick(simulation, SIMULATION_CPUS), move = pick(simulation, 10);
+	const int32_t cpu = pick(simulation, SIMULATION_CPUS), move = pick(simulation, 11);
 
 	now.switched_cpu = now.exited_vcpu = ID_UNKNOWN;
 	script_time(simulation->host, now_ms(simulation));
-	if (move < 4)
+	if (move == 10 || (now.interrupts[cpu] && move >= 7))
+		move_interrupt(simulation, &now, cpu);
+	else if (move < 4)
 		move_switch(simulation, &now, cpu, pick(simulation, SIMULATION_TIDS));
 	else if (move < 7)
 		move_wake(simulation, &now, cpu, 1 + pick(simulation, SIMULATION_TIDS - 1));

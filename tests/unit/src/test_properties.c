@@ -1,4 +1,5 @@
 /* Providers and questions against brute force over the simulation, with a ring that wraps. */
+#include "providers/explain/why.h"
 #include "tests/unit/src/rig.h"
 #include "tests/unit/src/simulation.h"
 
@@ -13,6 +14,7 @@ struct probe {
 	struct simulation simulation;
 	int64_t from, to; /* ms */
 	int32_t cpu, tid;
+	size_t longest_chain;
 };
 
 static json_t *ask(const struct probe *probe, const char *question, const char *key, bool range)
@@ -151,6 +153,11 @@ static void check_vcpu(const struct probe *probe, json_t *vcpu, int32_t tid)
 
 		key = mode_key(thread);
 		json_put(vcpu, key, json_integer(json_get_integer(vcpu, key, 0) - NS_PER_MS));
+		if (thread->state == THREAD_RUNNING &&
+		    simulation_at(&probe->simulation, ms)->interrupts[thread->cpu])
+			json_put(vcpu, "interrupt_ns",
+				 json_integer(json_get_integer(vcpu, "interrupt_ns", 0) -
+					      NS_PER_MS));
 		exit_count += simulation_at(&probe->simulation, ms + 1)->exited_vcpu == tid;
 		if (state_is_waiting(thread->state)) {
 			const int32_t runner =
@@ -188,6 +195,112 @@ static void check_vcpus(const struct probe *probe)
 	assert_int_equal(json_array_size(vcpus), SIMULATION_VCPUS);
 	for (int32_t tid = 1; tid <= SIMULATION_VCPUS; tid++)
 		check_vcpu(probe, json_array_get(vcpus, (size_t) tid - 1), tid);
+}
+
+/* The thread as it was when the sleep that it is in at `ms` ended; NULL if that goes on. */
+static const struct simulation_thread *awakening(const struct probe *probe, int64_t ms, int32_t tid,
+						 int64_t *when)
+{
+	for (*when = ms; *when < probe->simulation.moments->len; ++*when)
+		if (truth(probe, *when, tid)->state != THREAD_BLOCKED)
+			return truth(probe, *when, tid);
+	return NULL;
+}
+
+/*
+ * Appends the cause of one millisecond of the life that the tid had at `lived`, in the form of
+ * key_of(). False if that is unknown.
+ */
+static bool follow(const struct probe *probe, int64_t ms, int32_t tid, int64_t lived, int depth,
+		   GString *key)
+{
+	const struct simulation_thread *life = truth(probe, lived, tid),
+				       *thread = truth(probe, ms, tid);
+	const struct moment *moment = simulation_at(&probe->simulation, ms);
+	const struct simulation_source *source;
+
+	if (!tid || depth > WHY_DEPTH_LIMIT || (!depth && ms < life->born))
+		return false;
+	if (depth)
+		g_string_append_printf(key, "%d ", tid);
+	if (ms < life->born || thread->state == THREAD_FORKED)
+		return follow(probe, ms, life->parent, life->born, depth + 1, key);
+	if (thread->state == THREAD_RUNNING) {
+		source = simulation_source_on(moment, thread->cpu);
+		g_string_append_printf(key, "%s %s -1", source ? "interrupt" : "running",
+				       source ? source->name : "");
+		return true;
+	}
+	if (state_is_waiting(thread->state)) {
+		g_string_append_printf(key, "preempted  %d", moment->running[thread->cpu]);
+		return true;
+	}
+	if (thread->state != THREAD_BLOCKED || !(thread = awakening(probe, ms, tid, &lived)))
+		return false;
+	if (!(source = thread->waking_source))
+		return follow(probe, ms, thread->waker, lived, depth + 1, key);
+	g_string_append_printf(key, "%s %s -1", source->ends, source->name);
+	return true;
+}
+
+/* "THROUGH... KIND SOURCE HOLDER", for g_free(). */
+static char *key_of(const json_t *cause)
+{
+	const json_t *through = json_object_get(cause, "through");
+	const char *kind = json_get_text(cause, "kind", "");
+	GString *key = g_string_new(NULL);
+
+	if (!strcmp(kind, "unknown"))
+		return g_string_free(g_string_append(key, kind), FALSE);
+	for (size_t i = 0; i < json_array_size(through); i++)
+		g_string_append_printf(
+			key, "%d ", (int) json_get_integer(json_array_get(through, i), "tid", 0));
+	g_string_append_printf(key, "%s %s %d", kind, json_get_text(cause, "source", ""),
+			       (int) json_get_integer(cause, "tid", -1));
+	return g_string_free(key, FALSE);
+}
+
+static void add_to(json_t *sums, const char *key, int64_t ns)
+{
+	json_put(sums, key, json_integer(json_get_integer(sums, key, 0) + ns));
+}
+
+/* Every millisecond has its cause, so equal sums also add up to the range. */
+static void check_why(struct probe *probe)
+{
+	g_autoptr(json_t) answer = ask(probe, "why", "tid", true);
+	g_autoptr(json_t) ours = json_object();
+	g_autoptr(json_t) brute = json_object();
+	int64_t largest = INT64_MAX;
+	json_t *cause;
+	size_t i;
+
+	if (json_object_get(answer, "error")) {
+		assert_int_equal(truth(probe, probe->to, probe->tid)->state, THREAD_EXITED);
+		return;
+	}
+	json_array_foreach (json_object_get(answer, "causes"), i, cause) {
+		g_autofree char *key = key_of(cause);
+		const int64_t ns = json_get_integer(cause, "ns", 0);
+
+		assert_int_in_range(ns, 1, largest);
+		largest = ns;
+		add_to(ours, key, ns);
+		probe->longest_chain = MAX(probe->longest_chain,
+					   json_array_size(json_object_get(cause, "through")));
+	}
+	for (int64_t ms = probe->from; ms < probe->to; ms++) {
+		g_autoptr(GString) key = g_string_new(NULL);
+
+		add_to(brute,
+		       follow(probe, ms, probe->tid, probe->to, 0, key) ? key->str : "unknown",
+		       NS_PER_MS);
+	}
+
+	g_autofree char *found = json_dumps(ours, JSON_SORT_KEYS);
+	g_autofree char *wanted = json_dumps(brute, JSON_SORT_KEYS);
+
+	assert_string_equal(found, wanted);
 }
 
 /* A stall fires from the tick at which a wait is too long, and until a tick sees none such. */
@@ -245,6 +358,7 @@ static void check_everything(struct probe *probe, int64_t now)
 	check_switches(probe);
 	check_usage(probe);
 	check_vcpus(probe);
+	check_why(probe);
 	check_alerts(probe, now, 40);
 	probe->to = oldest - 1;
 
@@ -256,12 +370,13 @@ static void check_everything(struct probe *probe, int64_t now)
 static void every_answer_equals_brute_force(void **state)
 {
 	static const char *const settings[] = { "vcpu_preemption.enabled=no",
+						"vcpu_interrupts.enabled=no",
 						"vcpu_stall.above=40ms", "vcpu_stall.clear_after=0",
 						NULL };
 
 	(void) state;
 	for (guint32 seed = 0; seed < SEEDS; seed++) {
-		struct probe probe;
+		struct probe probe = { 0 };
 
 		rig_open(&probe.rig, settings);
 		probe.rig.host->model.history.limits =
@@ -275,6 +390,7 @@ static void every_answer_equals_brute_force(void **state)
 		/* The window is a small part of the run, so the ring has wrapped many times. */
 		assert_int_in_range(probe.rig.host->model.now - probe.rig.host->model.history.start,
 				    MS(50), MS(MOVES / 10));
+		assert_true(probe.longest_chain >= 3);
 		simulation_release(&probe.simulation);
 		rig_close(&probe.rig);
 	}
