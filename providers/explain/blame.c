@@ -75,7 +75,6 @@ static void identify(const struct model *model, struct blame *blame, const struc
 
 		if (each->last_seen < from || (thread ? thread->serial : 0) != each->serial)
 			continue;
-		each->first_seen = each->first_seen ? each->first_seen : from;
 		each->comm = running_comm(thread, each->last_cpu, each->last_seen);
 		each->tid = thread ? thread->tid : 0;
 		each->pid = thread ? thread->pid : ID_UNKNOWN;

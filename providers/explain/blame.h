@@ -1,6 +1,7 @@
 /* Who held a CPU while a thread waited for it, and who does a CPU's switching. */
 #pragma once
 
+#include "providers/model/interrupt_source.h"
 #include "providers/sched/sched.h"
 
 #define CULPRIT_LIMIT 32
@@ -24,7 +25,8 @@ struct culprit {
 	 * heavy one always gets in and stays. Only `amount`, which is never too high, is shown.
 	 */
 	int64_t weight;
-	int64_t first_seen; /* when the walk began that first met it */
+	source_id softirq;    /* that a ksoftirqd mostly ran; see interrupted_blame_waits() */
+	int64_t softirq_lead; /* its ns, less those of the others */
 	int64_t last_seen;
 	int32_t last_cpu;
 };

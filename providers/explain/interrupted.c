@@ -65,11 +65,11 @@ void interrupted_rank(struct interrupt_tally *tally)
 	qsort(tally->shares, tally->count, sizeof(*tally->shares), compare_shares);
 }
 
-source_id interrupted_daemons_work(const struct interrupts *interrupts, const struct thread *thread,
-				   int64_t from, int64_t to)
+struct source_share interrupted_daemons_work(const struct interrupts *interrupts,
+					     const struct thread *thread, int64_t from, int64_t to)
 {
 	if (!thread || !g_str_has_prefix(comm_string(&thread->comm).text, "ksoftirqd/"))
-		return 0;
+		return (struct source_share){ 0 };
 
 	struct interrupt_tally tally = { 0 };
 
@@ -78,6 +78,32 @@ source_id interrupted_daemons_work(const struct interrupts *interrupts, const st
 	for (size_t i = 0; i < tally.count; i++)
 		if (source_at(&interrupts->sources, tally.shares[i].source)->kind ==
 		    INTERRUPT_SOFTIRQ)
-			return tally.shares[i].source;
-	return 0;
+			return tally.shares[i];
+	return (struct source_share){ 0 };
+}
+
+/* A blame may outlast the history, so each walk votes, and a majority always wins. */
+static void vote(struct culprit *culprit, struct source_share work)
+{
+	culprit->softirq_lead += work.source == culprit->softirq ? work.ns : -work.ns;
+	if (culprit->softirq_lead >= 0)
+		return;
+	culprit->softirq = work.source;
+	culprit->softirq_lead = -culprit->softirq_lead;
+}
+
+void interrupted_blame_waits(const struct interrupts *interrupts, const struct thread *victim,
+			     int64_t from, int64_t to, struct blame *blame)
+{
+	blame_waits(interrupts->vcpus->sched, victim, from, to, blame);
+	for (size_t i = 0; interrupts->cpus->len && i < blame->count; i++) {
+		struct culprit *each = &blame->culprits[i];
+
+		if (each->last_seen > from)
+			vote(each,
+			     interrupted_daemons_work(interrupts,
+						      threads_deref(&interrupts->model->threads,
+								    each->ref, each->last_seen),
+						      from, each->last_seen));
+	}
 }

@@ -26,6 +26,9 @@ void interrupted_add(const struct interrupts *interrupts, const struct thread *t
 /* Sorts the shares, largest first. */
 void interrupted_rank(struct interrupt_tally *tally);
 
-/* If the thread is a ksoftirqd, the softirq that it ran most in (from, to]; otherwise 0. */
-source_id interrupted_daemons_work(const struct interrupts *interrupts, const struct thread *thread,
-				   int64_t from, int64_t to);
+/* If the thread is a ksoftirqd, the softirq that it ran most in (from, to]; otherwise zeroes. */
+struct source_share interrupted_daemons_work(const struct interrupts *interrupts,
+					     const struct thread *thread, int64_t from, int64_t to);
+/* blame_waits(), which also gives each ksoftirqd among the culprits its `softirq`. */
+void interrupted_blame_waits(const struct interrupts *interrupts, const struct thread *victim,
+			     int64_t from, int64_t to, struct blame *blame);

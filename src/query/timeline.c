@@ -69,8 +69,8 @@ static void explain_threads(const struct query *query, struct subject_range *ran
 					     .work = query_work(query) };
 
 	for (guint i = 0; i < MIN(range->threads->len, NAMED_CULPRIT_LIMIT); i++)
-		blame_waits(&view->host->sched, range->threads->pdata[i], query->from, query->to,
-			    &range->blame);
+		interrupted_blame_waits(&view->host->interrupts, range->threads->pdata[i],
+					query->from, query->to, &range->blame);
 	evidence->thread = name_thread(evidence->texts, view, request.thread, query->from);
 	evidence->causes = name_causes(evidence->texts, view, &request, CAUSE_LIMIT, NULL);
 	range->summary =

@@ -255,7 +255,7 @@ json_t *render_holders(const struct view *view, const struct thread *victim, int
 	struct named_blame named;
 
 	if (victim)
-		blame_waits(&view->host->sched, victim, from, to, &blame);
+		interrupted_blame_waits(&view->host->interrupts, victim, from, to, &blame);
 	name_blame(texts, view, &blame, &named);
 	blame_release(&blame);
 	return json_culprits(&named, "held_ns");

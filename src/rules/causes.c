@@ -107,7 +107,8 @@ static struct named_cause name_cause(GStringChunk *texts, const struct view *vie
 			      : interrupted_daemons_work(
 					&view->host->interrupts, cause->holder,
 					MAX(request->from, cause->longest_end - NS_PER_S),
-					cause->longest_end);
+					cause->longest_end)
+					.source;
 	struct named_cause named = {
 		.kind = cause->kind,
 		.ns = cause->ns,

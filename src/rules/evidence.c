@@ -58,17 +58,13 @@ struct named_source name_source(GStringChunk *texts, const struct view *view, so
 static struct named_culprit name_culprit(GStringChunk *texts, const struct view *view,
 					 const struct culprit *culprit)
 {
-	const source_id work = interrupted_daemons_work(
-		&view->host->interrupts,
-		threads_find_life(&view->host->model.threads, culprit->tid, culprit->serial),
-		culprit->first_seen, culprit->last_seen);
 	struct named_culprit named = {
 		{ culprit->tid, culprit->pid, culprit->serial, culprit->comm, culprit->is_vcpu,
 		  culprit->vcpu, .cgroup = name_cgroup(texts, culprit->cgroup),
 		  .priority = culprit->priority },
 		culprit->kind,
 		culprit->amount,
-		name_source(texts, view, work),
+		name_source(texts, view, culprit->softirq),
 	};
 
 	name_process(texts, view, culprit->guest, culprit->program, &named.thread);

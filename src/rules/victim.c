@@ -44,7 +44,7 @@ void victim_blame(const struct rule_run *run, struct finding *finding, const str
 	from = MAX(from, finding->blamed_until);
 	if (from >= to)
 		return;
-	blame_waits(&run->view->host->sched, thread, from, to, &finding->blame);
+	interrupted_blame_waits(&run->view->host->interrupts, thread, from, to, &finding->blame);
 	finding->blamed_until = to;
 }
 

@@ -58,7 +58,11 @@ static void move_switch(struct simulation *simulation, struct moment *now, int32
 					  : pick(simulation, 2) ? SWITCH_BLOCKED
 								: SWITCH_RUNNABLE;
 
-	if (next && !(state_is_waiting(in->state) ? in->cpu == cpu : in->state == THREAD_BLOCKED))
+	for (int tries = 0; tries < 8 && !(state_is_waiting(in->state) && in->cpu == cpu); tries++)
+		in = &now->threads[next = pick(simulation, SIMULATION_TIDS)];
+	if (next &&
+	    !(state_is_waiting(in->state) ? in->cpu == cpu
+					  : in->state == THREAD_BLOCKED && !pick(simulation, 8)))
 		in = &now->threads[next = 0];
 	if (next == prev || out->in_guest || now->interrupts[cpu])
 		return;
@@ -93,6 +97,10 @@ static void move_wake(struct simulation *simulation, struct moment *now, int32_t
 	if (thread->state == THREAD_BLOCKED) {
 		const int32_t from = pick(simulation, SIMULATION_CPUS);
 
+		/* Wakings by threads, and sleeps of many lengths, make for long chains. */
+		if (pick(simulation,
+			 now->running[from] && !now->interrupts[from] ? 1 + tid / 3 : 8))
+			return;
 		thread->waking_source = simulation_source_on(now, from);
 		thread->waker = thread->waking_source ? 0 : now->running[from];
 		thread->state = THREAD_WOKEN;

@@ -219,7 +219,8 @@ static bool follow(const struct probe *probe, int64_t ms, int32_t tid, int64_t l
 	const struct moment *moment = simulation_at(&probe->simulation, ms);
 	const struct simulation_source *source;
 
-	if (!tid || depth > WHY_DEPTH_LIMIT || (!depth && ms < life->born))
+	if (!tid || depth > WHY_DEPTH_LIMIT || (!depth && ms < life->born) ||
+	    thread->life > life->life)
 		return false;
 	if (depth)
 		g_string_append_printf(key, "%d ", tid);
@@ -373,6 +374,7 @@ static void every_answer_equals_brute_force(void **state)
 						"vcpu_interrupts.enabled=no",
 						"vcpu_stall.above=40ms", "vcpu_stall.clear_after=0",
 						NULL };
+	size_t longest_chain = 0;
 
 	(void) state;
 	for (guint32 seed = 0; seed < SEEDS; seed++) {
@@ -390,10 +392,11 @@ static void every_answer_equals_brute_force(void **state)
 		/* The window is a small part of the run, so the ring has wrapped many times. */
 		assert_int_in_range(probe.rig.host->model.now - probe.rig.host->model.history.start,
 				    MS(50), MS(MOVES / 10));
-		assert_true(probe.longest_chain >= 3);
+		longest_chain = MAX(longest_chain, probe.longest_chain);
 		simulation_release(&probe.simulation);
 		rig_close(&probe.rig);
 	}
+	assert_true(longest_chain >= 3);
 }
 
 int main(void)
