@@ -5,6 +5,7 @@ project(schedwatch VERSION 0.1.0 LANGUAGES C
 option(SCHEDWATCH_WERROR "Treat warnings as errors" OFF)
 option(SCHEDWATCH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SCHEDWATCH_FUZZ "Build the fuzzers, which need clang" OFF)
+option(SCHEDWATCH_EBPF "Build the eBPF recorder, if clang and libbpf are there" ON)
 option(BUILD_TESTING "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -43,7 +44,7 @@ find_library(LIBIBERTY iberty REQUIRED)
 # One library per folder; each may use only those above it.
 function(add_layer name folder)
 	file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
-	list(FILTER sources EXCLUDE REGEX "/src/main\\.c$")
+	list(FILTER sources EXCLUDE REGEX "/src/main\\.c$|/recorder/bpf/")
 	add_library(${name} STATIC ${sources})
 	target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
 	target_link_libraries(${name} PUBLIC ${ARGN})
@@ -51,6 +52,7 @@ endfunction()
 add_layer(providers providers PkgConfig::GLIB m)
 add_layer(live live providers PkgConfig::LIVE_LIBS ${LIBEV})
 add_layer(program src live PkgConfig::PROGRAM_LIBS ${LIBIBERTY} Threads::Threads)
+include(live/recorder/probes.cmake)
 
 # The demo's recording is part of the program, so that it is found wherever that is installed.
 set(demo_recording ${PROJECT_SOURCE_DIR}/tests/fixtures/tour.tar.xz)

@@ -1,6 +1,7 @@
 #include "live/tracer/inspect.h"
 
 #include "live/tracer/daemon.h"
+#include "live/tracer/modules.h"
 #include "live/tracer/plan.h"
 #include "live/tracer/relay_link.h"
 #include "live/tracer/tracer_child.h"
@@ -10,7 +11,6 @@
 #include <grp.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #define DEFAULT_TIME_LIMIT_MS 10000
@@ -54,13 +54,6 @@ static void tell(enum finding_level level, const char *subject, const char *form
 	g_vsnprintf(finding.message, sizeof(finding.message), format, arguments);
 	va_end(arguments);
 	send(STDIN_FILENO, &finding, sizeof(finding), MSG_NOSIGNAL);
-}
-
-static bool file_contains(const char *path, const char *text)
-{
-	g_autofree char *contents = NULL;
-
-	return g_file_get_contents(path, &contents, NULL, NULL) && strstr(contents, text);
 }
 
 static void inspect_version(void)
@@ -157,53 +150,26 @@ static bool inspect_permissions(bool alive)
 	return true;
 }
 
-static bool module_is_loaded(const char *module)
-{
-	g_autofree char *path = g_strdelimit(g_strconcat("/sys/module/", module, NULL), "-", '_');
-
-	return g_file_test(path, G_FILE_TEST_IS_DIR);
-}
-
-static bool module_is_installed(const char *module, const char *release)
-{
-	g_autofree char *index = g_strdup_printf("/lib/modules/%s/modules.dep", release);
-	g_autofree char *file = g_strdup_printf("/%s.ko", module);
-
-	return module_is_loaded(module) || file_contains(index, file);
-}
-
 /* Returns whether they are there. */
-static bool inspect_modules(const char *release)
+static bool inspect_modules(void)
 {
 	const char *subject = "kernel modules";
+	struct failure failure;
 
-	if (module_is_loaded("lttng-tracer")) {
-		tell(FINDING_OK, subject, "lttng-modules is loaded");
-	} else if (!module_is_installed("lttng-tracer", release)) {
-		tell(FINDING_FAILURE, subject, "lttng-modules is not installed for Linux %s; %s",
-		     release, CONTROL_REMEDY_MODULES);
-		return false;
-	} else if (file_contains("/proc/sys/kernel/modules_disabled", "1")) {
-		tell(FINDING_FAILURE, subject,
-		     "kernel.modules_disabled is set; start lttng-sessiond earlier in the boot");
-	} else if (file_contains("/sys/module/module/parameters/sig_enforce", "Y") ||
-		   file_contains("/sys/kernel/security/lockdown", "none integrity [") ||
-		   file_contains("/sys/kernel/security/lockdown", "[integrity]")) {
-		tell(FINDING_WARNING, subject,
-		     "this kernel loads signed modules only; if 'modprobe lttng-tracer' fails, "
-		     "enrol the DKMS key with 'mokutil --import /var/lib/dkms/mok.pub'");
-	} else {
-		tell(FINDING_OK, subject, "lttng-modules is installed for Linux %s", release);
-	}
-	return true;
+	if (!modules_can_load(&failure))
+		tell(FINDING_FAILURE, subject, "%s", failure.message);
+	else
+		tell(FINDING_OK, subject, "lttng-modules is %s",
+		     module_is_loaded("lttng-tracer") ? "loaded" : "installed");
+	return module_is_installed("lttng-tracer");
 }
 
 /* `tracepoints` is NULL if no daemon could be asked. */
-static void inspect_probe(const struct probe *probe, event_set wanted_kinds, const char *release,
+static void inspect_probe(const struct probe *probe, event_set wanted_kinds,
 			  const char *const *tracepoints)
 {
 	const event_set bit = EVENT_BIT(probe->kind);
-	const bool installed = module_is_installed(probe->module, release);
+	const bool installed = module_is_installed(probe->module);
 
 	if (tracepoints ? plan_fit_kernel(bit, tracepoints) != 0 : installed)
 		tell(FINDING_OK, probe->subject, "%s is %s", probe->module,
@@ -223,10 +189,8 @@ static void inspect_kernel(event_set wanted_kinds, bool alive)
 	const bool permitted = inspect_permissions(alive);
 	g_auto(GStrv) tracepoints = NULL;
 	struct failure failure;
-	struct utsname system;
 
-	uname(&system);
-	if (!inspect_modules(system.release))
+	if (!inspect_modules())
 		return;
 	/* Asked without the modules loaded, the daemon would load them. */
 	if (permitted && alive && module_is_loaded("lttng-tracer")) {
@@ -238,8 +202,7 @@ static void inspect_kernel(event_set wanted_kinds, bool alive)
 		     "lttng-sessiond has not loaded the modules; restart it without --no-kernel");
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(probes); i++)
-		inspect_probe(&probes[i], wanted_kinds, system.release,
-			      (const char *const *) tracepoints);
+		inspect_probe(&probes[i], wanted_kinds, (const char *const *) tracepoints);
 }
 
 int inspect_child_main(const struct tracer_options *options)

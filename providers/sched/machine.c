@@ -159,11 +159,19 @@ static void for_threads_on(struct sched *sched, const struct cpu *cpu,
 			change(sched, sched->waits.open[i]);
 }
 
+/* No tracepoint fires on a CPU that is offline, so its trace ends in the thread that stopped it. */
+static bool was_offline(const struct cpu *cpu)
+{
+	return cpu->running.thread && !strncmp(cpu->running.thread->comm.text, "migration/", 10);
+}
+
 /* The CPU ran something other than was thought, so nothing about it since then holds. */
 static void on_mismatch(struct sched *sched, struct cpu *cpu)
 {
-	sched->losses.mismatches++;
-	*running_departures(cpu) = DEPARTURES_MISSING;
+	if (!was_offline(cpu)) {
+		sched->losses.mismatches++;
+		*running_departures(cpu) = DEPARTURES_MISSING;
+	}
 	losses_record(sched, cpu, false, cpu->running.since, sched->model->now);
 	for_threads_on(sched, cpu, disbelieve);
 	running_disbelieve(sched->model, cpu);
@@ -424,13 +432,48 @@ static void on_facts(struct sched *sched, struct resolved_event *in)
 		in->thread->priority = in->event->task.priority;
 }
 
+/* False if the CPU is known to run something else. */
+static bool adopt_running(struct sched *sched, struct thread *thread, struct cpu *cpu)
+{
+	if (cpu->running.known)
+		return false;
+	cpu->events++;
+	cpu->running.last_tid = thread->tid;
+	thread->last_run_cpu = cpu->id;
+	running_set(sched->model, cpu, thread, TENURE_KNOWN);
+	return true;
+}
+
+/* It was read at some moment just before, so it only fills in what no event has told. */
+static void on_state(struct sched *sched, struct resolved_event *in)
+{
+	struct thread *thread = in->thread;
+	const enum found_state found = in->event->task.state;
+	struct cpu *cpu = model_cpu(sched->model, in->event->task.target_cpu);
+
+	if (!cpu)
+		cpu = model_add_cpu(sched->model, in->event->task.target_cpu);
+	if (thread->state != THREAD_UNKNOWN || !cpu || !can_follow(sched->model, cpu->id))
+		return;
+	if (found == FOUND_RUNNING && adopt_running(sched, thread, cpu)) {
+		enter(sched, thread, THREAD_RUNNING, cpu->id);
+	} else if (found == FOUND_WAITING) {
+		thread->last_reason = SWITCH_RUNNABLE;
+		enter(sched, thread, THREAD_PREEMPTED, cpu->id);
+	} else if (found == FOUND_BLOCKED || found == FOUND_UNINTERRUPTIBLE) {
+		thread->last_reason =
+			found == FOUND_BLOCKED ? SWITCH_BLOCKED : SWITCH_UNINTERRUPTIBLE;
+		enter(sched, thread, THREAD_BLOCKED, cpu->id);
+	}
+}
+
 void (*const sched_handlers[EVENT_KIND_COUNT])(struct sched *, struct resolved_event *) = {
 	[EVENT_SWITCH] = on_switch,	 [EVENT_WAKING] = on_waking,
 	[EVENT_WAKEUP] = on_wakeup,	 [EVENT_WAKEUP_NEW] = on_wakeup_new,
 	[EVENT_MIGRATE] = on_migrate,	 [EVENT_FORK] = on_fork,
 	[EVENT_EXEC] = on_exec,		 [EVENT_EXIT] = on_exit_event,
 	[EVENT_FREE] = on_free,		 [EVENT_THREAD_DUMP] = on_dump,
-	[EVENT_THREAD_FACTS] = on_facts,
+	[EVENT_THREAD_FACTS] = on_facts, [EVENT_THREAD_STATE] = on_state,
 };
 
 void sched_lose(struct sched *sched, struct cpu *cpu, bool user_space, int64_t until)

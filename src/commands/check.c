@@ -1,20 +1,21 @@
+#include "live/recorder/obstacles.h"
 #include "live/tracer/inspect.h"
+#include "live/tracer/relay_link.h"
 #include "src/commands/commands.h"
 #include "src/commands/monitor.h"
 #include "src/outputs/print.h"
 #include "src/util/json.h"
 #include "src/util/text.h"
-#include "src/watch/local.h"
+#include "src/watch/local_plan.h"
 
 #include <stdio.h>
 
 static const struct cli_command command = {
 	.name = "check",
 	.operands = "[URL]...",
-	.description =
-		"Checks what 'schedwatch watch' would need with the same options: the\n"
-		"configuration, each relay and, with --local or no URL, this machine's LTTng\n"
-		"daemons, permissions, kernel modules and probes. It changes nothing.",
+	.description = "Checks what 'schedwatch watch' would need with the same options: the\n"
+		       "configuration, each relay and, with --local or no URL, which tracer this\n"
+		       "machine would use, why, and what stands in its way. It changes nothing.",
 	.examples = "  sudo schedwatch check\n"
 		    "  schedwatch check --config /etc/schedwatch/schedwatch.conf\n"
 		    "  schedwatch check net://relay\n",
@@ -92,6 +93,58 @@ static void check_relay(struct checklist *checklist, const char *text)
 		       "'schedwatch watch --local --stream-to net://RELAY'");
 }
 
+static void check_recorder(struct checklist *checklist)
+{
+	struct failure failure;
+
+	for (const struct requirement *each = recorder_requirements; each->subject; each++)
+		if (each->is_met(&failure))
+			report(checklist, FINDING_OK, each->subject, each->met);
+		else
+			report(checklist, each->essential ? FINDING_FAILURE : FINDING_WARNING,
+			       each->subject, failure.message);
+}
+
+static void check_destination(struct checklist *checklist, const struct relay_address *control)
+{
+	struct failure failure;
+	struct channel link;
+
+	if (!relay_link_open(&link, control, &failure)) {
+		report(checklist, FINDING_FAILURE, "relay", failure.message);
+		return;
+	}
+
+	g_autofree char *message =
+		g_strdup_printf("lttng-relayd answers at %s port %u", control->name, control->port);
+
+	report(checklist, FINDING_OK, "relay", message);
+	channel_close(&link);
+}
+
+static void check_machine(struct checklist *checklist, const struct config *config)
+{
+	const struct watch_settings *watch = settings_of(&config->settings, &watch_options);
+	const struct analysis_settings *analysis =
+		settings_of(&config->settings, &analysis_options);
+	const struct tracer_choice choice = local_choose_tracer(watch, config->rules);
+	const struct local_plan plan =
+		local_plan(watch, &analysis->reader.calls, config->rules, choice.tracer);
+	const char *reason = choice.reason.message;
+	const size_t cause = strcspn(reason, ";");
+	g_autofree char *message = g_strdup_printf(
+		"%s, since %.*s%s%s", tracer_word(choice.tracer), (int) cause, reason,
+		reason[cause] ? "; to use LTTng instead," : "", reason + cause + !!reason[cause]);
+
+	report(checklist, FINDING_OK, "tracer", message);
+	if (plan.uses_recorder)
+		check_recorder(checklist);
+	if (plan.session.event_kinds)
+		inspect_machine(&plan.session, report, checklist);
+	else if (plan.session.remote)
+		check_destination(checklist, &plan.session.control);
+}
+
 int command_check(int argc, char **argv)
 {
 	const char *const *urls;
@@ -108,15 +161,11 @@ int command_check(int argc, char **argv)
 		return cli_fail(STATUS_USAGE, &failure);
 
 	const struct watch_settings *watch = settings_of(&config->settings, &watch_options);
-	const struct analysis_settings *analysis =
-		settings_of(&config->settings, &analysis_options);
-	const struct tracer_options options =
-		local_tracer_options(watch, &analysis->reader.calls, config->rules);
 	struct checklist checklist = { .as_json = print_wants_json(&config->settings) };
 
 	check_rules(&checklist, config);
 	if (watch->local || !watch->sources->len)
-		inspect_machine(&options, report, &checklist);
+		check_machine(&checklist, config);
 	for (guint i = 0; i < watch->sources->len; i++)
 		check_relay(&checklist, watch->sources->pdata[i]);
 	config_free(config);

@@ -55,7 +55,7 @@ static void follow_urls(void *context)
 static void follow_local(struct fleet *fleet)
 {
 	if (fleet->local && !local_reconfigure(fleet->local)) {
-		for (guint i = 0; i < fleet->relays->len; i++)
+		for (guint i = 0; fleet->local->tracer && i < fleet->relays->len; i++)
 			watched_relay_disown(fleet->relays->pdata[i], fleet->local->tracer);
 		g_clear_pointer(&fleet->local, local_free);
 	}

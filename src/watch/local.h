@@ -1,25 +1,36 @@
-/* --local: the tracer of this machine, as the configuration describes it. */
+/* --local: the tracers of this machine, as the configuration describes them. */
 #pragma once
 
+#include "live/recorder/streamer.h"
 #include "live/tracer/tracer.h"
-#include "src/watch/watch.h"
+#include "src/watch/direct.h"
+#include "src/watch/local_plan.h"
+
+/* What keeps one of the tracers from its work. */
+struct trouble {
+	bool present;
+	struct failure failure;
+};
 
 struct local {
 	const struct watch *watch;
-	struct tracer_options options;
+	enum tracer_name asked, chosen;
+	struct local_plan plan;
+	/* Each is NULL unless the plan has a part for it. */
 	struct tracer *tracer;
-	struct live_url url; /* of its session; only if `has_url` */
+	struct streamer *streamer;
+	struct direct *direct;
+	ev_timer fallback; /* from LTTng to the recorder */
+
+	struct live_url url; /* of its session on a relay; only if `has_url` */
 	bool has_url;
 	void (*on_url)(void *context); /* `url` has been set or changed */
 	void *context;
-	bool was_ready, failing;
-	struct failure failure;
+	bool tracer_was_ready, streamer_was_ready;
+	struct trouble of_tracer, of_recorder;
 	struct health health;
 	struct scope scope;
 };
-
-struct tracer_options local_tracer_options(const struct watch_settings *settings,
-					   const struct call_events *calls, const GPtrArray *rules);
 
 struct local *local_new(const struct watch *watch, void (*on_url)(void *context), void *context);
 void local_free(struct local *local);

@@ -1,6 +1,7 @@
 #include "src/watch/watch.h"
 
 #include "live/system/clock.h"
+#include "src/util/text.h"
 
 #define AT(member) offsetof(struct watch_settings, member)
 
@@ -29,6 +30,30 @@ static bool check_session_name(const char *value, struct failure *failure)
 			   value);
 }
 
+/* `value` is NULL for a flag, and `meaning` is what yes then stands for. */
+static bool take_wish(enum wish *wish, bool meaning, const char *value, struct failure *failure)
+{
+	bool yes = true;
+
+	if (value && text_same_key(value, "auto"))
+		*wish = WISH_NONE;
+	else if (!value || units_parse_switch(value, &yes, failure))
+		*wish = yes == meaning ? WISH_YES : WISH_NO;
+	else
+		return false;
+	return true;
+}
+
+static bool take_interrupts(void *values, const char *value, struct failure *failure)
+{
+	return take_wish(&((struct watch_settings *) values)->interrupts, true, value, failure);
+}
+
+static bool take_no_interrupts(void *values, const char *value, struct failure *failure)
+{
+	return take_wish(&((struct watch_settings *) values)->interrupts, false, value, failure);
+}
+
 static bool finish(void *values, struct failure *failure)
 {
 	const struct watch_settings *settings = values;
@@ -47,6 +72,12 @@ static const struct option_row rows[] = {
 	  FOR_WATCH, OPTION_SWITCH, .offset = AT(local) },
 	{ { "stream-to", "URL", "With --local: only stream, to that relay", 0 },
 	  FOR_WATCH, OPTION_TEXT, AT(stream_to), .check = check_feed_url },
+	{ { "tracer", "auto|lttng|ebpf", "With --local: what traces the kernel", 0 },
+	  FOR_WATCH, OPTION_CHOICE, .offset = AT(tracer) },
+	{ { "interrupts", NULL, "With --local: trace interrupts and wakers (with eBPF)", 0 },
+	  FOR_WATCH, OPTION_ACTION, .act = take_interrupts },
+	{ { "no-interrupts", NULL, "With --local: leave those out (with LTTng)", 0 },
+	  FOR_WATCH, OPTION_ACTION, .act = take_no_interrupts },
 	{ { "kvm-events", NULL, "With --local: trace guest entries and exits too", 0 },
 	  FOR_WATCH, OPTION_SWITCH, .offset = AT(kvm_events) },
 	{ { "domains", "auto|kernel|user|both", "With --local: what to trace", 0 },
@@ -59,8 +90,8 @@ static const struct option_row rows[] = {
 	  FOR_WATCH, OPTION_QUANTITY, AT(local_live_port), "5344", UNIT_COUNT, 1, .most = 65535 },
 	{ { "live-timer", "TIME", "With --local: how often data is sent (100ms)", 0 },
 	  FOR_WATCH, OPTION_QUANTITY, AT(live_timer), "100ms", UNIT_DURATION, 1e6, .most = 60e9 },
-	{ { "disk-limit", "SIZE", "With --local: the most disk on the relay (1GiB)", 0 },
-	  FOR_WATCH, OPTION_QUANTITY, AT(disk_limit), "1GiB", UNIT_BYTES, 0x1p20, .most = 1e18 },
+	{ { "disk-limit", "SIZE", "With --local: the most disk that a relay takes", 0 },
+	  FOR_WATCH, OPTION_QUANTITY, AT(disk_limit), NULL, UNIT_BYTES, 0x1p20, .most = 1e18 },
 	{ .uses = 0 },
 };
 /* clang-format on */

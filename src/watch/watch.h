@@ -10,12 +10,27 @@ enum domains {
 	DOMAINS_BOTH,
 };
 
+enum tracer_name {
+	TRACER_AUTO, /* LTTng where its kernel modules load, and otherwise the recorder */
+	TRACER_LTTNG,
+	TRACER_EBPF,
+};
+
+/* Of a switch whose default depends on something else. */
+enum wish {
+	WISH_NONE,
+	WISH_NO,
+	WISH_YES,
+};
+
 /* Durations are in ns and sizes in bytes. */
 struct watch_settings {
 	GPtrArray *sources; /* URLs */
 	bool until_end;
 
 	bool local, kvm_events;
+	enum tracer_name tracer;
+	enum wish interrupts;
 	enum domains domains;
 	char *stream_to, *local_session, *local_relay;
 	double local_live_port, live_timer, disk_limit;

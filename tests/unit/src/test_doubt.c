@@ -1,5 +1,5 @@
 /* Schedules and traces that invite a false alert, a guess, or silence. */
-#include "src/watch/local.h"
+#include "src/watch/local_plan.h"
 #include "tests/unit/src/rig.h"
 
 #define VCPU 11
@@ -245,8 +245,9 @@ static void local_tracing_finds_unnamed_vcpus_cheaply(void **state)
 	const struct rig *rig = *state;
 	const struct analysis *analysis = &rig->monitor.analysis;
 	const struct tracer_options options =
-		local_tracer_options(settings_of(&rig->monitor.config->settings, &watch_options),
-				     &analysis->settings->reader.calls, analysis->alerts.rules);
+		local_plan(settings_of(&rig->monitor.config->settings, &watch_options),
+			   &analysis->settings->reader.calls, analysis->alerts.rules, TRACER_LTTNG)
+			.session;
 
 	assert_true(options.event_kinds & EVENT_BIT(EVENT_KVM_OTHER));
 	assert_false(options.event_kinds & EVENT_BIT(EVENT_KVM_EXIT));
