@@ -95,6 +95,12 @@ static inline bool model_lacks(const struct model *model, event_set kinds)
 	return model->kinds & EVENT_BIT(EVENT_SWITCH) && !(model->kinds & kinds);
 }
 
+/* Whether the kernel's tracer is the eBPF recorder, which alone tells the threads' true states. */
+static inline bool model_is_recorders(const struct model *model)
+{
+	return model->kinds & EVENT_BIT(EVENT_THREAD_STATE);
+}
+
 /* NULL if there can be no such CPU. */
 struct cpu *model_add_cpu(struct model *model, int32_t id);
 void model_forget_thread(struct model *model, struct thread *thread);

@@ -67,31 +67,37 @@ static char *session_word(const struct situation *situation)
 	return text_shell_word(situation->scope->view.session_name);
 }
 
-/* The command that enables the kernel events which follow it. */
-static void add_enabling(GString *out, const struct situation *situation)
+/* How to have those kernel events. The recorder leaves out only what goes with interrupts. */
+static void add_enabling(GString *out, const struct situation *situation, const char *events)
 {
+	if (model_is_recorders(&situation->host->model)) {
+		g_string_append(out, "on the traced host, run schedwatch without --no-interrupts");
+		return;
+	}
+
 	const bool named = *situation->channel && strcmp(situation->channel, "channel0") != 0;
 	g_autofree char *session = session_word(situation);
 	g_autofree char *channel = text_shell_word(situation->channel);
 
 	g_string_append_printf(
-		out, "on the traced host, run: lttng enable-event --kernel --session=%s%s%s",
-		session, named ? " --channel=" : "", named ? channel : "");
+		out, "on the traced host, run: lttng enable-event --kernel --session=%s%s%s %s",
+		session, named ? " --channel=" : "", named ? channel : "", events);
 }
 
 /* Returns the gravest lack for those topics, or NULL, and appends the remedy for all of them. */
 static const struct need *find_lack(const struct situation *situation, unsigned topics,
 				    GString *remedy)
 {
+	g_autoptr(GString) events = g_string_new(NULL);
 	const struct need *gravest = NULL;
 
-	add_enabling(g_string_append(remedy, "for lack of events; "), situation);
 	for (const struct need *need = needs; need < needs + G_N_ELEMENTS(needs); need++) {
 		if (!(need->topic & topics) || situation->host->model.kinds & need->any_of)
 			continue;
-		g_string_append_printf(remedy, "%c%s", gravest ? ',' : ' ', need->events);
+		g_string_append_printf(events, "%s%s", gravest ? "," : "", need->events);
 		gravest = gravest ? gravest : need;
 	}
+	add_enabling(g_string_append(remedy, "for lack of events; "), situation, events->str);
 	return gravest;
 }
 
@@ -130,6 +136,7 @@ static char *find_call_events(const struct situation *situation, GPtrArray **rul
 			       names, session, events);
 }
 
+/* The recorder knows a vCPU whatever its name, so with it there simply are none. */
 static char *find_no_vcpus(const struct situation *situation, GPtrArray **rules)
 {
 	const struct host *host = situation->host;
@@ -139,7 +146,8 @@ static char *find_no_vcpus(const struct situation *situation, GPtrArray **rules)
 	(void) rules;
 	if (!(situation->ending || waited) || !(situation->scope->topics & TOPIC_VCPUS) ||
 	    !(host->model.kinds & EVENT_BIT(EVENT_SWITCH)) || !host->model.used_events ||
-	    host->vcpus.present.length || host->vcpus.departed.length)
+	    host->vcpus.present.length || host->vcpus.departed.length ||
+	    model_is_recorders(&host->model))
 		return NULL;
 
 	g_autofree char *names = name_rules_using(situation, TOPIC_VCPUS);
@@ -236,11 +244,13 @@ static char *find_no_interrupts(const struct situation *situation, GPtrArray **r
 
 	GString *hint =
 		g_string_new("interrupts are not traced, so vcpu_interrupts cannot fire and "
-			     "'query why' sees less; use --interrupts or, ");
+			     "'query why' sees less; ");
 
 	*rules = g_ptr_array_new();
-	add_enabling(hint, situation);
-	g_string_append(hint, " 'sched_waking,irq_handler_*,irq_softirq_e*," VECTOR_PREFIX "*'");
+	if (!model_is_recorders(&host->model))
+		g_string_append(hint, "use --interrupts or, ");
+	add_enabling(hint, situation,
+		     "'sched_waking,irq_handler_*,irq_softirq_e*," VECTOR_PREFIX "*'");
 	return g_string_free(hint, FALSE);
 }
 

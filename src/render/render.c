@@ -126,9 +126,9 @@ static void put_evidence(json_t *object, const struct evidence *evidence)
 		put_call(object, evidence);
 		break;
 	case EVIDENCE_LOSS:
-		json_put_count(object, "lost_events", evidence->loss.events);
-		json_put_count(object, "lost_packets", evidence->loss.packets);
-		if (!evidence->loss.events)
+		json_put_count(object, "lost_events", evidence->loss.totals.events);
+		json_put_count(object, "lost_packets", evidence->loss.totals.packets);
+		if (!evidence->loss.totals.events)
 			json_put(object, "value", json_null());
 		break;
 	case EVIDENCE_OUTAGE:

@@ -20,6 +20,15 @@ static const char *const loss_remedies[LOSS_CAUSE_COUNT] = {
 		"a stream fell silent, so check for an offline CPU or a stuck lttng-consumerd",
 };
 
+/* In place of those, where the eBPF recorder has none of LTTng's knobs. */
+static const char *const recorder_remedies[LOSS_CAUSE_COUNT] = {
+	[LOSS_EVENTS] = "the recorder or its relay fell behind, so give schedwatch more CPU on the "
+			"traced host, check the relay, or use --no-interrupts",
+	[LOSS_PACKETS] = "packets were overwritten before they were read, so raise --disk-limit on "
+			 "the traced host",
+	[LOSS_STALL] = "a stream fell silent, so check schedwatch on the traced host",
+};
+
 static void add_holder(GString *out, const struct named_blame *blame)
 {
 	g_string_append(out, "; ");
@@ -159,7 +168,7 @@ static void tell_call(GString *out, const struct evidence *evidence, double ns)
 
 static void tell_loss(GString *out, const struct evidence *evidence, double events)
 {
-	const struct loss_totals *lost = &evidence->loss;
+	const struct loss_totals *lost = &evidence->loss.totals;
 
 	(void) events;
 	g_string_append(out, "the trace lost ");
@@ -172,7 +181,11 @@ static void tell_loss(GString *out, const struct evidence *evidence, double even
 				       lost->packets, lost->packets == 1 ? "" : "s");
 	for (size_t cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
 		if (lost->reports[cause])
-			g_string_append_printf(out, "; %s", loss_remedies[cause]);
+			g_string_append_printf(out, "; %s",
+					       evidence->loss.by_recorder &&
+							       recorder_remedies[cause]
+						       ? recorder_remedies[cause]
+						       : loss_remedies[cause]);
 }
 
 static void tell_outage(GString *out, const struct evidence *evidence, double ns)

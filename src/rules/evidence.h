@@ -128,7 +128,10 @@ struct evidence {
 			bool has_split;	   /* the kernel's trace knows the thread */
 			struct time_split split;
 		} call;
-		struct loss_totals loss;
+		struct {
+			struct loss_totals totals;
+			bool by_recorder; /* rather than by LTTng */
+		} loss;
 		struct {
 			const char *url;
 			const char *problem; /* NULL if it is only silent */

@@ -56,13 +56,14 @@ static void describe(const struct rule_run *run, const struct finding *finding,
 		     struct evidence *evidence)
 {
 	const struct marks *marks = run->state;
+	struct loss_totals *lost = &evidence->loss.totals;
 
 	(void) finding;
-	evidence->loss.events = marks->seen.events - marks->before.events;
-	evidence->loss.packets = marks->seen.packets - marks->before.packets;
+	lost->events = marks->seen.events - marks->before.events;
+	lost->packets = marks->seen.packets - marks->before.packets;
 	for (size_t cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-		evidence->loss.reports[cause] =
-			marks->seen.reports[cause] - marks->before.reports[cause];
+		lost->reports[cause] = marks->seen.reports[cause] - marks->before.reports[cause];
+	evidence->loss.by_recorder = model_is_recorders(&run->view->host->model);
 }
 
 static void conclude(const struct rule_run *run, const struct finding *finding,
