@@ -184,9 +184,8 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	}
 }
 
-static void note_missing_files(struct reader *reader, const char *directory)
+static void note_missing_files(struct reader *reader, const char *directory, char **names)
 {
-	g_auto(GStrv) names = recording_list_missing(directory);
 	struct identity identity;
 
 	if (!*names)
@@ -216,7 +215,8 @@ static void start_recording(struct reader *reader, const struct source_sink *sin
 	struct failure failure;
 
 	for (guint i = 0; i < directories->len && !reader->handovers_left; i++)
-		note_missing_files(reader, directories->pdata[i]);
+		note_missing_files(reader, directories->pdata[i],
+				   reader->recording.missing->pdata[i]);
 	/* What neither can read gets the same message, whichever was chosen. */
 	for (guint i = 0; i < directories->len; i++) {
 		g_autoptr(GString) text = g_string_new(NULL);
@@ -298,7 +298,7 @@ static void close_reader(struct source *source)
 
 	ev_timer_stop(reader->loop, &reader->start);
 	g_clear_pointer(&reader->inner, source_close);
-	g_clear_pointer(&reader->recording.directories, g_ptr_array_unref);
+	recording_clear(&reader->recording);
 	g_array_unref(reader->domains);
 	g_array_unref(reader->missing);
 	twins_free(reader->twins);
@@ -333,8 +333,7 @@ struct source *reader_open_recording(struct ev_loop *loop, const struct recordin
 {
 	struct reader *reader = reader_new(loop, options, sink);
 
-	reader->recording = *recording;
-	reader->recording.directories = g_ptr_array_ref(recording->directories);
+	recording_share(&reader->recording, recording);
 	return &reader->source;
 }
 

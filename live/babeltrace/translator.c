@@ -25,6 +25,7 @@ struct translator {
 	bool live;
 	GHashTable *catalogs; /* const bt_trace * to struct catalog */
 	GHashTable *streams;  /* const bt_stream * to struct stream_state */
+	size_t leading;	      /* those of them that have had a packet, less the inventory's */
 };
 
 struct translator *translator_new(const struct read_request *request, struct outbox *outbox)
@@ -230,6 +231,7 @@ static void end_stream(struct translator *translator, const bt_stream *source)
 	if (translator->live && catalog_is_per_process(stream->catalog) &&
 	    translator->outbox->newest)
 		add_loss(translator, stream, &(struct loss){ .cause = LOSS_CLOSED }, UNTIMED);
+	translator->leading -= stream->had_packet && !is_inventory(stream);
 	g_hash_table_remove(translator->streams, source);
 	if (!g_hash_table_find(translator->streams, is_of_trace, trace))
 		g_hash_table_remove(translator->catalogs, trace);
@@ -258,6 +260,7 @@ static void begin_packet(struct translator *translator, const bt_packet *packet,
 	/* A viewer has every stream from the moment it attaches. */
 	if (!stream->had_packet && !translator->live)
 		add_mark(translator, stream, EVENT_STREAM_BEGIN, time);
+	translator->leading += !stream->had_packet && !is_inventory(stream);
 	stream->had_packet = true;
 	for (size_t i = 0; i < stream->loss_count; i++)
 		add_loss(translator, stream, &stream->losses[i], time);
@@ -279,6 +282,9 @@ static void take_event(struct translator *translator, const bt_event *event, int
 	if (time == UNTIMED)
 		outbox_fail(translator->outbox, SOURCE_BROKEN,
 			    "an event's time is out of range; " DAMAGE_REMEDY);
+	/* A ring holds more of the inventory than of the events that it accompanies. */
+	if (!translator->live && !translator->leading && is_inventory(stream))
+		return;
 	/* Metadata can grow between any two reads from the relay. */
 	if (translator->live)
 		catalog_refresh(stream->catalog);

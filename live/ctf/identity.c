@@ -29,6 +29,8 @@ void identity_read(const char *directory, struct identity *identity)
 		  sizeof(identity->created));
 	copy_text(identity->domain, metadata.environment.domain, sizeof(identity->domain));
 	identity->clock = metadata.clock;
+	identity->is_own = metadata.environment.schedwatch_version != NULL;
+	identity->is_inventory = environment_is_inventory(&metadata.environment);
 	identity->is_ctf_2 = parser.ctf2;
 	parser_clear(&parser);
 	metadata_clear(&metadata);
@@ -42,6 +44,11 @@ struct boot_id identity_of_this_boot(void)
 	if (g_file_get_contents("/proc/sys/kernel/random/boot_id", &text, NULL, NULL))
 		uuid_from_text(g_strchomp(text), boot.bytes);
 	return boot;
+}
+
+bool identity_is_inventory_stream(const struct identity *identity, const char *name)
+{
+	return identity->is_own && g_str_has_prefix(name, HOST_STREAM);
 }
 
 bool identity_same_trace(const struct identity *a, const struct identity *b)

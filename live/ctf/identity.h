@@ -13,6 +13,8 @@ struct identity {
 	char created[32];
 	char domain[16];
 	struct clock_declaration clock; /* nanoseconds from the epoch, unless it says otherwise */
+	bool is_own;			/* schedwatch wrote it */
+	bool is_inventory;		/* beside an LTTng session */
 	bool is_ctf_2;
 	size_t length; /* of the metadata's text */
 };
@@ -21,6 +23,9 @@ void identity_read(const char *directory, struct identity *identity);
 
 /* The id of this machine's boot, which is the UUID of its traces' clocks. Unknown without /proc. */
 struct boot_id identity_of_this_boot(void);
+
+/* Whether a stream of this trace, or one of its files, is the inventory's. */
+bool identity_is_inventory_stream(const struct identity *identity, const char *name);
 
 /* Whether both have a uuid, and the same. */
 bool identity_same_trace(const struct identity *a, const struct identity *b);

@@ -88,9 +88,13 @@ void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t coun
 	merge->successors = g_renew(uint64_t, merge->successors, count);
 	if (!merge->text)
 		merge->text = g_string_new(NULL);
+	merge->leading = 0;
+	for (size_t i = 0; i < count; i++)
+		merge->leading += !lanes[i]->finished && !lanes[i]->aside;
 	merge->plain_kinds = 0;
 	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
-		if (event_traits[kind].domain != DOMAIN_NONE && !event_traits[kind].text_offset)
+		if (event_traits[kind].domain != DOMAIN_NONE &&
+		    event_traits[kind].domain != DOMAIN_HOST && !event_traits[kind].text_offset)
 			merge->plain_kinds |= EVENT_BIT(kind);
 	rebuild(merge);
 }
@@ -164,6 +168,7 @@ static bool refill(struct merge *merge, struct lane *lane)
 	const enum lane_state state = lane->refill(lane);
 
 	lane->finished = state == LANE_FINISHED;
+	merge->leading -= lane->finished && !lane->aside;
 	return state != LANE_STARVED || lane->head->time != promise;
 }
 
@@ -172,7 +177,7 @@ enum merge_status merge_run(struct merge *merge)
 	g_string_truncate(merge->text, 0);
 	for (unsigned refills = 0; refills < REFILL_LIMIT && merge->text->len < BATCH_TEXT_LIMIT;) {
 		merge_plain_events(merge);
-		if (merge->tree[0] == NO_KEY)
+		if (!merge->leading)
 			return MERGE_FINISHED;
 		if (merge->count == BATCH_SIZE)
 			break;
@@ -183,9 +188,13 @@ enum merge_status merge_run(struct merge *merge)
 
 		const size_t index = merge->tree[0] & INDEX_MASK;
 		struct lane *lane = merge->lanes[index];
+		const bool too_early = lane->aside && !merge->time;
 
-		merge->time = MAX(merge->time, lane->head->time);
-		if (lane->head->kind != EVENT_TIME) {
+		if (!too_early)
+			merge->time = MAX(merge->time, lane->head->time);
+		if (lane->head->kind != EVENT_TIME && too_early) {
+			lane->head++;
+		} else if (lane->head->kind != EVENT_TIME) {
 			merge_other_event(merge, lane);
 		} else if (refill(merge, lane)) {
 			refills++;

@@ -21,6 +21,9 @@ struct lane {
 	const struct event *head;
 	struct run run;
 	bool finished;
+	/* It only accompanies the others: what it has from before they begin or after is left out.
+	 */
+	bool aside;
 	enum lane_state (*refill)(struct lane *lane);
 };
 
@@ -28,6 +31,7 @@ struct lane {
 struct merge {
 	struct lane **lanes; /* earlier ones win ties */
 	size_t lane_count;
+	size_t leading;	      /* those that are neither finished nor aside */
 	uint64_t *tree;	      /* the winner, then the loser of each match */
 	uint64_t *successors; /* by lane: the key of what follows its head */
 	size_t leaves;
@@ -46,12 +50,12 @@ struct merge {
 enum merge_status {
 	MERGE_MORE,
 	MERGE_STARVED,
-	MERGE_FINISHED, /* every lane is */
+	MERGE_FINISHED, /* every lane is, unless it is aside */
 };
 
 void merge_clear(struct merge *merge);
 
-/* Sets the lanes. Call it too when a lane's head has changed outside its refill(). */
+/* Sets the lanes. Call it too when a lane has changed outside its refill(). */
 void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t count);
 
 /* Adds to the batch until it is full, or a fraction of a millisecond's work has been done. */

@@ -135,6 +135,7 @@ struct file_stream *file_stream_new(struct trace_file *const *files, size_t coun
 	stream_init(&self->stream, files[0]->trace, files[0]->path, refill);
 	if (files[0]->first.class)
 		self->stream.cpu = files[0]->first.cpu;
+	self->stream.lane.aside = stream_is_inventory(&self->stream);
 	self->stream.sound_until = start;
 	self->files = files;
 	self->file_count = count;

@@ -138,12 +138,45 @@ static bool belongs(const struct session_run *run, const struct identity *trace)
 	       !strcmp(run->first.created, trace->created);
 }
 
-static void add_trace(GPtrArray *runs, const char *directory)
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(char *const *) a, *(char *const *) b);
+}
+
+static GStrv list_missing(const char *directory, const struct identity *trace)
+{
+	g_autofree char *folder = g_build_filename(directory, "index", NULL);
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	GPtrArray *missing = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+
+	for (const char *name; listing && (name = g_dir_read_name(listing));) {
+		if (*name == '.' || !g_str_has_suffix(name, ".idx") ||
+		    identity_is_inventory_stream(trace, name))
+			continue;
+
+		g_autofree char *index = g_build_filename(folder, name, NULL);
+		g_autofree char *stream = g_strndup(name, strlen(name) - strlen(".idx"));
+		struct stat status;
+
+		if (!holds(directory, stream, G_FILE_TEST_EXISTS) && !stat(index, &status) &&
+		    status.st_size > (off_t) sizeof(struct index_header))
+			g_ptr_array_add(missing, g_steal_pointer(&stream));
+	}
+	g_ptr_array_sort(missing, compare_texts);
+	return (GStrv) g_ptr_array_free(missing, FALSE);
+}
+
+static void add_directory(const struct recording *recording, const char *directory,
+			  const struct identity *trace)
+{
+	g_ptr_array_add(recording->directories, g_strdup(directory));
+	g_ptr_array_add(recording->missing, list_missing(directory, trace));
+}
+
+static void add_trace(GPtrArray *runs, const char *directory, struct identity trace)
 {
 	struct session_run *run = NULL;
-	struct identity trace;
 
-	identity_read(directory, &trace);
 	if (!*trace.host)
 		g_strlcpy(trace.host, UNKNOWN_HOST, sizeof(trace.host));
 	if (!*trace.name)
@@ -158,18 +191,58 @@ static void add_trace(GPtrArray *runs, const char *directory)
 		g_strlcpy(run->recording.host, trace.host, sizeof(run->recording.host));
 		g_strlcpy(run->recording.session, trace.name, sizeof(run->recording.session));
 		run->recording.directories = g_ptr_array_new_with_free_func(g_free);
+		run->recording.missing =
+			g_ptr_array_new_with_free_func((GDestroyNotify) g_strfreev);
 		g_ptr_array_add(runs, run);
 	}
 	if (is_kernel(&trace))
 		run->kernel = trace;
-	g_ptr_array_add(run->recording.directories, g_strdup(directory));
+	add_directory(&run->recording, directory, &trace);
 }
 
-static void recording_free(void *pointer)
+static bool lies_beside(const struct session_run *run, const char *directory)
 {
-	struct recording *recording = pointer;
+	g_autofree char *folder = g_path_get_dirname(directory);
 
-	g_ptr_array_unref(recording->directories);
+	for (guint i = 0; i < run->recording.directories->len; i++) {
+		g_autofree char *other = g_path_get_dirname(run->recording.directories->pdata[i]);
+
+		if (!strcmp(folder, other))
+			return true;
+	}
+	return false;
+}
+
+/* It is no recording by itself. Its writer's time zone need not be LTTng's, but its folder is. */
+static void add_inventory(const GPtrArray *runs, const char *directory,
+			  const struct identity *trace)
+{
+	for (guint i = runs->len; i--;) {
+		const struct session_run *run = runs->pdata[i];
+
+		if (belongs(run, trace) || lies_beside(run, directory)) {
+			add_directory(&run->recording, directory, trace);
+			return;
+		}
+	}
+}
+
+void recording_share(struct recording *copy, const struct recording *recording)
+{
+	*copy = *recording;
+	g_ptr_array_ref(copy->directories);
+	g_ptr_array_ref(copy->missing);
+}
+
+void recording_clear(struct recording *recording)
+{
+	g_clear_pointer(&recording->directories, g_ptr_array_unref);
+	g_clear_pointer(&recording->missing, g_ptr_array_unref);
+}
+
+static void recording_free(void *recording)
+{
+	recording_clear(recording);
 	g_free(recording);
 }
 
@@ -183,36 +256,22 @@ GPtrArray *recording_find(const char *const *roots, struct failure *failure)
 		if (!search_root(&search, *roots, failure))
 			return NULL;
 
-	GPtrArray *recordings = g_ptr_array_new_with_free_func(recording_free);
+	g_autoptr(GPtrArray) recordings = g_ptr_array_new_with_free_func(recording_free);
+	g_autofree struct identity *identities = g_new(struct identity, traces->len);
 
-	for (guint i = 0; i < traces->len; i++)
-		add_trace(recordings, traces->pdata[i]);
-	return recordings;
-}
-
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(char *const *) a, *(char *const *) b);
-}
-
-GStrv recording_list_missing(const char *directory)
-{
-	g_autofree char *folder = g_build_filename(directory, "index", NULL);
-	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-	GPtrArray *missing = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-
-	for (const char *name; listing && (name = g_dir_read_name(listing));) {
-		if (*name == '.' || !g_str_has_suffix(name, ".idx"))
-			continue;
-
-		g_autofree char *index = g_build_filename(folder, name, NULL);
-		g_autofree char *stream = g_strndup(name, strlen(name) - strlen(".idx"));
-		struct stat status;
-
-		if (!holds(directory, stream, G_FILE_TEST_EXISTS) && !stat(index, &status) &&
-		    status.st_size > (off_t) sizeof(struct index_header))
-			g_ptr_array_add(missing, g_steal_pointer(&stream));
+	for (guint i = 0; i < traces->len; i++) {
+		identity_read(traces->pdata[i], &identities[i]);
+		if (!identities[i].is_inventory)
+			add_trace(recordings, traces->pdata[i], identities[i]);
 	}
-	g_ptr_array_sort(missing, compare_texts);
-	return (GStrv) g_ptr_array_free(missing, FALSE);
+	for (guint i = 0; i < traces->len; i++)
+		if (identities[i].is_inventory)
+			add_inventory(recordings, traces->pdata[i], &identities[i]);
+	if (recordings->len)
+		return g_steal_pointer(&recordings);
+	failure_set(failure,
+		    "%s is only a host's inventory; name the directory that also holds its kernel "
+		    "trace",
+		    (const char *) traces->pdata[0]);
+	return NULL;
 }

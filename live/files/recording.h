@@ -10,6 +10,9 @@ struct recording {
 	char host[HOST_NAME_SIZE];
 	char session[SESSION_NAME_SIZE];
 	GPtrArray *directories; /* char *: each holds a `metadata` file. Never changed, so shared */
+	/* A GStrv for each: the stream files that its index lists packets of, and that are not
+	 * there. */
+	GPtrArray *missing;
 };
 
 /*
@@ -18,5 +21,6 @@ struct recording {
  */
 GPtrArray *recording_find(const char *const *roots, struct failure *failure);
 
-/* The names of a trace's stream files that its index lists packets of, and that are not there. */
-GStrv recording_list_missing(const char *directory);
+/* Makes `copy` share what `recording` holds, until recording_clear(). That accepts a zeroed one. */
+void recording_share(struct recording *copy, const struct recording *recording);
+void recording_clear(struct recording *recording);

@@ -16,7 +16,7 @@ struct files_source {
 	struct ev_loop *loop;
 	struct source_sink sink;
 	struct call_events calls;
-	GPtrArray *directories;
+	struct recording recording;
 	ev_idle work;
 
 	bool opened;
@@ -48,7 +48,8 @@ static enum metadata_status load_trace(struct files_source *self, const char *di
 static void add_file(struct files_source *self, guint directory, struct trace *trace,
 		     const char *name, bool missing)
 {
-	g_autofree char *path = g_build_filename(self->directories->pdata[directory], name, NULL);
+	g_autofree char *path =
+		g_build_filename(self->recording.directories->pdata[directory], name, NULL);
 	struct stat status = { 0 };
 
 	/* One that is missing is as one that has been cut to nothing. */
@@ -75,16 +76,14 @@ static bool add_files(struct files_source *self, guint directory, struct trace *
 		      struct failure *failure)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(GDir) listing = g_dir_open(self->directories->pdata[directory], 0, &error);
+	g_autoptr(GDir) listing =
+		g_dir_open(self->recording.directories->pdata[directory], 0, &error);
 
 	if (!listing)
 		return failure_set(failure, "%s; check its permissions", error->message);
 	for (const char *name; !self->pool.failed && (name = g_dir_read_name(listing));)
 		add_file(self, directory, trace, name, false);
-
-	g_auto(GStrv) missing = recording_list_missing(self->directories->pdata[directory]);
-
-	for (char **name = missing; *name; name++)
+	for (char **name = self->recording.missing->pdata[directory]; *name; name++)
 		add_file(self, directory, trace, *name, true);
 	*failure = self->pool.failure;
 	return !self->pool.failed;
@@ -92,8 +91,8 @@ static bool add_files(struct files_source *self, guint directory, struct trace *
 
 static enum metadata_status load_traces(struct files_source *self, struct failure *failure)
 {
-	char *const *directories = (char *const *) self->directories->pdata;
-	const guint count = self->directories->len;
+	char *const *directories = (char *const *) self->recording.directories->pdata;
+	const guint count = self->recording.directories->len;
 	g_autofree size_t *leaders = identity_find_leaders(directories, count);
 	g_autoptr(GPtrArray) by_leader = g_ptr_array_new();
 
@@ -314,7 +313,7 @@ static void files_close(struct source *source)
 	g_ptr_array_unref(self->streams);
 	g_ptr_array_unref(self->files);
 	g_ptr_array_unref(self->traces);
-	g_ptr_array_unref(self->directories);
+	recording_clear(&self->recording);
 	g_free(self);
 }
 
@@ -333,7 +332,7 @@ struct source *files_open(struct ev_loop *loop, const struct recording *recordin
 	self->loop = loop;
 	self->sink = *sink;
 	self->calls = *calls;
-	self->directories = g_ptr_array_ref(recording->directories);
+	recording_share(&self->recording, recording);
 	self->traces = g_ptr_array_new_with_free_func((GDestroyNotify) trace_free);
 	self->files = g_ptr_array_new_with_free_func((GDestroyNotify) trace_file_free);
 	self->streams = g_ptr_array_new_with_free_func((GDestroyNotify) file_stream_free);

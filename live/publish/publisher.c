@@ -232,6 +232,12 @@ static void on_cut(struct ev_loop *loop, ev_timer *timer, int events)
 	send_next(publisher);
 }
 
+void publisher_hold(struct publisher *publisher, const struct event_batch *batch)
+{
+	if (publisher->spool)
+		spool_write(publisher->spool, batch);
+}
+
 void publisher_write(struct publisher *publisher, const struct event_batch *batch)
 {
 	if (!publisher->spool)

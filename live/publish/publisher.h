@@ -56,6 +56,8 @@ struct publisher *publisher_open(struct ev_loop *loop, const struct publisher_op
  * An EVENT_LOSS on a CPU, or on ID_UNKNOWN for all, reaches readers as events discarded there.
  */
 void publisher_write(struct publisher *publisher, const struct event_batch *batch);
+/* The same, but leaves the sending to the next publisher_write(), and so keeps to its beat. */
+void publisher_hold(struct publisher *publisher, const struct event_batch *batch);
 
 /* Whether the latest failure is one that only the operator can mend: a disk limit too small. */
 bool publisher_needs_operator(const struct publisher *publisher);

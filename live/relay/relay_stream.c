@@ -344,7 +344,7 @@ static void take_next_index(struct relay_stream *self, const struct viewer_reply
 		self->errors = 0;
 	else
 		self->errors++;
-	if (reply->status == VIEWER_OK)
+	if (reply->status == VIEWER_OK && !relay_stream_is_aside(self))
 		self->link->last_packet_at = self->link->now;
 	self->due = self->drained && !self->hung_up ? next_poll(self) : 0;
 }
@@ -406,7 +406,7 @@ static bool is_premature(const struct relay_stream *self, const struct packet *h
 {
 	const struct stream *stream = &self->stream;
 
-	return header->begin > self->link->merge->time && !stream->damaged &&
+	return header->begin > self->link->merge->time && !stream->damaged && !stream->lane.aside &&
 	       (!stream->packet.class || header->begin - stream->packet.end > SUSPECT_GAP);
 }
 
@@ -512,7 +512,7 @@ static enum lane_state await_packet(struct relay_stream *self, int64_t *promise)
 	if (stream->lane.run.count)
 		return LANE_MOVED;
 	/* The last time of a stream counts, even if it ends before the merge gets to ask. */
-	if (!stream->damaged && horizon > now) {
+	if (!stream->damaged && horizon > MAX(now, *promise)) {
 		*promise = horizon;
 		return LANE_MOVED;
 	}

@@ -27,6 +27,7 @@ struct relay_domain {
 	int64_t period; /* its live timer, within bounds */
 	bool from_start;
 	bool attached, closed;
+	bool has_inventory, has_others; /* among its traces */
 	bool foreign; /* another boot's. It is detached, so its ids may be another viewer's */
 	bool asking;
 	bool announced;	 /* the relay has said that there are new streams */
@@ -144,6 +145,12 @@ int64_t relay_stream_horizon(const struct relay_stream *self);
 
 /* The newest time that it is known to have on the relay, or 0. */
 int64_t relay_stream_newest(const struct relay_stream *self);
+
+/* Whether it is the inventory, as far as the metadata has shown. */
+static inline bool relay_stream_is_aside(const struct relay_stream *self)
+{
+	return stream_is_inventory(&self->stream);
+}
 
 /* The step that is `steps` after the one nearest to `now`. */
 static inline int64_t steps_from(int64_t now, int64_t period, int64_t steps)

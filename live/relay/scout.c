@@ -7,9 +7,12 @@
 
 static bool has_backlog(const GPtrArray *streams)
 {
-	for (guint i = 0; i < streams->len; i++)
-		if (!((const struct relay_stream *) streams->pdata[i])->drained)
+	for (guint i = 0; i < streams->len; i++) {
+		const struct relay_stream *stream = streams->pdata[i];
+
+		if (!stream->drained && !relay_stream_is_aside(stream))
 			return true;
+	}
 	return false;
 }
 
@@ -35,7 +38,8 @@ static int64_t survey(struct scout *scout, int64_t now, const GPtrArray *streams
 		struct relay_stream *stream = streams->pdata[i];
 		const int64_t horizon = relay_stream_horizon(stream);
 
-		if (!horizon || stream->stalled || stream->trace->replaced)
+		if (!horizon || stream->stalled || stream->trace->replaced ||
+		    relay_stream_is_aside(stream))
 			continue;
 		if (!stream->drained)
 			busy = stream;

@@ -2,6 +2,9 @@
 
 #define SHORTEST_LIMIT (3 * NS_PER_S)
 #define LIMIT_IN_TIMERS 5
+/* For the inventory, which is waited for only so that its events keep their times. */
+#define SHORTEST_ASIDE_LIMIT (300 * NS_PER_MS)
+#define ASIDE_LIMIT_IN_TIMERS 2
 /* With more streams out than this, the loss is reported for every CPU at once. */
 #define LOSS_LIMIT (BATCH_SIZE / 2)
 
@@ -28,7 +31,7 @@ static bool is_superseded(const struct relay_stream *stream, const GPtrArray *st
 	for (guint i = 0; i < streams->len; i++) {
 		const struct relay_stream *other = streams->pdata[i];
 
-		if (other->stalled)
+		if (other->stalled || relay_stream_is_aside(other))
 			continue;
 		if (other->trace == stream->trace)
 			return false;
@@ -48,7 +51,8 @@ static void list_losses(struct stall_watch *watch, const GPtrArray *streams)
 	for (guint i = 0; i < streams->len; i++) {
 		const struct relay_stream *stream = streams->pdata[i];
 
-		if (!stream->stalled || !stream->had_packet || is_superseded(stream, streams))
+		if (!stream->stalled || !stream->had_packet || relay_stream_is_aside(stream) ||
+		    is_superseded(stream, streams))
 			continue;
 
 		const bool user_space = stream->stream.trace->info.user_space;
@@ -67,20 +71,48 @@ static void list_losses(struct stall_watch *watch, const GPtrArray *streams)
 	}
 }
 
-/* All at once, or each CPU of a dead domain would take its turn at holding up the merge. */
-static void leave_out_silent_streams(struct viewing_link *link, const GPtrArray *streams,
-				     int64_t since)
+/* The newest time of the streams that lead, and that have moved since then. */
+static int64_t time_reached(const GPtrArray *streams, int64_t since)
 {
 	int64_t reached = 0;
 
 	for (guint i = 0; i < streams->len; i++)
-		if (!is_silent(streams->pdata[i], since))
+		if (!is_silent(streams->pdata[i], since) &&
+		    !relay_stream_is_aside(streams->pdata[i]))
 			reached = MAX(reached, relay_stream_horizon(streams->pdata[i]));
+	return reached;
+}
+
+/* All at once, or each CPU of a dead domain would take its turn at holding up the merge. */
+static void leave_out_silent_streams(struct viewing_link *link, const GPtrArray *streams,
+				     int64_t since)
+{
+	const int64_t reached = time_reached(streams, since);
+
 	for (guint i = 0; i < streams->len; i++) {
 		struct relay_stream *stream = streams->pdata[i];
 
 		if (!stream->stalled && is_silent(stream, since) &&
 		    !stream->stream.lane.run.count && stream->stream.lane.head->time < reached)
+			link->lanes_changed = stream->stalled = true;
+	}
+}
+
+/* The inventory is left out as soon as it is late, with no loss, until it has something to say. */
+static void watch_inventory(const struct stall_watch *watch, struct viewing_link *link,
+			    struct relay_stream *stream, const GPtrArray *streams)
+{
+	const int64_t limit = MAX(SHORTEST_ASIDE_LIMIT, ASIDE_LIMIT_IN_TIMERS * watch->timer);
+	const int64_t horizon = relay_stream_horizon(stream);
+	const bool has_more = stream->packets.length || stream->ended;
+
+	if (stream->stalled) {
+		if (has_more || (horizon && horizon > link->merge->time))
+			relay_stream_rejoin(stream);
+	} else if (stream->drained && !has_more && !stream->stream.lane.run.count) {
+		const int64_t behind = time_reached(streams, 0) - horizon;
+
+		if (behind > limit || (behind > 0 && link->now - stream->moved_at > limit))
 			link->lanes_changed = stream->stalled = true;
 	}
 }
@@ -94,6 +126,10 @@ void stall_watch_update(struct stall_watch *watch, struct viewing_link *link,
 	for (guint i = 0; i < streams->len; i++) {
 		struct relay_stream *stream = streams->pdata[i];
 
+		if (relay_stream_is_aside(stream)) {
+			watch_inventory(watch, link, stream, streams);
+			continue;
+		}
 		busy |= stream->moved_at > watch->last_busy || relay_stream_is_backed_up(stream);
 		if (stream->stalled && !is_silent(stream, link->now - limit))
 			relay_stream_rejoin(stream);

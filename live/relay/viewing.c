@@ -167,7 +167,7 @@ static void abandon_missing(struct viewing *self, struct relay_domain *domain)
 
 		if (trace->domain != domain || stream->cursor != CURSOR_GONE || trace->replaced)
 			continue;
-		if (!domain->closed && !trace->trace->info.user_space)
+		if (!domain->closed && trace_is_kernel(&trace->trace->info))
 			give_up_resuming(self, "has other streams than before");
 		relay_stream_abandon(stream);
 		g_hash_table_remove(trace->stream_ids, &stream->id);
@@ -247,8 +247,8 @@ static bool replaces(const struct relay_trace *later, const struct relay_trace *
 	const struct trace_info *a = &later->trace->info, *b = &earlier->trace->info;
 
 	return later->whole && earlier->whole && !later->replaced &&
-	       later->domain->id > earlier->domain->id && !a->user_space && !b->user_space &&
-	       memcmp(a->uuid, b->uuid, sizeof(a->uuid)) != 0;
+	       later->domain->id > earlier->domain->id && trace_is_kernel(a) &&
+	       trace_is_kernel(b) && memcmp(a->uuid, b->uuid, sizeof(a->uuid)) != 0;
 }
 
 /* A session has one kernel trace. What is left of an old one would pass for the new one's past. */
@@ -299,6 +299,8 @@ static void take_metadata(struct viewing *self, struct relay_trace *trace,
 	if (trace->whole && (!trace->described || trace->described_kinds != info->event_kinds ||
 			     trace->described_repeats != info->repeats)) {
 		self->link.lanes_changed = true;
+		trace->domain->has_inventory |= info->inventory;
+		trace->domain->has_others |= !info->inventory;
 		trace->described = true;
 		trace->described_kinds = info->event_kinds;
 		trace->described_repeats = info->repeats;
@@ -315,7 +317,7 @@ static bool time_went_back(const struct viewing *self)
 		const struct relay_stream *stream = self->streams->pdata[i];
 
 		if (stream->horizon && !stream->stalled && !stream->ended &&
-		    stream->regressions < REGRESSION_LIMIT)
+		    !relay_stream_is_aside(stream) && stream->regressions < REGRESSION_LIMIT)
 			return false;
 	}
 	return true;
@@ -327,7 +329,8 @@ static void take_index(struct viewing *self, struct relay_stream *stream,
 	struct relay_domain *domain = stream->trace->domain;
 
 	relay_stream_take_index(stream, reply);
-	if (stream->errors >= INDEX_ERROR_LIMIT && !domain->closed)
+	if (stream->errors >= INDEX_ERROR_LIMIT && !domain->closed &&
+	    !relay_stream_is_aside(stream))
 		finish(self, SOURCE_BROKEN, "has a stream that the relay cannot read",
 		       "see the relay's log, and check its disk");
 	stream->ended |= stream->errors >= INDEX_ERROR_LIMIT;
@@ -336,7 +339,8 @@ static void take_index(struct viewing *self, struct relay_stream *stream,
 	if (self->link.longest_skip > SKIP_LIMIT / self->streams->len ||
 	    self->link.skipped_at - self->resumed_at > SKIP_TIME_LIMIT)
 		give_up_resuming(self, "is too long to find the place in it again");
-	if (stream->regressions >= REGRESSION_LIMIT && time_went_back(self))
+	if (stream->regressions >= REGRESSION_LIMIT && !relay_stream_is_aside(stream) &&
+	    time_went_back(self))
 		finish(self, SOURCE_BROKEN, "has gone back in time",
 		       "it has to be attached anew, so check the traced host's clock");
 	if (reply->flags & VIEWER_HAS_METADATA)
@@ -377,6 +381,8 @@ static int compare_streams(const void *left, const void *right)
 		return order;
 	if (a->trace->id != b->trace->id)
 		return a->trace->id < b->trace->id ? -1 : 1;
+	if (relay_stream_is_aside(a) != relay_stream_is_aside(b))
+		return relay_stream_is_aside(a) ? 1 : -1;
 	return strverscmp(a->name, b->name);
 }
 
@@ -388,6 +394,7 @@ static void arrange_lanes(struct viewing *self)
 	for (guint i = 0; i < self->streams->len; i++) {
 		struct relay_stream *stream = self->streams->pdata[i];
 
+		stream->stream.lane.aside = relay_stream_is_aside(stream);
 		if (!stream->stalled && !stream->trace->replaced)
 			g_ptr_array_add(lanes, &stream->stream.lane);
 	}
@@ -451,7 +458,7 @@ static int64_t pump_streams(struct viewing *self)
 		if (!trace->whole && !trace->overdue && stream->packets.length)
 			trace->overdue = self->link.now + stall_watch_limit(&self->stalls);
 		if (relay_stream_is_done(stream)) {
-			if (stream->withheld && !trace->replaced)
+			if (stream->withheld && !trace->replaced && !relay_stream_is_aside(stream))
 				self->sink.noted(self->sink.context, true, UNREAD_STREAM);
 			trace->domain->open_streams -= !stream->ended;
 			trace->stream_count--;
@@ -487,15 +494,33 @@ static int64_t pump_traces(struct viewing *self)
 	return wake;
 }
 
+/* An inventory does not keep a session going, though it may be the first of one to be seen. */
+static bool is_all_delivered(const struct viewing *self)
+{
+	bool has_others = false, open_inventory = false;
+
+	for (guint i = 0; i < self->domains->len; i++) {
+		const struct relay_domain *domain = self->domains->pdata[i];
+		const bool is_inventory = domain->has_inventory && !domain->has_others;
+
+		if (!domain->closed && !is_inventory)
+			return false;
+		open_inventory |= !domain->closed;
+		has_others |= !is_inventory && !domain->foreign;
+	}
+	for (guint i = 0; i < self->streams->len; i++)
+		if (!relay_stream_is_aside(self->streams->pdata[i]))
+			return false;
+	return has_others || !open_inventory;
+}
+
 static int64_t pump_domains(struct viewing *self)
 {
 	int64_t wake = INT64_MAX;
-	bool open = false;
 
 	for (guint i = 0; i < self->domains->len; i++) {
 		struct relay_domain *domain = self->domains->pdata[i];
 
-		open |= !domain->closed;
 		if (domain->closed || domain->asking)
 			continue;
 		domain->asking = domain->announced || domain->due <= self->link.now;
@@ -504,7 +529,7 @@ static int64_t pump_domains(struct viewing *self)
 		else /* While it has streams, their polls bring this one along. */
 			wake = MIN(wake, domain->due + (domain->open_streams ? domain->period : 0));
 	}
-	if (!open && !self->streams->len && !self->over) {
+	if (!self->over && is_all_delivered(self)) {
 		self->over = true;
 		self->end = SOURCE_FINISHED;
 	}

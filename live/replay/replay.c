@@ -70,9 +70,12 @@ static void add_cues(struct player *player, struct track *track)
 		const int64_t end = tape_time(trace, packet_end(packet_at(track, i)));
 		const struct cue cue = { player->options->early ? begin : end, track };
 
+		g_array_append_val(player->cues, cue);
+		/* A ring holds far more of that than of the events that it accompanies. */
+		if (identity_is_inventory_stream(&trace->identity, track->stream->name))
+			continue;
 		player->first = MIN(player->first, begin);
 		player->last = MAX(player->last, end);
-		g_array_append_val(player->cues, cue);
 	}
 }
 
@@ -253,7 +256,8 @@ static bool idle_until(struct player *player, int64_t deadline, int64_t horizon)
 static int64_t deadline_of(const struct player *player, int64_t time)
 {
 	const double speed = player->options->speed;
-	const double delay = speed > 0 ? (double) (time - player->first) / speed : 0;
+	const double delay =
+		speed > 0 && time > player->first ? (double) (time - player->first) / speed : 0;
 
 	return player->started + (int64_t) MIN(delay, (double) TIME_LIMIT);
 }
@@ -299,7 +303,7 @@ bool replay_run(const struct recording *recording, const struct replay_options *
 	const struct tape_trace *trace = tape->traces->pdata[0];
 	struct feed_session session = { .live_timer_us = options->live_timer_us,
 					.created = clock_wall_ns() / NS_PER_S,
-					.is_ctf_2 = trace->is_ctf_2 };
+					.is_ctf_2 = trace->identity.is_ctf_2 };
 
 	g_strlcpy(session.host, options->host, sizeof(session.host));
 	g_strlcpy(session.name, options->session, sizeof(session.name));

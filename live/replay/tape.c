@@ -1,7 +1,6 @@
 #include "live/replay/tape.h"
 
 #include "live/ctf/envelope.h"
-#include "live/ctf/identity.h"
 #include "live/ctf/index.h"
 
 #include <endian.h>
@@ -55,22 +54,21 @@ static GBytes *read_index(const char *path, struct failure *failure)
 static bool load_metadata(struct tape_trace *trace, const char *directory, struct failure *failure)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
-	struct identity identity;
+	const struct clock_declaration *clock = &trace->identity.clock;
 
 	if (envelope_read(directory, text, failure) != METADATA_OK)
 		return false;
 	trace->metadata = envelope_load(directory, failure);
 	if (!trace->metadata)
 		return false;
-	identity_read(directory, &identity);
-	if ((int64_t) identity.clock.frequency <= 0)
+	identity_read(directory, &trace->identity);
+	if ((int64_t) clock->frequency <= 0)
 		return failure_set(failure,
 				   "the clock in %s has no frequency; the trace is damaged",
 				   directory);
-	trace->is_ctf_2 = identity.is_ctf_2;
-	trace->frequency = identity.clock.frequency;
-	trace->origin = clamp_time((long double) identity.clock.seconds * NS_PER_S +
-				   (long double) identity.clock.cycles *
+	trace->frequency = clock->frequency;
+	trace->origin = clamp_time((long double) clock->seconds * NS_PER_S +
+				   (long double) clock->cycles *
 					   ((long double) NS_PER_S / trace->frequency));
 	return true;
 }

@@ -1,6 +1,7 @@
 /* A recording as packets, found through its index files and never decoded. */
 #pragma once
 
+#include "live/ctf/identity.h"
 #include "live/files/recording.h"
 
 #include <stdint.h>
@@ -21,7 +22,7 @@ struct tape_packet {
 struct tape_trace {
 	char *name; /* of its directory on a relay: unique, lest one replay overwrite another */
 	GBytes *metadata;
-	bool is_ctf_2;
+	struct identity identity;
 	uint64_t frequency; /* in Hz */
 	int64_t origin;	    /* the time of cycle 0, in ns since the epoch */
 };

@@ -336,6 +336,7 @@ static bool control_add_channel(struct control *control, enum channel_role role,
 		control->fault = FAULT_LASTING;
 		return false;
 	}
+	control->inventory_limit = plan.inventory_limit;
 	*error = create_channel(control->options, role, &plan);
 	return !*error || control_fail(control, "add a channel to", *error, failure);
 }

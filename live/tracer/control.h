@@ -22,6 +22,7 @@ struct control {
 	const char *workspace;
 	uint32_t live_timer_us; /* as the session has it */
 	uint64_t creation_time;
+	uint64_t inventory_limit; /* bytes on the relay that its channels leave over */
 	event_set enabled_kinds;
 	bool started;
 	enum control_fault fault;

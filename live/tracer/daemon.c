@@ -1,12 +1,12 @@
 #include "live/tracer/daemon.h"
 
-#include "live/system/tree.h"
 #include "live/tracer/plan.h"
 #include "live/tracer/workspace.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -124,7 +124,8 @@ bool daemon_start_relay(struct daemon *daemon, const struct tracer_options *opti
 		g_strdup_printf("--control-port=%s:%u", host, options->control.port);
 	g_autofree char *data = g_strdup_printf("--data-port=%s:%u", host, options->data_port);
 	g_autofree char *live = g_strdup_printf("--live-port=%s:%u", host, options->live_port);
-	g_autofree char *folder = workspace_relay_path(workspace);
+	g_autofree char *folder = workspace_relay_path(workspace, !options->disk_limit);
+	g_autofree char *parent = g_path_get_dirname(folder);
 	g_autofree char *output = g_strconcat("--output=", folder, NULL);
 	const char *const argv[] = { daemon->program,	       control, data, live, output,
 				     "--group-output-by-host", NULL };
@@ -133,8 +134,9 @@ bool daemon_start_relay(struct daemon *daemon, const struct tracer_options *opti
 	g_auto(GStrv) environment =
 		g_environ_setenv(g_get_environ(), "LTTNG_RELAYD_HEALTH", health, TRUE);
 
-	tree_remove(folder);
-	g_mkdir_with_parents(folder, 0700);
+	workspace_remove_relay(workspace);
+	mkdir(parent, 0750); /* the query socket may come to share it */
+	mkdir(folder, 0700);
 	return start(daemon, argv, environment, failure);
 }
 

@@ -45,6 +45,17 @@ static bool report(enum report_kind kind, enum control_fault fault, const char *
 	return false;
 }
 
+static void report_ready(const struct control *control)
+{
+	struct tracer_report message = { .kind = REPORT_READY,
+					 .created = (int64_t) control->creation_time,
+					 .live_timer_us = control->live_timer_us,
+					 .inventory_limit = control->inventory_limit };
+
+	gethostname(message.text.message, HOST_NAME_SIZE - 1);
+	send(STDIN_FILENO, &message, sizeof(message), MSG_NOSIGNAL);
+}
+
 static void keeper_set_kinds(struct keeper *keeper, event_set kinds)
 {
 	keeper->channels_changed |= !plan_same_channels(kinds, keeper->options.event_kinds);
@@ -172,14 +183,15 @@ static bool keeper_create(struct keeper *keeper, struct failure *failure)
 static bool keeper_set_up(struct keeper *keeper)
 {
 	struct control *control = &keeper->control;
-	char host[HOST_NAME_SIZE] = "";
+	g_autofree char *relay_path =
+		workspace_relay_path(control->workspace, !keeper->options.disk_limit);
 	struct failure failure;
 	event_set kinds;
 
 	/* Whatever is traced into a session that has lost its relay or its viewer is wasted. */
 	if (!control_destroy(control, &failure))
 		return report(REPORT_FAILED, control->fault, failure.message);
-	workspace_remove_traces(control->workspace, keeper->options.session);
+	workspace_remove_traces(relay_path, keeper->options.session);
 	keeper_take_orders(keeper);
 	keeper->start_due = keeper->options.remote;
 	keeper->dump_due = keeper->kinds_changed = keeper->channels_changed = false;
@@ -192,8 +204,7 @@ static bool keeper_set_up(struct keeper *keeper)
 	if (!keeper_fit_kinds(keeper, &kinds, &failure) || !keeper_create(keeper, &failure) ||
 	    !control_enable(control, kinds, &failure))
 		return report(REPORT_FAILED, control->fault, failure.message);
-	gethostname(host, sizeof(host) - 1);
-	report(REPORT_READY, FAULT_PASSING, host);
+	report_ready(control);
 	return true;
 }
 
@@ -208,7 +219,10 @@ static bool keeper_carry_out_orders(struct keeper *keeper, struct failure *failu
 			return false;
 		keeper->dump_due = true;
 	}
-	if (!control->started && keeper->start_due)
+
+	const bool starting = !control->started && keeper->start_due;
+
+	if (starting)
 		report(REPORT_STARTING, FAULT_PASSING, "");
 	if ((control->started ? keeper->dump_due : keeper->start_due) &&
 	    !control_start_or_dump(control, failure)) {
@@ -217,6 +231,8 @@ static bool keeper_carry_out_orders(struct keeper *keeper, struct failure *failu
 		/* A session without a statedump is better than none. */
 		report(REPORT_WARNING, FAULT_PASSING, failure->message);
 	}
+	if (starting)
+		report(REPORT_STARTED, FAULT_PASSING, "");
 	keeper->start_due = keeper->dump_due = keeper->kinds_changed = false;
 	return true;
 }

@@ -10,10 +10,13 @@ struct tracer_options {
 	struct call_events calls;
 	uint32_t live_timer_us; /* at least; a note says so if a large or slow host needs more */
 	/*
-	 * Bytes that the session may take on the relay; 0 for 1 GiB. The user-space half is taken
-	 * once for each user who runs traced programs.
+	 * Bytes that the session may take on the relay. The user-space half is taken once for each
+	 * user who runs traced programs. 0 stands for 1 GiB with `remote`, and otherwise for a
+	 * small ring, which a private relay keeps in memory.
 	 */
 	uint64_t disk_limit;
+	uint64_t memory_limit;	/* the most that such a ring may take; 0 for any. The tracer sets it
+				 */
 	uint32_t time_limit_ms; /* a daemon that is mute for this long has hung; 0 for 30 s */
 	/*
 	 * Where to stream. With `remote`, tracing starts at once. Otherwise this is a loopback

@@ -4,6 +4,13 @@
 #define MIB (1024 * KIB)
 
 #define DEFAULT_DISK_LIMIT (1024 * MIB)
+/* A private relay's ring has only to last while its watcher is held up. */
+#define RING_PER_CPU (4 * MIB)
+#define SMALLEST_RING (32 * MIB)
+#define LARGEST_RING (256 * MIB)
+#define INVENTORY_SHARE 16
+#define SMALLEST_INVENTORY (256 * KIB)
+#define LARGEST_INVENTORY (64 * MIB)
 #define SMALLEST_SUBBUFFER (64 * KIB) /* no architecture has larger pages */
 #define LARGEST_SUBBUFFER (128 * KIB)
 #define FILE_COUNT 4 /* a live viewer needs at least two */
@@ -120,13 +127,28 @@ static uint64_t power_of_two_within(uint64_t limit)
 	return UINT64_C(1) << (g_bit_storage(limit) - 1);
 }
 
+static uint64_t limit_for(const struct tracer_options *options, uint32_t cpus, uint64_t files)
+{
+	if (options->disk_limit || options->remote)
+		return options->disk_limit ? options->disk_limit : DEFAULT_DISK_LIMIT;
+
+	const uint64_t ring = MAX(CLAMP(cpus * RING_PER_CPU, SMALLEST_RING, LARGEST_RING),
+				  files * LARGEST_SUBBUFFER);
+
+	return options->memory_limit ? MIN(ring, options->memory_limit) : ring;
+}
+
 bool plan_channel(struct channel_plan *plan, const struct tracer_options *options,
 		  enum channel_role role, uint32_t cpus, struct failure *failure)
 {
-	const uint64_t limit = options->disk_limit ? options->disk_limit : DEFAULT_DISK_LIMIT;
 	const uint32_t channels = count_kernel_channels(options->event_kinds) +
 				  plan_has_channel(options->event_kinds, CHANNEL_USER);
 	const uint64_t files = (uint64_t) cpus * MAX(channels, 1) * FILE_COUNT;
+	const uint64_t limit = limit_for(options, cpus, files);
+	const uint64_t inventory =
+		plan_has_domain(options->event_kinds, false)
+			? CLAMP(limit / INVENTORY_SHARE, SMALLEST_INVENTORY, LARGEST_INVENTORY)
+			: 0;
 	const uint64_t buffer = buffer_size_for(role, cpus);
 	/*
 	 * Each live timer uses up a sub-buffer, however little it holds, so only their number
@@ -136,15 +158,18 @@ bool plan_channel(struct channel_plan *plan, const struct tracer_options *option
 		MIN(CLAMP(buffer / 32, SMALLEST_SUBBUFFER, LARGEST_SUBBUFFER), limit / files);
 
 	if (subbuffer < SMALLEST_SUBBUFFER)
-		return failure_set(failure,
-				   "the relay's disk limit is too small for %u CPUs; raise it to "
-				   "%" G_GUINT64_FORMAT "MiB or more",
-				   cpus, (files * SMALLEST_SUBBUFFER + MIB - 1) / MIB);
+		return failure_set(
+			failure,
+			"the relay's disk limit is too small for %u CPUs; set --disk-limit to "
+			"%" G_GUINT64_FORMAT "MiB or more",
+			cpus, (files * SMALLEST_SUBBUFFER + MIB - 1) / MIB);
 	*plan = (struct channel_plan){
 		.subbuffer_size = power_of_two_within(subbuffer),
 		.subbuffer_count = power_of_two_within(buffer / power_of_two_within(subbuffer)),
-		.file_size = limit / files,
+		/* Where a limit has nothing to spare, the inventory comes on top of it. */
+		.file_size = MAX((limit - inventory) / files, power_of_two_within(subbuffer)),
 		.file_count = FILE_COUNT,
+		.inventory_limit = inventory,
 	};
 	return true;
 }

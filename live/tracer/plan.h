@@ -23,6 +23,7 @@ struct channel_plan {
 	uint64_t subbuffer_count;
 	uint64_t file_size; /* on the relay, where each CPU's stream is a ring of files */
 	uint64_t file_count;
+	uint64_t inventory_limit; /* bytes that the session's channels leave for its inventory */
 };
 
 bool plan_has_domain(event_set event_kinds, bool user_space);

@@ -2,6 +2,7 @@
 #include "live/tracer/tracer.h"
 
 #include "live/relay/listing.h"
+#include "live/tracer/companion.h"
 #include "live/tracer/daemon.h"
 #include "live/tracer/plan.h"
 #include "live/tracer/tracer_child.h"
@@ -52,6 +53,7 @@ struct tracer {
 
 	struct daemon sessiond, relay;
 	struct relay_view view;
+	struct companion *companion; /* NULL unless there is a session that traces the kernel */
 	ev_timer loss_dump, periodic_dump;
 	ev_tstamp dumped_at;
 };
@@ -68,8 +70,10 @@ static void tracer_order(struct tracer *tracer, enum order_kind kind)
 {
 	const struct tracer_order order = { kind, tracer->options.event_kinds };
 
-	if (kind == ORDER_STATEDUMP || kind == ORDER_ATTACHED)
+	if (kind == ORDER_STATEDUMP || kind == ORDER_ATTACHED) {
 		tracer->dumped_at = ev_now(tracer->loop);
+		companion_repeat(tracer->companion);
+	}
 	if (tracer->child)
 		send(tracer->reports.fd, &order, sizeof(order), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -83,7 +87,8 @@ static void on_listed(void *context, const struct relay_session *sessions, size_
 
 	for (size_t i = 0; i < count; i++) {
 		if (g_str_equal(sessions[i].host, view->host) &&
-		    g_str_equal(sessions[i].name, tracer->options.session)) {
+		    g_str_equal(sessions[i].name, tracer->options.session) &&
+		    !companion_is_listed_as(tracer->companion, sessions[i].id)) {
 			domains++;
 			viewed |= sessions[i].viewers > 0;
 		}
@@ -113,25 +118,57 @@ static void on_listing_failed(void *context, const struct failure *failure)
 
 static void tracer_forget_session(struct tracer *tracer)
 {
+	companion_close(g_steal_pointer(&tracer->companion), false);
 	listing_close(tracer->view.listing);
 	tracer->view = (struct relay_view){ 0 };
 }
 
-static void tracer_note_session(struct tracer *tracer, const char *host)
+/* Only once all of the session is listed, since Babeltrace cannot take in a part that is late. */
+static void tracer_announce(void *context)
 {
+	struct tracer *tracer = context;
 	const struct listing_sink sink = { on_listed, on_listing_failed, tracer };
 	struct relay_address live = tracer->options.control;
 
-	tracer_forget_session(tracer);
-	daemon_served(&tracer->sessiond);
-	daemon_served(&tracer->relay);
-	g_strlcpy(tracer->view.host, host, sizeof(tracer->view.host));
 	tracer->view.answered_at = ev_now(tracer->loop);
 	live.port = tracer->options.live_port;
 	if (live.port)
 		tracer->view.listing = listing_open(tracer->loop, &live, LISTING_PERIOD, &sink);
 	tracer->fault = FAULT_PASSING;
-	tracer->sink.ready(tracer->sink.context, host);
+	tracer->sink.ready(tracer->sink.context, tracer->view.host);
+}
+
+static void on_companion_noted(void *context, bool warning, const char *message)
+{
+	const struct tracer *tracer = context;
+
+	tracer->sink.noted(tracer->sink.context, warning, message);
+}
+
+static void tracer_open_companion(struct tracer *tracer, const struct tracer_report *ready)
+{
+	const struct companion_sink sink = { tracer_announce, on_companion_noted, tracer };
+	struct publisher_options destination = { .control = tracer->options.control,
+						 .data_port = tracer->options.data_port,
+						 .live_timer_us = ready->live_timer_us,
+						 .disk_limit = ready->inventory_limit,
+						 .created = ready->created };
+
+	g_strlcpy(destination.host, tracer->view.host, sizeof(destination.host));
+	g_strlcpy(destination.session, tracer->options.session, sizeof(destination.session));
+	tracer->companion = companion_open(tracer->loop, &destination, &sink);
+}
+
+static void tracer_note_session(struct tracer *tracer, const struct tracer_report *ready)
+{
+	tracer_forget_session(tracer);
+	daemon_served(&tracer->sessiond);
+	daemon_served(&tracer->relay);
+	g_strlcpy(tracer->view.host, ready->text.message, sizeof(tracer->view.host));
+	if (plan_has_domain(tracer->options.event_kinds, false))
+		tracer_open_companion(tracer, ready);
+	else
+		tracer_announce(tracer);
 }
 
 static void tracer_supply_daemon(struct tracer *tracer, const struct tracer_report *report)
@@ -163,7 +200,10 @@ static void tracer_take_report(struct tracer *tracer, const struct tracer_report
 	case REPORT_STARTING:
 		break;
 	case REPORT_READY:
-		tracer_note_session(tracer, report->text.message);
+		tracer_note_session(tracer, report);
+		break;
+	case REPORT_STARTED:
+		companion_start(tracer->companion);
 		break;
 	case REPORT_FAILED:
 		tracer_forget_session(tracer);
@@ -343,6 +383,7 @@ struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *op
 
 	*tracer = (struct tracer){ .loop = loop, .options = *options, .sink = *sink, .lock = -1 };
 	tracer->workspace = workspace_path(options->session);
+	tracer->options.memory_limit = workspace_memory_limit();
 	if (!options->time_limit_ms)
 		tracer->options.time_limit_ms = DEFAULT_TIME_LIMIT_MS;
 	if (!options->live_timer_us)
@@ -417,6 +458,7 @@ void tracer_close(struct tracer *tracer)
 	daemon_stop(&tracer->sessiond);
 	if (tracer->child) {
 		kill(tracer->child, SIGTERM);
+		companion_close(g_steal_pointer(&tracer->companion), tracer->options.remote);
 		process_finish(tracer->child, deadline);
 		tracer_forget_child(tracer);
 	}

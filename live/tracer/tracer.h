@@ -18,8 +18,9 @@ struct tracer_sink {
 struct tracer;
 
 /*
- * `loop` is libev's default loop. The session's lock and a private relay's files are kept in
- * /var/cache/schedwatch or, if not root, in .cache/schedwatch under $LTTNG_HOME or $HOME.
+ * `loop` is libev's default loop. The session's lock is kept in /var/cache/schedwatch or, if not
+ * root, in .cache/schedwatch under $LTTNG_HOME or $HOME. So are a private relay's files if there is
+ * a `disk_limit`. A session that traces the kernel has the inventory beside it.
  */
 struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *options,
 			   const struct tracer_sink *sink);

@@ -28,11 +28,16 @@ struct tracer_report {
 		REPORT_NO_SESSIOND,
 		REPORT_NO_RELAY,
 		REPORT_STARTING, /* until the next report, the child is starting the session */
+		REPORT_STARTED,
 		REPORT_NOTE,
 		REPORT_WARNING,
 	} kind;
 	enum control_fault fault;
 	struct failure text;
+	/* Of the session, with REPORT_READY. */
+	int64_t created; /* in s since the epoch */
+	uint32_t live_timer_us;
+	uint64_t inventory_limit; /* bytes on the relay that are left for the inventory */
 };
 
 /* As argv[2]: the child inspects the machine instead. */

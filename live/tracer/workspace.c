@@ -8,10 +8,13 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define RELAY_FOLDER "relay"
 #define CREATING_NOTE "creating"
+/* The rest of the system needs /run too, so a relay gets only one part in this many. */
+#define MEMORY_SHARE 3
 
 char *workspace_path(const char *session)
 {
@@ -44,14 +47,45 @@ int workspace_lock(const char *path, bool *held, struct failure *failure)
 	return -1;
 }
 
-char *workspace_relay_path(const char *path)
+/* NULL if this user has none. */
+static const char *runtime_folder(void)
 {
-	return g_build_filename(path, RELAY_FOLDER, NULL);
+	const char *folder = getuid() ? g_getenv("XDG_RUNTIME_DIR") : "/run";
+
+	return folder && *folder == '/' && !access(folder, W_OK) ? folder : NULL;
 }
 
-void workspace_remove_traces(const char *path, const char *session)
+char *workspace_relay_path(const char *path, bool in_memory)
 {
-	g_autofree char *relay_path = workspace_relay_path(path);
+	const char *runtime = in_memory ? runtime_folder() : NULL;
+
+	/* Named after the lock that guards it, and briefly, since a socket goes in there. */
+	return runtime ? g_strdup_printf("%s/schedwatch/" RELAY_FOLDER "-%08x", runtime,
+					 g_str_hash(path))
+		       : g_build_filename(path, RELAY_FOLDER, NULL);
+}
+
+uint64_t workspace_memory_limit(void)
+{
+	const char *runtime = runtime_folder();
+	struct statvfs space;
+
+	return runtime && !statvfs(runtime, &space)
+		       ? (uint64_t) space.f_blocks * space.f_frsize / MEMORY_SHARE
+		       : 0;
+}
+
+void workspace_remove_relay(const char *path)
+{
+	for (int in_memory = 0; in_memory <= 1; in_memory++) {
+		g_autofree char *relay_path = workspace_relay_path(path, in_memory);
+
+		tree_remove(relay_path);
+	}
+}
+
+void workspace_remove_traces(const char *relay_path, const char *session)
+{
 	g_autoptr(GDir) hosts = g_dir_open(relay_path, 0, NULL);
 
 	/* The relay names a session's folder HOST/SESSION-YYYYMMDD-HHMMSS. */
@@ -89,8 +123,6 @@ bool workspace_is_creating(const char *path)
 
 void workspace_remove(const char *path)
 {
-	g_autofree char *relay_path = workspace_relay_path(path);
-
-	tree_remove(relay_path);
+	workspace_remove_relay(path);
 	rmdir(path);
 }

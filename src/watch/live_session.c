@@ -46,7 +46,7 @@ void live_session_wake(struct live_session *live)
 	live->session = session_begin(live->watch->analysis, live->host, live->name, &live->health);
 	live->session->scope.view.reader =
 		live->source && live->was_attached ? live->source->name : NULL;
-	live->session->host->model.kinds = live->user_event_kinds;
+	live->session->host->model.kinds = live->user_event_kinds | live->inventory_kinds;
 	if (live->kernel_count)
 		session_describe(live->session, &live->kernel);
 	name_boot(live);
@@ -103,6 +103,8 @@ static void on_described(void *context, const struct trace_info *trace)
 		live->boot = trace->boot;
 	if (trace->user_space) {
 		live->user_event_kinds |= trace->event_kinds;
+	} else if (trace->inventory) {
+		live->inventory_kinds |= trace->event_kinds;
 	} else if (is_new_kernel_trace(live, trace)) {
 		live->kernel = *trace;
 		live->boot = trace->boot;

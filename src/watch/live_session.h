@@ -37,7 +37,7 @@ struct live_session {
 	struct trace_info kernel; /* the newest */
 	uint8_t kernel_uuids[KERNEL_TRACE_LIMIT][16];
 	size_t kernel_count;
-	event_set user_event_kinds;
+	event_set user_event_kinds, inventory_kinds;
 	bool after_gap;		/* the next batch does not continue the last */
 	int64_t repeated_until; /* trace time: the new source has only got so far, or 0 */
 	bool rereads;		/* the owner sets it: a new trace can be had from its start */

@@ -325,7 +325,8 @@ class SessionDaemon:
 
     def __init__(self, start=True):
         self.home = scratch_directory()
-        self.env = {'LTTNG_HOME': self.home, 'HOME': self.home, 'LTTNG_UST_REGISTER_TIMEOUT': 30000}
+        self.env = {'LTTNG_HOME': self.home, 'HOME': self.home, 'LTTNG_UST_REGISTER_TIMEOUT': 30000,
+                    'XDG_RUNTIME_DIR': ''}
         self._identity = {}
         if os.geteuid() == 0:
             nobody = pwd.getpwnam('nobody')

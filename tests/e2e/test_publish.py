@@ -5,25 +5,8 @@ import signal
 import pytest
 
 from alerts import fired, summary_of, vm_names
-from harness import TOOLS, Process, Relay, analyze, ask, expected, recording, run, wait_until, watch
-
-
-def trace(name):
-    return recording(name) / 'trace'
-
-
-def publish(relay, name, *arguments, speed=20):
-    return Process(TOOLS / 'publish_trace', '--relay', relay.feed_url, '--speed', speed, *arguments,
-                   trace(name))
-
-
-def guests(name):
-    return [flag.replace('--vm-name', '--guest') for flag in vm_names(expected(name))]
-
-
-def play(publisher):
-    publisher.send_signal(signal.SIGUSR1)
-    publisher.wait_for_line('^played')
+from harness import TOOLS, Process, Relay, analyze, ask, expected, run, wait_until, watch
+from publishing import alerts, guests, play, publish, trace
 
 
 def watch_from_the_outset(relay, publisher, *arguments):
@@ -31,12 +14,6 @@ def watch_from_the_outset(relay, publisher, *arguments):
     watcher = watch(relay.session_url('hv1', 'test'), '--until-end', *arguments)
     watcher.wait_for_log('watching ')
     return watcher
-
-
-def alerts(records):
-    """Without what tells one session from another."""
-    return [{key: value for key, value in record.items() if key not in ('id', 'session')}
-            for record in fired(records)]
 
 
 def events(*arguments):

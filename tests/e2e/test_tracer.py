@@ -15,12 +15,13 @@ CALLS = {f'lttng_ust_cyg_profile{fast}:func_{edge}' for fast in ('', '_fast')
 OBJECTS = {'lttng_ust_statedump:bin_info', 'lttng_ust_lib:load'}
 
 
-def drive(sessiond, relay, mode='local', kinds='co', name='watch', live=None, limit=0, **options):
+def drive(sessiond, relay, mode='local', kinds='co', name='watch', live=None, limit=0, disk=0,
+          **options):
     program = sessiond.home / 'tracer_driver'
     if not program.exists():
         sessiond.install(TOOLS / program.name)
     return sessiond.spawn(program, mode, name, kinds, relay.control_port, relay.data_port,
-                          relay.live_port if live is None else live, limit,
+                          relay.live_port if live is None else live, limit, disk,
                           stdin=subprocess.PIPE, bufsize=0, **options)
 
 
@@ -61,7 +62,7 @@ def started_pid(driver, program):
 
 
 def leftovers(sessiond):
-    return list(sessiond.home.glob('.cache/schedwatch/*'))
+    return [*sessiond.home.glob('.cache/schedwatch/*'), *sessiond.home.glob('run/schedwatch/*')]
 
 
 def start_traced_program(sessiond):
@@ -134,17 +135,20 @@ def test_remote_session_starts_at_once_and_dumps_after_a_loss_or_a_viewer(sessio
         wait_until(lambda: statedumps(relay.output) == 3, timeout=20)  # before the periodic one
 
 
-@pytest.mark.parametrize('ending', [signal.SIGTERM, signal.SIGKILL])
-def test_own_daemons_are_private_and_leave_nothing(ending):
+@pytest.mark.parametrize('ending, disk, place', [
+    (signal.SIGTERM, 0, 'run'), (signal.SIGKILL, 0, 'run'), (signal.SIGTERM, 512, '.cache')])
+def test_own_daemons_are_private_and_leave_nothing(ending, disk, place):
     sessiond, relay = SessionDaemon(start=False), Relay(start=False)
-    driver = ready(drive(sessiond, relay))
+    sessiond.run('mkdir', 'run')
+    driver = ready(drive(sessiond, relay, disk=disk, env={'XDG_RUNTIME_DIR': sessiond.home / 'run'}))
     assert not driver.find(type='failed')
     table = Path('/proc/net/tcp').read_text()
     for port in relay.control_port, relay.data_port, relay.live_port:
         assert f'0100007F:{port:04X} 00000000:0000 0A' in table
     start_traced_program(sessiond)
     tell(driver, 'attached')
-    wait_until(lambda: statedumps(sessiond.home / '.cache') == 1)
+    wait_until(lambda: statedumps(sessiond.home / place) == 1)
+    assert statedumps(sessiond.home) == 1
     family = descendants(driver.pid)
     driver.stop(ending)
     wait_until(lambda: not any(map(is_running, family)))

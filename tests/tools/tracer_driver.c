@@ -1,5 +1,6 @@
 /*
  * tracer_driver local|remote|inspect SESSION KINDS CONTROL_PORT DATA_PORT LIVE_PORT TIME_LIMIT_MS
+ *     DISK_LIMIT_MIB
  *
  * Runs a tracer, and prints what it reports as JSON Lines. KINDS has a letter for each of calls,
  * objects and the scheduler. Standard input takes the lines "attached", "lost" and "kinds KINDS".
@@ -110,7 +111,7 @@ int main(int argc, char **argv)
 {
 	if (argc > 1 && !strcmp(argv[1], TRACER_CHILD))
 		return tracer_child_main(argc, argv);
-	if (argc != 8)
+	if (argc != 9)
 		return STATUS_USAGE;
 
 	struct tracer_options options = {
@@ -121,6 +122,7 @@ int main(int argc, char **argv)
 		.data_port = number(argv[5]),
 		.live_port = number(argv[6]),
 		.time_limit_ms = number(argv[7]),
+		.disk_limit = (uint64_t) number(argv[8]) << 20,
 	};
 
 	g_strlcpy(options.session, argv[2], sizeof(options.session));

@@ -67,7 +67,8 @@ static void stacks_have_a_channel_within_the_same_limits(void **state)
 	assert_true(plan_same_channels(SWITCH, SWITCH | WAKING));
 	assert_false(plan_same_channels(SWITCH, SWITCH | STACK));
 	assert_true(plan_channel(&plan, &options, CHANNEL_STACKS, 8, &failure));
-	assert_int_equal(2 * plan.file_size * plan.file_count * 8, options.disk_limit);
+	assert_int_equal(2 * plan.file_size * plan.file_count * 8 + plan.inventory_limit,
+			 options.disk_limit);
 	assert_int_equal(plan_live_timer(&options, 256, 150), 2 * 384000);
 }
 
@@ -100,6 +101,32 @@ static void keeps_within_the_disk_limit_or_refuses(void **state)
 	assert_non_null(strstr(failure.message, "128MiB"));
 }
 
+static uint64_t relay_bytes(const struct tracer_options *options, uint32_t cpus)
+{
+	struct channel_plan plan;
+	struct failure failure;
+
+	assert_true(plan_channel(&plan, options, CHANNEL_KERNEL, cpus, &failure));
+	return plan.file_size * plan.file_count * cpus + plan.inventory_limit;
+}
+
+static void a_private_relay_gets_a_small_ring_unless_given_a_limit(void **state)
+{
+	struct tracer_options options = { .event_kinds = SWITCH };
+
+	(void) state;
+	assert_int_equal(relay_bytes(&options, 4), 32 << 20);
+	assert_int_equal(relay_bytes(&options, 16), 64 << 20);
+	assert_int_equal(relay_bytes(&options, 256), 256 << 20);
+	options.memory_limit = 16 << 20;
+	assert_int_equal(relay_bytes(&options, 4), 16 << 20);
+	options.remote = true;
+	assert_int_equal(relay_bytes(&options, 4), 1 << 30);
+	options.remote = false;
+	options.disk_limit = UINT64_C(2) << 30;
+	assert_int_equal(relay_bytes(&options, 4), options.disk_limit);
+}
+
 static void stretches_the_live_timer_for_a_large_or_slow_kernel(void **state)
 {
 	struct tracer_options options = { .event_kinds = SWITCH, .live_timer_us = 100000 };
@@ -121,6 +148,7 @@ int main(void)
 		cmocka_unit_test(stacks_have_a_channel_within_the_same_limits),
 		cmocka_unit_test(stretches_the_live_timer_for_a_large_or_slow_kernel),
 		cmocka_unit_test(keeps_within_the_disk_limit_or_refuses),
+		cmocka_unit_test(a_private_relay_gets_a_small_ring_unless_given_a_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
