@@ -3,6 +3,9 @@
 /* The whole inventory is told every 5 s, and each guest every second. */
 #define LISTED_NS (16 * NS_PER_S)
 #define GUEST_PATIENCE_NS (1200 * NS_PER_MS)
+/* The kernel's own. */
+#define PERIOD_LIMIT_US UINT64_C(1000000)
+#define QUOTA_LIMIT_US (UINT64_C(1) << 44)
 
 void facts_init(struct facts *facts, struct model *model)
 {
@@ -103,10 +106,17 @@ static void on_cgroup(void *self, const struct resolved_event *in)
 	const struct event *event = in->event;
 	struct facts *facts = self;
 	struct model *model = hear(facts);
+	struct cgroup *cgroup = cgroups_list(&model->cgroups, event->cgroup.id,
+		event_text_of(in->batch, event->cgroup.path), model->now);
 
 	facts->version_1 = event->cgroup.id & CGROUP_V1;
-	cgroups_list(&model->cgroups, event->cgroup.id,
-		     event_text_of(in->batch, event->cgroup.path), model->now);
+	if (!cgroup)
+		return;
+	cgroup->is_limited = event->cgroup.quota_us && event->cgroup.period_us;
+	if (!cgroup->is_limited)
+		return;
+	cgroup->quota_ns = (int64_t) MIN(event->cgroup.quota_us, QUOTA_LIMIT_US) * 1000;
+	cgroup->period_ns = (int64_t) MIN(event->cgroup.period_us, PERIOD_LIMIT_US) * 1000;
 }
 
 /* Gives the thread a new program in that cgroup. Returns its reference to the old one. */

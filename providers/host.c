@@ -1,6 +1,7 @@
 #include "providers/host.h"
 
 #include "providers/explain/steal.h"
+#include "providers/explain/workload.h"
 #include "providers/sched/gaps.h"
 #include "providers/sched/machine.h"
 
@@ -12,9 +13,11 @@ static const struct subscription {
 	size_t offset; /* of its state in struct host */
 } subscriptions[] = {
 	{ &facts_provider, offsetof(struct host, facts) },
+	{ &quota_provider, offsetof(struct host, quotas) },
 	{ &switches_provider, offsetof(struct host, switches) },
 	{ &vcpu_provider, offsetof(struct host, vcpus) },
 	{ &steal_provider, offsetof(struct host, vcpus) },
+	{ &workload_provider, offsetof(struct host, sched) },
 	{ &interrupts_provider, offsetof(struct host, interrupts) },
 	{ &sleeps_provider, offsetof(struct host, sleeps) },
 	{ &objects_provider, offsetof(struct host, processes) },
@@ -46,6 +49,7 @@ struct host *host_new(const struct history_limits *limits, void (*on_tick)(void 
 	model_init(&host->model, limits);
 	sched_init(&host->sched);
 	facts_init(&host->facts, &host->model);
+	quotas_init(&host->quotas, &host->sched);
 	switches_init(&host->switches, &host->model);
 	vcpus_init(&host->vcpus, &host->sched);
 	interrupts_init(&host->interrupts, &host->vcpus);
@@ -75,7 +79,8 @@ static void tick(struct host *host)
 		host->on_tick(host->context);
 	history_trim(&model->history, model->now,
 		     MIN(model->now, waits_unconfirmed_since(&host->sched)) -
-			     model->interest.look_back);
+			     MAX(model->interest.look_back,
+				 host->quotas.all->len ? QUOTA_HISTORY_NS : 0));
 	CALL_PROVIDERS(end_tick, SELF(host));
 	sched_end_tick(&host->sched);
 }

@@ -5,6 +5,7 @@
 #include "providers/explain/blame.h"
 #include "providers/explain/churn.h"
 #include "providers/explain/interrupted.h"
+#include "providers/explain/quota.h"
 #include "providers/explain/waits.h"
 #include "providers/explain/why.h"
 #include "providers/facts.h"
@@ -18,6 +19,7 @@ struct host {
 	struct model model;
 	struct sched sched;
 	struct facts facts;
+	struct quotas quotas;
 	struct switches switches;
 	struct vcpus vcpus;
 	struct interrupts interrupts;

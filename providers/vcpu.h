@@ -61,6 +61,9 @@ struct vcpu {
 	/* Steal time as of the last tick, from explain/steal.c. None of it is ever taken back. */
 	int64_t settled_until;
 	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
+	struct {
+		int64_t from, to;
+	} unblamed; /* steal that is not in those yet, since a quota may have caused it; or 0 */
 	uint32_t recent_steal[TICKS_PER_S];
 	int64_t last_second_steal;
 	struct vcpu_interrupts interrupted;

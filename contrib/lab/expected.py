@@ -7,6 +7,7 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ def rows(path: str) -> list[list[str]]:
 
 
 def count_events(trace: Path) -> dict[str, Any]:
-    switches = [0] * len(list(trace.glob('kernel/ch_*')))
+    switches: Counter[int] = Counter()
     events = 0
     with subprocess.Popen(['babeltrace2', trace], stdout=subprocess.PIPE) as reader:
         for line in reader.stdout or ():
@@ -27,7 +28,7 @@ def count_events(trace: Path) -> dict[str, Any]:
                 switches[int(match[1])] += 1
     if reader.returncode or not events:
         sys.exit(f'babeltrace2 cannot read {trace}; record it again')
-    return {'events': events, 'switches_per_cpu': switches}
+    return {'events': events, 'switches_per_cpu': [switches[cpu] for cpu in sorted(switches)]}
 
 
 def accounting(before: list[str], after: list[str]) -> dict[str, Any]:

@@ -27,6 +27,7 @@ struct node {
 	uint64_t quota_us, period_us;
 	uint64_t throttled_ns, throttled_periods;
 	uint64_t eager_until, reported_in; /* rounds */
+	bool is_sampled; /* it is in `limited` */
 	bool due;			   /* to be sampled in this round */
 	bool owed;			   /* its next sample is reported, even if it is the same */
 };
@@ -37,7 +38,7 @@ struct hierarchy {
 	bool v1;
 	bool overflowed, full;
 	GHashTable *by_path, *by_id, *by_watch;
-	GPtrArray *limited; /* those with a quota */
+	GPtrArray *limited; /* those with a quota, or that throttled just before they lost it */
 	GQueue unwatched;   /* their paths, by when they were last read */
 	GArray *arrivals;   /* those not yet handed out */
 	GArray *handed;
@@ -83,10 +84,9 @@ static bool read_quota(struct hierarchy *hierarchy, struct node *node)
 
 	if (quota == node->quota_us && period == node->period_us)
 		return false;
-	if (!node->quota_us)
+	if (!node->is_sampled)
 		g_ptr_array_add(hierarchy->limited, node);
-	else if (!quota)
-		g_ptr_array_remove_fast(hierarchy->limited, node);
+	node->is_sampled = true;
 	node->quota_us = quota;
 	node->period_us = period;
 	node->due = true;
@@ -119,7 +119,7 @@ static void remove_node(struct hierarchy *hierarchy, struct node *node)
 		remove_node(hierarchy, g_queue_peek_head(&node->children));
 	if (node->parent)
 		g_queue_unlink(&node->parent->children, &node->link);
-	if (node->quota_us)
+	if (node->is_sampled)
 		g_ptr_array_remove_fast(hierarchy->limited, node);
 	if (g_hash_table_remove(hierarchy->by_watch, GINT_TO_POINTER(node->watch)))
 		inotify_rm_watch(hierarchy->notices, node->watch);
@@ -459,17 +459,20 @@ static void sample(const struct hierarchy *hierarchy, struct node *node, struct 
 
 void hierarchy_sample(struct hierarchy *hierarchy, struct report *report)
 {
-	const GPtrArray *limited = hierarchy->limited;
+	GPtrArray *limited = hierarchy->limited;
 
 	for (guint left = MIN((limited->len + SAMPLE_ROUNDS - 1) / SAMPLE_ROUNDS, SAMPLE_LIMIT);
 	     left; left--)
 		((struct node *) limited->pdata[hierarchy->next_sample++ % limited->len])->due =
 			true;
-	for (guint i = 0; i < limited->len; i++) {
+	for (guint i = limited->len; i-- > 0;) {
 		struct node *node = limited->pdata[i];
 
 		if (node->due || node->eager_until >= hierarchy->round)
 			sample(hierarchy, node, report);
+		node->is_sampled = node->quota_us || node->eager_until >= hierarchy->round;
+		if (!node->is_sampled)
+			g_ptr_array_remove_index_fast(limited, i);
 	}
 	hierarchy->round++;
 }

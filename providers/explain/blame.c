@@ -1,9 +1,13 @@
 #include "providers/explain/blame.h"
 
+#include "providers/explain/crew.h"
+#include "providers/explain/quota.h"
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
 
 #include <stdlib.h>
+
+#define CGROUP_KEY (UINT64_C(1) << 63)
 
 /* `victim` is NULL if nobody waited. */
 static enum culprit_kind kind_of(const struct thread *holder, const struct thread *victim,
@@ -24,16 +28,15 @@ static void release_culprit(struct culprit *culprit)
 	cgroup_unref(culprit->cgroup);
 }
 
-static struct culprit *find_culprit(struct blame *blame, const struct thread *thread)
+static struct culprit *find_culprit(struct blame *blame, uint64_t key)
 {
-	const uint64_t serial = thread ? thread->serial : 0;
-	uint8_t *hint = &blame->hints[serial % sizeof(blame->hints)];
+	uint8_t *hint = &blame->hints[key % sizeof(blame->hints)];
 	struct culprit *lightest = &blame->culprits[0];
 
-	if (*hint < blame->count && blame->culprits[*hint].serial == serial)
+	if (*hint < blame->count && blame->culprits[*hint].key == key)
 		return &blame->culprits[*hint];
 	for (*hint = 0; *hint < blame->count; ++*hint) {
-		if (blame->culprits[*hint].serial == serial)
+		if (blame->culprits[*hint].key == key)
 			return &blame->culprits[*hint];
 		if (blame->culprits[*hint].weight < lightest->weight)
 			lightest = &blame->culprits[*hint];
@@ -41,23 +44,43 @@ static struct culprit *find_culprit(struct blame *blame, const struct thread *th
 	if (blame->count < CULPRIT_LIMIT)
 		lightest = &blame->culprits[blame->count++];
 	release_culprit(lightest);
-	*lightest = (struct culprit){ .ref = thread ? thread->ref : 0,
-				      .serial = serial,
-				      .vcpu = ID_UNKNOWN,
-				      .weight = lightest->weight };
+	*lightest = (struct culprit){ .key = key, .vcpu = ID_UNKNOWN, .weight = lightest->weight };
 	return lightest;
+}
+
+/* A thread that has most of a culprit's amount always ends up standing for it. */
+static bool stands_for(struct culprit *culprit, const struct thread *thread, int64_t amount)
+{
+	culprit->lead += thread->serial == culprit->serial ? amount : -amount;
+	if (culprit->lead >= 0)
+		return thread->serial == culprit->serial;
+	release_culprit(culprit);
+	*culprit = (struct culprit){ thread->ref,
+				     thread->serial,
+				     culprit->key,
+				     -culprit->lead,
+				     .vcpu = ID_UNKNOWN,
+				     .amount = culprit->amount,
+				     .weight = culprit->weight };
+	return true;
 }
 
 static void charge(struct blame *blame, const struct thread *thread, enum culprit_kind kind,
 		   int64_t amount, int32_t cpu, int64_t time)
 {
-	struct culprit *culprit = find_culprit(blame, thread);
+	const struct cgroup *group =
+		blame->by_cgroup && thread ? cgroup_workload(thread_cgroup(thread)) : NULL;
+	struct culprit *culprit = find_culprit(blame, group    ? group->serial | CGROUP_KEY
+						      : thread ? thread->serial
+							       : 0);
 
+	culprit->amount += amount;
+	culprit->weight += amount;
+	if (thread && !stands_for(culprit, thread, amount))
+		return;
 	/* A vCPU that has run another program since was one all the same. */
 	if (kind != CULPRIT_HOST_TASK || culprit->kind == CULPRIT_UNKNOWN)
 		culprit->kind = kind;
-	culprit->amount += amount;
-	culprit->weight += amount;
 	culprit->last_seen = MAX(culprit->last_seen, time);
 	culprit->last_cpu = cpu;
 }
@@ -81,7 +104,9 @@ static void identify(const struct model *model, struct blame *blame, const struc
 		if (thread) {
 			program_unref(each->program);
 			each->program = program_ref(thread->program);
-			cgroup_hold(&each->cgroup, thread_cgroup(thread));
+			cgroup_hold(&each->cgroup, blame->by_cgroup
+							   ? cgroup_workload(thread_cgroup(thread))
+							   : thread_cgroup(thread));
 			each->priority = thread->priority;
 		}
 		if (thread && thread_was_vcpu(thread, from)) {
@@ -97,7 +122,7 @@ static void identify(const struct model *model, struct blame *blame, const struc
 }
 
 /* Shares one stretch of waiting among the CPU's holders. `blame` may be NULL. */
-static void blame_wait(const struct model *model, const struct thread *victim,
+static void blame_holders(const struct model *model, const struct thread *victim,
 		       const struct status *wait, int64_t *by_kind, struct blame *blame)
 {
 	const struct cpu *cpu = model_cpu(model, wait->cpu);
@@ -127,16 +152,49 @@ static void blame_wait(const struct model *model, const struct thread *victim,
 	}
 }
 
+static void charge_quota(struct blame *blame, const struct throttle *throttle, int32_t cpu)
+{
+	struct throttled *throttled = &blame->throttled;
+	const int64_t length = throttle->to - throttle->from;
+
+	charge(blame, NULL, CULPRIT_IDLE_CPU, length, cpu, throttle->to);
+	throttled->amount += length;
+	throttled->lead += throttle->by == throttled->by ? length : -length;
+	if (throttled->lead >= 0)
+		return;
+	cgroup_hold(&throttled->by, throttle->by);
+	throttled->lead = -throttled->lead;
+}
+
+/* Likewise, but for what the quotas of `cgroup`, which may be NULL, have caused. */
+static void blame_wait(const struct model *model, const struct thread *victim,
+		       const struct cgroup *cgroup, struct status wait, int64_t *by_kind,
+		       struct blame *blame)
+{
+	for (struct throttle throttle;
+	     cgroup && quota_next_throttle(cgroup, wait.cpu, wait.from, wait.to, &throttle);
+	     wait.from = throttle.to) {
+		blame_holders(model, victim,
+			      &(struct status){ wait.state, wait.cpu, wait.from, throttle.from },
+			      by_kind, blame);
+		by_kind[CULPRIT_IDLE_CPU] += throttle.to - throttle.from;
+		if (blame)
+			charge_quota(blame, &throttle, wait.cpu);
+	}
+	blame_holders(model, victim, &wait, by_kind, blame);
+}
+
 static int64_t walk_waits(const struct sched *sched, const struct thread *victim, int64_t from,
 			  int64_t to, int64_t *by_kind, struct blame *blame)
 {
 	struct status_cursor cursor =
 		status_seek(sched, victim, MIN(MAX(from, sched->model->history.start), to), to);
+	const struct cgroup *cgroup = quota_nearest(thread_cgroup(victim));
 	int64_t waited = 0;
 
 	for (struct status status; status_next(&cursor, &status);) {
 		if (state_is_waiting(status.state) && status.to > status.from) {
-			blame_wait(sched->model, victim, &status, by_kind, blame);
+			blame_wait(sched->model, victim, cgroup, status, by_kind, blame);
 			waited += status.to - status.from;
 		}
 	}
@@ -154,6 +212,21 @@ int64_t blame_waits_by_kind(const struct sched *sched, const struct thread *vict
 			    int64_t to, int64_t by_kind[CULPRIT_KIND_COUNT])
 {
 	return walk_waits(sched, victim, from, to, by_kind, NULL);
+}
+
+void blame_crew(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
+		struct blame *blame)
+{
+	g_autoptr(GArray) holdups = crew_holdups(sched, threads, from, to, 0);
+
+	for (guint i = 0; i < holdups->len; i++) {
+		const struct holdup *each = &g_array_index(holdups, struct holdup, i);
+
+		blame_wait(sched->model, each->thread, thread_cgroup(each->thread),
+			   (struct status){ THREAD_PREEMPTED, each->cpu, each->from, each->to },
+			   blame->by_kind, blame);
+	}
+	identify(sched->model, blame, NULL, from);
 }
 
 void blame_switches(const struct model *model, const struct cpu *cpu, int64_t from, int64_t to,
@@ -181,6 +254,18 @@ void blame_release(struct blame *blame)
 {
 	for (size_t i = 0; i < blame->count; i++)
 		release_culprit(&blame->culprits[i]);
+	cgroup_unref(blame->throttled.by);
+}
+
+void blame_copy(struct blame *copy, const struct blame *blame)
+{
+	*copy = *blame;
+	for (size_t i = 0; i < copy->count; i++) {
+		guest_ref(copy->culprits[i].guest);
+		program_ref(copy->culprits[i].program);
+		cgroup_ref(copy->culprits[i].cgroup);
+	}
+	cgroup_ref(copy->throttled.by);
 }
 
 static int compare_amounts(const void *a, const void *b)

@@ -10,6 +10,8 @@
 struct culprit {
 	thread_ref ref; /* with `serial`, which one; both are 0 for the idle task */
 	uint64_t serial;
+	uint64_t key; /* its serial, unless it stands for all the threads of its cgroup */
+	int64_t lead; /* then its own amount, less those of the others */
 	int32_t tid, pid;
 	struct comm comm;
 	bool is_vcpu;
@@ -36,16 +38,27 @@ struct cpu_set {
 	uint64_t words[CPU_LIMIT / 64];
 };
 
+/* The part of the waiting that quotas caused. It counts as CULPRIT_IDLE_CPU, whoever ran. */
+struct throttled {
+	int64_t amount;
+	struct cgroup *by; /* a reference to the one that caused most of it, or NULL */
+	int64_t lead;	   /* its amount, less those of the others */
+};
+
 /* Valid when zeroed, and to be released. */
 struct blame {
+	bool by_cgroup; /* each culprit stands for a container, a unit or a cgroup, and is its worst */
 	struct culprit culprits[CULPRIT_LIMIT];
 	size_t count;
-	uint8_t hints[64]; /* by serial: where that culprit was last found */
+	uint8_t hints[64]; /* by key: where that culprit was last found */
 	int64_t by_kind[CULPRIT_KIND_COUNT];
+	struct throttled throttled;
 	struct cpu_set cpus; /* those involved */
 };
 
 void blame_release(struct blame *blame);
+/* Makes `copy`, which is to be released too. */
+void blame_copy(struct blame *copy, const struct blame *blame);
 
 /* Adds the holders of the CPU during each of the victim's waits in (from, to]. */
 void blame_waits(const struct sched *sched, const struct thread *victim, int64_t from, int64_t to,
@@ -53,6 +66,9 @@ void blame_waits(const struct sched *sched, const struct thread *victim, int64_t
 /* The same by kind only, which is cheaper. Returns the time waited. */
 int64_t blame_waits_by_kind(const struct sched *sched, const struct thread *victim, int64_t from,
 			    int64_t to, int64_t by_kind[CULPRIT_KIND_COUNT]);
+/* Adds the holders during each of the crew's holdups in (from, to]. See crew.h. */
+void blame_crew(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
+		struct blame *blame);
 /* Adds the threads switched in on the CPU in (from, to], apart from the idle task. */
 void blame_switches(const struct model *model, const struct cpu *cpu, int64_t from, int64_t to,
 		    struct blame *blame);

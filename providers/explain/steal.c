@@ -1,18 +1,38 @@
 #include "providers/explain/steal.h"
 
 #include "providers/explain/blame.h"
+#include "providers/explain/quota.h"
 #include "providers/sched/status.h"
+
+static void catch_up(const struct sched *sched, struct vcpu *vcpu, int64_t until)
+{
+	if (!vcpu->unblamed.to || until <= vcpu->unblamed.from)
+		return;
+	blame_waits_by_kind(sched, vcpu->thread, vcpu->unblamed.from, MIN(until, vcpu->unblamed.to),
+			    vcpu->steal_by_kind);
+	vcpu->unblamed.from = until;
+	if (until >= vcpu->unblamed.to)
+		vcpu->unblamed.to = 0;
+}
 
 /* Returns the steal from `settled_until` on. Finding its causes is most of a tick's work. */
 static int64_t add_steal(const struct sched *sched, struct vcpu *vcpu, int64_t until)
 {
 	const int64_t from = MIN(MAX(vcpu->settled_until, sched->model->history.start), until);
+	const bool wants_causes = sched->model->interest.steal_causes;
+	const int64_t blamable = quota_settled_until(thread_cgroup(vcpu->thread), sched->model->now);
 	struct time_split split = { 0 };
 
-	if (sched->model->interest.steal_causes)
+	if (wants_causes && blamable >= until && !vcpu->unblamed.to)
 		return blame_waits_by_kind(sched, vcpu->thread, from, until, vcpu->steal_by_kind);
 	status_split(sched, vcpu->thread, from, until, &split);
-	vcpu->steal_by_kind[CULPRIT_UNKNOWN] += split.wait;
+	if (!wants_causes && !vcpu->unblamed.to) {
+		vcpu->steal_by_kind[CULPRIT_UNKNOWN] += split.wait;
+	} else if (split.wait) {
+		vcpu->unblamed.from = vcpu->unblamed.to ? vcpu->unblamed.from : from;
+		vcpu->unblamed.to = until;
+	}
+	catch_up(sched, vcpu, blamable);
 	return split.wait;
 }
 
@@ -30,7 +50,7 @@ static void settle(struct vcpus *vcpus, struct vcpu *vcpu)
 	/* A wait that was confirmed late belongs mostly to earlier ticks. */
 	vcpu->last_second_steal += MIN(steal, TICK_NS) - *slot;
 	*slot = (uint32_t) MIN(steal, TICK_NS);
-	if (!vcpu_mode_is_steal(vcpu->mode) && vcpu->last_second_steal == 0)
+	if (!vcpu_mode_is_steal(vcpu->mode) && vcpu->last_second_steal == 0 && !vcpu->unblamed.to)
 		vcpus_deactivate(vcpus, vcpu);
 }
 

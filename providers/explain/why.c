@@ -1,5 +1,6 @@
 #include "providers/explain/why.h"
 
+#include "providers/explain/quota.h"
 #include "providers/sched/loss.h"
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
@@ -41,7 +42,7 @@ static gboolean same_cause(gconstpointer a, gconstpointer b)
 
 	return left->kind == right->kind && left->asleep == right->asleep &&
 	       left->source == right->source && left->chain == right->chain &&
-	       left->holder == right->holder && (!left->asleep || left->stack == right->stack);
+	       left->holder == right->holder && left->cgroup == right->cgroup && (!left->asleep || left->stack == right->stack);
 }
 
 static guint hash_link(gconstpointer key)
@@ -135,7 +136,7 @@ static void explain_run(struct walk *walk, struct stretch stretch, int32_t cpu)
 	charge_some(walk, &stretch, (struct cause){ CAUSE_RUNNING, .cpu = cpu }, own);
 }
 
-static void explain_wait(struct walk *walk, struct stretch stretch, int32_t id)
+static void explain_holders(struct walk *walk, struct stretch stretch, int32_t id)
 {
 	const struct model *model = walk->sched->model;
 	const struct cpu *cpu = model_cpu(model, id);
@@ -155,6 +156,21 @@ static void explain_wait(struct walk *walk, struct stretch stretch, int32_t id)
 		unknown -= span.to - span.from;
 	}
 	charge_some(walk, &stretch, (struct cause){ CAUSE_UNKNOWN, .cpu = ID_UNKNOWN }, unknown);
+}
+
+static void explain_wait(struct walk *walk, struct stretch stretch, int32_t cpu)
+{
+	const struct cgroup *cgroup = thread_cgroup(stretch.thread);
+
+	for (struct throttle throttle;
+	     quota_next_throttle(cgroup, cpu, stretch.from, stretch.to, &throttle) &&
+	     spend(walk, SEARCH_WORK);
+	     stretch.from = throttle.to) {
+		explain_holders(walk, part_of(stretch, stretch.from, throttle.from), cpu);
+		charge(walk, part_of(stretch, throttle.from, throttle.to),
+		       (struct cause){ CAUSE_THROTTLED, .cgroup = throttle.by, .cpu = cpu });
+	}
+	explain_holders(walk, stretch, cpu);
 }
 
 /* Makes the stretch that of a thread which its own thread waited on. False at a limit. */

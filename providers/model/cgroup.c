@@ -1,6 +1,5 @@
 #include "providers/model/cgroup.h"
 
-#define ID_LENGTH 64
 #define LXC_PREFIX "lxc.payload."
 
 void cgroups_init(struct cgroups *cgroups)
@@ -78,13 +77,14 @@ static char *find_id(const char *name)
 {
 	const size_t end = strlen(name) - (g_str_has_suffix(name, ".scope") ? strlen(".scope") : 0);
 
-	if (end < ID_LENGTH || strstr(name, "conmon-"))
+	if (end < CONTAINER_ID_LENGTH || strstr(name, "conmon-"))
 		return NULL;
 
-	const char *id = name + end - ID_LENGTH;
+	const char *id = name + end - CONTAINER_ID_LENGTH;
 
-	return strspn(id, "0123456789abcdef") == ID_LENGTH && (id == name || strchr("-:", id[-1]))
-		       ? g_strndup(id, ID_LENGTH)
+	return strspn(id, "0123456789abcdef") == CONTAINER_ID_LENGTH &&
+			       (id == name || strchr("-:", id[-1]))
+		       ? g_strndup(id, CONTAINER_ID_LENGTH)
 		       : NULL;
 }
 
@@ -171,6 +171,13 @@ void cgroups_expire(struct cgroups *cgroups, int64_t time)
 
 	while ((cgroup = g_queue_peek_head(&cgroups->listed)) && cgroup->told_at < time)
 		unlist(cgroups, cgroup);
+}
+
+const struct cgroup *cgroup_limiter(const struct cgroup *cgroup)
+{
+	while (cgroup && !cgroup->is_limited)
+		cgroup = cgroup->parent;
+	return cgroup;
 }
 
 const struct cgroup *cgroup_workload(const struct cgroup *cgroup)

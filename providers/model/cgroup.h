@@ -10,12 +10,29 @@
 
 #define CGROUP_LIMIT 131072
 #define CGROUP_PATH_LIMIT 4096
+#define CONTAINER_ID_LENGTH 64
+#define SHORT_ID_LENGTH 12 /* as Docker and Podman list them */
 
 enum container_kind {
 	CONTAINER_NONE,
 	CONTAINER_UNIT, /* of systemd */
 	CONTAINER_ID,	/* Docker's, Podman's or Kubernetes's */
 	CONTAINER_NAME, /* LXC's */
+};
+
+/* What a thread of a container, a unit or some other cgroup waited for. */
+enum workload_wait {
+	WAIT_FOR_UNKNOWN,
+	WAIT_FOR_OTHER,
+	WAIT_FOR_OWN,
+	WAIT_FOR_QUOTA,
+	WAIT_FOR_IDLE_CPU,
+	WORKLOAD_WAIT_COUNT,
+};
+
+/* In ns, summed over its threads. */
+struct workload_time {
+	int64_t run, waits[WORKLOAD_WAIT_COUNT];
 };
 
 struct cgroup {
@@ -26,6 +43,11 @@ struct cgroup {
 	char *container;       /* that it is, or is in; or NULL */
 	enum container_kind container_kind;
 	size_t workload_length; /* of that container's path, or else of its own */
+
+	bool is_limited;
+	int64_t quota_ns, period_ns; /* its own limit, or else the last that it had; or 0 */
+	struct quota *quota;	     /* explain/quota.c's, or NULL */
+	struct workload_time spent;  /* explain/workload.c's */
 
 	int64_t told_at;
 	GList link;	   /* in cgroups.listed if `data` is set */
@@ -59,6 +81,8 @@ void cgroup_unref(struct cgroup *cgroup);
 void cgroup_hold(struct cgroup **holder, const struct cgroup *cgroup);
 /* The cgroup of the whole container or unit that it is in; or else itself. */
 const struct cgroup *cgroup_workload(const struct cgroup *cgroup);
+/* The nearest of it and its ancestors that has a quota, or NULL. */
+const struct cgroup *cgroup_limiter(const struct cgroup *cgroup);
 
 static inline bool cgroup_is_root(const struct cgroup *cgroup)
 {

@@ -77,6 +77,7 @@ struct thread {
 	struct vcpu *vcpu;
 	struct callstack *stack;
 	struct thread_sleeps *sleeps;
+	int64_t tallied_until; /* by explain/workload.c */
 };
 
 struct thread_leaf {

@@ -432,6 +432,15 @@ static void on_facts(struct sched *sched, struct resolved_event *in)
 		in->thread->priority = in->event->task.priority;
 }
 
+/* A process's first thread has its number. One that hogs a CPU may give no other sign of that. */
+static void on_process(struct sched *sched, struct resolved_event *in)
+{
+	struct thread *first = threads_find(&sched->model->threads, in->event->process.pid);
+
+	if (first && first->pid == ID_UNKNOWN && first->state != THREAD_EXITED)
+		take_pid(sched, first, first->tid);
+}
+
 /* False if the CPU is known to run something else. */
 static bool adopt_running(struct sched *sched, struct thread *thread, struct cpu *cpu)
 {
@@ -451,6 +460,7 @@ static void on_state(struct sched *sched, struct resolved_event *in)
 	const enum found_state found = in->event->task.state;
 	struct cpu *cpu = model_cpu(sched->model, in->event->task.target_cpu);
 
+	sched->last_event = sched->model->now; /* unlike the inventory, it is the tracer's word */
 	if (!cpu)
 		cpu = model_add_cpu(sched->model, in->event->task.target_cpu);
 	if (thread->state != THREAD_UNKNOWN || !cpu || !can_follow(sched->model, cpu->id))
@@ -474,6 +484,7 @@ void (*const sched_handlers[EVENT_KIND_COUNT])(struct sched *, struct resolved_e
 	[EVENT_EXEC] = on_exec,		 [EVENT_EXIT] = on_exit_event,
 	[EVENT_FREE] = on_free,		 [EVENT_THREAD_DUMP] = on_dump,
 	[EVENT_THREAD_FACTS] = on_facts, [EVENT_THREAD_STATE] = on_state,
+	[EVENT_PROCESS] = on_process,
 };
 
 void sched_lose(struct sched *sched, struct cpu *cpu, bool user_space, int64_t until)

@@ -135,6 +135,8 @@ static void end_runs(const struct scope *scope, GPtrArray *runs, enum resolution
 		read_clock(scope, run);
 		while (run->findings.open.length)
 			resolve(scope, run, g_queue_peek_head(&run->findings.open), resolution);
+		if (run->rule->kind->stop)
+			run->rule->kind->stop(run);
 		findings_release(&run->findings);
 		g_free(run->state);
 		g_free(run);

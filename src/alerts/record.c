@@ -18,11 +18,17 @@ static void set_id(struct record *record, const struct view *view, const struct 
 
 static void take_figures(struct record *record, const struct rule_run *run, struct finding *finding)
 {
+	struct blame blame;
+
 	record->time = run->now;
 	record->value = finding->value;
 	record->peak = finding->peak;
 	record->evidence.texts = g_string_chunk_new(TEXT_CHUNK_BYTES);
-	name_blame(record->evidence.texts, run->view, &finding->blame, &record->evidence.blame);
+	blame_copy(&blame, &finding->blame);
+	if (record->kind->blame_rest)
+		record->kind->blame_rest(run, finding, &blame);
+	name_blame(record->evidence.texts, run->view, &blame, &record->evidence.blame);
+	blame_release(&blame);
 }
 
 struct record *record_firing(const struct rule_run *run, struct finding *finding)

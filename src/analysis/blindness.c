@@ -1,9 +1,12 @@
 #include "src/analysis/blindness.h"
 
+#include "src/rules/selector.h"
 #include "src/util/text.h"
 
 /* A host's guests may all be idle for a moment, or start just after its trace. */
 #define VCPU_GRACE_NS (5 * NS_PER_S)
+/* The whole inventory is told every 5 s. */
+#define INVENTORY_GRACE_NS (7 * NS_PER_S)
 #define LOSS_LINGER_NS (10 * NS_PER_S)
 #define WAKEUPS (EVENT_BIT(EVENT_WAKEUP) | EVENT_BIT(EVENT_WAKING))
 #define ALL_TOPICS (TOPICS_OF_SCHEDULER | TOPIC_CALLS)
@@ -233,6 +236,30 @@ static char *find_unattributed_calls(const struct situation *situation, GPtrArra
 			       session);
 }
 
+static char *find_no_inventory(const struct situation *situation, GPtrArray **rules)
+{
+	const struct model *model = &situation->host->model;
+	const struct rule_run *run;
+
+	if (model->cgroups.listed.length || !model->used_events ||
+	    (!situation->ending && model->now - model->began < INVENTORY_GRACE_NS))
+		return NULL;
+
+	g_autoptr(GPtrArray) blind = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+
+	for (guint i = 0; (run = run_at(situation, i)); i++)
+		if (run->rule->cgroup)
+			add_rule(blind, run);
+	if (!blind->len)
+		return NULL;
+
+	g_autofree char *names = g_strjoinv(", ", (char **) blind->pdata);
+
+	*rules = g_steal_pointer(&blind);
+	return g_strdup_printf(
+		"%s cannot fire, since the session tells of no cgroups; " INVENTORY_REMEDY, names);
+}
+
 /* Most sessions do without them on purpose, so this is a hint and no blind spot. */
 static char *find_no_interrupts(const struct situation *situation, GPtrArray **rules)
 {
@@ -266,6 +293,7 @@ const struct blindness blindness_causes[BLINDNESS_LIMIT] = {
 	{ "silent_cpu", TOPIC_WAITS, .find = find_silent_cpu },
 	{ "lost_events", ALL_TOPICS, LOG_UNLESS_ALERTED, .find = find_loss },
 	{ "unattributed_calls", TOPIC_CALLS, .find = find_unattributed_calls },
+	{ "missing_inventory", .find = find_no_inventory },
 	{ "missing_interrupts", .logging = LOG_AS_HINT, .find = find_no_interrupts },
 	{ "missing_switches", TOPIC_SWITCHES, COUNTER(sched.losses.mismatches), .message =
 	  "a switch came from another thread than was running, so events are missing and the time "
@@ -315,6 +343,9 @@ const struct blindness blindness_causes[BLINDNESS_LIMIT] = {
 	{ "missing_symbols", .logging = LOG_ELSEWHERE, .hindrance = HINDRANCE_NO_SYMBOL, .message =
 	  "a slow call has no name to match; give --sysroot a folder that holds the traced host's "
 	  "binaries or their debug files" },
+	{ "unknown_cgroups", .hindrance = HINDRANCE_NO_CGROUP, .message =
+	  "busy threads are in no cgroup that is known, so they neither suffer delays nor cause any; "
+	  "they may be too short-lived for the inventory, so use --tracer ebpf" },
 	{ "jumps", .hindrance = HINDRANCE_JUMP, .message =
 	  "a call seems to have been left by a longjmp, so it is judged only if it returns" },
 };

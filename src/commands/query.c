@@ -17,6 +17,10 @@ static const struct cli_option options[] = {
 	{ "cpu", "N", "The CPU to ask about", 0 },
 	{ "tid", "N", "The thread to ask about", 0 },
 	{ "vm", "GLOB", "The guests to ask about", 0 },
+	{ "pid", "N", "For usage: only this process", 0 },
+	{ "comm", "GLOB", "For usage: only threads of that name", 0 },
+	{ "cgroup", "GLOB", "For usage: only these cgroups, containers or services", 0 },
+	{ "by", "thread|process|cgroup", "What a row of usage stands for", 0 },
 	{ "at", "TIME", "The moment; the newest by default", 0 },
 	{ "from", "TIME", "The range's start; the window's by default", 0 },
 	{ "to", "TIME", "The range's end; the newest by default", 0 },
@@ -49,7 +53,8 @@ static const struct cli_command command = {
 		"  thread --tid N [--at T]              a thread's status\n"
 		"  stack --tid N [--at T]               its call stack\n"
 		"  switches [--cpu N] [--from T --to T] context switches\n"
-		"  usage [--tid N] [--from T --to T]    time running and waiting, by thread\n"
+		"  usage [--by B] [--from T --to T]     time running and waiting, and who "
+		"preempted\n"
 		"  why --tid N [--from T --to T]        where a thread's time went, and why\n"
 		"  vcpus [--vm G] [--from T --to T]     where each vCPU's time went, and who took "
 		"it\n"
@@ -59,6 +64,7 @@ static const struct cli_command command = {
 		"A time is 2026-12-25T11:42:02.5Z, 1798198922.5, or -5s before the newest.",
 	.examples = "  schedwatch query running --cpu 1 --at -5s\n"
 		    "  schedwatch query vcpus --from -10s\n"
+		    "  schedwatch query usage --by cgroup --from -10s\n"
 		    "  schedwatch query why --tid 221 --from -10s\n"
 		    "  schedwatch query stack --tid 181 --at 1798199247.5 --trace trace/\n",
 	.options = options,

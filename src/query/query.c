@@ -32,6 +32,28 @@ bool query_selects_guest(const struct query *query, const struct guest *guest)
 	return name_matches(query->vm_glob, name) || !g_strcmp0(query->vm_glob, guest_uuid(guest));
 }
 
+bool query_selects_comm(const char *glob, struct comm comm)
+{
+	return name_matches(glob, comm_string(&comm).text);
+}
+
+enum query_grouping query_grouping(const json_t *request, struct failure *failure)
+{
+	static const char *const names[][2] = {
+		[BY_THREAD] = { "thread", "tid" },
+		[BY_PROCESS] = { "process", "pid" },
+		[BY_CGROUP] = { "cgroup", "container" },
+	};
+	const char *by = json_get_text(request, "by", names[BY_THREAD][0]);
+
+	for (enum query_grouping each = 0; each < QUERY_GROUPING_COUNT; each++)
+		if (!g_ascii_strcasecmp(by, names[each][0]) ||
+		    !g_ascii_strcasecmp(by, names[each][1]))
+			return each;
+	failure_set(failure, "--by: '%s' is none of thread, process and cgroup", by);
+	return QUERY_GROUPING_COUNT;
+}
+
 size_t query_work(const struct query *query)
 {
 	return query->view->health ? LIVE_WORK : RECORDING_WORK;

@@ -10,6 +10,15 @@ enum parameter {
 	PARAMETER_RANGE = 1 << 3, /* from and to */
 	PARAMETER_VM = 1 << 4,
 	PARAMETER_OUTPUT = 1 << 5,
+	PARAMETER_PID = 1 << 6,
+	PARAMETER_GROUPS = 1 << 7, /* by, comm and cgroup */
+};
+
+enum query_grouping {
+	BY_THREAD,
+	BY_PROCESS,
+	BY_CGROUP,
+	QUERY_GROUPING_COUNT,
 };
 
 struct query {
@@ -35,6 +44,12 @@ bool query_selects_view(const struct query *query, const struct view *view);
 
 /* Whether the guest, which may be NULL, passes `vm_glob`. */
 bool query_selects_guest(const struct query *query, const struct guest *guest);
+
+/* Whether a thread of that name passes the glob, which may be NULL. */
+bool query_selects_comm(const char *glob, struct comm comm);
+
+/* What the request's `by` says. QUERY_GROUPING_COUNT, with a failure, if that is none of them. */
+enum query_grouping query_grouping(const json_t *request, struct failure *failure);
 
 /* The most spans of history that an answer may read. */
 size_t query_work(const struct query *query);

@@ -20,9 +20,10 @@ static const struct {
 	const char *key;
 	enum parameter parameter;
 } parameters[] = {
-	{ "cpu", PARAMETER_CPU },	{ "tid", PARAMETER_TID },  { "at", PARAMETER_AT },
-	{ "from", PARAMETER_RANGE },	{ "to", PARAMETER_RANGE }, { "vm", PARAMETER_VM },
-	{ "output", PARAMETER_OUTPUT },
+	{ "cpu", PARAMETER_CPU },	{ "tid", PARAMETER_TID },	{ "at", PARAMETER_AT },
+	{ "from", PARAMETER_RANGE },	{ "to", PARAMETER_RANGE },	{ "vm", PARAMETER_VM },
+	{ "output", PARAMETER_OUTPUT }, { "pid", PARAMETER_PID },	{ "by", PARAMETER_GROUPS },
+	{ "comm", PARAMETER_GROUPS },	{ "cgroup", PARAMETER_GROUPS },
 };
 
 static const struct question *find_question(const char *name, struct failure *failure)
@@ -55,7 +56,7 @@ static bool check_parameter(const struct question *question, const char *key,
 	if (!(question->takes & parameter))
 		return failure_set(failure, "'%s' takes no --%s; leave it out", question->name,
 				   key);
-	if (parameter & (PARAMETER_CPU | PARAMETER_TID))
+	if (parameter & (PARAMETER_CPU | PARAMETER_TID | PARAMETER_PID))
 		return (json_is_integer(value) && json_integer_value(value) >= 0 &&
 			json_integer_value(value) <= INT32_MAX) ||
 		       failure_set(failure, "%s must be a whole number from 0", key);
@@ -75,7 +76,8 @@ const struct question *questions_check(const json_t *request, struct failure *fa
 		if (!check_parameter(question, parameters[i].key, parameters[i].parameter,
 				     json_object_get(request, parameters[i].key), failure))
 			return NULL;
-	return question;
+	return question && query_grouping(request, failure) != QUERY_GROUPING_COUNT ? question
+										    : NULL;
 }
 
 static bool choose_session(struct query *query, struct failure *failure)

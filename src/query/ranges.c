@@ -1,11 +1,6 @@
-/* The questions about a range of time: switches, usage and vcpus. */
+/* The questions about a range of time: switches and vcpus. */
 #include "src/query/query.h"
 #include "src/util/table.h"
-
-#include <inttypes.h>
-
-#define USAGE_ROW_LIMIT 10000
-#define PRINTED_ROW_LIMIT 40
 
 static bool answer_switches(const struct query *query, json_t *answer, struct failure *failure)
 {
@@ -52,87 +47,6 @@ const struct question switches_question = {
 	TOPIC_SWITCHES,
 };
 
-struct usage {
-	const struct thread *thread;
-	struct time_split ns;
-};
-
-static gint compare_usage(gconstpointer a, gconstpointer b)
-{
-	const struct usage *left = a, *right = b;
-
-	if (left->ns.run != right->ns.run)
-		return left->ns.run > right->ns.run ? -1 : 1;
-	if (left->ns.wait != right->ns.wait)
-		return left->ns.wait > right->ns.wait ? -1 : 1;
-	if (left->thread->tid != right->thread->tid)
-		return left->thread->tid - right->thread->tid;
-	return left->thread->serial < right->thread->serial ? -1 : 1;
-}
-
-/* Each life of a tid has a row of its own. The one that is asked for has one even if it slept. */
-static GArray *list_usage(const struct query *query)
-{
-	const struct host *host = query->view->host;
-	const struct thread *asked = threads_find_at(&host->model.threads, query->tid, query->to);
-	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct usage));
-
-	for (struct usage row = { 0 };
-	     (row.thread = threads_next(&host->model.threads, row.thread));) {
-		if (query->tid != ID_UNKNOWN && row.thread->tid != query->tid)
-			continue;
-		row.ns = (struct time_split){ 0 };
-		status_split(&host->sched, row.thread, query->from, query->to, &row.ns);
-		if (row.thread == asked || row.ns.run || row.ns.wait)
-			g_array_append_val(rows, row);
-	}
-	g_array_sort(rows, compare_usage);
-	return rows;
-}
-
-static bool answer_usage(const struct query *query, json_t *answer, struct failure *failure)
-{
-	g_autoptr(GArray) rows = list_usage(query);
-	json_t *threads = json_array();
-
-	(void) failure;
-	for (guint i = 0; i < MIN(rows->len, USAGE_ROW_LIMIT); i++) {
-		const struct usage *usage = &g_array_index(rows, struct usage, i);
-
-		json_array_append_new(threads,
-				      json_pack("{si so so sI sI sI sI}", "tid", usage->thread->tid,
-						"pid", json_id(usage->thread->pid), "comm",
-						json_comm(thread_comm_at(usage->thread, query->to)),
-						"run_ns", (json_int_t) usage->ns.run, "wait_ns",
-						(json_int_t) usage->ns.wait, "blocked_ns",
-						(json_int_t) usage->ns.blocked, "unknown_ns",
-						(json_int_t) usage->ns.unknown));
-	}
-	json_put(answer, "threads", threads);
-	json_put_count(answer, "omitted", rows->len - json_array_size(threads));
-	query_put_lossy(query, &query->view->host->sched.losses.kernel, answer);
-	return true;
-}
-
-static void print_usage(GString *out, const json_t *answer)
-{
-	g_autoptr(json_t) rows = json_copy(json_object_get(answer, "threads"));
-	int64_t omitted = json_get_integer(answer, "omitted", 0);
-
-	for (; json_array_size(rows) > PRINTED_ROW_LIMIT; omitted++)
-		json_array_remove(rows, json_array_size(rows) - 1);
-	query_print_range(out, answer);
-	table_append(out, "", rows, "tid pid comm run_ns wait_ns blocked_ns");
-	if (omitted)
-		g_string_append_printf(
-			out, "%" PRId64 " more ran less; --format json lists them.\n", omitted);
-}
-
-const struct question usage_question = {
-	"usage",     PARAMETER_TID | PARAMETER_RANGE, 0, answer_usage,
-	print_usage, TOPIC_SWITCHES | TOPIC_WAITS,
-};
-
 static void put_modes(json_t *entry, const int64_t ns[VCPU_MODE_COUNT], bool sees_kvm)
 {
 	json_put(entry, "run_ns",
@@ -172,8 +86,8 @@ static json_t *describe_vcpu(const struct query *query, const struct vcpu *vcpu)
 		 interrupts_are_traced(&host->interrupts) ? json_integer(tally.total)
 							  : json_null());
 	json_put(entry, "exits", exits);
-	json_put(entry, "culprits",
-		 render_holders(query->view, thread, MAX(query->from, vcpu->found_at), until));
+	json_object_update_new(
+		entry, render_waits(query->view, thread, MAX(query->from, vcpu->found_at), until));
 	return entry;
 }
 
@@ -225,6 +139,18 @@ static void add_details(const json_t *vcpu, json_t *holders, json_t *exits)
 	}
 }
 
+static void print_quotas(GString *out, const json_t *vcpus)
+{
+	g_autoptr(json_t) rows = json_array();
+
+	for (size_t i = 0; i < json_array_size(vcpus); i++)
+		if (json_get_integer(json_array_get(vcpus, i), "throttled_ns", 0))
+			json_array_append(rows, json_array_get(vcpus, i));
+	if (json_array_size(rows))
+		table_append(g_string_append_c(out, '\n'), "", rows,
+			     "vm vcpu throttled_ns throttled_by");
+}
+
 static void print_vcpus(GString *out, const json_t *answer)
 {
 	const json_t *vcpus = json_object_get(answer, "vcpus");
@@ -240,6 +166,7 @@ static void print_vcpus(GString *out, const json_t *answer)
 	if (json_array_size(holders))
 		table_append(g_string_append_c(out, '\n'), "", holders,
 			     "vm vcpu taken_by tid kind guest held_ns");
+	print_quotas(out, vcpus);
 	if (json_array_size(exits))
 		table_append(g_string_append_c(out, '\n'), "", exits, "vm vcpu exit count");
 }

@@ -1,4 +1,6 @@
 /* The `status` question: every session's last second, as `top` shows it. */
+#include "providers/explain/crew.h"
+#include "providers/sched/loss.h"
 #include "src/query/query.h"
 #include "src/render/prose.h"
 #include "src/util/table.h"
@@ -7,6 +9,7 @@
 /* These are shared among the sessions, so that a fleet's answer costs little more than a host's. */
 #define VCPU_ROW_LIMIT 2048
 #define GUEST_ROW_LIMIT 1024
+#define CONTAINER_ROW_LIMIT 1024
 #define ALERT_ROW_LIMIT 512
 #define BLAMED_ROW_LIMIT 64 /* each takes a walk through a second of history */
 #define LEAST_SHARE 2
@@ -18,6 +21,11 @@
 struct guest_steal {
 	const struct guest *guest;
 	int64_t mean; /* over its vCPUs, in the last second */
+};
+
+struct container_delay {
+	const struct crew *crew;
+	int64_t delay, run; /* in the last second */
 };
 
 static json_t *json_percent(int64_t ns_in_a_second)
@@ -65,13 +73,24 @@ static void put_rates(json_t *entry, const struct host *host)
 	json_put(entry, "switch_rates", rates);
 }
 
-static json_t *top_culprit(const struct view *view, const struct vcpu *vcpu)
+/* Takes the reference to what render_blame() gave, or NULL. A quota is named if it leads. */
+static void put_top_culprit(json_t *entry, json_t *blame)
 {
-	const int64_t last_tick = view->host->model.now / TICK_NS * TICK_NS;
-	g_autoptr(json_t) holders =
-		render_holders(view, vcpu->thread, last_tick - NS_PER_S, vcpu->settled_until);
+	json_t *culprit = json_array_get(json_object_get(blame, "culprits"), 0);
+	const bool is_quota = culprit &&
+			      json_get_integer(blame, "throttled_ns", 0) >
+				      json_get_integer(culprit, "held_ns", 0) / 2 &&
+			      !json_get_integer(culprit, "tid", 0);
 
-	return json_array_size(holders) ? json_incref(json_array_get(holders, 0)) : json_null();
+	json_put(entry, "culprit", culprit ? json_incref(culprit) : json_null());
+	json_put(entry, "throttled_by",
+		 json_text(is_quota ? json_get_text(blame, "throttled_by", NULL) : NULL));
+	json_decref(blame);
+}
+
+static int64_t last_tick(const struct view *view)
+{
+	return view->host->model.now / TICK_NS * TICK_NS;
 }
 
 static json_t *describe_vcpu(const struct view *view, const struct vcpu *vcpu, bool blamed)
@@ -85,9 +104,11 @@ static json_t *describe_vcpu(const struct view *view, const struct vcpu *vcpu, b
 			 ? json_percent(vcpu->interrupted.last_second)
 			 : json_null());
 	json_put(entry, "certain", json_boolean(vcpu_is_certain(&view->host->vcpus, vcpu)));
-	json_put(entry, "culprit",
-		 blamed && vcpu->last_second_steal >= NOTABLE_STEAL_NS ? top_culprit(view, vcpu)
-								       : json_null());
+	put_top_culprit(entry,
+			blamed && vcpu->last_second_steal >= NOTABLE_STEAL_NS
+				? render_waits(view, vcpu->thread, last_tick(view) - NS_PER_S,
+					       vcpu->settled_until)
+				: NULL);
 	return entry;
 }
 
@@ -153,6 +174,69 @@ static void put_vcpus(json_t *entry, const struct view *view, size_t sharers)
 	json_put(entry, "vcpus", list);
 }
 
+static const void *container_of(const struct thread *thread, void *unused)
+{
+	(void) unused;
+	return cgroup_workload(thread_cgroup(thread));
+}
+
+static gint compare_containers(gconstpointer a, gconstpointer b)
+{
+	const struct container_delay *left = a, *right = b;
+
+	if (left->delay / NOTABLE_STEAL_NS != right->delay / NOTABLE_STEAL_NS)
+		return left->delay > right->delay ? -1 : 1;
+	return (left->run < right->run) - (left->run > right->run);
+}
+
+static json_t *describe_container(const struct view *view, const struct container_delay *row,
+				  bool blamed)
+{
+	const struct sched *sched = &view->host->sched;
+	const int64_t to = last_tick(view), from = to - NS_PER_S;
+	json_t *entry = render_cgroup(json_object(), row->crew->key);
+	struct blame blame = { .by_cgroup = true };
+
+	json_put(entry, "run_percent", json_percent(row->run));
+	json_put(entry, "delay_percent", json_percent(row->delay));
+	json_put(entry, "certain",
+		 json_boolean(!loss_log_overlaps(&sched->losses.kernel, from, to)));
+	if (blamed && row->delay >= NOTABLE_STEAL_NS)
+		blame_crew(sched, row->crew->threads, from, to, &blame);
+	put_top_culprit(entry, render_blame(view, &blame, true));
+	return entry;
+}
+
+/* This reads the last second of every thread, so it is only for a host that has no guests. */
+static void put_containers(json_t *entry, const struct view *view, size_t sharers)
+{
+	const struct host *host = view->host;
+	const int64_t to = last_tick(view), from = to - NS_PER_S;
+	g_autoptr(GArray) crews = crews_gather(&host->model, from, container_of, NULL);
+	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct container_delay));
+	json_t *list = json_array();
+
+	for (guint i = 0; i < crews->len; i++) {
+		const struct crew *crew = &g_array_index(crews, struct crew, i);
+		struct container_delay row = { crew,
+					       crew_delay(&host->sched, crew->threads, from, to),
+					       0 };
+		struct time_split split = { 0 };
+
+		crew_split(&host->sched, crew->threads, from, to, &split);
+		row.run = split.run;
+		g_array_append_val(rows, row);
+	}
+	g_array_sort(rows, compare_containers);
+	for (guint i = 0; i < MIN(rows->len, share_of(CONTAINER_ROW_LIMIT, sharers)); i++)
+		json_array_append_new(
+			list,
+			describe_container(view, &g_array_index(rows, struct container_delay, i),
+					   i < share_of(BLAMED_ROW_LIMIT, sharers)));
+	json_put_count(entry, "container_count", rows->len);
+	json_put(entry, "containers", list);
+}
+
 static json_t *list_blind_spots(const GArray *spots)
 {
 	json_t *list = json_array();
@@ -183,6 +267,8 @@ static json_t *describe_session(const struct scope *scope, size_t sharers)
 	json_put_count(entry, "lost_packets", host->sched.losses.totals.packets);
 	put_rates(entry, host);
 	put_vcpus(entry, view, sharers);
+	if (!host->vcpus.present.length && host->model.cgroups.listed.length)
+		put_containers(entry, view, sharers);
 	put_alerts(entry, scope, share_of(ALERT_ROW_LIMIT, sharers));
 	if (view->blind_spots->len)
 		json_put(entry, "blind_spots", list_blind_spots(view->blind_spots));
@@ -236,6 +322,25 @@ static void add_vcpu_rows(json_t *rows, const json_t *session)
 	}
 }
 
+static void add_container_rows(json_t *rows, const json_t *session)
+{
+	const json_t *containers = json_object_get(session, "containers");
+
+	for (size_t i = 0; i < json_array_size(containers); i++) {
+		json_t *row = json_copy(json_array_get(containers, i));
+		const json_t *culprit = json_object_get(row, "culprit");
+		g_autofree char *name = render_cgroup_label(row);
+		g_autofree char *holder = json_get_integer(culprit, "tid", 0)
+						  ? render_culprit_label(culprit, true)
+						  : NULL;
+
+		json_object_set(row, "host", json_object_get(session, "host"));
+		json_put(row, "container", json_text(name));
+		json_put(row, "taken_by", json_text(holder));
+		json_array_append_new(rows, row);
+	}
+}
+
 static void print_troubles(GString *out, const json_t *scopes)
 {
 	for (size_t i = 0; i < json_array_size(scopes); i++) {
@@ -271,6 +376,7 @@ static void print_status(GString *out, const json_t *answer)
 	const json_t *sessions = json_object_get(answer, "sessions");
 	g_autoptr(json_t) rows = json_array();
 	g_autoptr(json_t) vcpus = json_array();
+	g_autoptr(json_t) containers = json_array();
 	g_autoptr(GString) troubles = g_string_new(NULL);
 
 	for (size_t i = 0; i < json_array_size(sessions); i++) {
@@ -285,12 +391,17 @@ static void print_status(GString *out, const json_t *answer)
 			     "host session lag_ns events lost_events switch_rate firing");
 	else
 		g_string_append(out, "No such session is being watched.\n");
-	for (size_t i = 0; i < json_array_size(sessions); i++)
+	for (size_t i = 0; i < json_array_size(sessions); i++) {
 		add_vcpu_rows(vcpus, json_array_get(rows, i));
+		add_container_rows(containers, json_array_get(rows, i));
+	}
 	if (json_array_size(vcpus))
 		table_append(
 			g_string_append_c(out, '\n'), "", vcpus,
 			"host vm vcpu cpu steal_percent interrupt_percent taken_by kind guest");
+	if (json_array_size(containers))
+		table_append(g_string_append_c(out, '\n'), "", containers,
+			     "host container run_percent delay_percent taken_by throttled_by");
 	print_troubles(troubles, json_object_get(answer, "sources"));
 	print_troubles(troubles, sessions);
 	for (size_t i = 0; i < json_array_size(sessions); i++)

@@ -94,6 +94,8 @@ static void add_state(GString *out, const struct named_cause *cause)
 		add_source(g_string_append(out, "held up by "), &cause->source);
 	else if (cause->kind == CAUSE_PREEMPTED)
 		add_preemption(out, cause);
+	else if (cause->kind == CAUSE_THROTTLED)
+		words_add_quota(g_string_append(out, "held back by "), &cause->quota);
 	else
 		g_string_append(out,
 				cause->is_rest ? "on many lesser causes" : "in an unknown state");
@@ -163,6 +165,8 @@ static json_t *json_cause(const struct named_cause *cause)
 		json_array_append_new(through, json_thread(link_at(cause, i)));
 	if (cause->kind == CAUSE_PREEMPTED)
 		json_object_update_new(object, json_thread(&cause->holder));
+	if (cause->kind == CAUSE_THROTTLED)
+		json_put(object, "throttled_by", json_text(cause->quota.cgroup.path));
 	json_put(object, "cpu", json_id(cause->cpu));
 	json_put(object, "source", json_text(cause->source.name));
 	json_put(object, "stack", cause->stack ? causes_json_frames(cause->stack) : json_null());

@@ -3,6 +3,8 @@
 #include "src/render/causes.h"
 #include "src/render/sentence.h"
 
+#include <inttypes.h>
+
 static const struct {
 	const char *name;
 	double scale;
@@ -95,14 +97,24 @@ static void put_call(json_t *object, const struct evidence *evidence)
 	json_put(object, "blocked_ns", known ? json_integer(split->blocked) : json_null());
 }
 
+/* Only the inventory tells of quotas, so without a cgroup they are unknown. */
+static void put_throttled(json_t *object, const struct named_blame *blame, bool has_cgroup)
+{
+	json_put(object, "throttled_ns", has_cgroup ? json_integer(blame->throttled) : json_null());
+	json_put(object, "throttled_by", json_text(blame->quota.cgroup.path));
+}
+
 static void put_evidence(json_t *object, const struct evidence *evidence)
 {
 	switch (evidence->kind) {
 	case EVIDENCE_STEAL:
+	case EVIDENCE_DELAY:
 		put_thread(object, evidence);
+		put_throttled(object, &evidence->blame, evidence->thread.cgroup.path);
 		break;
 	case EVIDENCE_WAIT:
 		put_thread(object, evidence);
+		put_throttled(object, &evidence->blame, evidence->thread.cgroup.path);
 		json_put(object, "wait_ns", json_integer(evidence->wait.length));
 		break;
 	case EVIDENCE_INTERRUPTS:
@@ -233,32 +245,71 @@ char *render_host_label(const json_t *object)
 			       json_get_text(object, "boot", NULL));
 }
 
+char *render_cgroup_label(const json_t *object)
+{
+	const char *container = json_get_text(object, "container", NULL);
+
+	if (!container)
+		return g_strdup(json_get_text(object, "cgroup", "?"));
+	return strlen(container) >= CONTAINER_ID_LENGTH && !strchr(container, '.')
+		       ? g_strndup(container, SHORT_ID_LENGTH)
+		       : g_strdup(container);
+}
+
+char *render_culprit_label(const json_t *culprit, bool by_cgroup)
+{
+	const int64_t index = json_get_integer(culprit, "vcpu", ID_UNKNOWN);
+	const char *guest = json_get_text(culprit, "vm", NULL);
+	const char *comm = json_get_text(culprit, "comm", "a thread");
+	g_autofree char *cgroup = render_cgroup_label(culprit);
+
+	if (guest && index != ID_UNKNOWN)
+		return g_strdup_printf("%s vCPU %" PRId64, guest, index);
+	if (by_cgroup && strcmp(json_get_text(culprit, "cgroup", "/"), "/") != 0)
+		return g_strdup_printf("%s (%s)", cgroup, comm);
+	return g_strdup_printf("%s (%" PRId64 ")", comm, json_get_integer(culprit, "tid", 0));
+}
+
+json_t *render_cgroup(json_t *object, const struct cgroup *cgroup)
+{
+	json_put(object, "cgroup", json_text(cgroup ? cgroup->path : NULL));
+	json_put(object, "container", json_text(cgroup ? cgroup->container : NULL));
+	return object;
+}
+
 json_t *render_vcpu(const struct view *view, const struct vcpu *vcpu)
 {
 	g_autofree char *guest = view_guest_name(view, vcpu->guest);
 	const struct thread *thread =
 		threads_deref(&view->host->model.threads, vcpu->ref, vcpu->found_at);
-	const struct cgroup *cgroup = thread ? thread_cgroup(thread) : NULL;
+	json_t *object = json_pack("{so so so si so}", "vm", json_text(guest), "vm_pid",
+				   json_id(guest_pid(vcpu->guest)), "vcpu", json_id(vcpu->index),
+				   "tid", vcpu->tid, "vm_uuid", json_text(guest_uuid(vcpu->guest)));
 
-	return json_pack("{so so so si so so so}", "vm", json_text(guest), "vm_pid",
-			 json_id(guest_pid(vcpu->guest)), "vcpu", json_id(vcpu->index), "tid",
-			 vcpu->tid, "vm_uuid", json_text(guest_uuid(vcpu->guest)), "cgroup",
-			 json_text(cgroup ? cgroup->path : NULL), "container",
-			 json_text(cgroup ? cgroup->container : NULL));
+	return render_cgroup(object, thread ? thread_cgroup(thread) : NULL);
 }
 
-json_t *render_holders(const struct view *view, const struct thread *victim, int64_t from,
-		       int64_t to)
+json_t *render_blame(const struct view *view, struct blame *blame, bool has_cgroup)
 {
 	g_autoptr(GStringChunk) texts = g_string_chunk_new(1);
-	struct blame blame = { 0 };
 	struct named_blame named;
+
+	name_blame(texts, view, blame, &named);
+	blame_release(blame);
+
+	json_t *object = json_pack("{so}", "culprits", json_culprits(&named, "held_ns"));
+
+	put_throttled(object, &named, has_cgroup);
+	return object;
+}
+
+json_t *render_waits(const struct view *view, const struct thread *victim, int64_t from, int64_t to)
+{
+	struct blame blame = { 0 };
 
 	if (victim)
 		interrupted_blame_waits(&view->host->interrupts, victim, from, to, &blame);
-	name_blame(texts, view, &blame, &named);
-	blame_release(&blame);
-	return json_culprits(&named, "held_ns");
+	return render_blame(view, &blame, victim && thread_cgroup(victim));
 }
 
 json_t *render_stack(const struct view *view, const struct callstack *stack, int64_t time)

@@ -16,10 +16,18 @@ json_t *render_summary(const struct view *view);
 json_t *render_session(const struct view *view);
 /* The view_host_label() of a rendered record or session. For g_free(). */
 char *render_host_label(const json_t *object);
+/* Likewise: an object's container as people list it, or else its cgroup. */
+char *render_cgroup_label(const json_t *object);
+/* Likewise: a culprit as a vCPU, a thread or, if that is wanted, its container. */
+char *render_culprit_label(const json_t *culprit, bool by_cgroup);
+/* Adds `cgroup` and `container`, which are null for NULL, and returns the object. */
+json_t *render_cgroup(json_t *object, const struct cgroup *cgroup);
 /* An object with `vm`, `vm_pid`, `vcpu`, `tid`, `vm_uuid`, `cgroup` and `container`. */
 json_t *render_vcpu(const struct view *view, const struct vcpu *vcpu);
-/* The largest holders of a CPU in (from, to] while the victim, which may be NULL, waited for it. */
-json_t *render_holders(const struct view *view, const struct thread *victim, int64_t from,
-		       int64_t to);
+/* An object with `culprits`, `throttled_ns` and `throttled_by`. Releases the blame. */
+json_t *render_blame(const struct view *view, struct blame *blame, bool has_cgroup);
+/* The same for the waits in (from, to] of the victim, which may be NULL. */
+json_t *render_waits(const struct view *view, const struct thread *victim, int64_t from,
+		     int64_t to);
 /* The stack at `time`, outermost frame first. */
 json_t *render_stack(const struct view *view, const struct callstack *stack, int64_t time);

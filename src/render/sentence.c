@@ -29,23 +29,47 @@ static const char *const recorder_remedies[LOSS_CAUSE_COUNT] = {
 	[LOSS_STALL] = "a stream fell silent, so check schedwatch on the traced host",
 };
 
-static void add_holder(GString *out, const struct named_blame *blame)
+static void add_largest_holder(GString *out, const struct named_blame *blame, bool by_cgroup)
 {
+	const struct named_culprit *holder = &blame->holder;
+
+	if (by_cgroup && holder->thread.cgroup.path && holder->thread.cgroup.path[1] &&
+	    !holder->thread.is_vcpu) {
+		words_add_cgroup(out, &holder->thread.cgroup);
+		text_append_printable(g_string_append(out, " ("),
+				      comm_string(&holder->thread.comm).text);
+		g_string_append_c(out, ')');
+	} else {
+		words_add_holder(out, &holder->thread);
+	}
+	g_string_append(out, holder->amount < blame->cause_amount / 3 * 2 ? " and others held it"
+									  : " held it");
+	if (holder->source.name)
+		causes_add_remedy(g_string_append(out, ", running "), &holder->source);
+}
+
+static void add_holder(GString *out, const struct evidence *evidence)
+{
+	const struct named_blame *blame = &evidence->blame;
+
 	g_string_append(out, "; ");
-	if (blame->cause == CULPRIT_IDLE_CPU) {
+	if (blame->cause == CULPRIT_IDLE_CPU && blame->throttled > blame->cause_amount / 2) {
+		words_add_quota(out, &blame->quota);
+		g_string_append(out, " held it back");
+		return;
+	}
+	if (blame->cause == CULPRIT_IDLE_CPU)
 		g_string_append(out,
 				"the CPU was idle, so suspect a cgroup quota or slow wake-ups");
-	} else if (!blame->holder.amount) {
+	else if (!blame->holder.amount)
 		g_string_append(out, "who held it is not known");
-	} else {
-		words_add_holder(out, &blame->holder.thread);
-		g_string_append(out, blame->holder.amount < blame->cause_amount / 3 * 2
-					     ? " and others held it"
-					     : " held it");
-		if (blame->holder.source.name)
-			causes_add_remedy(g_string_append(out, ", running "),
-					  &blame->holder.source);
-	}
+	else
+		add_largest_holder(out, blame, evidence->kind == EVIDENCE_DELAY);
+	if (blame->throttled <= blame->total / 10)
+		return;
+	g_string_append_printf(out, "; %.0f%% of the wait was due to ",
+			       100.0 * (double) blame->throttled / (double) blame->total);
+	words_add_quota(out, &blame->quota);
 }
 
 static void add_subject(GString *out, const struct evidence *evidence)
@@ -56,6 +80,9 @@ static void add_subject(GString *out, const struct evidence *evidence)
 	case EVIDENCE_INTERRUPTS:
 	case EVIDENCE_BLOCK:
 		words_add_thread(out, &evidence->thread);
+		break;
+	case EVIDENCE_DELAY:
+		words_add_cgroup(out, &evidence->thread.cgroup);
 		break;
 	case EVIDENCE_SPIKE:
 		words_add_cpus(g_string_append(out, "the switch rate of "), &evidence->blame.cpus);
@@ -82,7 +109,7 @@ static void tell_steal(GString *out, const struct evidence *evidence, double per
 	add_subject(out, evidence);
 	words_add_cpus(g_string_append(out, " waited for "), &evidence->blame.cpus);
 	g_string_append_printf(out, " %.*f%% of the time", percent < 10, percent);
-	add_holder(out, &evidence->blame);
+	add_holder(out, evidence);
 }
 
 static void tell_wait(GString *out, const struct evidence *evidence, double ns)
@@ -92,7 +119,7 @@ static void tell_wait(GString *out, const struct evidence *evidence, double ns)
 			       evidence->wait.open ? "has been waiting" : "waited",
 			       units_duration((int64_t) ns).text);
 	words_add_cpus(out, &evidence->blame.cpus);
-	add_holder(out, &evidence->blame);
+	add_holder(out, evidence);
 }
 
 static void tell_interrupts(GString *out, const struct evidence *evidence, double percent)
@@ -247,7 +274,7 @@ char *sentence_of(const struct record *record)
 		[EVIDENCE_SPIKE] = tell_spike, [EVIDENCE_CALL] = tell_call,
 		[EVIDENCE_LOSS] = tell_loss,   [EVIDENCE_OUTAGE] = tell_outage,
 		[EVIDENCE_LAG] = tell_lag,     [EVIDENCE_INTERRUPTS] = tell_interrupts,
-		[EVIDENCE_BLOCK] = tell_block,
+		[EVIDENCE_BLOCK] = tell_block, [EVIDENCE_DELAY] = tell_steal,
 	};
 	GString *out = g_string_new(NULL);
 

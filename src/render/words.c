@@ -1,12 +1,11 @@
 #include "src/render/words.h"
 
 #include "src/util/text.h"
+#include "src/util/units.h"
 
 #include <inttypes.h>
 
 #define LISTED_CPU_LIMIT 4
-/* As Docker and Podman list them. */
-#define SHORT_ID_LENGTH 12
 #define DEADLINE_PRIORITY (PRIORITY_BIAS - 101)
 
 void words_add_task(GString *out, const struct named_thread *thread)
@@ -26,6 +25,14 @@ void words_add_cgroup(GString *out, const struct named_cgroup *cgroup)
 		text_append_printable(out, cgroup->container);
 	else
 		text_append_printable(g_string_append(out, "cgroup "), cgroup->path);
+}
+
+/* By its path, which is where the limit is changed. */
+void words_add_quota(GString *out, const struct named_quota *quota)
+{
+	text_append_printable(g_string_append(out, "the quota of "), quota->cgroup.path);
+	g_string_append_printf(out, " (%s in each %s)", units_duration(quota->limit).text,
+			       units_duration(quota->period).text);
 }
 
 void words_add_thread(GString *out, const struct named_thread *thread)

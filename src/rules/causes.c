@@ -116,6 +116,7 @@ static struct named_cause name_cause(GStringChunk *texts, const struct view *vie
 		.cpu = cause->cpu,
 		.through = name_chain(texts, view, cause->chain),
 		.source = name_source(texts, view, source),
+		.quota = name_quota(texts, cause->cgroup),
 	};
 
 	if (cause->holder)

@@ -15,6 +15,14 @@ struct named_cgroup name_cgroup(GStringChunk *texts, const struct cgroup *cgroup
 				      name_text(texts, cgroup->container), cgroup->container_kind };
 }
 
+struct named_quota name_quota(GStringChunk *texts, const struct cgroup *cgroup)
+{
+	if (!cgroup)
+		return (struct named_quota){ 0 };
+	return (struct named_quota){ name_cgroup(texts, cgroup), cgroup->quota_ns,
+				     cgroup->period_ns };
+}
+
 /* Either may be NULL. */
 static void name_process(GStringChunk *texts, const struct view *view, const struct guest *guest,
 			 const struct program *program, struct named_thread *named)
@@ -78,6 +86,10 @@ void name_blame(GStringChunk *texts, const struct view *view, struct blame *blam
 	*named = (struct named_blame){ blame->cpus, blame_cause(blame),
 				       .count = MIN(blame->count, NAMED_CULPRIT_LIMIT) };
 	named->cause_amount = blame->by_kind[named->cause];
+	named->throttled = blame->throttled.amount;
+	named->quota = name_quota(texts, blame->throttled.by);
+	for (enum culprit_kind kind = 0; kind < CULPRIT_KIND_COUNT; kind++)
+		named->total += blame->by_kind[kind];
 	for (size_t i = 0; i < named->count; i++)
 		named->culprits[i] = name_culprit(texts, view, &blame->culprits[i]);
 	for (size_t i = 0; i < blame->count && !named->holder.amount; i++)

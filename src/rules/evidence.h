@@ -15,6 +15,12 @@ struct named_cgroup {
 	enum container_kind container_kind;
 };
 
+/* All zero if there is none. */
+struct named_quota {
+	struct named_cgroup cgroup;
+	int64_t limit, period;
+};
+
 /* A thread as it is named to people. */
 struct named_thread {
 	int32_t tid, pid;
@@ -48,6 +54,9 @@ struct named_blame {
 	size_t count;
 	struct named_culprit holder; /* the largest of the cause's kind; its amount is 0 if none */
 	int64_t cause_amount;	     /* of all of that kind */
+	int64_t total;
+	int64_t throttled;	  /* the part of `total` that quotas caused */
+	struct named_quota quota; /* the one that caused most of it */
 };
 
 struct named_frame {
@@ -65,6 +74,7 @@ struct named_cause {
 	GArray *through;	    /* struct named_thread, nearest first */
 	struct named_thread holder; /* under CAUSE_PREEMPTED */
 	struct named_source source; /* also the softirq that a holder ran, if it is a ksoftirqd */
+	struct named_quota quota;   /* under CAUSE_THROTTLED */
 	GArray *stack;		    /* the kernel's struct named_frame, outermost first; or NULL */
 };
 
@@ -90,6 +100,7 @@ struct named_churn {
 
 enum evidence_kind {
 	EVIDENCE_STEAL,	     /* `thread` loses a share of its time */
+	EVIDENCE_DELAY,	     /* `thread.cgroup` does, and `thread` is the worst hit there */
 	EVIDENCE_WAIT,	     /* `thread` and `wait` */
 	EVIDENCE_INTERRUPTS, /* `thread` and `interrupts` */
 	EVIDENCE_BLOCK,	     /* `thread`, `wait` and `causes` */
@@ -143,8 +154,9 @@ struct evidence {
 
 /* NULL stays NULL. */
 const char *name_text(GStringChunk *texts, const char *text);
-/* `cgroup` may be NULL. */
+/* `cgroup` may be NULL for both. */
 struct named_cgroup name_cgroup(GStringChunk *texts, const struct cgroup *cgroup);
+struct named_quota name_quota(GStringChunk *texts, const struct cgroup *cgroup);
 /* A thread counts as a vCPU if it was one at `time`. */
 struct named_thread name_thread(GStringChunk *texts, const struct view *view,
 				const struct thread *thread, int64_t time);

@@ -25,7 +25,8 @@ struct finding {
 	} disturbed;
 	struct blame blame;
 	int64_t blamed_until;
-	void *own; /* its rule's, freed with g_free() */
+	GArray *unblamed; /* what victim_blame() has put off, or NULL */
+	void *own;	  /* its rule's, freed with g_free() */
 
 	/* The life cycle's. A rule reads only `firing`. */
 	bool firing;

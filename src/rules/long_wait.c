@@ -71,6 +71,7 @@ static enum verdict judge(struct rule_run *run, struct finding *finding)
 
 	if (!thread || thread->state == THREAD_EXITED)
 		return VERDICT_EXITED;
+	victim_settle_blame(run, finding, thread);
 
 	const struct status status = status_now(&host->sched, thread);
 	const struct cpu *cpu = model_cpu(&host->model, status.cpu);
@@ -117,6 +118,7 @@ const struct rule_kind vcpu_stall_rule = {
 	.judge = judge,
 	.describe = describe,
 	.conclude = conclude,
+	.blame_rest = victim_blame_rest,
 	.want = want_vcpu_waits,
 };
 
@@ -140,5 +142,6 @@ const struct rule_kind run_queue_latency_rule = {
 	.judge = judge,
 	.describe = describe,
 	.conclude = conclude,
+	.blame_rest = victim_blame_rest,
 	.want = want_all_waits,
 };

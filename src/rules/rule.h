@@ -35,7 +35,7 @@ struct rule {
 	double pending_for, clear_after;
 	enum severity severity;
 	bool enabled;
-	char *host;
+	char *host, *cgroup;
 };
 
 /* Rows for a kind's table of keys. Every table has RULE_ABOVE and RULE_COMMON_KEYS. */
@@ -68,7 +68,8 @@ enum hindrance {
 	HINDRANCE_ALERT_LIMIT,
 	HINDRANCE_NO_OBJECT, /* a slow call is in no program or library that is known */
 	HINDRANCE_NO_SYMBOL,
-	HINDRANCE_JUMP, /* an open call may have been left by one */
+	HINDRANCE_JUMP,	     /* an open call may have been left by one */
+	HINDRANCE_NO_CGROUP, /* busy threads are in none that is known */
 	HINDRANCE_COUNT,
 };
 
@@ -103,8 +104,15 @@ struct rule_kind {
 	/* The rest are optional. As it resolves: brings a copy of that evidence up to date. */
 	void (*conclude)(const struct rule_run *run, const struct finding *finding,
 			 struct evidence *evidence);
-	/* Before a run's first scan. */
+	/*
+	 * What a quota may have caused is blamed only once that is known. For a record, this adds
+	 * the rest to a copy of the finding's blame, as well as can be told by now.
+	 */
+	void (*blame_rest)(const struct rule_run *run, const struct finding *finding,
+			   struct blame *blame);
+	/* Before a run's first scan, and after its last. */
 	void (*start)(struct rule_run *run);
+	void (*stop)(struct rule_run *run);
 	/* Adds what the providers have to keep for this rule. */
 	void (*want)(const struct rule *rule, struct interest *interest);
 	/* Whether it has been given the key that it is off without. */

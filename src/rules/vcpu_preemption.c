@@ -77,4 +77,5 @@ const struct rule_kind vcpu_preemption_rule = {
 	.scan = scan,
 	.judge = judge,
 	.describe = victim_describe,
+	.blame_rest = victim_blame_rest,
 };

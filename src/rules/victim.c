@@ -1,5 +1,9 @@
 #include "src/rules/victim.h"
 
+struct range {
+	int64_t from, to;
+};
+
 bool victim_rule_is_general(const struct rule *rule)
 {
 	const struct victim_rule *own = (const struct victim_rule *) rule;
@@ -41,11 +45,52 @@ bool victim_matches(const struct rule_run *run, const struct thread *thread)
 void victim_blame(const struct rule_run *run, struct finding *finding, const struct thread *thread,
 		  int64_t from, int64_t to)
 {
-	from = MAX(from, finding->blamed_until);
-	if (from >= to)
-		return;
-	interrupted_blame_waits(&run->view->host->interrupts, thread, from, to, &finding->blame);
-	finding->blamed_until = to;
+	const struct range range = { MAX(from, finding->blamed_until), to };
+
+	if (!finding->unblamed)
+		finding->unblamed = g_array_new(FALSE, FALSE, sizeof(struct range));
+
+	GArray *ranges = finding->unblamed;
+
+	if (range.from < to && ranges->len && range.from == finding->blamed_until)
+		g_array_index(ranges, struct range, ranges->len - 1).to = to;
+	else if (range.from < to)
+		g_array_append_val(ranges, range);
+	finding->blamed_until = MAX(finding->blamed_until, to);
+	victim_settle_blame(run, finding, thread);
+}
+
+void victim_settle_blame(const struct rule_run *run, struct finding *finding,
+			 const struct thread *thread)
+{
+	const int64_t settled = quota_settled_until(thread_cgroup(thread), run->now);
+	guint done = 0;
+
+	for (; finding->unblamed && done < finding->unblamed->len; done++) {
+		struct range *range = &g_array_index(finding->unblamed, struct range, done);
+
+		if (range->from < settled)
+			interrupted_blame_waits(&run->view->host->interrupts, thread, range->from,
+						MIN(range->to, settled), &finding->blame);
+		range->from = MAX(range->from, settled);
+		if (range->from < range->to)
+			break;
+	}
+	if (done)
+		g_array_remove_range(finding->unblamed, 0, done);
+}
+
+void victim_blame_rest(const struct rule_run *run, const struct finding *finding,
+		       struct blame *blame)
+{
+	const struct thread *thread = victim_of(run, finding);
+
+	for (guint i = 0; thread && finding->unblamed && i < finding->unblamed->len; i++) {
+		const struct range *range = &g_array_index(finding->unblamed, struct range, i);
+
+		interrupted_blame_waits(&run->view->host->interrupts, thread, range->from,
+					range->to, blame);
+	}
 }
 
 void victim_describe(const struct rule_run *run, const struct finding *finding,

@@ -24,6 +24,12 @@ bool victim_matches(const struct rule_run *run, const struct thread *thread);
 /* Adds to the finding's blame the part of (from, to] that is not in it yet. */
 void victim_blame(const struct rule_run *run, struct finding *finding, const struct thread *thread,
 		  int64_t from, int64_t to);
+/* Under a quota that takes a while, so call one of the two at each tick. */
+void victim_settle_blame(const struct rule_run *run, struct finding *finding,
+			 const struct thread *thread);
+/* A blame_rest(). */
+void victim_blame_rest(const struct rule_run *run, const struct finding *finding,
+		       struct blame *blame);
 /* A describe(): names the thread, and gives its stack if that is known. */
 void victim_describe(const struct rule_run *run, const struct finding *finding,
 		     struct evidence *evidence);

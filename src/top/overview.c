@@ -13,14 +13,33 @@ char *status_name(const json_t *session)
 	return g_strconcat(host ? host : "", "/", json_get_text(session, "session", ""), NULL);
 }
 
-const json_t *status_worst(const json_t *session)
+const json_t *status_subjects(const json_t *session)
 {
-	return json_array_get(json_object_get(session, "vcpus"), 0);
+	const json_t *containers = json_object_get(session, "containers");
+
+	return containers ? containers : json_object_get(session, "vcpus");
 }
 
-double status_steal(const json_t *vcpu)
+const json_t *status_worst(const json_t *session)
 {
-	return json_number_value(json_object_get(vcpu, "steal_percent"));
+	return json_array_get(status_subjects(session), 0);
+}
+
+bool status_is_container(const json_t *subject)
+{
+	return json_object_get(subject, "delay_percent");
+}
+
+char *status_subject(const json_t *subject)
+{
+	return status_is_container(subject) ? render_cgroup_label(subject)
+					    : g_strdup(json_get_text(subject, "vm", "?"));
+}
+
+double status_steal(const json_t *subject)
+{
+	return json_number_value(json_object_get(
+		subject, status_is_container(subject) ? "delay_percent" : "steal_percent"));
 }
 
 const json_t *status_blind_spots(const json_t *session)
@@ -40,31 +59,33 @@ char *status_key(const json_t *session)
 			   json_get_text(session, "boot", ""), NULL);
 }
 
-static char *trend_key(const json_t *session, const json_t *vcpu)
+static char *trend_key(const json_t *session, const json_t *subject)
 {
 	g_autofree char *key = status_key(session);
 
-	return g_strdup_printf("%" PRId64 " %s", json_get_integer(vcpu, "tid", ID_UNKNOWN), key);
+	if (status_is_container(subject))
+		return g_strconcat(json_get_text(subject, "cgroup", ""), " ", key, NULL);
+	return g_strdup_printf("%" PRId64 " %s", json_get_integer(subject, "tid", ID_UNKNOWN), key);
 }
 
-/* Of one vCPU, or with NULL of the session's worst. */
+/* Of one subject, or with NULL of the session's worst. */
 static void extend_trend(struct overview *overview, GHashTable *old, const json_t *session,
 			 const json_t *which)
 {
-	const json_t *vcpu = which ? which : status_worst(session);
+	const json_t *subject = which ? which : status_worst(session);
 	char *key = trend_key(session, which);
 	const struct trend *before = old ? g_hash_table_lookup(old, key) : NULL;
 	struct trend *trend = g_new0(struct trend, 1);
 	const bool known =
 		!status_is_stale(session) &&
-		(json_is_true(json_object_get(vcpu, "certain")) || status_steal(vcpu) > 0);
+		(json_is_true(json_object_get(subject, "certain")) || status_steal(subject) > 0);
 
 	if (before) {
 		trend->count = MIN(before->count, TREND_LENGTH - 1);
 		memcpy(trend->percent, before->percent + before->count - trend->count,
 		       trend->count * sizeof(*trend->percent));
 	}
-	trend->percent[trend->count++] = known ? (float) status_steal(vcpu) : TREND_UNKNOWN;
+	trend->percent[trend->count++] = known ? (float) status_steal(subject) : TREND_UNKNOWN;
 	g_hash_table_insert(overview->trends, key, trend);
 }
 
@@ -93,12 +114,12 @@ void overview_update(struct overview *overview, json_t *answer)
 				   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
 	for (size_t i = 0; i < json_array_size(sessions); i++) {
 		json_t *session = json_array_get(sessions, i);
-		const json_t *vcpus = json_object_get(session, "vcpus");
+		const json_t *subjects = status_subjects(session);
 
 		g_ptr_array_add(overview->sessions, session);
 		extend_trend(overview, old.trends, session, NULL);
-		for (size_t j = 0; j < json_array_size(vcpus); j++)
-			extend_trend(overview, old.trends, session, json_array_get(vcpus, j));
+		for (size_t j = 0; j < json_array_size(subjects); j++)
+			extend_trend(overview, old.trends, session, json_array_get(subjects, j));
 	}
 	g_ptr_array_sort(overview->sessions, compare_sessions);
 	overview_release(&old);
@@ -119,9 +140,9 @@ guint overview_count(const struct overview *overview)
 }
 
 const struct trend *overview_trend(const struct overview *overview, const json_t *session,
-				   const json_t *vcpu)
+				   const json_t *subject)
 {
-	g_autofree char *key = trend_key(session, vcpu);
+	g_autofree char *key = trend_key(session, subject);
 
 	return g_hash_table_lookup(overview->trends, key);
 }

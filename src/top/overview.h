@@ -25,19 +25,24 @@ void overview_release(struct overview *overview);
 
 guint overview_count(const struct overview *overview);
 
-/* Of a vCPU, or with NULL of the session's worst. Both have to be from the latest answer. */
+/* Of a subject, or with NULL of the session's worst. Both have to be from the latest answer. */
 const struct trend *overview_trend(const struct overview *overview, const json_t *session,
-				   const json_t *vcpu);
+				   const json_t *subject);
 
 /* HOST/SESSION, for g_free(). */
 char *status_name(const json_t *session);
 /* The same, but unique: two relays may each have a session of one name. */
 char *status_key(const json_t *session);
 
-/* The vCPU with the most steal, or NULL. */
+/* Its vCPUs or, if it has none, its containers; and the worst of those, or NULL. */
+const json_t *status_subjects(const json_t *session);
 const json_t *status_worst(const json_t *session);
 
-double status_steal(const json_t *vcpu);
+bool status_is_container(const json_t *subject);
+/* Its guest's or its container's name, for g_free(). */
+char *status_subject(const json_t *subject);
+/* A container's delay counts as steal. */
+double status_steal(const json_t *subject);
 
 /* What its rules cannot see: an array, or NULL from an older watcher. */
 const json_t *status_blind_spots(const json_t *session);

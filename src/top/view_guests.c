@@ -162,6 +162,10 @@ void view_guests(struct page *page, const struct view_input *input)
 		   "a lists them");
 	add_blind_spots_and_cpus(page, input, input->height * 3 / 10);
 	add_gap(page, input);
+	if (json_object_get(input->session, "containers")) {
+		view_containers(page, input);
+		return;
+	}
 	if (json_array_size(guests) && (int64_t) json_array_size(guests) < count &&
 	    input->height >= ROOMY_HEIGHT)
 		add_guests(page, guests);

@@ -41,6 +41,7 @@ static void add_host(struct page *page, const struct view_input *input, const js
 	const json_t *firing = json_object_get(session, "firing");
 	const json_t *lost = json_object_get(session, "lost_events");
 	const json_t *worst = status_is_stale(session) ? NULL : status_worst(session);
+	g_autofree char *victim = status_subject(worst);
 
 	page_row(page);
 	page_cell(page, session == input->session ? STYLE_BAR : STYLE_PLAIN,
@@ -63,7 +64,7 @@ static void add_host(struct page *page, const struct view_input *input, const js
 	widget_steal(page, worst);
 	widget_trend(page, overview_trend(input->overview, session, NULL), trend_width);
 	if (status_steal(worst) > 0)
-		page_text(page, STYLE_PLAIN, json_get_text(worst, "vm", "?"));
+		page_text(page, STYLE_PLAIN, victim);
 }
 
 void view_hosts(struct page *page, const struct view_input *input)

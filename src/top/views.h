@@ -18,6 +18,9 @@ void view_guests(struct page *page, const struct view_input *input);
 void view_cpus(struct page *page, const struct view_input *input);
 void view_alerts(struct page *page, const struct view_input *input);
 
+/* In the view of the guests, for a host that has none. */
+void view_containers(struct page *page, const struct view_input *input);
+
 /* The CPUs in at most that many rows, for the view of the guests. */
 void view_cpus_in_brief(struct page *page, const json_t *session, int row_limit);
 

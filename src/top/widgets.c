@@ -1,6 +1,7 @@
 #include "src/top/widgets.h"
 
 #include "live/system/clock.h"
+#include "src/render/render.h"
 
 #include <inttypes.h>
 
@@ -33,16 +34,16 @@ static enum style steal_style(double percent)
 }
 
 /* After a loss the figure is only a lower bound. */
-void widget_steal(struct page *page, const json_t *vcpu)
+void widget_steal(struct page *page, const json_t *subject)
 {
-	const double percent = status_steal(vcpu);
-	const bool certain = json_is_true(json_object_get(vcpu, "certain"));
+	const double percent = status_steal(subject);
+	const bool certain = json_is_true(json_object_get(subject, "certain"));
 	g_autofree char *text = g_strdup_printf("%s%.1f%%", certain ? "" : ">", percent);
 
 	if (certain || percent > 0)
 		page_cell(page, steal_style(percent), -STEAL_WIDTH, text);
 	else
-		page_cell(page, STYLE_DIM, -STEAL_WIDTH, vcpu ? "?" : "-");
+		page_cell(page, STYLE_DIM, -STEAL_WIDTH, subject ? "?" : "-");
 }
 
 void widget_trend(struct page *page, const struct trend *trend, int width)
@@ -63,23 +64,19 @@ void widget_trend(struct page *page, const struct trend *trend, int width)
 	page_text(page, STYLE_PLAIN, " ");
 }
 
-void widget_culprit(struct page *page, const json_t *vcpu)
+void widget_culprit(struct page *page, const json_t *subject)
 {
-	const json_t *culprit = json_object_get(vcpu, "culprit");
-	const int64_t index = json_get_integer(culprit, "vcpu", ID_UNKNOWN);
-	const char *guest = json_get_text(culprit, "vm", NULL);
-	const enum style style = status_steal(vcpu) > WARNING_PERCENT ? STYLE_BOLD : STYLE_DIM;
+	const json_t *culprit = json_object_get(subject, "culprit");
+	const char *quota = json_get_text(subject, "throttled_by", NULL);
+	const enum style style = status_steal(subject) > WARNING_PERCENT ? STYLE_BOLD : STYLE_DIM;
+	g_autofree char *label = render_culprit_label(culprit, status_is_container(subject));
 
-	if (!json_is_object(culprit))
-		return;
-	if (!strcmp(json_get_text(culprit, "kind", ""), "idle_cpu"))
+	if (quota)
+		page_format(page, style, "the quota of %s", quota);
+	else if (!strcmp(json_get_text(culprit, "kind", ""), "idle_cpu"))
 		page_text(page, style, "nobody: the CPU idled");
-	else if (guest && index != ID_UNKNOWN)
-		page_format(page, style, "%s vCPU %" PRId64, guest, index);
-	else
-		page_format(page, style, "%s (%" PRId64 ")",
-			    json_get_text(culprit, "comm", "a thread"),
-			    json_get_integer(culprit, "tid", 0));
+	else if (json_is_object(culprit))
+		page_text(page, style, label);
 }
 
 /* An alert with a `url` is about a source, and goes by the wall clock. */

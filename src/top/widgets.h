@@ -11,9 +11,9 @@
 struct short_text count_text(const json_t *count);
 
 /* These add a cell to the current row. */
-void widget_steal(struct page *page, const json_t *vcpu);
+void widget_steal(struct page *page, const json_t *subject);
 void widget_trend(struct page *page, const struct trend *trend, int width);
-void widget_culprit(struct page *page, const json_t *vcpu);
+void widget_culprit(struct page *page, const json_t *subject);
 
 /* These add whole rows. A scope is a session or a source. */
 void widget_alert(struct page *page, const json_t *scope, const json_t *alert);

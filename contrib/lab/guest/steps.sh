@@ -100,6 +100,26 @@ steer_packets_to() {
 	printf '%x\n' $((1 << $1)) >/sys/class/net/lo/queues/rx-0/rps_cpus
 }
 
+# cgroup PATH: makes it and its parents, each with the CPU controller.
+cgroup() {
+	local folder=/sys/fs/cgroup name
+	for name in $(echo "$1" | tr / ' '); do
+		echo +cpu >"$folder/cgroup.subtree_control"
+		folder=$folder/$name
+		mkdir -p "$folder"
+	done
+}
+
+# within PATH COMMAND...: runs it in that cgroup.
+within() {
+	sh -c 'echo $$ >"/sys/fs/cgroup$0/cgroup.procs" && exec "$@"' "$@"
+}
+
+# throttled_ns PATH: prints the kernel's count for that cgroup's own quota.
+throttled_ns() {
+	awk '/^throttled_usec/ { print $2 "000" }' "/sys/fs/cgroup$1/cpu.stat"
+}
+
 # counters NAME: keeps the kernel's own counts of time and softirqs.
 counters() {
 	cat /proc/stat /proc/softirqs >"$OUT.counters-$1"
@@ -160,6 +180,19 @@ trace() {
 	start
 }
 
+# stream TRACER [OPTION...]: in place of `trace`, has schedwatch stream this host and its inventory.
+stream() {
+	accounting >"$OUT.before"
+	: >"$OUT.log"
+	cp /built/schedwatch /bb/
+	taskset -c 0 schedwatch watch --local --local-session "$scenario" \
+		--stream-to "net://10.0.2.100:${control:?}:${data:?}" --tracer "$@" 2>"$OUT.log" &
+	streamer=$!
+	until grep -q streaming "$OUT.log"; do sleep 1; done
+	sleep 2
+	note trace-start
+}
+
 # alerts JSON: one alert that the default rules must raise, or null if they are not judged.
 alerts() {
 	echo "$1" >>"$OUT.alerts"
@@ -176,6 +209,11 @@ finish() {
 	note guests-paused
 	sleep 1
 	accounting >"$OUT.after"
-	lttng stop
-	lttng destroy
+	if [ -n "${streamer:-}" ]; then
+		kill "$streamer"
+		wait "$streamer"
+	else
+		lttng stop
+		lttng destroy
+	fi
 }

@@ -1,7 +1,6 @@
 # shellcheck shell=dash
 # A cgroup quota holds the vCPU back while its CPU idles: there is no neighbour to blame.
-echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
-mkdir /sys/fs/cgroup/web
+cgroup /web
 vm web busy 1
 cat /tmp/web.pid >/sys/fs/cgroup/web/cgroup.procs
 trace "$SCHED,$DUMP,$KVM"
@@ -14,5 +13,5 @@ echo max 100000 >/sys/fs/cgroup/web/cpu.max
 note quota-end
 sleep 8
 finish
-answer kernel_throttled_ns "$(awk '/^throttled_usec/ { print $2 }' /sys/fs/cgroup/web/cpu.stat)000"
+answer kernel_throttled_ns "$(throttled_ns /web)"
 alerts '{"rule": "vcpu_preemption", "vm": "web", "vcpu": 0, "during": "quota", "cause": "idle_cpu", "culprit": null}'

@@ -22,7 +22,9 @@ static json_t *labels_of(const struct record *record)
 	copy_fields(labels, fields,
 		    (const char *[]){ "name", "severity", "host", "boot", "session", "vm",
 				      "vm_uuid", "vcpu", "function", "url", NULL });
-	if (!thread->guest || thread->vcpu == ID_UNKNOWN)
+	if (record->evidence.kind == EVIDENCE_DELAY)
+		copy_fields(labels, fields, (const char *[]){ "cgroup", "container", NULL });
+	else if (!thread->guest || thread->vcpu == ID_UNKNOWN)
 		copy_fields(labels, fields, (const char *[]){ "tid", "comm", NULL });
 	/* Every watcher's own relay has the same URL. */
 	if (record->kind->clock == ON_WALL_TIME)

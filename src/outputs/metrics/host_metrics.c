@@ -1,3 +1,4 @@
+#include "providers/explain/workload.h"
 #include "src/outputs/metrics/exposition.h"
 #include "src/outputs/metrics/pages.h"
 
@@ -49,6 +50,14 @@ static void write_causes(const struct row *row)
 		put_with(row, "cause",
 			 kind == CULPRIT_UNKNOWN ? "unknown" : culprit_kind_name(kind),
 			 seconds(steal[kind]));
+}
+
+static void write_container_waits(const struct row *row)
+{
+	const int64_t *waits = row->figures;
+
+	for (enum workload_wait cause = 0; cause < WORKLOAD_WAIT_COUNT; cause++)
+		put_with(row, "cause", workload_wait_name(cause), seconds(waits[cause]));
 }
 
 static void write_interrupts(const struct row *row)
@@ -129,6 +138,7 @@ static void write_evictions(const struct row *row)
 
 #define IN_SESSION(member) OF_SESSION, offsetof(struct session_account, member)
 #define IN_GUEST(member) OF_GUEST, offsetof(struct guest_account, member)
+#define IN_CONTAINER(member) OF_CONTAINER, offsetof(struct container_account, member)
 #define IN_VCPU(member) OF_VCPU, offsetof(struct vcpu_account, member)
 
 static const struct family {
@@ -150,6 +160,11 @@ static const struct family {
 	  "Lengths of the ended waits of the guest's vCPUs for a CPU." },
 	{ "guest_exits_total", "counter", IN_GUEST(exits), write_exits,
 	  "Exits from the guest to the hypervisor." },
+	{ "container_run_seconds_total", "counter", IN_CONTAINER(spent.run), write_seconds,
+	  "Time that the threads of the container, unit or cgroup had a CPU." },
+	{ "container_wait_seconds_total", "counter", IN_CONTAINER(spent.waits),
+	  write_container_waits,
+	  "Time that those threads waited for a CPU, by what kept them from it." },
 	{ "context_switches_total", "counter", IN_SESSION(switches), write_switches,
 	  "Context switches on the CPU." },
 	{ "session_events_total", "counter", IN_SESSION(counts.events), write_count,
@@ -176,6 +191,10 @@ static void write_accounts(GString *out, const struct family *family, GTree *acc
 		if (level == family->level)
 			family->write(&(struct row){ out, family->name, g_tree_node_key(node),
 						     (const char *) account + family->offset });
+		else if (family->level == OF_CONTAINER)
+			write_accounts(out, family,
+				       ((const struct session_account *) account)->containers,
+				       OF_CONTAINER);
 		else
 			write_accounts(out, family, ((const struct account *) account)->parts,
 				       level + 1);

@@ -15,10 +15,16 @@ struct vcpu_mark {
 	} taken;
 };
 
+struct container_mark {
+	char *labels; /* NULL if it was refused */
+	struct workload_time taken;
+};
+
 struct session_mark {
 	struct session_account *account;
-	const char *boot;  /* the view's, which may be set until its first event */
-	GHashTable *vcpus; /* struct vcpu_mark, by tid and the time when it was found */
+	const char *boot;	/* the view's, which may be set until its first event */
+	GHashTable *vcpus;	/* struct vcpu_mark, by tid and the time when it was found */
+	GHashTable *containers; /* struct container_mark, by serial */
 	GArray *switches;
 	struct session_counts counts;
 };
@@ -37,6 +43,7 @@ static void account_free(gpointer data)
 static void session_account_free(gpointer data)
 {
 	g_array_unref(((struct session_account *) data)->switches);
+	g_tree_unref(((struct session_account *) data)->containers);
 	account_free(data);
 }
 
@@ -49,11 +56,23 @@ static void vcpu_mark_free(gpointer data)
 	g_free(mark);
 }
 
+static void container_mark_free(gpointer data)
+{
+	g_free(((struct container_mark *) data)->labels);
+	g_free(data);
+}
+
+static GHashTable *container_marks_new(void)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, container_mark_free);
+}
+
 static void session_mark_free(gpointer data)
 {
 	struct session_mark *mark = data;
 
 	g_hash_table_unref(mark->vcpus);
+	g_hash_table_unref(mark->containers);
 	g_array_unref(mark->switches);
 	g_free(mark);
 }
@@ -256,6 +275,58 @@ static gboolean is_forgotten(gpointer key, gpointer value, gpointer unused)
 	return forgotten;
 }
 
+static struct container_mark *open_container(struct ledger *ledger, GTree *accounts,
+					     const struct view *view, const struct cgroup *cgroup)
+{
+	g_autofree char *place = ledger_session_labels(view);
+	g_autofree char *named = exposition_labels(place, "container", cgroup->container);
+	g_autofree char *labels = exposition_labels(named, "cgroup", cgroup->path);
+	struct container_mark *mark = g_new0(struct container_mark, 1);
+
+	if (!g_tree_lookup(accounts, labels)) {
+		if (ledger->container_count == LEDGER_CONTAINER_LIMIT) {
+			ledger->refused++;
+			return mark;
+		}
+		g_tree_insert(accounts, g_strdup(labels), g_new0(struct container_account, 1));
+		ledger->container_count++;
+	}
+	mark->labels = g_steal_pointer(&labels);
+	return mark;
+}
+
+static void take_container(const struct session_account *session, struct container_mark *mark,
+			   const struct workload_time *spent)
+{
+	struct container_account *account = g_tree_lookup(session->containers, mark->labels);
+
+	account->base.seen_at = session->base.seen_at;
+	take_gain(&account->spent.run, &mark->taken.run, spent->run);
+	for (size_t i = 0; i < WORKLOAD_WAIT_COUNT; i++)
+		take_gain(&account->spent.waits[i], &mark->taken.waits[i], spent->waits[i]);
+}
+
+/* A cgroup stays listed for long enough after its end that its last gain is taken. */
+static void visit_containers(struct ledger *ledger, struct session_mark *owner,
+			     const struct view *view)
+{
+	g_autoptr(GHashTable) old = owner->containers;
+
+	owner->containers = container_marks_new();
+	for (const GList *link = view->host->model.cgroups.listed.head; link; link = link->next) {
+		const struct cgroup *cgroup = link->data;
+		gpointer serial = GSIZE_TO_POINTER(cgroup->serial), mark;
+
+		if (!cgroup->spent.run)
+			continue;
+		if (!g_hash_table_steal_extended(old, serial, NULL, &mark))
+			mark = open_container(ledger, owner->account->containers, view, cgroup);
+		g_hash_table_insert(owner->containers, serial, mark);
+		if (((struct container_mark *) mark)->labels)
+			take_container(owner->account, mark, &cgroup->spent);
+	}
+}
+
 static void take_switches(struct session_mark *mark, const struct host *host)
 {
 	GArray *switches = mark->account->switches;
@@ -303,11 +374,13 @@ static struct session_mark *get_mark(struct ledger *ledger, const struct view *v
 	mark = g_new0(struct session_mark, 1);
 	mark->boot = view->boot;
 	mark->vcpus = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vcpu_mark_free);
+	mark->containers = container_marks_new();
 	mark->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
 	mark->account = g_tree_lookup(ledger->sessions, labels);
 	if (!mark->account) {
 		mark->account = g_new0(struct session_account, 1);
 		mark->account->base.parts = accounts_new(account_free);
+		mark->account->containers = accounts_new(g_free);
 		mark->account->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
 		g_tree_insert(ledger->sessions, g_steal_pointer(&labels), mark->account);
 	}
@@ -326,6 +399,7 @@ static void visit_session(struct ledger *ledger, const struct view *view, bool l
 	account->history_bytes = last ? 0 : (int64_t) host->model.history.bytes;
 	take_counts(&account->counts, &mark->counts, host);
 	take_switches(mark, host);
+	visit_containers(ledger, mark, view);
 	for (const GList *link = host->vcpus.departed.head; link; link = link->next)
 		visit_vcpu(ledger, mark, view, link->data, true);
 	for (const GList *link = host->vcpus.present.head; link; link = link->next)
@@ -333,7 +407,7 @@ static void visit_session(struct ledger *ledger, const struct view *view, bool l
 	g_hash_table_foreach_remove(mark->vcpus, is_forgotten, NULL);
 }
 
-/* Removes the sessions or guests that were last seen before `time`, and returns how many. */
+/* Removes the accounts that were last seen before `time`, and returns how many. */
 static guint expire(struct ledger *ledger, GTree *accounts, enum account_level level, double time)
 {
 	g_autoptr(GPtrArray) expired = g_ptr_array_new();
@@ -341,8 +415,12 @@ static guint expire(struct ledger *ledger, GTree *accounts, enum account_level l
 	for (GTreeNode *node = g_tree_node_first(accounts); node; node = g_tree_node_next(node)) {
 		const struct account *account = g_tree_node_value(node);
 
-		if (level == OF_SESSION)
+		if (level == OF_SESSION) {
 			expire(ledger, account->parts, OF_GUEST, time);
+			ledger->container_count -= expire(
+				ledger, ((const struct session_account *) account)->containers,
+				OF_CONTAINER, time);
+		}
 		if (account->seen_at >= time)
 			continue;
 		if (level == OF_GUEST)

@@ -8,10 +8,11 @@
 
 #include "src/alerts/alert.h"
 
-/* How long the accounts of a guest or a session outlast it. */
+/* How long the accounts of a guest, a container or a session outlast it. */
 #define LEDGER_GRACE_S 300
-/* Accounts of vCPUs, present and past, and of sessions that are gone. */
+/* Accounts of vCPUs and containers, present and past, and of sessions that are gone. */
 #define LEDGER_VCPU_LIMIT 65536
+#define LEDGER_CONTAINER_LIMIT 16384
 #define LEDGER_SESSION_LIMIT 4096
 
 enum eviction {
@@ -29,6 +30,7 @@ enum account_level {
 	OF_SESSION,
 	OF_GUEST,
 	OF_VCPU,
+	OF_CONTAINER, /* beside the guests */
 };
 
 /* How the account of a session or a guest begins. */
@@ -53,6 +55,11 @@ struct guest_account {
 	struct exit_counts exits;
 };
 
+struct container_account {
+	struct account base; /* with no parts */
+	struct workload_time spent;
+};
+
 struct session_counts {
 	int64_t events, lost_events, lost_packets;
 	int64_t evictions[EVICTION_COUNT];
@@ -60,7 +67,8 @@ struct session_counts {
 
 struct session_account {
 	struct account base;
-	GArray *switches; /* int64_t, by CPU */
+	GTree *containers; /* by labels */
+	GArray *switches;  /* int64_t, by CPU */
 	struct session_counts counts;
 	int64_t history_ns, history_bytes; /* when it was last seen */
 };
@@ -68,8 +76,8 @@ struct session_account {
 struct ledger {
 	GTree *sessions;   /* struct session_account, by labels */
 	GHashTable *marks; /* how much of each running session has been taken */
-	size_t vcpu_count;
-	uint64_t refused; /* vCPUs and sessions that lost their series to the limits */
+	size_t vcpu_count, container_count;
+	uint64_t refused; /* those that lost their series to the limits */
 };
 
 struct ledger *ledger_new(void);

@@ -255,6 +255,11 @@ static void samples_a_quota_while_it_throttles(void **state)
 	put(machine, "nr_periods 9\nnr_throttled 2\nthrottled_usec 70\n", V2 "/a/cpu.stat");
 	assert_string_equal(scan(machine, 2, false),
 			    "throttling /a 2 70000\nthrottling /a 2 70000\n");
+	put(machine, "nr_throttled 3\nthrottled_usec 90\n", V2 "/a/cpu.stat");
+	put(machine, "max 100000\n", V2 "/a/cpu.max");
+	assert_string_equal(scan(machine, 1, false), "cgroup /a 0/0\nthrottling /a 3 90000\n");
+	scan(machine, 30, false);
+	assert_null(strstr(scan(machine, 1, true), "throttling"));
 }
 
 static void reads_version_1(void **state)

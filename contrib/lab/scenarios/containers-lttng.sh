@@ -1,0 +1,5 @@
+# shellcheck shell=dash
+# The scene of `containers`, traced by LTTng with the inventory beside it.
+tracer=lttng
+# shellcheck source=/dev/null
+. /lab/scenarios/containers.sh

@@ -1,0 +1,5 @@
+# shellcheck shell=dash
+# The scene of `parent-quota`, traced by LTTng with the inventory beside it.
+tracer=lttng
+# shellcheck source=/dev/null
+. /lab/scenarios/parent-quota.sh

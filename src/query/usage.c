@@ -1,0 +1,316 @@
+/* The `usage` question: time running and waiting, and who took it, by thread, process or cgroup. */
+#include "providers/explain/crew.h"
+#include "src/query/query.h"
+#include "src/rules/selector.h"
+#include "src/util/table.h"
+
+#include <inttypes.h>
+
+#define ROW_LIMIT 10000
+#define PRINTED_ROW_LIMIT 40
+/* To blame a span of history takes as long as to read this many. */
+#define BLAME_WORK 4
+
+struct usage {
+	const void *key;
+	GHashTable *threads;	    /* borrowed */
+	const struct thread *first; /* the one with the lowest tid */
+	struct time_split ns;
+};
+
+struct tally {
+	const struct query *query;
+	const struct grouping *by;
+	const char *comm_glob, *cgroup_glob;
+	int32_t pid;
+	const struct thread *asked; /* by --tid: it has a row even if it slept */
+	GHashTable *subjects;	    /* the selector's cache */
+	size_t work;		    /* that is left for blame */
+};
+
+struct grouping {
+	const char *list, *columns;
+	const void *(*key_of)(const struct tally *tally, const struct thread *thread);
+	json_t *(*describe)(const struct tally *tally, const struct usage *usage, bool in_depth);
+};
+
+/* The key of the threads whose cgroup is not known. */
+static const struct cgroup unknown_cgroup;
+
+static const void *thread_key(const struct tally *tally, const struct thread *thread)
+{
+	(void) tally;
+	return thread;
+}
+
+/* A thread whose process is not known stands alone. */
+static const void *process_key(const struct tally *tally, const struct thread *thread)
+{
+	(void) tally;
+	return thread->pid == ID_UNKNOWN ? (const void *) thread : GINT_TO_POINTER(thread->pid);
+}
+
+static const void *cgroup_key(const struct tally *tally, const struct thread *thread)
+{
+	const struct cgroup *cgroup = thread_cgroup(thread);
+
+	if (!cgroup)
+		return &unknown_cgroup;
+	return tally->cgroup_glob
+		       ? selector_cached_subject(tally->cgroup_glob, cgroup, tally->subjects)
+		       : cgroup_workload(cgroup);
+}
+
+/* Of a vCPU, or of another thread in a guest's process; or NULL. */
+static const struct guest *guest_of(const struct tally *tally, const struct thread *thread)
+{
+	return thread->guest ? thread->guest
+			     : guests_find(&tally->query->view->host->model.guests, thread->pid);
+}
+
+static bool selects(const struct tally *tally, const struct thread *thread)
+{
+	const struct query *query = tally->query;
+
+	return (query->tid == ID_UNKNOWN || thread->tid == query->tid) &&
+	       (tally->pid == ID_UNKNOWN || thread->pid == tally->pid) &&
+	       query_selects_comm(tally->comm_glob, thread_comm_at(thread, query->to)) &&
+	       (!query->vm_glob ||
+		(guest_of(tally, thread) && query_selects_guest(query, guest_of(tally, thread)))) &&
+	       (!tally->cgroup_glob ||
+		selector_cached_subject(tally->cgroup_glob, thread_cgroup(thread),
+					tally->subjects));
+}
+
+static const void *key_of(const struct thread *thread, void *context)
+{
+	const struct tally *tally = context;
+	struct time_split ns = { 0 };
+
+	if (!selects(tally, thread))
+		return NULL;
+	status_split(&tally->query->view->host->sched, thread, tally->query->from, tally->query->to,
+		     &ns);
+	return ns.run || ns.wait || thread == tally->asked ? tally->by->key_of(tally, thread)
+							   : NULL;
+}
+
+static json_t *describe_task(const struct tally *tally, const struct thread *thread)
+{
+	g_autofree char *guest = view_guest_name(tally->query->view, guest_of(tally, thread));
+
+	return render_cgroup(
+		json_pack("{si so so so so}", "tid", thread->tid, "pid", json_id(thread->pid),
+			  "comm", json_comm(thread_comm_at(thread, tally->query->to)), "vm",
+			  json_text(guest), "executable",
+			  json_text(thread->program ? thread->program->executable : NULL)),
+		thread_cgroup(thread));
+}
+
+static json_t *describe_thread(const struct tally *tally, const struct usage *usage, bool in_depth)
+{
+	const struct query *query = tally->query;
+	json_t *row = describe_task(tally, usage->first);
+
+	json_put(row, "blocked_ns", json_integer(usage->ns.blocked));
+	json_put(row, "unknown_ns", json_integer(usage->ns.unknown));
+	if (in_depth)
+		json_object_update_new(
+			row, render_waits(query->view, usage->first, query->from, query->to));
+	return row;
+}
+
+static json_t *put_crew(json_t *row, const struct query *query, const struct usage *usage,
+			struct blame *blame)
+{
+	json_put_count(row, "thread_count", g_hash_table_size(usage->threads));
+	if (!blame)
+		return row;
+	blame_crew(&query->view->host->sched, usage->threads, query->from, query->to, blame);
+	json_object_update_new(row, render_blame(query->view, blame, thread_cgroup(usage->first)));
+	return row;
+}
+
+/* It goes by the name of its first thread, even if that only slept. */
+static json_t *describe_process(const struct tally *tally, const struct usage *usage, bool in_depth)
+{
+	const struct thread *first = threads_find_at(&tally->query->view->host->model.threads,
+						     usage->first->pid, tally->query->to);
+
+	return put_crew(
+		describe_task(tally, first && first->pid == first->tid && first->comm.text[0]
+					     ? first
+					     : usage->first),
+		tally->query, usage, in_depth ? &(struct blame){ 0 } : NULL);
+}
+
+static json_t *describe_cgroup(const struct tally *tally, const struct usage *usage, bool in_depth)
+{
+	return put_crew(render_cgroup(json_object(), usage->key), tally->query, usage,
+			in_depth ? &(struct blame){ .by_cgroup = true } : NULL);
+}
+
+static const struct grouping groupings[QUERY_GROUPING_COUNT] = {
+	[BY_THREAD] = { "threads", "tid pid comm run_ns wait_ns blocked_ns preempted_by",
+			thread_key, describe_thread },
+	[BY_PROCESS] = { "processes", "pid comm thread_count run_ns wait_ns preempted_by",
+			 process_key, describe_process },
+	[BY_CGROUP] = { "cgroups", "cgroup thread_count run_ns wait_ns throttled_ns preempted_by",
+			cgroup_key, describe_cgroup },
+};
+
+static bool is_before(const struct thread *left, const struct thread *right)
+{
+	return left->tid != right->tid ? left->tid < right->tid : left->serial < right->serial;
+}
+
+static gint compare_usage(gconstpointer a, gconstpointer b)
+{
+	const struct usage *left = a, *right = b;
+
+	if (left->ns.run != right->ns.run)
+		return left->ns.run > right->ns.run ? -1 : 1;
+	if (left->ns.wait != right->ns.wait)
+		return left->ns.wait > right->ns.wait ? -1 : 1;
+	return is_before(left->first, right->first) ? -1 : 1;
+}
+
+static GArray *list_usage(const struct query *query, const GArray *crews)
+{
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct usage));
+
+	for (guint i = 0; i < crews->len; i++) {
+		const struct crew *crew = &g_array_index(crews, struct crew, i);
+		struct usage row = { .key = crew->key, .threads = crew->threads };
+		GHashTableIter each;
+		gpointer thread;
+
+		crew_split(&query->view->host->sched, crew->threads, query->from, query->to,
+			   &row.ns);
+		for (g_hash_table_iter_init(&each, crew->threads);
+		     g_hash_table_iter_next(&each, &thread, NULL);)
+			row.first = row.first && is_before(row.first, thread) ? row.first : thread;
+		g_array_append_val(rows, row);
+	}
+	g_array_sort(rows, compare_usage);
+	return rows;
+}
+
+/* Takes the work of blaming a row's waits, if that much is left. */
+static bool can_blame(struct tally *tally, const struct usage *usage)
+{
+	const size_t work =
+		BLAME_WORK * crew_count_spans(usage->threads, tally->query->from, tally->query->to,
+					      tally->work / BLAME_WORK + 1);
+
+	if (work > tally->work)
+		return false;
+	tally->work -= work;
+	return true;
+}
+
+static json_t *describe(struct tally *tally, const struct usage *usage)
+{
+	const bool in_depth = can_blame(tally, usage);
+	json_t *row = tally->by->describe(tally, usage, in_depth);
+
+	json_put(row, "run_ns", json_integer(usage->ns.run));
+	json_put(row, "wait_ns", json_integer(usage->ns.wait));
+	if (!in_depth)
+		json_object_update_new(
+			row, json_pack("{sn sn sn}", "culprits", "throttled_ns", "throttled_by"));
+	return row;
+}
+
+static bool answer_usage(const struct query *query, json_t *answer, struct failure *failure)
+{
+	const struct host *host = query->view->host;
+	g_autoptr(GHashTable) subjects = g_hash_table_new(NULL, NULL);
+	struct tally tally = {
+		query,
+		&groupings[query_grouping(query->request, failure)],
+		json_get_text(query->request, "comm", NULL),
+		json_get_text(query->request, "cgroup", NULL),
+		(int32_t) json_get_integer(query->request, "pid", ID_UNKNOWN),
+		threads_find_at(&host->model.threads, query->tid, query->to),
+		subjects,
+		query_work(query),
+	};
+
+	if ((tally.cgroup_glob || tally.by == &groupings[BY_CGROUP]) &&
+	    !host->model.cgroups.listed.length)
+		return failure_set(failure, "the session tells of no cgroups; " INVENTORY_REMEDY);
+
+	g_autoptr(GArray) crews =
+		crews_gather(&host->model, tally.asked ? 0 : query->from, key_of, &tally);
+	g_autoptr(GArray) rows = list_usage(query, crews);
+	json_t *list = json_array();
+
+	for (guint i = 0; i < MIN(rows->len, ROW_LIMIT); i++)
+		json_array_append_new(list,
+				      describe(&tally, &g_array_index(rows, struct usage, i)));
+	json_put(answer, tally.by->list, list);
+	json_put_count(answer, "omitted", rows->len - json_array_size(list));
+	query_put_lossy(query, &host->sched.losses.kernel, answer);
+	return true;
+}
+
+/* The culprit that held most, leaving out the idle task; or null. */
+static json_t *name_preempter(const json_t *row, bool by_cgroup)
+{
+	const json_t *culprits = json_object_get(row, "culprits");
+	const json_t *top = json_array_get(culprits, 0);
+
+	if (!culprits || json_is_null(culprits))
+		return json_string("?");
+	if (top && !json_get_integer(top, "tid", 0))
+		top = json_array_get(culprits, 1);
+	if (!top)
+		return json_null();
+
+	g_autofree char *name = render_culprit_label(top, by_cgroup);
+
+	return json_sprintf("%s, %s", name,
+			    units_duration(json_get_integer(top, "held_ns", 0)).text);
+}
+
+static void print_usage(GString *out, const json_t *answer)
+{
+	const struct grouping *by = &groupings[QUERY_GROUPING_COUNT - 1];
+	g_autoptr(json_t) rows = json_array();
+	bool cut_short = false;
+
+	while (by > groupings && !json_object_get(answer, by->list))
+		by--;
+
+	const json_t *list = json_object_get(answer, by->list);
+
+	for (size_t i = 0; i < MIN(json_array_size(list), PRINTED_ROW_LIMIT); i++) {
+		json_t *row = json_copy(json_array_get(list, i));
+
+		json_put(row, "preempted_by", name_preempter(row, by == &groupings[BY_CGROUP]));
+		json_array_append_new(rows, row);
+		cut_short |= json_is_null(json_object_get(row, "culprits"));
+	}
+
+	const int64_t omitted = json_get_integer(answer, "omitted", 0) +
+				(int64_t) (json_array_size(list) - json_array_size(rows));
+
+	query_print_range(out, answer);
+	table_append(out, "", rows, by->columns);
+	if (omitted)
+		g_string_append_printf(
+			out, "%" PRId64 " more ran less; --format json lists them.\n", omitted);
+	if (cut_short)
+		g_string_append(out, "Those with a ? switched too often to follow; ask about a "
+				     "shorter range, as with --from -1s.\n");
+}
+
+const struct question usage_question = {
+	"usage",
+	PARAMETER_TID | PARAMETER_PID | PARAMETER_VM | PARAMETER_GROUPS | PARAMETER_RANGE,
+	0,
+	answer_usage,
+	print_usage,
+	TOPIC_SWITCHES | TOPIC_WAITS,
+};

@@ -1,0 +1,70 @@
+#include "src/rules/selector.h"
+
+#include <fnmatch.h>
+
+#define MOUNT_POINT "/sys/fs/cgroup/"
+
+/* systemd puts backslashes into names, which a glob would take for escapes. */
+static bool fits(const char *glob, const char *text)
+{
+	return !fnmatch(glob, text, FNM_NOESCAPE) || !strcmp(glob, text);
+}
+
+static bool fits_container(const char *glob, const struct cgroup *cgroup)
+{
+	/* As kubectl shows it, an id follows its runtime. */
+	const char *scheme = strstr(glob, "://");
+	const char *name = scheme ? scheme + strlen("://") : glob;
+	const size_t length = strlen(name);
+
+	if (fits(name, cgroup->container))
+		return true;
+	if (strncmp(name, cgroup->container, length) != 0)
+		return false;
+	return cgroup->container_kind == CONTAINER_ID
+		       ? length >= SHORT_ID_LENGTH
+		       : !strcmp(cgroup->container + length, ".service");
+}
+
+bool selector_fits(const char *glob, const struct cgroup *cgroup)
+{
+	g_autofree char *trimmed = NULL;
+
+	if (g_str_has_prefix(glob, MOUNT_POINT))
+		glob += strlen(MOUNT_POINT) - 1;
+	if (cgroup_is_root(cgroup) || !strcmp(glob, "/"))
+		return !strcmp(glob, cgroup->path);
+	if (g_str_has_suffix(glob, "/"))
+		glob = trimmed = g_strndup(glob, strlen(glob) - 1);
+	if (*glob == '/')
+		return fits(glob, cgroup->path);
+	return fits(glob, cgroup->path + 1) || fits(glob, strrchr(cgroup->path, '/') + 1) ||
+	       (cgroup->container && cgroup_workload(cgroup) == cgroup &&
+		fits_container(glob, cgroup));
+}
+
+const struct cgroup *selector_subject(const char *glob, const struct cgroup *cgroup)
+{
+	const struct cgroup *workload = cgroup_workload(cgroup);
+
+	if (!workload || selector_fits(glob, workload))
+		return workload;
+	for (; cgroup && !cgroup_is_root(cgroup); cgroup = cgroup->parent)
+		if (cgroup != workload && selector_fits(glob, cgroup))
+			return cgroup;
+	return NULL;
+}
+
+/* A subject lasts as long as the cgroups in it, whose serials are never used again. */
+const struct cgroup *selector_cached_subject(const char *glob, const struct cgroup *cgroup,
+					     GHashTable *cache)
+{
+	gpointer subject = NULL;
+
+	if (cgroup && !g_hash_table_lookup_extended(cache, GSIZE_TO_POINTER(cgroup->serial), NULL,
+						    &subject)) {
+		subject = (gpointer) selector_subject(glob, cgroup);
+		g_hash_table_insert(cache, GSIZE_TO_POINTER(cgroup->serial), subject);
+	}
+	return subject;
+}
