@@ -13,7 +13,8 @@ install(FILES ${contrib}/completion/schedwatch.bash RENAME schedwatch
 install(DIRECTORY ${contrib}/hooks DESTINATION ${data} FILE_PERMISSIONS
 	OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 install(DIRECTORY ${contrib}/prometheus ${contrib}/grafana DESTINATION ${data})
-install(FILES ${contrib}/systemd/unprivileged.conf DESTINATION ${data}/systemd)
+install(FILES ${contrib}/systemd/ebpf-only.conf ${contrib}/systemd/unprivileged.conf
+	DESTINATION ${data}/systemd)
 
 # The prefix may still change at `cmake --install --prefix`, so files that name it are made then.
 configure_file(${contrib}/packaging/install_service.cmake.in install_service.cmake @ONLY)
@@ -32,10 +33,11 @@ set(CPACK_PRE_BUILD_SCRIPTS ${contrib}/packaging/debian/finish.cmake)
 set(CPACK_PACKAGE_CONTACT ${SCHEDWATCH_MAINTAINER})
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "live alerts on vCPU preemption and context-switch spikes")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-	"schedwatch reads LTTng sessions from a relay as they are traced. It says
-within moments that a guest's vCPU is being kept off its CPU, or that a host
-has begun to thrash between threads, and names who is doing it. Alerts go to
-a terminal, to hooks and to Alertmanager, and metrics to Prometheus.")
+	"schedwatch says within moments that a guest's vCPU is being kept off its CPU,
+or that a host has begun to thrash between threads, and names who is doing it.
+It traces a stock kernel with eBPF, or uses LTTng where its modules are
+installed, and watches a fleet through an LTTng relay. Alerts go to a
+terminal, to hooks and to Alertmanager, and metrics to Prometheus.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

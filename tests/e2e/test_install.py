@@ -50,8 +50,9 @@ def test_unit_follows_the_prefix_and_is_accepted(prefix):
             in unit.read_text())
     verify = ('systemd-analyze', 'verify', '--man=no', '--recursive-errors=no', unit)
     assert 'schedwatch' not in output_of(*verify)
-    output_of('install', '-Dm644', '-t', f'{unit}.d', prefix / 'share/schedwatch/systemd/unprivileged.conf')
-    assert 'schedwatch' not in output_of(*verify)
+    for drop_in in 'ebpf-only.conf', 'unprivileged.conf':
+        output_of('install', '-Dm644', '-t', f'{unit}.d', prefix / 'share/schedwatch/systemd' / drop_in)
+        assert 'schedwatch' not in output_of(*verify)
 
 
 def test_installing_again_keeps_the_configuration():
@@ -83,6 +84,7 @@ def test_debian_package():
     depends = {name.removesuffix('t64') for name in depends}    # renamed so from Debian 13 on
     assert depends >= {'lttng-tools', 'tar', 'xz-utils', 'libbabeltrace2-0', 'libev4', 'libcurl4',
                        'libmicrohttpd12', 'libsystemd0'}
+    assert 'lttng-modules-dkms' not in depends
     assert (root / 'DEBIAN/conffiles').read_text() == '/etc/schedwatch/schedwatch.conf\n'
     for name in ('etc/schedwatch/schedwatch.conf', 'usr/share/man/man1/schedwatch.1.gz',
                  'usr/share/man/man5/schedwatch.conf.5.gz', 'usr/share/schedwatch/hooks/webhook',

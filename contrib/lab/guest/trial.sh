@@ -191,6 +191,13 @@ check_says() {
 	says "$status" "$pattern" schedwatch check "$@"
 }
 
+# CPU: prints, and notes, how many interrupts of any kind it has in a second.
+interrupt_rate() {
+	{ cat /proc/interrupts && echo && sleep 5 && cat /proc/interrupts; } |
+		awk -v column=$(($1 + 2)) '!NF { sum = -sum } { sum += $column } END { print int(sum / 5) }' |
+		tee -a "$OUT.interrupts"
+}
+
 # uninstall MODULE
 uninstall() {
 	rm /lib/modules/*/extra/"$1".ko

@@ -10,6 +10,7 @@ expect 'check loads no module' [ ! -d /sys/module/lttng_tracer ]
 watch_local
 expect 'the neighbour is reported' reports_neighbour
 expect 'KVM entries are not traced unasked' not has_event kvm_x86_entry
+echo "LTTng interrupts an idle CPU $(interrupt_rate 3) times a second."
 expect 'its processes can be seen' not runs_only
 expect 'SIGTERM ends it' stop_watcher TERM
 expect 'no process is left' runs_only
