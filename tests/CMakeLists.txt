@@ -3,6 +3,8 @@ if(CMOCKA_VERSION VERSION_LESS 2)
 	add_compile_definitions(assert_int_in_range=assert_in_range assert_uint_in_range=assert_in_range)
 endif()
 
+add_compile_definitions(FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
 # unit/FOLDER/test_NAME.c tests FOLDER/. Other files there are helpers for that folder's tests.
 foreach(pair providers:providers live:live src:program)
 	string(REPLACE ":" ";" pair ${pair})

@@ -1,6 +1,7 @@
 #include "live/publish/publisher.h"
 
 #include "live/ctf/identity.h"
+#include "live/publish/retention.h"
 #include "live/publish/uplink.h"
 #include "live/system/clock.h"
 #include "live/system/worker.h"
@@ -12,7 +13,6 @@
 #define MIB (1024 * KIB)
 
 #define DEFAULT_LIVE_TIMER_US 100000
-#define DEFAULT_DISK_LIMIT (1024 * MIB)
 #define METADATA_ALLOWANCE (64 * KIB)
 #define LARGEST_PACKET (64 * KIB)
 #define SMALLEST_FILE (16 * KIB)
@@ -259,9 +259,11 @@ static void plan_sizes(struct publisher *publisher)
 {
 	const struct publisher_options *options = &publisher->options;
 	const uint64_t files = (options->cpu_count + UINT64_C(1)) * RING_FILE_COUNT;
-	const uint64_t limit = options->disk_limit ? options->disk_limit : DEFAULT_DISK_LIMIT;
-	const uint64_t file_size = (limit - MIN(limit, METADATA_ALLOWANCE)) / files / 8 * 7;
 	const uint64_t least = files * (SMALLEST_FILE / 7 + 1) * 8 + METADATA_ALLOWANCE;
+	const uint64_t usual =
+		options->is_private ? retention_in_memory(options->cpu_count) : RETENTION_ON_DISK;
+	const uint64_t limit = options->disk_limit ? options->disk_limit : MAX(usual, least);
+	const uint64_t file_size = (limit - MIN(limit, METADATA_ALLOWANCE)) / files / 8 * 7;
 
 	if (limit < least) {
 		failure_set(&publisher->obstacle,

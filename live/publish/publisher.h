@@ -13,7 +13,8 @@ struct publisher_options {
 	uint16_t data_port;
 	char session[SESSION_NAME_SIZE];
 	uint32_t live_timer_us; /* how often the relay is sent what there is; 0 for 100 ms */
-	uint64_t disk_limit;	/* bytes that the session may take on the relay; 0 for 1 GiB */
+	uint64_t disk_limit;	/* bytes that the session may take on the relay; or 0 */
+	bool is_private;	/* then 0 is a small ring, and otherwise 1 GiB */
 	/* Those to declare, and so what readers expect. Events of other kinds are left out. */
 	event_set event_kinds;
 	/*

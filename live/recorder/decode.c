@@ -18,12 +18,12 @@ static const struct {
 	[RECORD_STATE] = { EVENT_THREAD_STATE, sizeof(struct task_record) },
 	[RECORD_STACK] = { EVENT_KERNEL_STACK, sizeof(struct stack_record) },
 	[RECORD_IRQ_ENTRY] = { EVENT_IRQ_ENTRY, sizeof(struct irq_record) },
-	[RECORD_IRQ_EXIT] = { EVENT_IRQ_EXIT, sizeof(struct record) },
-	[RECORD_VECTOR_ENTRY] = { EVENT_VECTOR_ENTRY, sizeof(struct record) },
-	[RECORD_VECTOR_EXIT] = { EVENT_VECTOR_EXIT, sizeof(struct record) },
-	[RECORD_SOFTIRQ_ENTRY] = { EVENT_SOFTIRQ_ENTRY, sizeof(struct record) },
-	[RECORD_SOFTIRQ_EXIT] = { EVENT_SOFTIRQ_EXIT, sizeof(struct record) },
-	[RECORD_KVM_ENTRY] = { EVENT_KVM_ENTRY, sizeof(struct record) },
+	[RECORD_IRQ_EXIT] = { EVENT_IRQ_EXIT, sizeof(struct record_head) },
+	[RECORD_VECTOR_ENTRY] = { EVENT_VECTOR_ENTRY, sizeof(struct record_head) },
+	[RECORD_VECTOR_EXIT] = { EVENT_VECTOR_EXIT, sizeof(struct record_head) },
+	[RECORD_SOFTIRQ_ENTRY] = { EVENT_SOFTIRQ_ENTRY, sizeof(struct record_head) },
+	[RECORD_SOFTIRQ_EXIT] = { EVENT_SOFTIRQ_EXIT, sizeof(struct record_head) },
+	[RECORD_KVM_ENTRY] = { EVENT_KVM_ENTRY, sizeof(struct record_head) },
 	[RECORD_KVM_EXIT] = { EVENT_KVM_EXIT, sizeof(struct kvm_exit_record) },
 };
 
@@ -37,7 +37,7 @@ event_set record_event_kinds(unsigned topics)
 	return (all & ~unwanted) | EVENT_BIT(EVENT_KERNEL_STACK);
 }
 
-size_t record_size(const struct record *record)
+size_t record_size(const struct record_head *record)
 {
 	return kinds[record->kind].size;
 }
@@ -114,7 +114,7 @@ static void decode_irq_entry(const struct irq_record *record, struct event *even
 		add_text(text, record->name, strnlen(record->name, sizeof(record->name)));
 }
 
-void record_decode(const struct record *record, int32_t cpu, int64_t clock_offset,
+void record_decode(const struct record_head *record, int32_t cpu, int64_t clock_offset,
 		   struct event *event, GString *text)
 {
 	const void *whole = record;

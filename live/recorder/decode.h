@@ -10,11 +10,11 @@
 event_set record_event_kinds(unsigned topics);
 
 /* In bytes; 0 if there is no such kind. */
-size_t record_size(const struct record *record);
+size_t record_size(const struct record_head *record);
 
 /*
  * `record` is whole, and was written on `cpu`. `clock_offset` takes its time to the epoch. Text is
  * appended to `text`, with no terminator.
  */
-void record_decode(const struct record *record, int32_t cpu, int64_t clock_offset,
+void record_decode(const struct record_head *record, int32_t cpu, int64_t clock_offset,
 		   struct event *event, GString *text);

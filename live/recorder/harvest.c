@@ -61,22 +61,22 @@ static enum lane_state end_run(struct lane *lane, struct event *events, size_t c
 }
 
 /* NULL if there is none there yet. */
-static inline const struct record *record_at(const struct ring *ring, uint64_t position,
-					     uint64_t head)
+static inline const struct record_head *record_at(const struct ring *ring, uint64_t position,
+						  uint64_t head)
 {
 	const uint8_t *at = ring->data + (position & ring->mask);
 
-	if (position + sizeof(struct record) > head)
+	if (position + sizeof(struct record_head) > head)
 		return NULL;
 	if (!ring->framed)
-		return (const struct record *) at;
+		return (const struct record_head *) at;
 	if (__atomic_load_n((const uint32_t *) at, __ATOMIC_ACQUIRE) & BPF_RINGBUF_BUSY_BIT)
 		return NULL;
-	return (const struct record *) (at + BPF_RINGBUF_HDR_SZ);
+	return (const struct record_head *) (at + BPF_RINGBUF_HDR_SZ);
 }
 
 /* With its frame. 0 if it is no record. */
-static inline uint64_t space_of(const struct ring *ring, const struct record *record)
+static inline uint64_t space_of(const struct ring *ring, const struct record_head *record)
 {
 	const uint64_t size = record_size(record);
 
@@ -92,7 +92,7 @@ static struct event loss_on(const struct ring_lane *self, enum loss_cause cause,
 }
 
 /* A state that was read before events were lost may have changed among them. */
-static bool is_outdated(const struct ring_lane *self, const struct record *record)
+static bool is_outdated(const struct ring_lane *self, const struct record_head *record)
 {
 	return (record->kind == RECORD_STATE || record->kind == RECORD_STACK) &&
 	       (int64_t) record->time <= self->harvest->lost_until;
@@ -113,7 +113,7 @@ static inline __attribute__((always_inline)) enum lane_state refill(struct ring_
 		*out++ = self->mark;
 		self->mark.kind = EVENT_TIME;
 	}
-	for (const struct record *record; (record = record_at(&ring, position, head));) {
+	for (const struct record_head *record; (record = record_at(&ring, position, head));) {
 		const uint64_t space = space_of(&ring, record);
 
 		if (!space || space > head - position ||
@@ -165,7 +165,7 @@ static void skip_before(const struct ring *ring, int64_t start)
 {
 	const uint64_t head = __atomic_load_n(ring->head, __ATOMIC_ACQUIRE);
 	uint64_t position = *ring->tail;
-	const struct record *record;
+	const struct record_head *record;
 
 	while ((record = record_at(ring, position, head)) && (int64_t) record->time < start &&
 	       space_of(ring, record))

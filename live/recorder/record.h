@@ -27,7 +27,7 @@ enum record_kind {
 };
 
 /* Each record begins with this, and some are no more. All sizes are multiples of 8. */
-struct record {
+struct record_head {
 	uint64_t time; /* CLOCK_MONOTONIC, in ns */
 	uint8_t kind;
 	/*
@@ -46,43 +46,43 @@ struct record_comm {
 };
 
 struct switch_record {
-	struct record prev;
+	struct record_head prev;
 	int32_t prev_pid, next_tid;
 	struct record_comm prev_comm, next_comm;
 };
 
 /* Wake-ups, migration, fork, exit and state. */
 struct task_record {
-	struct record record;
+	struct record_head record;
 	int32_t pid, cpu;
 	struct record_comm comm;
 };
 
 struct facts_record {
-	struct record record;
+	struct record_head record;
 	int32_t pid, vcpu_index;
 	struct record_comm comm;
 	uint64_t cgroup;
 };
 
 struct exec_record {
-	struct record record;
+	struct record_head record;
 	int32_t old_tid;
 	char filename[484];
 };
 
 struct stack_record {
-	struct record record;
+	struct record_head record;
 	uint64_t frames[32];
 };
 
 struct irq_record {
-	struct record record;
+	struct record_head record;
 	char name[48];
 };
 
 struct kvm_exit_record {
-	struct record record;
+	struct record_head record;
 	uint32_t reason, unused;
 };
 

@@ -1,13 +1,10 @@
 #include "live/tracer/plan.h"
 
+#include "live/publish/retention.h"
+
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 
-#define DEFAULT_DISK_LIMIT (1024 * MIB)
-/* A private relay's ring has only to last while its watcher is held up. */
-#define RING_PER_CPU (4 * MIB)
-#define SMALLEST_RING (32 * MIB)
-#define LARGEST_RING (256 * MIB)
 #define INVENTORY_SHARE 16
 #define SMALLEST_INVENTORY (256 * KIB)
 #define LARGEST_INVENTORY (64 * MIB)
@@ -130,10 +127,9 @@ static uint64_t power_of_two_within(uint64_t limit)
 static uint64_t limit_for(const struct tracer_options *options, uint32_t cpus, uint64_t files)
 {
 	if (options->disk_limit || options->remote)
-		return options->disk_limit ? options->disk_limit : DEFAULT_DISK_LIMIT;
+		return options->disk_limit ? options->disk_limit : RETENTION_ON_DISK;
 
-	const uint64_t ring = MAX(CLAMP(cpus * RING_PER_CPU, SMALLEST_RING, LARGEST_RING),
-				  files * LARGEST_SUBBUFFER);
+	const uint64_t ring = MAX(retention_in_memory(cpus), files * LARGEST_SUBBUFFER);
 
 	return options->memory_limit ? MIN(ring, options->memory_limit) : ring;
 }

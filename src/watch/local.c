@@ -99,6 +99,7 @@ static void open_streamer(struct local *local)
 		.data_port = session->data_port,
 		.live_timer_us = session->live_timer_us,
 		.disk_limit = session->disk_limit,
+		.is_private = !session->remote,
 	};
 
 	g_strlcpy(destination.session, session->session, sizeof(destination.session));

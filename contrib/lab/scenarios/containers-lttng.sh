@@ -1,5 +1,6 @@
 # shellcheck shell=dash
 # The scene of `containers`, traced by LTTng with the inventory beside it.
+# Suite: 13
 tracer=lttng
 # shellcheck source=/dev/null
 . /lab/scenarios/containers.sh

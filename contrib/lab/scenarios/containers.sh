@@ -1,6 +1,7 @@
 # shellcheck shell=dash
 # A host without guests. A container's CPU is taken by three threads of another. Meanwhile a service
 # has two threads that only delay each other, and after that it runs into its own quota.
+# Suite: 13
 api=/system.slice/docker-$(echo api | sha256sum | cut -c-64).scope
 batch=/system.slice/docker-$(echo batch | sha256sum | cut -c-64).scope
 indexer=/system.slice/indexer.service

@@ -1,6 +1,7 @@
 # shellcheck shell=dash
 # A guest shares its CPU twice: with a neighbour while its parent's quota is out of reach, and then
 # with a bystander while that quota holds it back.
+# Suite: 13
 cgroup /tenant/web
 echo 200000 100000 >/sys/fs/cgroup/tenant/cpu.max
 UUID=11111111-2222-4333-8444-555555555555 vm web busy 1

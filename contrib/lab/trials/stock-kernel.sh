@@ -2,6 +2,7 @@
 # The eBPF recorder against the kernel's own accounting, and in its hard cases. The clock counts
 # instructions, so the machine's load does not show.
 # QEMU: -icount shift=2,sleep=off
+# Kernel: isolcpus=3 irqaffinity=0
 . /lab/guest/trial.sh
 
 # Whether each vCPU's switch-ins are those of schedstat, and its steal within 1% and 0.25 ms a slice.
@@ -48,8 +49,8 @@ expect 'events flow' eventually is_tracing
 accounting >"$OUT.before"
 resume
 expect 'web and backup are named' reports_neighbour
-# The watcher reads ten times a second.
-expect 'an idle CPU is not interrupted to be read' [ "$(interrupt_rate 3)" -lt 5 ]
+# The watcher reads forty times a second.
+expect 'an isolated CPU is not interrupted to be read' [ "$(interrupt_rate 3)" -lt 5 ]
 on 2 load chatty pingpong 1
 for name in web db; do monitor $name stop; done
 sleep 1

@@ -246,7 +246,7 @@ static __always_inline int write_bare(enum interrupts interrupts, enum record_ki
 				      uint8_t detail, uint64_t number)
 {
 	const struct writer writer = writer_open(interrupts);
-	struct record *record = writer_reserve(writer, kind, sizeof(*record));
+	struct record_head *record = writer_reserve(writer, kind, sizeof(*record));
 
 	if (!record)
 		return 0;
@@ -373,7 +373,7 @@ static __always_inline bool find_state(const struct task_struct *task, enum foun
 
 /* Each is stamped after it has been filled, so that any event that outdates it follows it. */
 static __always_inline void dump(struct bpf_iter__task *context, enum record_kind kind,
-				 struct record *record, uint32_t size)
+				 struct record_head *record, uint32_t size)
 {
 	record->time = bpf_ktime_get_ns();
 	record->kind = (uint8_t) kind;

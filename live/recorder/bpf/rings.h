@@ -48,16 +48,16 @@ static __always_inline struct writer writer_open(enum interrupts interrupts)
 				interrupts == INTERRUPTS_OFF && settings.ring_size };
 }
 
-static __always_inline struct record *reserve_plain(struct cpu_buffer *buffer, uint64_t size)
+static __always_inline struct record_head *reserve_plain(struct cpu_buffer *buffer, uint64_t size)
 {
 	const uint64_t head = buffer->head, ring_size = settings.ring_size;
 
 	if (head + size - *(volatile uint64_t *) &buffer->tail > ring_size)
 		return NULL;
-	return (struct record *) &buffer->data[head & (ring_size - 1)];
+	return (struct record_head *) &buffer->data[head & (ring_size - 1)];
 }
 
-static __always_inline struct record *reserve_locked(uint64_t size)
+static __always_inline struct record_head *reserve_locked(uint64_t size)
 {
 	const uint32_t cpu = bpf_get_smp_processor_id();
 	void *ring = bpf_map_lookup_elem(&ring_buffers, &cpu);
@@ -72,7 +72,7 @@ static __always_inline void *writer_reserve(struct writer writer, enum record_ki
 	if (!writer.buffer)
 		return NULL;
 
-	struct record *record =
+	struct record_head *record =
 		writer.plain ? reserve_plain(writer.buffer, size) : reserve_locked(size);
 
 	if (!record) {
