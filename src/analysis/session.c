@@ -87,7 +87,7 @@ void session_configure(struct session *session)
 void session_describe(struct session *session, const struct trace_info *trace)
 {
 	session->host->model.kinds |= trace->event_kinds;
-	if (trace->user_space)
+	if (!trace_is_kernel(trace))
 		return;
 	session->host->sched.stoppers = trace->stoppers;
 	g_strlcpy(session->advice.kernel_channel, trace->channel,

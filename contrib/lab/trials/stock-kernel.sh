@@ -88,6 +88,21 @@ kill -CONT "$watcher"
 expect 'overflow is a counted loss on its CPU' eventually fired trace_loss '.cpus == [3] and .lost_events > 0'
 expect 'SIGTERM ends it' stop_watcher TERM
 
+watch_local --set slow_function.function=run_query
+expect 'with LTTng for calls, web and backup are named' reports_neighbour
+instrumented /built/app
+expect "and a slow call has the kernel's account of its time" \
+	eventually fired slow_function '.function == "run_query" and .run_ns + .wait_ns + .blocked_ns > 9e8'
+expect 'SIGTERM ends it' stop_watcher TERM
+expect 'no process is left' runs_only
+
+watch_local
+expect 'events flow' eventually is_tracing
+date -s "@$(($(date +%s) - 3600))" >/dev/null
+expect 'it notices that the clock was set back' eventually logged 'the clock was set'
+expect 'and goes on' reports_neighbour
+expect 'SIGTERM ends it' stop_watcher TERM
+
 allow_starvation
 stop_fair_server
 taskset -c 1 load rt-hog seize 100 &
