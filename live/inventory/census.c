@@ -29,6 +29,7 @@ struct resident {
 	uint64_t cgroup;
 	char *executable;
 	biased_priority priority;
+	struct comm comm;    /* as it was last read, or as its exec would have left it */
 	GHashTable *members; /* by tid; NULL if it has had none */
 	uint64_t serial;     /* of its guest; 0 if it has none */
 	bool unsearched;     /* its threads have changed since they were read */
@@ -253,6 +254,29 @@ static const char *read_executable(const struct census *census, int32_t pid, str
 	return link->text;
 }
 
+static struct comm comm_of_program(const char *executable)
+{
+	g_autofree char *name = g_path_get_basename(executable);
+
+	return comm_from(name);
+}
+
+/* One that has raised its priority or renamed itself may never again be seen to switch. */
+static void follow_first_thread(const struct census *census, struct resident *process,
+				const struct task_stat *stat, struct report *report)
+{
+	const bool renamed = !stat->in_kernel && !comm_equal(&stat->comm, &process->comm);
+
+	if (census->round > 1 && (renamed || stat->priority != process->priority)) {
+		struct event *event = report_thread(process->pid, process->pid, report);
+
+		event->task.priority = stat->priority;
+		event->task.comm = stat->comm;
+	}
+	process->priority = stat->priority;
+	process->comm = stat->comm;
+}
+
 /* Returns NULL if there is no such process. */
 static struct resident *read_process(struct census *census, int32_t pid, struct report *report)
 {
@@ -277,14 +301,12 @@ static struct resident *read_process(struct census *census, int32_t pid, struct 
 
 	if (is_new || moved || g_strcmp0(executable, process->executable) != 0) {
 		process->cgroup = cgroup;
+		process->comm = executable ? comm_of_program(executable) : stat.comm;
 		g_free(process->executable);
 		process->executable = g_strdup(executable);
 		report_process(process, report);
 	}
-	/* One that has raised its priority may never again be seen to switch. */
-	if (stat.priority != process->priority && census->round > 1)
-		report_thread(pid, pid, report)->task.priority = stat.priority;
-	process->priority = stat.priority;
+	follow_first_thread(census, process, &stat, report);
 	if (moved && !is_new && stat.threads > 1)
 		read_threads(census, process, report);
 	else if (moved && process->members)
