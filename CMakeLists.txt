@@ -37,7 +37,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
 pkg_check_modules(LIVE_LIBS REQUIRED IMPORTED_TARGET babeltrace2 jansson lttng-ctl)
 pkg_check_modules(PROGRAM_LIBS REQUIRED IMPORTED_TARGET
-	inih libdw libelf zlib ncursesw libmicrohttpd libcurl libsystemd)
+	inih libdw libelf zlib ncursesw libmicrohttpd libcurl libsystemd sqlite3)
 find_library(LIBEV ev REQUIRED)
 find_library(LIBIBERTY iberty REQUIRED)
 

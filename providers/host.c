@@ -1,5 +1,6 @@
 #include "providers/host.h"
 
+#include "providers/explain/busy.h"
 #include "providers/explain/steal.h"
 #include "providers/explain/workload.h"
 #include "providers/sched/gaps.h"
@@ -17,6 +18,7 @@ static const struct subscription {
 	{ &switches_provider, offsetof(struct host, switches) },
 	{ &vcpu_provider, offsetof(struct host, vcpus) },
 	{ &steal_provider, offsetof(struct host, vcpus) },
+	{ &busy_provider, offsetof(struct host, sched) },
 	{ &workload_provider, offsetof(struct host, sched) },
 	{ &interrupts_provider, offsetof(struct host, interrupts) },
 	{ &sleeps_provider, offsetof(struct host, sleeps) },

@@ -9,6 +9,7 @@
 #define DEPARTED_VCPU_LIMIT 1024
 #define EXIT_REASON_LIMIT 48
 #define WAIT_BUCKET_COUNT 9
+#define TAKER_LIMIT 64
 
 /* The upper bounds of all but the last bucket of `vcpu.waits`, in ns. */
 extern const int64_t vcpu_wait_bounds[WAIT_BUCKET_COUNT - 1];
@@ -61,6 +62,7 @@ struct vcpu {
 	/* Steal time as of the last tick, from explain/steal.c. None of it is ever taken back. */
 	int64_t settled_until;
 	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
+	int64_t caused; /* the steal of other guests' vCPUs, while this one had their CPU */
 	struct {
 		int64_t from, to;
 	} unblamed; /* steal that is not in those yet, since a quota may have caused it; or 0 */
@@ -74,11 +76,22 @@ struct vcpu {
 	GList link, active_link; /* in vcpus.present or .departed; in .active if `data` is set */
 };
 
+/* The host's tasks that took from vCPUs in this tick, by name. The last may be the rest, unnamed.
+ */
+struct takers {
+	size_t count;
+	struct taker {
+		struct comm comm;
+		int64_t ns;
+	} each[TAKER_LIMIT];
+};
+
 struct vcpus {
 	const struct sched *sched;
 	GQueue present, departed; /* oldest first */
 	GQueue active;		  /* those that are waiting, or did in the last second */
 	uint64_t refused;	  /* times a vCPU was not tracked because of VCPU_LIMIT */
+	struct takers takers;	  /* from explain/steal.c */
 };
 
 extern const struct provider vcpu_provider;

@@ -105,7 +105,9 @@ struct hypervisor hypervisor_inspect(int proc, int32_t pid, bool likely)
 	for (guint i = 0; i < tids->len; i++) {
 		const int32_t tid = g_array_index(tids, int32_t, i);
 
-		if (!procfs_read_stat(proc, pid, tid, &stat) || stat.ended)
+		/* A worker that a vCPU has started seems for ever to be in that one's system call.
+		 */
+		if (!procfs_read_stat(proc, pid, tid, &stat) || stat.ended || stat.in_kernel)
 			continue;
 
 		const int32_t named = kvm_vcpu_index(&stat.comm);

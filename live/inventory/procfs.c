@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #define PF_KTHREAD 0x00200000
+#define PF_IO_WORKER 0x10
+#define PF_USER_WORKER 0x4000
 
 /* Declares `formatted`, from the arguments after `format`. */
 #define FORMAT_PATH(format)                                           \
@@ -151,7 +153,8 @@ bool procfs_read_stat(int proc, int32_t pid, int32_t tid, struct task_stat *stat
 	*stat = (struct task_stat){
 		.comm = comm_from(name + 1),
 		.ended = *fields[STAT_STATE] == 'Z' || *fields[STAT_STATE] == 'X',
-		.in_kernel = strtoul(fields[STAT_FLAGS], NULL, 10) & PF_KTHREAD,
+		.in_kernel = strtoul(fields[STAT_FLAGS], NULL, 10) &
+			     (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER),
 		.priority = (biased_priority) (priority + PRIORITY_BIAS),
 		.threads = strtoull(fields[STAT_THREADS], NULL, 10),
 		.started = strtoull(fields[STAT_STARTED], NULL, 10),

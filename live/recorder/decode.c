@@ -73,6 +73,7 @@ static inline void decode_task(const struct task_record *record, struct event *e
 	event->task.tid = record->record.number;
 	event->task.pid = record->pid;
 	event->task.target_cpu = record->cpu;
+	event->task.priority = record->record.priority;
 	event->task.vcpu_index = ID_UNKNOWN;
 }
 

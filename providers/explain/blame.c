@@ -9,18 +9,6 @@
 
 #define CGROUP_KEY (UINT64_C(1) << 63)
 
-/* `victim` is NULL if nobody waited. */
-static enum culprit_kind kind_of(const struct thread *holder, const struct thread *victim,
-				 int64_t time)
-{
-	if (!holder)
-		return CULPRIT_IDLE_CPU;
-	if (victim && victim->guest && victim->guest->pid == holder->pid &&
-	    thread_was_vcpu(victim, time))
-		return CULPRIT_SAME_VM;
-	return thread_was_vcpu(holder, time) ? CULPRIT_OTHER_VM : CULPRIT_HOST_TASK;
-}
-
 static void release_culprit(struct culprit *culprit)
 {
 	guest_unref(culprit->guest);
@@ -121,35 +109,51 @@ static void identify(const struct model *model, struct blame *blame, const struc
 	}
 }
 
-/* Shares one stretch of waiting among the CPU's holders. `blame` may be NULL. */
-static void blame_holders(const struct model *model, const struct thread *victim,
-		       const struct status *wait, int64_t *by_kind, struct blame *blame)
+/* `blame` may be NULL. */
+struct walk {
+	const struct model *model;
+	struct holder_filter *filter;
+	int64_t *by_kind;
+	struct blame *blame;
+	int64_t counted;
+};
+
+static inline bool count(struct walk *walk, struct holding holding)
 {
-	const struct cpu *cpu = model_cpu(model, wait->cpu);
-	struct span span;
+	if (!holding.ns || (walk->filter && !walk->filter->counts(walk->filter, &holding)))
+		return false;
+	walk->by_kind[holding.kind] += holding.ns;
+	walk->counted += holding.ns;
+	return walk->blame;
+}
 
-	by_kind[CULPRIT_UNKNOWN] += wait->to - wait->from;
-	if (!cpu)
-		return;
-	if (blame)
-		cpu_set_add(&blame->cpus, cpu->id);
+/* Shares one stretch of waiting among the CPU's holders. */
+static void blame_holders(struct walk *walk, const struct thread *victim, struct status wait)
+{
+	const struct cpu *cpu = model_cpu(walk->model, wait.cpu);
+	struct series_cursor cursor = { 0 };
+	int64_t unknown = wait.to - wait.from;
 
-	struct series_cursor cursor = series_seek(&cpu->running.tenures, wait->from, wait->to);
+	if (cpu)
+		cursor = series_seek(&cpu->running.tenures, wait.from, wait.to);
+	if (cpu && walk->blame)
+		cpu_set_add(&walk->blame->cpus, cpu->id);
+	for (struct span span; series_next(&cursor, &span);) {
+		const struct tenure tenure = tenure_of(walk->model, &span);
 
-	while (series_next(&cursor, &span)) {
-		const struct tenure tenure = tenure_of(model, &span);
-		const int64_t held = span.to - span.from;
-
-		if (!tenure.known || held == 0 || tenure.thread == victim)
+		if (!tenure.known || tenure.thread == victim)
 			continue;
 
-		const enum culprit_kind kind = kind_of(tenure.thread, victim, span.from);
+		const struct holding holding = { tenure.thread,
+						 holder_kind(tenure.thread, victim, span.from),
+						 wait.cpu, span.to - span.from };
 
-		by_kind[kind] += held;
-		by_kind[CULPRIT_UNKNOWN] -= held;
-		if (blame)
-			charge(blame, tenure.thread, kind, held, cpu->id, span.to);
+		unknown -= holding.ns;
+		if (count(walk, holding))
+			charge(walk->blame, tenure.thread, holding.kind, holding.ns, wait.cpu,
+			       span.to);
 	}
+	count(walk, (struct holding){ NULL, CULPRIT_UNKNOWN, wait.cpu, unknown });
 }
 
 static void charge_quota(struct blame *blame, const struct throttle *throttle, int32_t cpu)
@@ -167,64 +171,61 @@ static void charge_quota(struct blame *blame, const struct throttle *throttle, i
 }
 
 /* Likewise, but for what the quotas of `cgroup`, which may be NULL, have caused. */
-static void blame_wait(const struct model *model, const struct thread *victim,
-		       const struct cgroup *cgroup, struct status wait, int64_t *by_kind,
-		       struct blame *blame)
+static void blame_wait(struct walk *walk, const struct thread *victim, const struct cgroup *cgroup,
+		       struct status wait)
 {
 	for (struct throttle throttle;
 	     cgroup && quota_next_throttle(cgroup, wait.cpu, wait.from, wait.to, &throttle);
 	     wait.from = throttle.to) {
-		blame_holders(model, victim,
-			      &(struct status){ wait.state, wait.cpu, wait.from, throttle.from },
-			      by_kind, blame);
-		by_kind[CULPRIT_IDLE_CPU] += throttle.to - throttle.from;
-		if (blame)
-			charge_quota(blame, &throttle, wait.cpu);
+		blame_holders(walk, victim,
+			      (struct status){ wait.state, wait.cpu, wait.from, throttle.from });
+		if (count(walk, (struct holding){ NULL, CULPRIT_IDLE_CPU, wait.cpu,
+						  throttle.to - throttle.from }))
+			charge_quota(walk->blame, &throttle, wait.cpu);
 	}
-	blame_holders(model, victim, &wait, by_kind, blame);
+	blame_holders(walk, victim, wait);
 }
 
-static int64_t walk_waits(const struct sched *sched, const struct thread *victim, int64_t from,
-			  int64_t to, int64_t *by_kind, struct blame *blame)
+static int64_t walk_waits(struct walk walk, const struct sched *sched, const struct thread *victim,
+			  int64_t from, int64_t to)
 {
 	struct status_cursor cursor =
 		status_seek(sched, victim, MIN(MAX(from, sched->model->history.start), to), to);
 	const struct cgroup *cgroup = quota_nearest(thread_cgroup(victim));
-	int64_t waited = 0;
 
-	for (struct status status; status_next(&cursor, &status);) {
-		if (state_is_waiting(status.state) && status.to > status.from) {
-			blame_wait(sched->model, victim, cgroup, status, by_kind, blame);
-			waited += status.to - status.from;
-		}
-	}
-	return waited;
+	for (struct status status; status_next(&cursor, &status);)
+		if (state_is_waiting(status.state) && status.to > status.from)
+			blame_wait(&walk, victim, cgroup, status);
+	return walk.counted;
 }
 
 void blame_waits(const struct sched *sched, const struct thread *victim, int64_t from, int64_t to,
-		 struct blame *blame)
+		 struct holder_filter *filter, struct blame *blame)
 {
-	walk_waits(sched, victim, from, to, blame->by_kind, blame);
+	walk_waits((struct walk){ sched->model, filter, blame->by_kind, blame, 0 }, sched, victim,
+		   from, to);
 	identify(sched->model, blame, victim, from);
 }
 
 int64_t blame_waits_by_kind(const struct sched *sched, const struct thread *victim, int64_t from,
-			    int64_t to, int64_t by_kind[CULPRIT_KIND_COUNT])
+			    int64_t to, struct holder_filter *filter,
+			    int64_t by_kind[CULPRIT_KIND_COUNT])
 {
-	return walk_waits(sched, victim, from, to, by_kind, NULL);
+	return walk_waits((struct walk){ sched->model, filter, by_kind, NULL, 0 }, sched, victim,
+			  from, to);
 }
 
 void blame_crew(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
-		struct blame *blame)
+		struct holder_filter *filter, struct blame *blame)
 {
 	g_autoptr(GArray) holdups = crew_holdups(sched, threads, from, to, 0);
+	struct walk walk = { sched->model, filter, blame->by_kind, blame, 0 };
 
 	for (guint i = 0; i < holdups->len; i++) {
 		const struct holdup *each = &g_array_index(holdups, struct holdup, i);
 
-		blame_wait(sched->model, each->thread, thread_cgroup(each->thread),
-			   (struct status){ THREAD_PREEMPTED, each->cpu, each->from, each->to },
-			   blame->by_kind, blame);
+		blame_wait(&walk, each->thread, thread_cgroup(each->thread),
+			   (struct status){ THREAD_PREEMPTED, each->cpu, each->from, each->to });
 	}
 	identify(sched->model, blame, NULL, from);
 }
@@ -242,7 +243,7 @@ void blame_switches(const struct model *model, const struct cpu *cpu, int64_t fr
 		if (!span.entered || !tenure.switched || !tenure.thread)
 			continue;
 
-		const enum culprit_kind kind = kind_of(tenure.thread, NULL, span.from);
+		const enum culprit_kind kind = holder_kind(tenure.thread, NULL, span.from);
 
 		blame->by_kind[kind]++;
 		charge(blame, tenure.thread, kind, 1, cpu->id, span.to);

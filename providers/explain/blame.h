@@ -1,6 +1,7 @@
 /* Who held a CPU while a thread waited for it, and who does a CPU's switching. */
 #pragma once
 
+#include "providers/explain/holding.h"
 #include "providers/model/interrupt_source.h"
 #include "providers/sched/sched.h"
 
@@ -47,7 +48,8 @@ struct throttled {
 
 /* Valid when zeroed, and to be released. */
 struct blame {
-	bool by_cgroup; /* each culprit stands for a container, a unit or a cgroup, and is its worst */
+	bool by_cgroup; /* each culprit stands for a container, a unit or a cgroup, and is its worst
+			 */
 	struct culprit culprits[CULPRIT_LIMIT];
 	size_t count;
 	uint8_t hints[64]; /* by key: where that culprit was last found */
@@ -60,15 +62,17 @@ void blame_release(struct blame *blame);
 /* Makes `copy`, which is to be released too. */
 void blame_copy(struct blame *copy, const struct blame *blame);
 
-/* Adds the holders of the CPU during each of the victim's waits in (from, to]. */
+/* Adds the holders of the CPU during each of the victim's waits in (from, to]. A filter may be
+ * NULL. */
 void blame_waits(const struct sched *sched, const struct thread *victim, int64_t from, int64_t to,
-		 struct blame *blame);
-/* The same by kind only, which is cheaper. Returns the time waited. */
+		 struct holder_filter *filter, struct blame *blame);
+/* The same by kind only, which is cheaper. Returns the time that counts. */
 int64_t blame_waits_by_kind(const struct sched *sched, const struct thread *victim, int64_t from,
-			    int64_t to, int64_t by_kind[CULPRIT_KIND_COUNT]);
+			    int64_t to, struct holder_filter *filter,
+			    int64_t by_kind[CULPRIT_KIND_COUNT]);
 /* Adds the holders during each of the crew's holdups in (from, to]. See crew.h. */
 void blame_crew(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
-		struct blame *blame);
+		struct holder_filter *filter, struct blame *blame);
 /* Adds the threads switched in on the CPU in (from, to], apart from the idle task. */
 void blame_switches(const struct model *model, const struct cpu *cpu, int64_t from, int64_t to,
 		    struct blame *blame);

@@ -188,7 +188,20 @@ static bool is_delay(const struct model *model, const struct thread *waiting,
 	return span->to - span->from >= WAKE_LATENCY_NS && cgroup_limiter(thread_cgroup(waiting));
 }
 
-int64_t crew_delay(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to)
+static bool counts(const struct model *model, const struct holdup *holdup, const struct span *span,
+		   struct holder_filter *filter)
+{
+	const struct thread *holder = tenure_of(model, span).thread;
+
+	return !filter ||
+	       filter->counts(filter,
+			      &(struct holding){ holder,
+						 holder_kind(holder, holdup->thread, span->from),
+						 holdup->cpu, span->to - span->from });
+}
+
+int64_t crew_delay(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
+		   struct holder_filter *filter)
 {
 	g_autoptr(GArray) holdups = crew_holdups(sched, threads, from, to, 0);
 	g_autoptr(GArray) delays = g_array_new(FALSE, FALSE, sizeof(struct holdup));
@@ -204,7 +217,8 @@ int64_t crew_delay(const struct sched *sched, GHashTable *threads, int64_t from,
 			const struct holdup delay = { holdup->thread, holdup->cpu, span.from,
 						      span.to };
 
-			if (is_delay(sched->model, holdup->thread, &span))
+			if (is_delay(sched->model, holdup->thread, &span) &&
+			    counts(sched->model, holdup, &span, filter))
 				g_array_append_val(delays, delay);
 		}
 	}

@@ -1,6 +1,7 @@
 /* A crew: several threads as one subject, such as those of a container or a process. */
 #pragma once
 
+#include "providers/explain/holding.h"
 #include "providers/sched/status.h"
 
 struct crew {
@@ -42,4 +43,5 @@ const struct thread *crew_worst(const struct sched *sched, GHashTable *threads, 
 				int64_t to);
 
 /* ns of (from, to] in which another cgroup or a quota held up at least one of a cgroup's crew. */
-int64_t crew_delay(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to);
+int64_t crew_delay(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
+		   struct holder_filter *filter);

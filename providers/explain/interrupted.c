@@ -93,9 +93,10 @@ static void vote(struct culprit *culprit, struct source_share work)
 }
 
 void interrupted_blame_waits(const struct interrupts *interrupts, const struct thread *victim,
-			     int64_t from, int64_t to, struct blame *blame)
+			     int64_t from, int64_t to, struct holder_filter *filter,
+			     struct blame *blame)
 {
-	blame_waits(interrupts->vcpus->sched, victim, from, to, blame);
+	blame_waits(interrupts->vcpus->sched, victim, from, to, filter, blame);
 	for (size_t i = 0; interrupts->cpus->len && i < blame->count; i++) {
 		struct culprit *each = &blame->culprits[i];
 

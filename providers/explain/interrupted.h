@@ -31,4 +31,5 @@ struct source_share interrupted_daemons_work(const struct interrupts *interrupts
 					     const struct thread *thread, int64_t from, int64_t to);
 /* blame_waits(), which also gives each ksoftirqd among the culprits its `softirq`. */
 void interrupted_blame_waits(const struct interrupts *interrupts, const struct thread *victim,
-			     int64_t from, int64_t to, struct blame *blame);
+			     int64_t from, int64_t to, struct holder_filter *filter,
+			     struct blame *blame);

@@ -70,7 +70,7 @@ static void tick(void *self)
 	const struct sched *sched = self;
 	const struct model *model = sched->model;
 
-	if (!model->interest.steal_causes || !model->cgroups.listed.length || model->now % NS_PER_S)
+	if (!model->interest.totals || !model->cgroups.listed.length || model->now % NS_PER_S)
 		return;
 	for (struct thread *thread = NULL; (thread = threads_next(&model->threads, thread));)
 		if (thread_stirred_since(thread, thread->tallied_until) && thread_cgroup(thread))

@@ -14,7 +14,14 @@ struct loss_log {
 	struct series ends; /* `until` as it stood at each loss's beginning */
 };
 
-/* The scheduler's machine writes all but `id`. */
+/* In ns, as of the last tick, and only while there is an interest in totals. */
+struct cpu_time {
+	int64_t seen;	/* it was known who had it */
+	int64_t busy;	/* that was not the idle task */
+	int64_t stolen; /* the steal of the vCPUs that waited for it */
+};
+
+/* The scheduler's machine writes all but `id` and `spent`. */
 struct cpu {
 	int32_t id;
 	int64_t joined_at; /* when its stream began, if that was after the others; or 0 */
@@ -30,6 +37,7 @@ struct cpu {
 		enum departures idle_departures;
 	} running;
 	struct loss_log losses;
+	struct cpu_time spent;
 };
 
 /* What those who read the host will ask for, and so is worth keeping. Durations are in ns. */
@@ -37,7 +45,7 @@ struct interest {
 	/* Waits, calls and blocks that end after longer than this are listed for one tick. */
 	int64_t long_wait, long_vcpu_wait, long_call, long_block;
 	int64_t look_back; /* history to keep beyond its span, as far as its memory allows */
-	bool steal_causes;
+	bool totals;
 };
 
 #define NO_INTEREST ((struct interest){ INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX, 0, false })

@@ -1,43 +1,128 @@
 #include "src/alerts/alert.h"
 
+/* A rule brings this many alerts' figures up to date in a second, and none more often. */
+#define REFRESH_RATE 500
+
 /* Where a finding is in its life cycle. */
 struct alert {
-	int64_t first_breach;	     /* the evaluation from which `for` runs */
-	int64_t clear_since;	     /* the one from which `clear_after` runs, or 0 */
-	int unknown_ticks;	     /* in a row */
-	bool overdue;		     /* its value has been in breach for as long as `for` */
-	bool interrupted;	     /* and has since been out of it */
-	const struct record *record; /* as it fired; NULL while it is pending */
+	int64_t first_breach;  /* the evaluation from which `for` runs */
+	int64_t clear_since;   /* the one from which `clear_after` runs, or 0 */
+	int unknown_ticks;     /* in a row */
+	bool overdue;	       /* its value has been in breach for as long as `for` */
+	bool interrupted;      /* and has since been out of it */
+	int64_t ended;	       /* when the trouble was last there */
+	struct record *record; /* as it fired; NULL while it is pending */
+	bool told;
+	const struct record *current; /* with later figures, or NULL */
+	int64_t refreshed_at;
 };
+
+static bool is_quiet(const struct scope *scope, const struct rule_run *run)
+{
+	return run->rule->kind->clock == ON_TRACE_TIME && run->now <= scope->quiet_until;
+}
+
+static bool is_late(const struct scope *scope, const struct rule_run *run)
+{
+	return run->rule->kind->clock == ON_TRACE_TIME && scope->view.health &&
+	       (scope->late || is_quiet(scope, run));
+}
 
 static void fire(const struct scope *scope, const struct rule_run *run, struct finding *finding)
 {
-	const struct alert_sink *sink = &scope->alerts->sink;
-	struct record *record = record_firing(run, finding);
-
-	record->incident = sink->name_incident(sink->context, &scope->view, record);
-	finding->alert->record = record;
+	finding->alert->record = record_firing(run, finding);
+	finding->alert->record->late = is_late(scope, run);
+	finding->alert->refreshed_at = run->now;
 	finding->firing = true;
+}
+
+static void tell(const struct scope *scope, const struct rule_run *run, struct alert *alert)
+{
+	const struct alert_sink *sink = &scope->alerts->sink;
+
+	if (!alert->record || alert->told || is_quiet(scope, run))
+		return;
+	alert->record->incident = sink->name_incident(sink->context, &scope->view, alert->record);
+	alert->told = true;
 	scope->alerts->counters->alerts_fired++;
-	sink->deliver(sink->context, &scope->view, record);
+	sink->deliver(sink->context, alert->record);
+}
+
+/* A finding in breach goes on with the alert that an earlier watcher had for its subject. */
+static void adopt(const struct scope *scope, const struct rule_run *run, struct finding *finding)
+{
+	struct carried *carried = &scope->alerts->carried;
+	g_autofree char *key = record_key_of(run, finding);
+	const struct record *earlier = carried_find(carried, key);
+	struct alert *alert = finding->alert;
+
+	if (!earlier || (is_quiet(scope, run) && run->now < earlier->since))
+		return;
+	record_unref(alert->record);
+	alert->record = record_adopted(run, finding, earlier);
+	alert->told = finding->firing = true;
+	alert->refreshed_at = 0;
+	finding->since = earlier->since;
+	carried_remove(carried, earlier);
+}
+
+static void refresh(const struct scope *scope, const struct rule_run *run, struct finding *finding)
+{
+	const struct alert_sink *sink = &scope->alerts->sink;
+	const int64_t period = NS_PER_S * MAX(1, run->findings.open.length / REFRESH_RATE);
+	struct alert *alert = finding->alert;
+
+	if (!scope->view.health || !alert->told || is_quiet(scope, run) ||
+	    run->now - alert->refreshed_at < period)
+		return;
+	record_unref(alert->current);
+	alert->current = record_current(run, finding, alert->record);
+	/* Those that fired together are spread out. */
+	alert->refreshed_at = run->now - (int64_t) (alert->record->serial % TICKS_PER_S) *
+						 (period - NS_PER_S) / TICKS_PER_S;
+	if (sink->update)
+		sink->update(sink->context, alert->current);
+}
+
+static void tell_resolution(struct scope *scope, const struct rule_run *run,
+			    struct finding *finding, enum resolution resolution)
+{
+	const struct alert_sink *sink = &scope->alerts->sink;
+	const struct alert *alert = finding->alert;
+	struct record *record = record_resolved(run, finding, alert->record, resolution);
+
+	record->late = is_late(scope, run);
+	record->ended = MAX(record->since, MIN(alert->ended, record->time));
+	if (alert->told)
+		sink->deliver(sink->context, record);
+	else if (sink->overhear)
+		sink->overhear(sink->context, &scope->view, record);
+	g_queue_push_tail(&scope->past, record);
+	if (scope->past.length > scope->alerts->past_limit)
+		record_unref(g_queue_pop_head(&scope->past));
 }
 
 /* A pending alert just goes away. */
-static void resolve(const struct scope *scope, struct rule_run *run, struct finding *finding,
+static void resolve(struct scope *scope, struct rule_run *run, struct finding *finding,
 		    enum resolution resolution)
 {
-	const struct alert_sink *sink = &scope->alerts->sink;
-	const struct record *fired = finding->alert->record;
-
-	if (fired) {
-		const struct record *record = record_resolved(run, finding, fired, resolution);
-
-		sink->deliver(sink->context, &scope->view, record);
-		record_unref(record);
-		record_unref(fired);
-	}
+	if (finding->alert->record && !scope->alerts->hands_over)
+		tell_resolution(scope, run, finding, resolution);
+	record_unref(finding->alert->record);
+	record_unref(finding->alert->current);
 	g_free(finding->alert);
 	findings_remove(&run->findings, finding);
+}
+
+/* A figure over the last second lingers for that long after its cause. */
+static void note_trouble(const struct rule_run *run, const struct finding *finding)
+{
+	const int64_t there = finding->until ? finding->until
+			      : finding->disturbed.last
+				      ? MAX(finding->disturbed.last, run->now - NS_PER_S)
+				      : run->now;
+
+	finding->alert->ended = MAX(finding->alert->ended, there);
 }
 
 /* Bursts that keep the value in breach count as one disturbance. Others have to add up. */
@@ -51,7 +136,7 @@ static bool has_lasted(const struct rule *rule, const struct finding *finding)
 	       (!finding->disturbed.last || (double) length >= rule->pending_for);
 }
 
-static void advance(const struct scope *scope, struct rule_run *run, struct finding *finding)
+static void advance(struct scope *scope, struct rule_run *run, struct finding *finding)
 {
 	if (!finding->alert)
 		finding->alert = g_memdup2(&(struct alert){ .first_breach = run->now },
@@ -64,8 +149,13 @@ static void advance(const struct scope *scope, struct rule_run *run, struct find
 		alert->clear_since = alert->unknown_ticks = 0;
 		alert->overdue |=
 			(double) (run->now - alert->first_breach) >= run->rule->pending_for;
+		note_trouble(run, finding);
+		if (!alert->told && scope->alerts->carried.records.length)
+			adopt(scope, run, finding);
 		if (!finding->firing && has_lasted(run->rule, finding))
 			fire(scope, run, finding);
+		tell(scope, run, alert);
+		refresh(scope, run, finding);
 		return;
 	}
 
@@ -79,6 +169,10 @@ static void advance(const struct scope *scope, struct rule_run *run, struct find
 		alert->clear_since = 0;
 	else if (!alert->clear_since)
 		alert->clear_since = run->now;
+	if (verdict == VERDICT_HOLD || finding->until)
+		note_trouble(run, finding);
+	if (verdict == VERDICT_HOLD)
+		tell(scope, run, alert);
 
 	if (verdict == VERDICT_EXITED)
 		resolve(scope, run, finding, RESOLVED_EXITED);
@@ -95,7 +189,7 @@ static void read_clock(const struct scope *scope, struct rule_run *run)
 							  : scope->view.host->model.now;
 }
 
-static void evaluate(const struct scope *scope, struct rule_run *run)
+static void evaluate(struct scope *scope, struct rule_run *run)
 {
 	read_clock(scope, run);
 	run->rule->kind->scan(run);
@@ -127,7 +221,7 @@ void scope_evaluate_end(struct scope *scope)
 			evaluate(scope, run_at(scope->runs, i));
 }
 
-static void end_runs(const struct scope *scope, GPtrArray *runs, enum resolution resolution)
+static void end_runs(struct scope *scope, GPtrArray *runs, enum resolution resolution)
 {
 	for (guint i = 0; i < runs->len; i++) {
 		struct rule_run *run = run_at(runs, i);
@@ -149,9 +243,7 @@ static bool applies(const struct view *view, const struct rule *rule)
 	const bool has_clock =
 		rule->kind->clock == ON_WALL_TIME ? view->health != NULL : view->host != NULL;
 
-	/* A relay's failure concerns every host on it. */
-	return has_clock && rule_is_on(rule) &&
-	       (!view->host_name || rule_glob_matches(rule->host, view->host_name));
+	return has_clock && rule_is_on(rule) && rule_covers(rule, view);
 }
 
 /* Takes the run of that name out of `old`, or starts one. */
@@ -204,10 +296,21 @@ void scope_open(struct scope *scope, struct alerts *alerts, const struct view *v
 	follow_rules(scope);
 }
 
+void scope_end(struct scope *scope)
+{
+	GPtrArray *runs = scope->runs;
+
+	g_ptr_array_remove(scope->alerts->scopes, scope);
+	scope->runs = g_ptr_array_new();
+	end_runs(scope, runs, RESOLVED_SOURCE_ENDED);
+}
+
 void scope_close(struct scope *scope)
 {
-	g_ptr_array_remove(scope->alerts->scopes, scope);
-	end_runs(scope, g_steal_pointer(&scope->runs), RESOLVED_SOURCE_ENDED);
+	scope_end(scope);
+	g_ptr_array_remove(scope->alerts->ended, scope);
+	g_clear_pointer(&scope->runs, g_ptr_array_unref);
+	g_queue_clear_full(&scope->past, (GDestroyNotify) record_unref);
 }
 
 struct interest scope_interest(const struct scope *scope)
@@ -223,17 +326,35 @@ struct interest scope_interest(const struct scope *scope)
 	return interest;
 }
 
-GPtrArray *scope_list_firing(const struct scope *scope)
+static void list_carried(const struct scope *scope, GPtrArray *records)
+{
+	const GList *link = scope->alerts->carried.records.head;
+	g_autofree char *own = link ? record_place_of(&scope->view) : NULL;
+
+	for (; link; link = link->next) {
+		const struct record *record = link->data;
+		g_autofree char *place =
+			g_str_has_prefix(record->key, own) ? record_place(record) : NULL;
+
+		if (!g_strcmp0(place, own))
+			g_ptr_array_add(records, (gpointer) record);
+	}
+}
+
+GPtrArray *scope_list_firing(const struct scope *scope, bool current)
 {
 	GPtrArray *records = g_ptr_array_new();
 
+	list_carried(scope, records);
 	for (guint i = 0; i < scope->runs->len; i++) {
 		for (const GList *link = run_at(scope->runs, i)->findings.open.head; link;
 		     link = link->next) {
-			const struct finding *finding = link->data;
+			const struct alert *alert = ((const struct finding *) link->data)->alert;
 
-			if (finding->firing)
-				g_ptr_array_add(records, (gpointer) finding->alert->record);
+			if (alert && alert->told)
+				g_ptr_array_add(records, current && alert->current
+								 ? (gpointer) alert->current
+								 : alert->record);
 		}
 	}
 	return records;

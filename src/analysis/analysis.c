@@ -2,13 +2,16 @@
 
 #include "live/system/clock.h"
 
+#define LIVE_PAST_LIMIT 128
+
 void analysis_open(struct analysis *analysis, struct runtime *runtime, struct outputs *outputs)
 {
 	*analysis = (struct analysis){
 		.runtime = runtime,
 		.outputs = outputs,
 		.alerts = { outputs_sink(outputs), &runtime->counters, clock_wall_ns,
-			    .scopes = g_ptr_array_new() },
+			    .scopes = g_ptr_array_new(), .ended = g_ptr_array_new(),
+			    .past_limit = runtime->live ? LIVE_PAST_LIMIT : 0 },
 		.sessions = g_ptr_array_new(),
 	};
 }
@@ -24,6 +27,8 @@ void analysis_close(struct analysis *analysis)
 {
 	g_ptr_array_unref(analysis->sessions);
 	g_ptr_array_unref(analysis->alerts.scopes);
+	g_ptr_array_unref(analysis->alerts.ended);
+	carried_release(&analysis->alerts.carried);
 	release_names(&analysis->names);
 }
 

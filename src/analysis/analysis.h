@@ -21,8 +21,8 @@ struct analysis {
 	GPtrArray *sessions; /* struct session, oldest first; each adds and removes itself */
 
 	const struct analysis_settings *settings;
-	bool wants_steal_causes; /* for each vCPU at each tick, alert or not */
-	bool advises;		 /* in the log, on what keeps a session from being seen whole */
+	bool wants_totals; /* for each vCPU at each tick, alert or not */
+	bool advises;	   /* in the log, on what keeps a session from being seen whole */
 };
 
 /* `analysis` must not move. It takes sessions once it has been configured. */

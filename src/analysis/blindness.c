@@ -1,6 +1,6 @@
 #include "src/analysis/blindness.h"
 
-#include "src/rules/selector.h"
+#include "src/rules/cgroup_choice.h"
 #include "src/util/text.h"
 
 /* A host's guests may all be idle for a moment, or start just after its trace. */
@@ -139,7 +139,8 @@ static char *find_call_events(const struct situation *situation, GPtrArray **rul
 			       names, session, events);
 }
 
-/* The recorder knows a vCPU whatever its name, so with it there simply are none. */
+/* The recorder and the inventory know a vCPU whatever its name, so with them there simply are none.
+ */
 static char *find_no_vcpus(const struct situation *situation, GPtrArray **rules)
 {
 	const struct host *host = situation->host;
@@ -150,7 +151,7 @@ static char *find_no_vcpus(const struct situation *situation, GPtrArray **rules)
 	if (!(situation->ending || waited) || !(situation->scope->topics & TOPIC_VCPUS) ||
 	    !(host->model.kinds & EVENT_BIT(EVENT_SWITCH)) || !host->model.used_events ||
 	    host->vcpus.present.length || host->vcpus.departed.length ||
-	    model_is_recorders(&host->model))
+	    host->model.cgroups.listed.length || model_is_recorders(&host->model))
 		return NULL;
 
 	g_autofree char *names = name_rules_using(situation, TOPIC_VCPUS);
@@ -248,7 +249,8 @@ static char *find_no_inventory(const struct situation *situation, GPtrArray **ru
 	g_autoptr(GPtrArray) blind = g_ptr_array_new_null_terminated(1, NULL, TRUE);
 
 	for (guint i = 0; (run = run_at(situation, i)); i++)
-		if (run->rule->cgroup)
+		if (run->rule->cgroup &&
+		    (run->rule->cgroup->wanted->len || run->rule->kind->evidence == EVIDENCE_DELAY))
 			add_rule(blind, run);
 	if (!blind->len)
 		return NULL;

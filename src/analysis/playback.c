@@ -13,7 +13,7 @@
 struct playback {
 	struct session *session;
 	struct source *reader;
-	int64_t wanted_until;
+	struct playback_end end;
 	struct failure *failure;
 	bool done, failed;
 	bool paused;
@@ -36,15 +36,35 @@ static void follow_backlog(struct playback *playback)
 	playback->paused = paused;
 }
 
+/* Applies what comes up to the last time, and then that time itself. */
+static void apply_last(struct playback *playback, struct event_batch batch)
+{
+	const struct event end = { .time = playback->end.last, .cpu = ID_UNKNOWN };
+
+	while (batch.count && batch.events[batch.count - 1].time > end.time)
+		batch.trace_events -=
+			event_is_counted(&batch.events[--batch.count]) && batch.trace_events;
+	if (batch.count)
+		session_apply(playback->session, &batch);
+	session_apply(playback->session, &(struct event_batch){ &end, 1, "", 0 });
+	playback->done = true;
+}
+
 static void on_delivered(void *context, const struct event_batch *batch)
 {
 	struct playback *playback = context;
 	const struct host *host = playback->session->host;
 
 	playback->session->scope.view.reader = playback->reader->name;
-	session_apply(playback->session, batch);
-	playback->done = playback->wanted_until && host->model.now > playback->wanted_until &&
-			 host->model.history.bytes > host->model.history.limits.bytes / 2;
+	if (playback->done)
+		return;
+	if (playback->end.last && batch->count &&
+	    batch->events[batch->count - 1].time > playback->end.last)
+		apply_last(playback, *batch);
+	else
+		session_apply(playback->session, batch);
+	playback->done |= playback->end.wanted && host->model.now > playback->end.wanted &&
+			  host->model.history.bytes > host->model.history.limits.bytes / 2;
 	follow_backlog(playback);
 }
 
@@ -89,11 +109,11 @@ static void on_poll(struct ev_loop *loop, ev_timer *timer, int events)
 	playback->progress_shown = true;
 }
 
-bool playback_run(struct session *session, const struct recording *recording, int64_t wanted_until,
-		  struct failure *failure)
+bool playback_run(struct session *session, const struct recording *recording,
+		  struct playback_end end, struct failure *failure)
 {
 	const struct runtime *runtime = session->analysis->runtime;
-	struct playback playback = { session, .wanted_until = wanted_until, .failure = failure };
+	struct playback playback = { session, .end = end, .failure = failure };
 	const struct source_sink sink = {
 		.attached = ignore,
 		.described = on_described,
@@ -119,4 +139,45 @@ bool playback_run(struct session *session, const struct recording *recording, in
 	if (playback.progress_shown)
 		fputs("\033[K", stderr);
 	return !playback.failed;
+}
+
+struct survey {
+	int64_t last;
+	bool done;
+};
+
+static void survey_described(void *context, const struct trace_info *trace)
+{
+	(void) context, (void) trace;
+}
+
+static void survey_delivered(void *context, const struct event_batch *batch)
+{
+	if (batch->count)
+		((struct survey *) context)->last = batch->events[batch->count - 1].time;
+}
+
+static void survey_noted(void *context, bool warning, const char *message)
+{
+	(void) context, (void) warning, (void) message;
+}
+
+static void survey_ended(void *context, enum source_end end, const struct failure *failure)
+{
+	(void) end, (void) failure;
+	((struct survey *) context)->done = true;
+}
+
+int64_t playback_find_end(const struct analysis *analysis, const struct recording *recording)
+{
+	struct survey survey = { 0 };
+	const struct source_sink sink = { ignore,	survey_described, survey_delivered,  ignore,
+					  survey_noted, survey_ended,	  .context = &survey };
+	struct source *reader = reader_open_recording(analysis->runtime->loop, recording,
+						      &analysis->settings->reader, &sink);
+
+	while (!survey.done && !analysis->runtime->stopping)
+		ev_run(analysis->runtime->loop, EVRUN_ONCE);
+	source_close(reader);
+	return survey.last;
 }

@@ -1,11 +1,17 @@
-/* Runs one recording through a session, as fast as the outputs allow. */
+/* Reads a recording into a session, as fast as the outputs allow. */
 #pragma once
 
 #include "src/analysis/session.h"
 
-/*
- * Returns once the recording is read or the run stops, and shows progress on a terminal.
- * `wanted_until` is a time after which reading may stop to keep it in the window; 0 for none.
- */
-bool playback_run(struct session *session, const struct recording *recording, int64_t wanted_until,
-		  struct failure *failure);
+/* In trace time. Each is 0 for the recording's own end. */
+struct playback_end {
+	int64_t last;	/* nothing after this is read */
+	int64_t wanted; /* reading stops after this if it would otherwise leave the history */
+};
+
+/* Runs the loop until the end, or until the run is stopped. */
+bool playback_run(struct session *session, const struct recording *recording,
+		  struct playback_end end, struct failure *failure);
+
+/* Reads it through for its last time alone. 0 if it has none, or cannot be read. */
+int64_t playback_find_end(const struct analysis *analysis, const struct recording *recording);

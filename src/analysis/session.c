@@ -1,6 +1,7 @@
 #include "src/analysis/session.h"
 
 #include "live/inventory/nameplate.h"
+#include "live/system/clock.h"
 #include "src/analysis/local_names.h"
 
 /* Rules read their blame from the history, so no limit may cut it below their usual look back. */
@@ -42,6 +43,43 @@ struct session *session_begin(struct analysis *analysis, const char *host_name, 
 	return session;
 }
 
+static void session_free(struct session *session)
+{
+	scope_close(&session->scope);
+	advice_release(&session->advice);
+	host_free(session->host);
+	g_free(session->boot_name);
+	g_free(session);
+}
+
+void sessions_forget_ended(struct analysis *analysis, bool all)
+{
+	const GPtrArray *ended = analysis->alerts.ended;
+
+	while (ended->len) {
+		struct session *oldest = (struct session *) ((char *) ended->pdata[0] -
+							     offsetof(struct session, scope));
+
+		if (!all && ended->len <= ENDED_SESSION_LIMIT &&
+		    clock_monotonic_ns() - oldest->ended_at < ENDED_SESSION_KEEP_NS)
+			return;
+		session_free(oldest);
+	}
+}
+
+/* Its view must no longer borrow from whoever fed it. */
+static void keep_ended(struct session *session)
+{
+	static const struct health no_source;
+	struct view *view = &session->scope.view;
+
+	view->boot = session->boot_name = g_strdup(view->boot);
+	view->health = &no_source;
+	session->ended_at = clock_monotonic_ns();
+	g_ptr_array_add(session->analysis->alerts.ended, &session->scope);
+	sessions_forget_ended(session->analysis, false);
+}
+
 void session_end(struct session *session)
 {
 	if (!session)
@@ -51,13 +89,14 @@ void session_end(struct session *session)
 		advise(session, true);
 	}
 	outputs_session_ending(session->analysis->outputs, &session->scope.view);
-	scope_close(&session->scope);
+	scope_end(&session->scope);
 	outputs_session_ended(session->analysis->outputs, &session->scope.view);
 	g_ptr_array_remove(session->analysis->sessions, session);
-	local_names_free(session->local_names);
-	advice_release(&session->advice);
-	host_free(session->host);
-	g_free(session);
+	g_clear_pointer(&session->local_names, local_names_free);
+	if (session->scope.view.health && session->host->model.used_events)
+		keep_ended(session);
+	else
+		session_free(session);
 }
 
 /* Reading the names takes longer than an alert can wait. */
@@ -80,7 +119,7 @@ void session_configure(struct session *session)
 		(size_t) MIN(settings->history_memory, (double) (SIZE_MAX / 2)), HISTORY_FLOOR_NS
 	};
 	model->interest = scope_interest(&session->scope);
-	model->interest.steal_causes = session->analysis->wants_steal_causes;
+	model->interest.totals = session->analysis->wants_totals;
 	prepare_kernel_names(session);
 }
 

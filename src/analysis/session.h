@@ -4,6 +4,10 @@
 #include "src/analysis/advice.h"
 #include "src/analysis/analysis.h"
 
+/* An ended session can be asked about for this long, if it is among the last so many. */
+#define ENDED_SESSION_KEEP_NS (300 * NS_PER_S)
+#define ENDED_SESSION_LIMIT 4
+
 struct session {
 	struct analysis *analysis;
 	char host_name[HOST_NAME_SIZE];
@@ -13,13 +17,17 @@ struct session {
 	struct scope scope;
 	struct advice advice;
 	struct local_names *local_names; /* NULL unless it is live and traces this very machine */
+	int64_t ended_at;		 /* on the monotonic clock; 0 while it runs */
+	char *boot_name;		 /* from then on, what its view borrows */
 };
 
 /* `health` is NULL for a recording, and otherwise has to outlast the session. */
 struct session *session_begin(struct analysis *analysis, const char *host_name, const char *name,
 			      const struct health *health);
-/* Resolves its alerts, tells the outputs, and frees it. Accepts NULL. */
+/* Resolves its alerts, tells the outputs, and frees it, a live one after a while. Accepts NULL. */
 void session_end(struct session *session);
+/* Frees the ended sessions whose time is up or, with `all`, every one. */
+void sessions_forget_ended(struct analysis *analysis, bool all);
 /* Tells the providers what the settings and the rules need, after those have changed. */
 void session_configure(struct session *session);
 

@@ -2,6 +2,7 @@
 
 #include "live/system/clock.h"
 #include "src/outputs/hooks.h"
+#include "src/outputs/journal/filer.h"
 #include "src/outputs/metrics/listen.h"
 #include "src/query/server.h"
 #include "src/util/log.h"
@@ -9,17 +10,21 @@
 
 #include <math.h>
 
-/* After a signal the program is gone within a second, and the tracer needs most of that. */
+/* After a signal the program is usually gone within a second, and the tracer needs most of that. */
 #define SIGNAL_DRAIN_S 0.2
 #define LIVE_DRAIN_MARGIN_S 5.0
+/* After that, for what somebody counts on: a resolution, or an incident's files. */
+#define OWED_DRAIN_S 60.0
 #define DRAIN_POLL_S 0.01
 
 struct run_settings {
-	bool fail_on_alert, verbose, quiet;
+	bool dry_run, fail_on_alert, verbose, quiet;
 };
 
 /* clang-format off */
 static const struct option_row run_rows[] = {
+	{ { "dry-run", NULL, "Only print: no hook, Alertmanager, incident or journal", 0 },
+	  FOR_ALERTING, OPTION_SWITCH, .offset = offsetof(struct run_settings, dry_run) },
 	{ { "fail-on-alert", NULL, "Exit with 3 if any alert fired", 0 },
 	  FOR_ALERTING, OPTION_SWITCH, .offset = offsetof(struct run_settings, fail_on_alert) },
 	{ { "verbose", NULL, "Log more", 'v' },
@@ -55,6 +60,7 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 
 	(void) loop, (void) events;
 	runtime->signal = watcher->signum;
+	runtime->signal_count++;
 	runtime_stop(runtime, STATUS_OK);
 }
 
@@ -69,7 +75,9 @@ static void watch_signal(struct runtime *runtime, ev_signal *watcher, int number
 static bool configure_outlets(struct monitor *monitor, const struct settings *settings,
 			      struct failure *failure)
 {
-	return outputs_configure(monitor->analysis.outputs, settings, failure) &&
+	const struct run_settings *run = settings_of(settings, &run_options);
+
+	return outputs_configure(monitor->analysis.outputs, settings, run->dry_run, failure) &&
 	       (!monitor->server ||
 		server_configure(monitor->server, settings_of(settings, &server_options), failure));
 }
@@ -80,11 +88,12 @@ static void configure_analysis(struct monitor *monitor)
 	const struct run_settings *run = settings_of(settings, &run_options);
 	const struct hook_settings *hooks = settings_of(settings, &hooks_output.options);
 	const struct listen_settings *listen = settings_of(settings, &listen_output.options);
+	const struct journal_settings *journal = settings_of(settings, &journal_options);
 	struct analysis *analysis = &monitor->analysis;
 
 	log_set_level(run->verbose ? LEVEL_VERBOSE : run->quiet ? LEVEL_WARNING : LEVEL_INFO);
 	monitor->output_context.runs_hooks = hooks->commands->len;
-	analysis->wants_steal_causes = listen->address;
+	analysis->wants_totals = listen->address || journal->folder;
 	analysis_configure(analysis, settings_of(settings, &analysis_options),
 			   monitor->config->rules);
 	for (guint i = 0; i < analysis->sessions->len; i++)
@@ -144,6 +153,26 @@ static double drain_limit(const struct monitor *monitor)
 	return monitor->runtime.live ? 2 * hooks->timeout / 1e9 + LIVE_DRAIN_MARGIN_S : INFINITY;
 }
 
+/* Another signal ends the wait for what is owed. */
+static void drain_owed(struct monitor *monitor)
+{
+	struct runtime *runtime = &monitor->runtime;
+	const double start = clock_monotonic_s();
+	const unsigned signals = runtime->signal_count;
+	bool said = false;
+
+	outputs_hurry(monitor->analysis.outputs, monitor->analysis.alerts.hands_over);
+	for (size_t owed; (owed = outputs_owed(monitor->analysis.outputs)) &&
+			  runtime->signal_count == signals &&
+			  clock_monotonic_s() - start < OWED_DRAIN_S;) {
+		if (!said && (said = clock_monotonic_s() - start > 1))
+			log_info("%zu records have yet to be delivered; another signal gives them "
+				 "up",
+				 owed);
+		ev_run(runtime->loop, EVRUN_ONCE);
+	}
+}
+
 static void drain(struct monitor *monitor)
 {
 	const double start = clock_monotonic_s();
@@ -154,6 +183,7 @@ static void drain(struct monitor *monitor)
 	while (outputs_backlog(monitor->analysis.outputs) &&
 	       clock_monotonic_s() - start < drain_limit(monitor))
 		ev_run(monitor->runtime.loop, EVRUN_ONCE);
+	drain_owed(monitor);
 	ev_timer_stop(monitor->runtime.loop, &poll);
 }
 
@@ -173,6 +203,7 @@ int monitor_close(struct monitor *monitor)
 	signal(SIGTERM, SIG_IGN);
 	if (runtime->status == STATUS_OK && run->fail_on_alert && runtime->counters.alerts_fired)
 		runtime->status = STATUS_ALERTED;
+	sessions_forget_ended(&monitor->analysis, true);
 	analysis_close(&monitor->analysis);
 	config_free(monitor->config);
 	return (int) runtime->status;

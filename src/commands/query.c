@@ -5,6 +5,7 @@
 #include "src/query/questions.h"
 #include "src/query/server.h"
 #include "src/query/socket.h"
+#include "src/util/times.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@
 /* A recording is held whole if it fits in this; otherwise up to the time that is asked about. */
 #define TRACE_HISTORY_MEMORY "1GiB"
 #define TRACE_HISTORY "10000d"
+#define TRACE_ALERT_LIMIT 65536
 
 static const struct cli_option options[] = {
 	{ "cpu", "N", "The CPU to ask about", 0 },
@@ -59,9 +61,10 @@ static const struct cli_command command = {
 		"  vcpus [--vm G] [--from T --to T]     where each vCPU's time went, and who took "
 		"it\n"
 		"  timeline [--tid N|--vm G|--cpu N]    a range, as SVG or trace events\n"
-		"  alerts                               what is firing now\n"
+		"  alerts [--from T --to T]             what is firing now, or was then\n"
 		"  status                               each session's last second\n\n"
-		"A time is 2026-12-25T11:42:02.5Z, 1798198922.5, or -5s before the newest.",
+		"A time is 03:10 or 2026-12-25 12:20, local unless a zone follows;\n"
+		"2026-12-25T11:42:02.5Z; 1798198922.5; or -5s before the newest.",
 	.examples = "  schedwatch query running --cpu 1 --at -5s\n"
 		    "  schedwatch query vcpus --from -10s\n"
 		    "  schedwatch query usage --by cgroup --from -10s\n"
@@ -82,20 +85,23 @@ static int64_t wanted_until(const json_t *request)
 static bool read_sessions(struct monitor *monitor, const json_t *request, struct failure *failure)
 {
 	const char *const roots[] = { json_get_text(request, "trace", NULL), NULL };
-	const struct query choice = { .host_glob = json_get_text(request, "host", NULL),
-				      .session_glob = json_get_text(request, "session", NULL) };
 	g_autoptr(GPtrArray) recordings = recording_find(roots, failure);
+	struct query_choice choice = { 0 };
+	bool read = recordings && query_choose(request, &choice, failure);
 
-	for (guint i = 0; recordings && i < recordings->len; i++) {
+	monitor->analysis.alerts.past_limit = TRACE_ALERT_LIMIT;
+	for (guint i = 0; read && i < recordings->len; i++) {
 		const struct recording *recording = recordings->pdata[i];
 		struct session *session = session_begin(&monitor->analysis, recording->host,
 							recording->session, NULL);
 
-		if (query_selects(&choice, recording->host, recording->session) &&
-		    !playback_run(session, recording, wanted_until(request), failure))
-			return false;
+		read = !query_selects(&choice, recording->host, recording->session) ||
+		       playback_run(session, recording,
+				    (struct playback_end){ .wanted = wanted_until(request) },
+				    failure);
 	}
-	return recordings && (!monitor->runtime.signal || failure_set(failure, "interrupted"));
+	query_choice_clear(&choice);
+	return read && (!monitor->runtime.signal || failure_set(failure, "interrupted"));
 }
 
 /* Takes `config` over. */
@@ -127,6 +133,8 @@ static void print_answer(const struct question *question, const json_t *answer, 
 
 	if (!line)
 		question->print(text, answer);
+	if (json_is_true(json_object_get(answer, "clamped")))
+		g_string_append(text, "The range was cut to the window, which holds no more.\n");
 	if (json_is_true(json_object_get(answer, "lossy")))
 		g_string_append(text, "Events were lost at that time, so this may not be all.\n");
 	fputs(line ? line : text->str, stdout);
@@ -142,6 +150,21 @@ static bool save_answer(const json_t *answer, const char *path, struct failure *
 	return (file && !fclose(file) && written) ||
 	       failure_set(failure, "cannot write %s: %s; give --output another path", path,
 			   strerror(errno));
+}
+
+/* The watcher's own zone may be another. */
+static json_t *ask_watcher(const char *socket, json_t *request, struct failure *failure)
+{
+	static const char *const keys[] = { "at", "from", "to" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+		const char *typed = json_get_text(request, keys[i], NULL);
+		g_autofree char *whole = typed ? time_with_zone(typed) : NULL;
+
+		if (whole)
+			json_put(request, keys[i], json_text(whole));
+	}
+	return socket_ask(socket, request, failure);
 }
 
 static const struct question *check_request(json_t *request, const char *const *operands,
@@ -177,7 +200,7 @@ int command_query(int argc, char **argv)
 	g_autoptr(json_t) answer =
 		json_object_get(request, "trace")
 			? ask_recording(g_steal_pointer(&config), question, request, &failure)
-			: socket_ask(server->socket, request, &failure);
+			: ask_watcher(server->socket, request, &failure);
 
 	config_free(config);
 	if (!answer)

@@ -132,5 +132,6 @@ void watcher_run(struct monitor *monitor, const struct flags *flags)
 	ev_timer_stop(runtime->loop, &heartbeat);
 	ev_signal_stop(runtime->loop, &hangup);
 	signal(SIGHUP, SIG_IGN);
+	monitor->analysis.alerts.hands_over = outputs_can_hand_over(monitor->analysis.outputs);
 	fleet_free(watcher.fleet);
 }

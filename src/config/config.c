@@ -85,6 +85,18 @@ static bool set_option(void *config, const char *key, const char *value, struct 
 	       failure_set(failure, "%s: %s", row->flag.name, failure->message);
 }
 
+/* The commands that pass over it still find its mistakes. */
+static bool set_watch_option(void *values, const char *key, const char *value,
+			     struct failure *failure)
+{
+	struct config *config = values;
+	struct config *spare = config->is_watchers ? NULL : config_new(config->groups);
+	const bool is_set = set_option(spare ? spare : config, key, value, failure);
+
+	config_free(spare);
+	return is_set;
+}
+
 static struct rule *get_rule(struct config *config, const struct heading *heading,
 			     struct failure *failure)
 {
@@ -172,6 +184,7 @@ bool config_finish(struct config *config, struct failure *failure)
 	for (guint i = 0; i < config->rules->len; i++)
 		if (!rule_check(config->rules->pdata[i], failure))
 			return false;
+	rules_link(config->rules);
 	for (guint i = 0; i < config->groups->len; i++) {
 		const struct option_group *group = config->groups->pdata[i];
 
@@ -212,5 +225,7 @@ static const struct option_row rows[] = {
 const struct option_group config_options = {
 	rows,
 	sizeof(struct config),
-	.sections = (const struct option_section[]){ { "schedwatch", set_option }, { 0 } },
+	.sections = (const struct option_section[]){ { "schedwatch", set_option },
+						     { "watch", set_watch_option },
+						     { 0 } },
 };

@@ -10,6 +10,7 @@ struct config {
 	struct settings settings;
 	GPtrArray *rules; /* struct rule: one of each kind, and then the labelled ones */
 	char *path;	  /* of its file, or NULL */
+	bool is_watchers; /* the section [watch] is for it */
 };
 
 /* The options about the configuration itself, which is their struct. List them among the groups. */

@@ -5,6 +5,7 @@
 struct flags {
 	const GPtrArray *groups;
 	GPtrArray *names, *values; /* of those that were given, in order */
+	enum option_use use;
 };
 
 /* A command's own options, followed by the configuration's. */
@@ -63,8 +64,8 @@ struct flags *flags_parse(const GPtrArray *groups, const struct cli_command *com
 			if (row->uses & use)
 				g_array_append_vals(options, &row->flag, 1);
 	}
-	*merged.flags =
-		(struct flags){ groups, g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free) };
+	*merged.flags = (struct flags){ groups, g_ptr_array_new(),
+					g_ptr_array_new_with_free_func(g_free), use };
 	whole.options = merged.options = (const struct cli_option *) options->data;
 	whole.take = take_flag;
 	*operands = cli_parse(&whole, argc, argv, &merged);
@@ -82,6 +83,9 @@ static bool apply_flags(struct config *config, const struct flags *flags, struct
 {
 	void *values;
 
+	for (guint i = 0; i < config->rules->len; i++)
+		options_inherit(&((struct rule *) config->rules->pdata[i])->kind->keys,
+				config->rules->pdata[i]);
 	/* Repeatable flags replace the file's list. */
 	for (guint i = 0; i < flags->names->len; i++) {
 		const struct option_row *row =
@@ -106,6 +110,7 @@ struct config *flags_load(const struct flags *flags, struct failure *failure)
 	struct config *config = config_new(flags->groups);
 	const char *path = flags_find(flags, "config");
 
+	config->is_watchers = flags->use & (FOR_WATCH | FOR_READING);
 	if ((!path || config_read_file(config, path, failure)) &&
 	    apply_flags(config, flags, failure) && config_finish(config, failure))
 		return config;

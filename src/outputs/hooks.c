@@ -1,6 +1,8 @@
 #include "src/outputs/hooks.h"
 
 #include "live/system/child.h"
+#include "live/system/clock.h"
+#include "src/outputs/hook_queue.h"
 #include "src/render/render.h"
 #include "src/util/log.h"
 #include "src/util/text.h"
@@ -10,10 +12,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define QUEUE_LIMIT 1024
-#define RUNNING_LIMIT 8
-/* Runs of a quick command never overlap. A slow one holds other alerts up only this long. */
-#define OVERLAP_AFTER_S 0.5
+#define RECIPIENT_PREFIX "exec "
+#define RUNNING_LIMIT 16
+#define CRITICAL_RUNNING_LIMIT 24
+/* On a recording, a quick command's runs follow one another, and so keep the records' order. */
+#define OVERLAP_AFTER_S 0.05
+/* In a hurry, a run has twice as long as the longest before it took, and this much more. */
+#define HURRIED_MARGIN_S 0.3
 
 /*
  * The shell that stands between us and a hook. It gets SIGTERM when this process dies, even by
@@ -36,16 +41,18 @@ static const struct option_row rows[] = {
 
 struct hook {
 	const struct hooks *hooks;
-	char *command;
-	GQueue waiting; /* records */
+	char *command, *name; /* the second is as a recipient */
+	struct hook_queue queue;
 	GQueue running; /* struct hook_run, oldest first */
 	ev_timer overlap;
+	double longest; /* of the runs that ended by themselves, in seconds */
 	uint64_t drops; /* since they were last reported */
 };
 
 struct hook_run {
 	struct hook *hook;
 	const struct record *record;
+	double started_at;
 	ev_child child;
 	ev_timer limit;
 	bool timed_out;
@@ -53,8 +60,10 @@ struct hook_run {
 
 struct hooks {
 	struct runtime *runtime;
+	const struct output_context *context;
 	const struct hook_settings *settings;
 	GPtrArray *each; /* also those that a reload removed, until they have finished */
+	bool hurried, hands_over;
 };
 
 static void start_next(struct hook *hook);
@@ -64,6 +73,11 @@ static void fail(struct hook *hook, const struct record *record, const char *how
 	hook->hooks->runtime->counters.hook_failures++;
 	log_warning("hook '%s' %s, for %s %s; try it by hand with an alert on stdin", hook->command,
 		    how, record->kind->name, record->fired ? "resolved" : "firing");
+}
+
+static void sign(const struct hook *hook, const struct record *record)
+{
+	hook->hooks->context->sign(hook->hooks->context->context, hook->name, record);
 }
 
 static void run_free(struct hook_run *run)
@@ -85,11 +99,16 @@ static void on_run_end(struct ev_loop *loop, ev_child *child, int events)
 	child_describe_status(child->rstatus, how, sizeof(how));
 	if (run->timed_out)
 		snprintf(how, sizeof(how), "timed out after %s and was killed",
-			 units_duration((int64_t) hook->hooks->settings->timeout).text);
+			 units_duration((int64_t) (run->limit.repeat * 1e9)).text);
+	else
+		hook->longest = MAX(hook->longest, clock_monotonic_s() - run->started_at);
 	if (child->rstatus)
 		fail(hook, run->record, how);
 	if (g_queue_peek_tail(&hook->running) == run)
 		ev_timer_stop(loop, &hook->overlap);
+	if (!run->timed_out || !hook->hooks->hands_over)
+		sign(hook, run->record);
+	hook_queue_done(&hook->queue, run->record);
 	run_free(run);
 	start_next(hook);
 }
@@ -112,27 +131,24 @@ static char **set_variable(char **environment, const char *key, const char *valu
 	return g_environ_setenv(environment, name, text, TRUE);
 }
 
-static char **environment_for(const struct record *record)
+static char **environment_for(json_t *record)
 {
 	static const char *const keys[] = {
 		"id",	   "rule",    "name",	   "state",	"severity", "time",
 		"since",   "host",    "session",   "vm",	"vm_pid",   "vcpu",
 		"tid",	   "value",   "threshold", "unit",	"cause",    "reason",
-		"summary", "vm_uuid", "cgroup",	   "container",
+		"summary", "vm_uuid", "cgroup",	   "container", "culprit",  "culprit_tid",
 	};
-	const struct named_blame *blame = &record->evidence.blame;
-	const struct named_thread *culprit = &blame->culprits[0].thread;
-	g_autofree char *tid = blame->count ? g_strdup_printf("%" PRId32, culprit->tid) : NULL;
-	g_autofree char *comm = g_utf8_make_valid(comm_string(&culprit->comm).text, -1);
 	g_autoptr(GHashTable) fields = render_fields(record);
 	char **environment = g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
 
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
 		environment =
 			set_variable(environment, keys[i], g_hash_table_lookup(fields, keys[i]));
-	if (record->boot)
-		environment = set_variable(environment, "boot", record->boot);
-	return set_variable(set_variable(environment, "culprit", comm), "culprit_tid", tid);
+	if (g_hash_table_contains(fields, "boot"))
+		environment =
+			set_variable(environment, "boot", g_hash_table_lookup(fields, "boot"));
+	return environment;
 }
 
 /* The record is a file in memory rather than a pipe, so a hook need not read it. */
@@ -140,7 +156,7 @@ static pid_t spawn(const struct hook *hook, const struct record *record, struct 
 {
 	g_autoptr(json_t) object = render_record(record);
 	g_autofree char *line = json_line(object);
-	g_auto(GStrv) environment = environment_for(record);
+	g_auto(GStrv) environment = environment_for(object);
 	const struct child_spec spec = {
 		.argv = (const char *[]){ "/bin/sh", "-c", guard, hook->command, NULL },
 		.environment = environment,
@@ -159,6 +175,17 @@ static pid_t spawn(const struct hook *hook, const struct record *record, struct 
 	return pid;
 }
 
+static void limit_run(struct hook_run *run)
+{
+	const struct hooks *hooks = run->hook->hooks;
+	const double usual = hooks->settings->timeout / 1e9;
+
+	run->limit.repeat =
+		hooks->hurried ? MIN(usual, 2 * run->hook->longest + HURRIED_MARGIN_S) : usual;
+	ev_now_update(hooks->runtime->loop);
+	ev_timer_again(hooks->runtime->loop, &run->limit);
+}
+
 static void start(struct hook *hook, const struct record *record)
 {
 	struct ev_loop *loop = hook->hooks->runtime->loop;
@@ -167,6 +194,8 @@ static void start(struct hook *hook, const struct record *record)
 
 	if (pid < 0) {
 		fail(hook, record, failure.message);
+		sign(hook, record);
+		hook_queue_done(&hook->queue, record);
 		record_unref(record);
 		return;
 	}
@@ -178,19 +207,12 @@ static void start(struct hook *hook, const struct record *record)
 	run->child.data = run->limit.data = run;
 	ev_child_init(&run->child, on_run_end, pid, 0);
 	ev_child_start(loop, &run->child);
-	ev_now_update(loop);
-	ev_timer_init(&run->limit, on_run_limit, hook->hooks->settings->timeout / 1e9, 0);
-	ev_timer_start(loop, &run->limit);
-	ev_timer_again(loop, &hook->overlap);
+	run->started_at = clock_monotonic_s();
+	ev_init(&run->limit, on_run_limit);
+	limit_run(run);
+	if (!hook->hooks->runtime->live)
+		ev_timer_again(loop, &hook->overlap);
 	g_queue_push_tail(&hook->running, run);
-}
-
-static bool is_running(const struct hook *hook, const struct record *record)
-{
-	for (const GList *link = hook->running.head; link; link = link->next)
-		if (!strcmp(((struct hook_run *) link->data)->record->id, record->id))
-			return true;
-	return false;
 }
 
 static void report_drops(struct hook *hook)
@@ -201,21 +223,19 @@ static void report_drops(struct hook *hook)
 	hook->drops = 0;
 }
 
-/* The records of one alert keep their order: none starts while the one before it runs. */
 static void start_next(struct hook *hook)
 {
-	for (GList *link = hook->waiting.head, *next;
-	     link && !ev_is_active(&hook->overlap) && hook->running.length < RUNNING_LIMIT;
-	     link = next) {
-		const struct record *record = link->data;
+	while (!hook->hooks->hands_over && !ev_is_active(&hook->overlap) &&
+	       hook->running.length < CRITICAL_RUNNING_LIMIT) {
+		const struct record *record = hook_queue_take(
+			&hook->queue,
+			hook->running.length < RUNNING_LIMIT ? SEVERITY_INFO : SEVERITY_CRITICAL);
 
-		next = link->next;
-		if (is_running(hook, record))
-			continue;
-		g_queue_delete_link(&hook->waiting, link);
+		if (!record)
+			break;
 		start(hook, record);
 	}
-	if (!hook->waiting.length)
+	if (!hook->queue.length)
 		report_drops(hook);
 }
 
@@ -228,14 +248,14 @@ static void on_overlap(struct ev_loop *loop, ev_timer *timer, int events)
 
 static size_t backlog_of(const struct hook *hook)
 {
-	return hook->waiting.length + hook->running.length;
+	return hook->queue.length + hook->running.length;
 }
 
 static void hook_free(gpointer data)
 {
 	struct hook *hook = data;
 
-	hook->drops += backlog_of(hook);
+	hook->drops += hook->hooks->hands_over ? 0 : backlog_of(hook);
 	report_drops(hook);
 	while (hook->running.length) {
 		struct hook_run *run = g_queue_peek_head(&hook->running);
@@ -243,10 +263,23 @@ static void hook_free(gpointer data)
 		kill(-run->child.pid, SIGKILL);
 		run_free(run);
 	}
-	g_queue_clear_full(&hook->waiting, (GDestroyNotify) record_unref);
+	hook_queue_release(&hook->queue);
 	ev_timer_stop(hook->hooks->runtime->loop, &hook->overlap);
 	g_free(hook->command);
+	g_free(hook->name);
 	g_free(hook);
+}
+
+static void on_dropped(void *context, const struct record *record)
+{
+	struct hook *hook = context;
+
+	hook->hooks->runtime->counters.hook_drops++;
+	if (!hook->drops++ && !hook->hooks->hurried)
+		log_warning("dropping alerts that it has not heard of: hook '%s' is %d behind; "
+			    "make it faster",
+			    hook->command, HOOK_QUEUE_LIMIT);
+	sign(hook, record);
 }
 
 static struct hook *get_hook(struct hooks *hooks, const char *command)
@@ -259,33 +292,82 @@ static struct hook *get_hook(struct hooks *hooks, const char *command)
 
 	hook->hooks = hooks;
 	hook->command = g_strdup(command);
+	hook->name = g_strconcat(RECIPIENT_PREFIX, command, NULL);
+	hook->queue = (struct hook_queue){ hooks->runtime->live, on_dropped, .context = hook };
+	hook_queue_init(&hook->queue);
 	ev_timer_init(&hook->overlap, on_overlap, 0, OVERLAP_AFTER_S);
 	hook->overlap.data = hook;
 	g_ptr_array_add(hooks->each, hook);
 	return hook;
 }
 
-static void enqueue(struct hook *hook, const struct record *record)
-{
-	if (hook->hooks->runtime->live && hook->waiting.length >= QUEUE_LIMIT) {
-		hook->hooks->runtime->counters.hook_drops++;
-		if (!hook->drops++)
-			log_warning("dropping records: hook '%s' is %d behind; make it faster",
-				    hook->command, QUEUE_LIMIT);
-		return;
-	}
-	g_queue_push_tail(&hook->waiting, (gpointer) record_ref(record));
-	start_next(hook);
-}
-
-static void hooks_deliver(void *self, const struct view *view, const struct record *record)
+static void hooks_deliver(void *self, const struct record *record)
 {
 	struct hooks *hooks = self;
 	const GPtrArray *commands = hooks->settings->commands;
 
-	(void) view;
+	for (guint i = 0; i < commands->len; i++) {
+		struct hook *hook = get_hook(hooks, commands->pdata[i]);
+		guint first;
+
+		g_ptr_array_find_with_equal_func(hooks->settings->commands, hook->command,
+						 g_str_equal, &first);
+		if (first == i)
+			hook_queue_add(&hook->queue, record, false);
+		start_next(hook);
+	}
+}
+
+static void hooks_list(const void *self, GPtrArray *names)
+{
+	const GPtrArray *commands = ((const struct hooks *) self)->settings->commands;
+
 	for (guint i = 0; i < commands->len; i++)
-		enqueue(get_hook(hooks, commands->pdata[i]), record);
+		g_ptr_array_add(names, g_strconcat(RECIPIENT_PREFIX, commands->pdata[i], NULL));
+}
+
+/* A run that a crash cut short may have done its work, so none of these may be dropped. */
+static void hooks_resume(void *self, const char *recipient, const struct record *record,
+			 bool has_heard)
+{
+	if (!g_str_has_prefix(recipient, RECIPIENT_PREFIX))
+		return;
+
+	struct hook *hook = get_hook(self, recipient + strlen(RECIPIENT_PREFIX));
+
+	if (record->fired && !has_heard)
+		hook_queue_add(&hook->queue, record->fired, true);
+	hook_queue_add(&hook->queue, record, true);
+	start_next(hook);
+}
+
+static void hooks_hurry(void *self, bool hands_over)
+{
+	struct hooks *hooks = self;
+
+	hooks->hurried = true;
+	hooks->hands_over = hands_over;
+	for (guint i = 0; i < hooks->each->len; i++) {
+		struct hook *hook = hooks->each->pdata[i];
+
+		if (!hands_over)
+			hook_queue_drop_unheard(&hook->queue);
+		for (const GList *link = hook->running.head; link; link = link->next)
+			limit_run(link->data);
+	}
+}
+
+static size_t hooks_owed(const void *self)
+{
+	const struct hooks *hooks = self;
+	size_t owed = 0;
+
+	for (guint i = 0; i < hooks->each->len; i++) {
+		const struct hook *hook = hooks->each->pdata[i];
+
+		owed += hooks->hands_over ? hook->running.length : backlog_of(hook);
+	}
+	return owed;
 }
 
 static size_t hooks_backlog(const void *self)
@@ -305,7 +387,11 @@ static bool hooks_configure(void *self, const void *settings, struct failure *fa
 	(void) failure;
 	hooks->settings = settings;
 	for (guint i = hooks->each->len; i-- > 0;)
-		if (!backlog_of(hooks->each->pdata[i]))
+		if (!backlog_of(hooks->each->pdata[i]) &&
+		    !g_ptr_array_find_with_equal_func(
+			    hooks->settings->commands,
+			    ((const struct hook *) hooks->each->pdata[i])->command, g_str_equal,
+			    NULL))
 			g_ptr_array_remove_index(hooks->each, i);
 	return true;
 }
@@ -313,7 +399,7 @@ static bool hooks_configure(void *self, const void *settings, struct failure *fa
 static void hooks_open(void *self, const struct output_context *context)
 {
 	*(struct hooks *) self =
-		(struct hooks){ context->runtime,
+		(struct hooks){ context->runtime, context,
 				.each = g_ptr_array_new_with_free_func(hook_free) };
 }
 
@@ -328,6 +414,11 @@ const struct output_kind hooks_output = {
 	.open = hooks_open,
 	.close = hooks_close,
 	.configure = hooks_configure,
+	.acts = true,
 	.deliver = hooks_deliver,
 	.backlog = hooks_backlog,
+	.hurry = hooks_hurry,
+	.owed = hooks_owed,
+	.list_recipients = hooks_list,
+	.resume = hooks_resume,
 };

@@ -1,5 +1,7 @@
 #include "src/outputs/print.h"
 
+#include "live/system/clock.h"
+#include "src/outputs/storm.h"
 #include "src/render/prose.h"
 #include "src/render/render.h"
 #include "src/util/log.h"
@@ -10,7 +12,10 @@
 #include <poll.h>
 #include <unistd.h>
 
+/* A reader that keeps reading is let further behind, since a storm outruns any. */
 #define QUEUE_BYTES (4 << 20)
+#define STORM_QUEUE_BYTES (64 << 20)
+#define STUCK_AFTER_S 1.0
 #define LOG_QUEUE_BYTES (256 << 10)
 #define CHECK_PERIOD_S 1.0
 #define LOG_DRAIN_NS (50 * NS_PER_MS)
@@ -38,6 +43,7 @@ struct printer {
 	struct runtime *runtime;
 	const struct print_settings *settings;
 	struct writer records, log;
+	struct storms *storms;
 	bool terminal;
 	bool gone;	   /* nobody will ever read stdout again */
 	bool dropping;	   /* and that has been said */
@@ -107,6 +113,28 @@ static void collect_failures(struct printer *printer)
 	}
 }
 
+static bool is_being_read(const struct printer *printer)
+{
+	return clock_monotonic_s() - printer->records.moved_at < STUCK_AFTER_S;
+}
+
+static void print(struct printer *printer, const GString *text)
+{
+	if (printer->runtime->live)
+		printer->records.limit = is_being_read(printer) ? STORM_QUEUE_BYTES : QUEUE_BYTES;
+	if (text->len && !printer->gone && !writer_put(&printer->records, text->str, text->len))
+		drop(printer, 1, "stdout is not being read");
+	collect_failures(printer);
+}
+
+static void tell_storms(struct printer *printer, const struct view *view, bool all)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	storms_tell(printer->storms, view, all, text);
+	print(printer, text);
+}
+
 static size_t print_backlog(const void *self)
 {
 	const struct printer *printer = self;
@@ -122,11 +150,16 @@ static void on_check(struct ev_loop *loop, ev_timer *timer, int events)
 	const uint64_t drops = printer->runtime->counters.stdout_drops;
 
 	(void) loop, (void) events;
-	collect_failures(printer);
+	tell_storms(printer, NULL, true);
 	if (poll(&out, 1, 0) > 0 && out.revents & POLLERR && !printer->terminal)
 		give_up(printer, STATUS_OK);
 	if (drops == printer->runtime->counters.stdout_drops && !print_backlog(printer))
 		report_drops(printer);
+}
+
+static size_t print_owed(const void *self)
+{
+	return is_being_read(self) ? print_backlog(self) : 0;
 }
 
 static void print_open(void *self, const struct output_context *context)
@@ -134,6 +167,7 @@ static void print_open(void *self, const struct output_context *context)
 	struct printer *printer = self;
 
 	printer->runtime = context->runtime;
+	printer->storms = storms_new();
 	printer->terminal = isatty(STDOUT_FILENO);
 	ev_timer_init(&printer->check, on_check, CHECK_PERIOD_S, CHECK_PERIOD_S);
 	printer->check.data = printer;
@@ -173,13 +207,7 @@ static void print_close(void *self)
 		worker_wait(printer->log.worker, 0, LOG_DRAIN_NS);
 	log_divert(NULL, NULL);
 	worker_close(printer->log.worker);
-}
-
-static void print(struct printer *printer, const GString *text)
-{
-	if (!printer->gone && !writer_put(&printer->records, text->str, text->len))
-		drop(printer, 1, "stdout is not being read");
-	collect_failures(printer);
+	storms_free(printer->storms);
 }
 
 /* Takes the object over. */
@@ -191,20 +219,24 @@ static void append_json(GString *text, json_t *object)
 	json_decref(object);
 }
 
-static void print_alert(void *self, const struct view *view, const struct record *record)
+static void print_alert(void *self, const struct record *record)
 {
 	struct printer *printer = self;
 	const char *no_colour = g_getenv("NO_COLOR");
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	(void) view;
 	if (wants_json(printer->settings))
 		append_json(text, render_record(record));
-	else
+	else if (!storms_fold(printer->storms, record))
 		prose_alert(text, record,
 			    printer->terminal && !(no_colour && *no_colour) &&
 				    g_strcmp0(g_getenv("TERM"), "dumb"));
 	print(printer, text);
+}
+
+static void print_advance(void *self, const struct view *view)
+{
+	tell_storms(self, view, false);
 }
 
 static void print_summary(void *self, const struct view *view)
@@ -212,6 +244,7 @@ static void print_summary(void *self, const struct view *view)
 	struct printer *printer = self;
 	g_autoptr(GString) text = g_string_new(NULL);
 
+	tell_storms(printer, view, true);
 	if (!printer->settings->summary || !view->reader)
 		return;
 	if (wants_json(printer->settings))
@@ -228,6 +261,8 @@ const struct output_kind print_output = {
 	.configure = print_configure,
 	.close = print_close,
 	.deliver = print_alert,
+	.advance = print_advance,
 	.session_ended = print_summary,
 	.backlog = print_backlog,
+	.owed = print_owed,
 };

@@ -1,6 +1,5 @@
 /* The questions about one moment: running, thread, stack and alerts. */
 #include "src/query/query.h"
-#include "src/render/prose.h"
 #include "src/util/table.h"
 
 #include <inttypes.h>
@@ -30,8 +29,12 @@ static void print_running(GString *out, const json_t *answer)
 }
 
 const struct question running_question = {
-	"running",	PARAMETER_CPU | PARAMETER_AT, PARAMETER_CPU, answer_running, print_running,
-	TOPIC_SWITCHES,
+	.name = "running",
+	.takes = PARAMETER_CPU | PARAMETER_AT,
+	.needs = PARAMETER_CPU,
+	.answer = answer_running,
+	.print = print_running,
+	.topics = TOPIC_SWITCHES,
 };
 
 static bool answer_thread(const struct query *query, json_t *answer, struct failure *failure)
@@ -61,8 +64,12 @@ static void print_thread(GString *out, const json_t *answer)
 }
 
 const struct question thread_question = {
-	"thread",     PARAMETER_TID | PARAMETER_AT, PARAMETER_TID, answer_thread,
-	print_thread, TOPIC_SWITCHES | TOPIC_WAITS,
+	.name = "thread",
+	.takes = PARAMETER_TID | PARAMETER_AT,
+	.needs = PARAMETER_TID,
+	.answer = answer_thread,
+	.print = print_thread,
+	.topics = TOPIC_SWITCHES | TOPIC_WAITS,
 };
 
 static bool answer_stack(const struct query *query, json_t *answer, struct failure *failure)
@@ -92,35 +99,10 @@ static void print_stack(GString *out, const json_t *answer)
 }
 
 const struct question stack_question = {
-	"stack",     PARAMETER_TID | PARAMETER_AT, PARAMETER_TID, answer_stack, print_stack,
-	TOPIC_CALLS,
-};
-
-static bool answer_alerts(const struct query *query, json_t *answer, struct failure *failure)
-{
-	json_t *alerts = json_array();
-
-	(void) failure;
-	for (guint i = 0; i < query->scopes->len; i++) {
-		const struct scope *scope = query->scopes->pdata[i];
-
-		if (!scope->view.host_name || query_selects_view(query, &scope->view))
-			render_firing(alerts, scope, SIZE_MAX);
-	}
-	json_put(answer, "alerts", alerts);
-	return true;
-}
-
-static void print_alerts(GString *out, const json_t *answer)
-{
-	const json_t *alerts = json_object_get(answer, "alerts");
-
-	for (size_t i = 0; i < json_array_size(alerts); i++)
-		prose_answered_alert(out, json_array_get(alerts, i));
-	if (!json_array_size(alerts))
-		g_string_append(out, "No alert is firing.\n");
-}
-
-const struct question alerts_question = {
-	"alerts", 0, 0, answer_alerts, print_alerts, 0,
+	.name = "stack",
+	.takes = PARAMETER_TID | PARAMETER_AT,
+	.needs = PARAMETER_TID,
+	.answer = answer_stack,
+	.print = print_stack,
+	.topics = TOPIC_CALLS,
 };

@@ -8,33 +8,53 @@
 #define LIVE_WORK (1 << 20)
 #define RECORDING_WORK (1 << 28)
 
-static bool name_matches(const char *glob, const char *name)
+static const struct {
+	const char *key;
+	enum selection selection;
+	size_t offset;
+} selectors[] = {
+	{ "host", SELECT_NAMES, offsetof(struct query_choice, host) },
+	{ "session", SELECT_NAMES, offsetof(struct query_choice, session) },
+	{ "vm", SELECT_NAMES, offsetof(struct query_choice, vm) },
+	{ "comm", SELECT_THREADS, offsetof(struct query_choice, comm) },
+	{ "cgroup", SELECT_CGROUPS, offsetof(struct query_choice, cgroup) },
+};
+
+bool query_choose(const json_t *request, struct query_choice *choice, struct failure *failure)
 {
-	return rule_glob_matches(glob, name) || !g_strcmp0(glob, name);
+	*choice = (struct query_choice){ 0 };
+	for (size_t i = 0; i < G_N_ELEMENTS(selectors); i++)
+		if (!selector_add(G_STRUCT_MEMBER_P(choice, selectors[i].offset),
+				  selectors[i].selection,
+				  json_get_text(request, selectors[i].key, ""), failure))
+			return failure_set(failure, "--%s: %s", selectors[i].key, failure->message);
+	return true;
 }
 
-bool query_selects(const struct query *query, const char *host, const char *session)
+void query_choice_clear(struct query_choice *choice)
 {
-	return name_matches(query->host_glob, host) && name_matches(query->session_glob, session);
+	for (size_t i = 0; i < G_N_ELEMENTS(selectors); i++)
+		selector_free(G_STRUCT_MEMBER(struct selector *, choice, selectors[i].offset));
+}
+
+bool query_selects(const struct query_choice *choice, const char *host, const char *session)
+{
+	return selector_takes(choice->host, host, NULL) &&
+	       selector_takes(choice->session, session, NULL);
 }
 
 bool query_selects_view(const struct query *query, const struct view *view)
 {
 	g_autofree char *host = view_host_label(view->host_name, view->boot);
 
-	return query_selects(query, host, view->session_name);
+	return query_selects(&query->choice, host, view->session_name);
 }
 
 bool query_selects_guest(const struct query *query, const struct guest *guest)
 {
-	g_autofree char *name = query->vm_glob ? view_guest_name(query->view, guest) : NULL;
+	g_autofree char *name = query->choice.vm ? view_guest_name(query->view, guest) : NULL;
 
-	return name_matches(query->vm_glob, name) || !g_strcmp0(query->vm_glob, guest_uuid(guest));
-}
-
-bool query_selects_comm(const char *glob, struct comm comm)
-{
-	return name_matches(glob, comm_string(&comm).text);
+	return selector_takes(query->choice.vm, name, guest_uuid(guest));
 }
 
 enum query_grouping query_grouping(const json_t *request, struct failure *failure)

@@ -21,32 +21,39 @@ enum query_grouping {
 	QUERY_GROUPING_COUNT,
 };
 
+/* A request's selectors. Each may be NULL. */
+struct query_choice {
+	struct selector *host, *session, *vm, *comm, *cgroup;
+};
+
 struct query {
 	const json_t *request;
-	const GPtrArray *scopes;
+	const GPtrArray *scopes, *ended;
 	const struct view *view; /* NULL for a question about the whole watcher */
-	const char *host_glob, *session_glob, *vm_glob;
+	struct query_choice choice;
 	int32_t cpu, tid; /* ID_UNKNOWN if not given */
 	int64_t from, to; /* both are the time of a question about one moment */
 };
 
 struct question {
 	const char *name;
-	unsigned takes, needs; /* enum parameter; one that takes none is about the whole watcher */
+	unsigned takes, needs; /* enum parameter */
 	bool (*answer)(const struct query *query, json_t *answer, struct failure *failure);
 	void (*print)(GString *out, const json_t *answer);
 	unsigned topics; /* enum event_topic: without their events, its answer has gaps */
+	bool of_watcher; /* as a whole, and not of one session */
 };
 
-/* Whether the names pass the query's globs. */
-bool query_selects(const struct query *query, const char *host, const char *session);
+/* Clear the choice afterwards, whether or not this fails. */
+bool query_choose(const json_t *request, struct query_choice *choice, struct failure *failure);
+void query_choice_clear(struct query_choice *choice);
+
+/* Whether the names pass the choice. */
+bool query_selects(const struct query_choice *choice, const char *host, const char *session);
 bool query_selects_view(const struct query *query, const struct view *view);
 
-/* Whether the guest, which may be NULL, passes `vm_glob`. */
+/* Whether the guest, which may be NULL, passes the choice. */
 bool query_selects_guest(const struct query *query, const struct guest *guest);
-
-/* Whether a thread of that name passes the glob, which may be NULL. */
-bool query_selects_comm(const char *glob, struct comm comm);
 
 /* What the request's `by` says. QUERY_GROUPING_COUNT, with a failure, if that is none of them. */
 enum query_grouping query_grouping(const json_t *request, struct failure *failure);

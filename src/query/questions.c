@@ -1,6 +1,8 @@
 #include "src/query/questions.h"
 
+#include "live/system/clock.h"
 #include "src/util/text.h"
+#include "src/util/times.h"
 
 #include <inttypes.h>
 
@@ -48,7 +50,8 @@ static const struct question *find_question(const char *name, struct failure *fa
 static bool check_parameter(const struct question *question, const char *key,
 			    enum parameter parameter, const json_t *value, struct failure *failure)
 {
-	int64_t time;
+	const int64_t now = clock_wall_ns();
+	struct typed_time time;
 
 	if (!value)
 		return !(question->needs & parameter) ||
@@ -62,8 +65,8 @@ static bool check_parameter(const struct question *question, const char *key,
 		       failure_set(failure, "%s must be a whole number from 0", key);
 	if (!(parameter & (PARAMETER_AT | PARAMETER_RANGE)))
 		return json_is_string(value) || failure_set(failure, "%s must be text", key);
-	return units_parse_time(json_is_string(value) ? json_string_value(value) : "", 0, &time,
-				failure) ||
+	return time_parse(json_is_string(value) ? json_string_value(value) : "",
+			  (struct time_base){ now, now }, &time, failure) ||
 	       failure_set(failure, "--%s: %s", key, failure->message);
 }
 
@@ -72,12 +75,19 @@ const struct question *questions_check(const json_t *request, struct failure *fa
 	const struct question *question =
 		find_question(json_get_text(request, "question", ""), failure);
 
-	for (size_t i = 0; question && i < G_N_ELEMENTS(parameters); i++)
+	if (!question)
+		return NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
 		if (!check_parameter(question, parameters[i].key, parameters[i].parameter,
 				     json_object_get(request, parameters[i].key), failure))
 			return NULL;
-	return question && query_grouping(request, failure) != QUERY_GROUPING_COUNT ? question
-										    : NULL;
+
+	struct query_choice choice;
+	const bool sound = query_choose(request, &choice, failure) &&
+			   query_grouping(request, failure) != QUERY_GROUPING_COUNT;
+
+	query_choice_clear(&choice);
+	return sound ? question : NULL;
 }
 
 static bool choose_session(struct query *query, struct failure *failure)
@@ -97,6 +107,16 @@ static bool choose_session(struct query *query, struct failure *failure)
 			matches++;
 		}
 	}
+	/* One that has ended stands in only where none is running. */
+	for (guint i = query->ended->len;
+	     i-- > 0 && (!matches || (matches == 1 && !query->view->host->model.began));) {
+		const struct view *view = &((const struct scope *) query->ended->pdata[i])->view;
+
+		if (query_selects_view(query, view)) {
+			query->view = view;
+			return true;
+		}
+	}
 	if (!sessions)
 		failure_set(failure, "no session is being watched; see 'schedwatch sessions'");
 	else if (matches != 1)
@@ -108,45 +128,63 @@ static bool choose_session(struct query *query, struct failure *failure)
 	return matches == 1 && query->view->host->model.began;
 }
 
-static bool choose_time(const struct host *host, const json_t *request, const char *key,
-			int64_t *time, struct failure *failure)
+static bool check_window(const struct model *model, int64_t time, struct failure *failure)
 {
-	const char *text = json_get_text(request, key, NULL);
-
-	if (!text)
-		return true;
-	if (!units_parse_time(text, host->model.now, time, failure))
-		return false;
-	if (*time >= model_window_start(&host->model) && *time <= host->model.now)
-		return true;
-	return failure_set(
-		failure, "%s is outside the window, which runs from %s to %s; %s",
-		units_time(*time).text, units_time(model_window_start(&host->model)).text,
-		units_time(host->model.now).text,
-		*time < host->model.now ? "ask about a later time, or keep more with --history "
-					  "and --history-memory"
-					: "ask about an earlier time");
+	return (time >= model_window_start(model) && time <= model->now) ||
+	       failure_set(failure, "%s is outside the window, which runs from %s to %s; %s",
+			   units_time(time).text, units_time(model_window_start(model)).text,
+			   units_time(model->now).text,
+			   time < model->now
+				   ? "ask about a later time, or keep more with --history "
+				     "and --history-memory"
+				   : "ask about an earlier time");
 }
 
-static bool choose_times(struct query *query, const struct question *question,
-			 const json_t *request, json_t *answer, struct failure *failure)
+static bool choose_moment(struct query *query, json_t *answer, struct failure *failure)
 {
-	const struct host *host = query->view->host;
-	const bool is_range = question->takes & PARAMETER_RANGE;
+	const struct model *model = &query->view->host->model;
+	struct typed_time at;
 
-	query->to = host->model.now;
-	if (!choose_time(host, request, is_range ? "to" : "at", &query->to, failure))
+	if (!time_parse(json_get_text(query->request, "at", "now"),
+			(struct time_base){ model->now, model->now }, &at, failure) ||
+	    !check_window(model, at.time, failure))
 		return false;
-	query->from = is_range ? host->model.history.start : query->to;
-	if (!choose_time(host, request, "from", &query->from, failure))
+	query->from = query->to = at.time;
+	json_put(answer, "at", json_time(at.time));
+	return true;
+}
+
+/* What a person has typed is cut to the window. An exact time has to be within it. */
+static bool choose_range(struct query *query, json_t *answer, struct failure *failure)
+{
+	const struct model *model = &query->view->host->model;
+	struct typed_time ends[2] = { { .time = model->history.start }, { .time = model->now } };
+
+	if (!time_parse_range(json_get_text(query->request, "from", NULL),
+			      json_get_text(query->request, "to", NULL),
+			      (struct time_base){ model->now, model->now }, ends, failure))
+		return false;
+	query->from = ends[0].is_exact ? ends[0].time : MAX(ends[0].time, model->history.start);
+	query->to = ends[1].is_exact ? ends[1].time : MIN(ends[1].time, model->now);
+	if (!check_window(model, query->to, failure) || !check_window(model, query->from, failure))
 		return false;
 	if (query->from > query->to)
 		return failure_set(failure, "--from is later than --to; swap them");
-	json_object_update_new(answer, render_session(query->view));
-	if (is_range)
-		json_put(answer, "from", json_time(query->from));
-	json_put(answer, is_range ? "to" : "at", json_time(query->to));
+	json_put(answer, "from", json_time(query->from));
+	json_put(answer, "to", json_time(query->to));
+	json_put(answer, "clamped",
+		 json_boolean(query->from != ends[0].time || query->to != ends[1].time));
 	return true;
+}
+
+static bool choose_subject(struct query *query, const struct question *question, json_t *answer,
+			   struct failure *failure)
+{
+	if (!choose_session(query, failure))
+		return false;
+	json_object_update_new(answer, render_session(query->view));
+	return (question->takes & PARAMETER_RANGE ? choose_range : choose_moment)(query, answer,
+										  failure);
 }
 
 json_t *questions_answer(const struct alerts *alerts, const json_t *request,
@@ -162,15 +200,15 @@ json_t *questions_answer(const struct alerts *alerts, const json_t *request,
 	struct query query = {
 		.request = request,
 		.scopes = alerts->scopes,
-		.host_glob = json_get_text(request, "host", NULL),
-		.session_glob = json_get_text(request, "session", NULL),
-		.vm_glob = json_get_text(request, "vm", NULL),
+		.ended = alerts->ended,
 		.cpu = (int32_t) json_get_integer(request, "cpu", ID_UNKNOWN),
 		.tid = (int32_t) json_get_integer(request, "tid", ID_UNKNOWN),
 	};
+	const bool answered =
+		query_choose(request, &query.choice, failure) &&
+		(question->of_watcher || choose_subject(&query, question, answer, failure)) &&
+		question->answer(&query, answer, failure);
 
-	if (question->takes && !(choose_session(&query, failure) &&
-				 choose_times(&query, question, request, answer, failure)))
-		return NULL;
-	return question->answer(&query, answer, failure) ? json_incref(answer) : NULL;
+	query_choice_clear(&query.choice);
+	return answered ? json_incref(answer) : NULL;
 }

@@ -43,8 +43,11 @@ static void print_switches(GString *out, const json_t *answer)
 }
 
 const struct question switches_question = {
-	"switches",	PARAMETER_CPU | PARAMETER_RANGE, 0, answer_switches, print_switches,
-	TOPIC_SWITCHES,
+	.name = "switches",
+	.takes = PARAMETER_CPU | PARAMETER_RANGE,
+	.answer = answer_switches,
+	.print = print_switches,
+	.topics = TOPIC_SWITCHES,
 };
 
 static void put_modes(json_t *entry, const int64_t ns[VCPU_MODE_COUNT], bool sees_kvm)
@@ -172,5 +175,9 @@ static void print_vcpus(GString *out, const json_t *answer)
 }
 
 const struct question vcpus_question = {
-	"vcpus", PARAMETER_VM | PARAMETER_RANGE, 0, answer_vcpus, print_vcpus, TOPICS_OF_SCHEDULER,
+	.name = "vcpus",
+	.takes = PARAMETER_VM | PARAMETER_RANGE,
+	.answer = answer_vcpus,
+	.print = print_vcpus,
+	.topics = TOPICS_OF_SCHEDULER,
 };

@@ -50,7 +50,7 @@ static void put_alerts(json_t *entry, const struct scope *scope, size_t limit)
 {
 	json_t *alerts = json_array();
 
-	json_put_count(entry, "firing", render_firing(alerts, scope, limit));
+	json_put_count(entry, "firing", render_firing(alerts, scope, true, limit));
 	json_put(entry, "alerts", alerts);
 }
 
@@ -202,7 +202,7 @@ static json_t *describe_container(const struct view *view, const struct containe
 	json_put(entry, "certain",
 		 json_boolean(!loss_log_overlaps(&sched->losses.kernel, from, to)));
 	if (blamed && row->delay >= NOTABLE_STEAL_NS)
-		blame_crew(sched, row->crew->threads, from, to, &blame);
+		blame_crew(sched, row->crew->threads, from, to, NULL, &blame);
 	put_top_culprit(entry, render_blame(view, &blame, true));
 	return entry;
 }
@@ -218,9 +218,9 @@ static void put_containers(json_t *entry, const struct view *view, size_t sharer
 
 	for (guint i = 0; i < crews->len; i++) {
 		const struct crew *crew = &g_array_index(crews, struct crew, i);
-		struct container_delay row = { crew,
-					       crew_delay(&host->sched, crew->threads, from, to),
-					       0 };
+		struct container_delay row = {
+			crew, crew_delay(&host->sched, crew->threads, from, to, NULL), 0
+		};
 		struct time_split split = { 0 };
 
 		crew_split(&host->sched, crew->threads, from, to, &split);
@@ -411,5 +411,8 @@ static void print_status(GString *out, const json_t *answer)
 }
 
 const struct question status_question = {
-	"status", 0, 0, answer_status, print_status, 0,
+	.name = "status",
+	.answer = answer_status,
+	.print = print_status,
+	.of_watcher = true,
 };

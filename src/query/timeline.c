@@ -48,14 +48,14 @@ static bool choose_vcpus(const struct query *query, GPtrArray *threads, struct f
 	return threads->len || failure_set(failure,
 					   "no guest matches '%s'; 'schedwatch query vcpus' lists "
 					   "them",
-					   query->vm_glob);
+					   json_get_text(query->request, "vm", ""));
 }
 
 static bool choose_threads(const struct query *query, GPtrArray *threads, struct failure *failure)
 {
 	if (query->tid == ID_UNKNOWN)
-		return !query->vm_glob || choose_vcpus(query, threads, failure);
-	if (query->vm_glob)
+		return !query->choice.vm || choose_vcpus(query, threads, failure);
+	if (query->choice.vm)
 		return failure_set(failure, "give --tid or --vm, not both");
 	g_ptr_array_add(threads, (gpointer) query_thread(query, failure));
 	return threads->pdata[0];
@@ -70,7 +70,7 @@ static void explain_threads(const struct query *query, struct subject_range *ran
 
 	for (guint i = 0; i < MIN(range->threads->len, NAMED_CULPRIT_LIMIT); i++)
 		interrupted_blame_waits(&view->host->interrupts, range->threads->pdata[i],
-					query->from, query->to, &range->blame);
+					query->from, query->to, NULL, &range->blame);
 	evidence->thread = name_thread(evidence->texts, view, request.thread, query->from);
 	evidence->causes = name_causes(evidence->texts, view, &request, CAUSE_LIMIT, NULL);
 	range->summary =

@@ -1,7 +1,7 @@
 /* The `usage` question: time running and waiting, and who took it, by thread, process or cgroup. */
 #include "providers/explain/crew.h"
 #include "src/query/query.h"
-#include "src/rules/selector.h"
+#include "src/rules/cgroup_choice.h"
 #include "src/util/table.h"
 
 #include <inttypes.h>
@@ -21,10 +21,8 @@ struct usage {
 struct tally {
 	const struct query *query;
 	const struct grouping *by;
-	const char *comm_glob, *cgroup_glob;
 	int32_t pid;
 	const struct thread *asked; /* by --tid: it has a row even if it slept */
-	GHashTable *subjects;	    /* the selector's cache */
 	size_t work;		    /* that is left for blame */
 };
 
@@ -56,30 +54,21 @@ static const void *cgroup_key(const struct tally *tally, const struct thread *th
 
 	if (!cgroup)
 		return &unknown_cgroup;
-	return tally->cgroup_glob
-		       ? selector_cached_subject(tally->cgroup_glob, cgroup, tally->subjects)
-		       : cgroup_workload(cgroup);
-}
-
-/* Of a vCPU, or of another thread in a guest's process; or NULL. */
-static const struct guest *guest_of(const struct tally *tally, const struct thread *thread)
-{
-	return thread->guest ? thread->guest
-			     : guests_find(&tally->query->view->host->model.guests, thread->pid);
+	return tally->query->choice.cgroup ? cgroup_chosen(tally->query->choice.cgroup, cgroup)
+					   : cgroup_workload(cgroup);
 }
 
 static bool selects(const struct tally *tally, const struct thread *thread)
 {
 	const struct query *query = tally->query;
+	const struct comm comm = thread_comm_at(thread, query->to);
+	const struct guest *guest = view_guest_of(query->view, thread);
 
 	return (query->tid == ID_UNKNOWN || thread->tid == query->tid) &&
 	       (tally->pid == ID_UNKNOWN || thread->pid == tally->pid) &&
-	       query_selects_comm(tally->comm_glob, thread_comm_at(thread, query->to)) &&
-	       (!query->vm_glob ||
-		(guest_of(tally, thread) && query_selects_guest(query, guest_of(tally, thread)))) &&
-	       (!tally->cgroup_glob ||
-		selector_cached_subject(tally->cgroup_glob, thread_cgroup(thread),
-					tally->subjects));
+	       selector_takes(query->choice.comm, comm_string(&comm).text, NULL) &&
+	       (!query->choice.vm || (guest && query_selects_guest(query, guest))) &&
+	       cgroup_passes(query->choice.cgroup, thread_cgroup(thread));
 }
 
 static const void *key_of(const struct thread *thread, void *context)
@@ -97,7 +86,8 @@ static const void *key_of(const struct thread *thread, void *context)
 
 static json_t *describe_task(const struct tally *tally, const struct thread *thread)
 {
-	g_autofree char *guest = view_guest_name(tally->query->view, guest_of(tally, thread));
+	g_autofree char *guest =
+		view_guest_name(tally->query->view, view_guest_of(tally->query->view, thread));
 
 	return render_cgroup(
 		json_pack("{si so so so so}", "tid", thread->tid, "pid", json_id(thread->pid),
@@ -126,7 +116,7 @@ static json_t *put_crew(json_t *row, const struct query *query, const struct usa
 	json_put_count(row, "thread_count", g_hash_table_size(usage->threads));
 	if (!blame)
 		return row;
-	blame_crew(&query->view->host->sched, usage->threads, query->from, query->to, blame);
+	blame_crew(&query->view->host->sched, usage->threads, query->from, query->to, NULL, blame);
 	json_object_update_new(row, render_blame(query->view, blame, thread_cgroup(usage->first)));
 	return row;
 }
@@ -225,19 +215,15 @@ static json_t *describe(struct tally *tally, const struct usage *usage)
 static bool answer_usage(const struct query *query, json_t *answer, struct failure *failure)
 {
 	const struct host *host = query->view->host;
-	g_autoptr(GHashTable) subjects = g_hash_table_new(NULL, NULL);
 	struct tally tally = {
 		query,
 		&groupings[query_grouping(query->request, failure)],
-		json_get_text(query->request, "comm", NULL),
-		json_get_text(query->request, "cgroup", NULL),
 		(int32_t) json_get_integer(query->request, "pid", ID_UNKNOWN),
 		threads_find_at(&host->model.threads, query->tid, query->to),
-		subjects,
 		query_work(query),
 	};
 
-	if ((tally.cgroup_glob || tally.by == &groupings[BY_CGROUP]) &&
+	if ((query->choice.cgroup || tally.by == &groupings[BY_CGROUP]) &&
 	    !host->model.cgroups.listed.length)
 		return failure_set(failure, "the session tells of no cgroups; " INVENTORY_REMEDY);
 
@@ -307,10 +293,9 @@ static void print_usage(GString *out, const json_t *answer)
 }
 
 const struct question usage_question = {
-	"usage",
-	PARAMETER_TID | PARAMETER_PID | PARAMETER_VM | PARAMETER_GROUPS | PARAMETER_RANGE,
-	0,
-	answer_usage,
-	print_usage,
-	TOPIC_SWITCHES | TOPIC_WAITS,
+	.name = "usage",
+	.takes = PARAMETER_TID | PARAMETER_PID | PARAMETER_VM | PARAMETER_GROUPS | PARAMETER_RANGE,
+	.answer = answer_usage,
+	.print = print_usage,
+	.topics = TOPIC_SWITCHES | TOPIC_WAITS,
 };

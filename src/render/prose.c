@@ -12,7 +12,7 @@
 
 struct alert_text {
 	const char *time, *name, *summary;
-	bool firing;
+	bool firing, late;
 	const char *host, *timeline, *shade; /* each may be NULL */
 	const GArray *stack;		     /* likewise */
 };
@@ -34,7 +34,8 @@ static void append_alert(GString *out, const struct alert_text *alert)
 		alert->firing ? "FIRING" : "resolved", alert->shade ? "\033[0m" : "", alert->name);
 	if (alert->host)
 		text_append_printable(g_string_append(out, " on "), alert->host);
-	text_append_printable(g_string_append(out, ": "), alert->summary);
+	g_string_append(out, alert->late ? " (late): " : ": ");
+	text_append_printable(out, alert->summary);
 	g_string_append_c(out, '\n');
 	if (alert->firing && alert->stack && alert->stack->len)
 		append_stack(out, alert->stack);
@@ -55,7 +56,7 @@ void prose_alert(GString *out, const struct record *record, bool colour)
 		record->incident ? g_strconcat(record->incident, INCIDENT_SVG, NULL) : NULL;
 
 	append_alert(out, &(struct alert_text){ time.text, record->name, summary, !record->fired,
-						host, timeline, colour ? shade : NULL,
+						record->late, host, timeline, colour ? shade : NULL,
 						record->evidence.stack });
 }
 
@@ -76,7 +77,8 @@ void prose_answered_alert(GString *out, const json_t *record)
 				  .time = json_get_text(record, "time", ""),
 				  .name = json_get_text(record, "name", ""),
 				  .summary = json_get_text(record, "summary", ""),
-				  .firing = true,
+				  .firing = !strcmp(json_get_text(record, "state", ""), "firing"),
+				  .late = json_is_true(json_object_get(record, "late")),
 				  .host = host,
 				  .timeline = json_get_text(json_object_get(record, "incident"),
 							    "svg", NULL),

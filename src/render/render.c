@@ -157,8 +157,35 @@ static json_t *put_boot(json_t *object, const char *boot)
 	return object;
 }
 
+static void put_resolution(json_t *object, const struct record *record)
+{
+	json_put(object, "duration_ns", json_integer(MAX(0, record->time - record->since)));
+	json_put(object, "ended", record->ended ? json_time(record->ended) : json_null());
+	json_put(object, "lasted_ns",
+		 record->ended ? json_integer(record->ended - record->since) : json_null());
+	json_put(object, "reason", json_string(reasons[record->resolution]));
+}
+
+/* It ended while nobody watched, so the figures stay those that it fired with. */
+static json_t *render_closed(const struct record *record)
+{
+	json_t *object = json_copy(record->fired->told);
+	g_autofree char *summary = sentence_of(record);
+
+	json_put(object, "state", json_string("resolved"));
+	json_put(object, "time", json_time(record->time));
+	json_put(object, "late", json_false());
+	json_put(object, "summary", json_text(summary));
+	json_object_set(object, "peak", json_object_get(object, "value"));
+	put_resolution(object, record);
+	return object;
+}
+
 json_t *render_record(const struct record *record)
 {
+	if (record->told || record->subject)
+		return record->told ? json_copy(record->told) : render_closed(record);
+
 	const struct evidence *evidence = &record->evidence;
 	const struct named_thread *thread = &evidence->thread;
 	g_autofree char *summary = sentence_of(record);
@@ -197,18 +224,18 @@ json_t *render_record(const struct record *record)
 		json_put(object, "incident",
 			 json_pack("{ss+ ss+}", "svg", record->incident, INCIDENT_SVG, "trace",
 				   record->incident, INCIDENT_TRACE));
+	json_put(object, "late", json_boolean(record->late));
 	if (record->fired) {
 		json_put(object, "peak", json_value(record, record->peak));
-		json_put(object, "duration_ns", json_integer(MAX(0, record->time - record->since)));
-		json_put(object, "reason", json_string(reasons[record->resolution]));
+		put_resolution(object, record);
 	}
 	return object;
 }
 
-GHashTable *render_fields(const struct record *record)
+GHashTable *render_fields(json_t *object)
 {
 	GHashTable *fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	g_autoptr(json_t) object = render_record(record);
+	const json_t *culprit = json_array_get(json_object_get(object, "culprits"), 0);
 	const char *key;
 	json_t *value;
 
@@ -220,12 +247,18 @@ GHashTable *render_fields(const struct record *record)
 			g_hash_table_insert(fields, g_strdup(key),
 					    g_strdup_printf("%.15g", json_number_value(value)));
 	}
+	if (!culprit)
+		return fields;
+	g_hash_table_insert(fields, g_strdup("culprit"),
+			    g_strdup(json_get_text(culprit, "comm", "")));
+	g_hash_table_insert(fields, g_strdup("culprit_tid"),
+			    g_strdup_printf("%" PRId64, json_get_integer(culprit, "tid", 0)));
 	return fields;
 }
 
-size_t render_firing(json_t *array, const struct scope *scope, size_t limit)
+size_t render_firing(json_t *array, const struct scope *scope, bool current, size_t limit)
 {
-	g_autoptr(GPtrArray) records = scope_list_firing(scope);
+	g_autoptr(GPtrArray) records = scope_list_firing(scope, current);
 
 	for (guint i = 0; i < MIN(records->len, limit); i++)
 		json_array_append_new(array, render_record(records->pdata[i]));
@@ -308,7 +341,7 @@ json_t *render_waits(const struct view *view, const struct thread *victim, int64
 	struct blame blame = { 0 };
 
 	if (victim)
-		interrupted_blame_waits(&view->host->interrupts, victim, from, to, &blame);
+		interrupted_blame_waits(&view->host->interrupts, victim, from, to, NULL, &blame);
 	return render_blame(view, &blame, victim && thread_cgroup(victim));
 }
 

@@ -6,9 +6,9 @@
 
 json_t *render_record(const struct record *record);
 /* The same keys with their values as text, leaving out lists and whatever is unknown or empty. */
-GHashTable *render_fields(const struct record *record);
+GHashTable *render_fields(json_t *object);
 /* The records of a scope's firing alerts: up to `limit` are appended. Returns how many it has. */
-size_t render_firing(json_t *array, const struct scope *scope, size_t limit);
+size_t render_firing(json_t *array, const struct scope *scope, bool current, size_t limit);
 /* A session's totals. */
 json_t *render_summary(const struct view *view);
 

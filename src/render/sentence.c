@@ -248,9 +248,16 @@ static void tell_resolution(GString *out, const struct record *record)
 	};
 	const enum unit unit = record->kind->unit;
 
+	if (record->subject) {
+		g_string_append_printf(out, "%s %s, and how it ended was not seen", record->subject,
+				       endings[record->resolution]);
+		return;
+	}
 	add_subject(out, &record->fired->evidence);
-	g_string_append_printf(out, " %s after %s", endings[record->resolution],
-			       units_duration(MAX(0, record->time - record->since)).text);
+	g_string_append_printf(out, " %s", endings[record->resolution]);
+	if (record->ended > record->since)
+		g_string_append_printf(out, " after %s",
+				       units_duration(record->ended - record->since).text);
 	if (record->peak <= 0)
 		return;
 	if (unit == UNIT_DURATION)
@@ -278,10 +285,21 @@ char *sentence_of(const struct record *record)
 	};
 	GString *out = g_string_new(NULL);
 
-	if (record->fired)
+	if (record->told)
+		g_string_append(out, json_get_text(record->told, "summary", ""));
+	else if (record->fired)
 		tell_resolution(out, record);
 	else
 		tellers[record->evidence.kind](out, &record->evidence, record->value);
+	return g_string_free(out, FALSE);
+}
+
+char *sentence_subject(const struct record *record)
+{
+	GString *out = g_string_new(record->subject);
+
+	if (!record->subject)
+		add_subject(out, &record->evidence);
 	return g_string_free(out, FALSE);
 }
 

@@ -5,6 +5,8 @@
 
 /* For g_free(). */
 char *sentence_of(const struct record *record);
+/* What an alert is about, as its sentences have it. */
+char *sentence_subject(const struct record *record);
 /* "web vCPU 0", or "backup (190)". For g_free(). */
 char *sentence_thread(const struct view *view, const struct thread *thread, int64_t time);
 /* "backup (190) 1.0 s, qemu (201) of db 12 ms". For g_free(). */

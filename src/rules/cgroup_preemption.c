@@ -1,8 +1,8 @@
 /* cgroup_preemption: other cgroups, or a quota, keep a cgroup's threads waiting for too long. */
 #include "providers/explain/crew.h"
 #include "providers/sched/loss.h"
-#include "src/rules/rule.h"
-#include "src/rules/selector.h"
+#include "src/rules/cgroup_choice.h"
+#include "src/rules/suspects.h"
 
 #define DEFAULT_BELOW 10.0
 /* The inventory tells of every process within this time. */
@@ -16,7 +16,7 @@ struct delays {
 
 struct state {
 	GHashTable *delays;   /* by the subject's serial */
-	GHashTable *subjects; /* the selector's cache */
+	GHashTable *subjects; /* of the threads in each cgroup, by its serial */
 	int64_t reviewed_at;
 	int64_t unplaced; /* ns since then that threads of no known cgroup have run or waited */
 };
@@ -69,15 +69,29 @@ static double percent_of(const struct delays *delays)
 	return 100.0 * (double) sum / (double) NS_PER_S;
 }
 
+static bool has_subject(const struct rule *rule, const struct view *view, const void *cgroup)
+{
+	(void) view;
+	return cgroup_chosen(rule->cgroup, cgroup);
+}
+
+/* A subject lasts as long as the cgroups in it, whose serials are never used again. */
 static const void *key_of(const struct thread *thread, void *context)
 {
 	const struct rule_run *run = context;
 	const struct cgroup *cgroup = thread_cgroup(thread);
+	GHashTable *known = ((const struct state *) run->state)->subjects;
+	gpointer subject;
 
 	if (!cgroup)
 		return &unplaced_key;
-	return selector_cached_subject(run->rule->cgroup, cgroup,
-				       ((const struct state *) run->state)->subjects);
+	if (g_hash_table_lookup_extended(known, GSIZE_TO_POINTER(cgroup->serial), NULL, &subject))
+		return subject;
+	subject = rule_takes(run, has_subject, cgroup)
+			  ? (gpointer) cgroup_chosen(run->rule->cgroup, cgroup)
+			  : NULL;
+	g_hash_table_insert(known, GSIZE_TO_POINTER(cgroup->serial), subject);
+	return subject;
 }
 
 /* It takes in the threads whose waits may not have been blamed yet. */
@@ -115,8 +129,9 @@ static gboolean age(gpointer serial, gpointer value, gpointer context)
 static const struct delays *measure(const struct rule_run *run, const struct crew *crew)
 {
 	const struct cgroup *cgroup = crew->key;
-	const int64_t delay =
-		crew_delay(&run->view->host->sched, crew->threads, run->now - TICK_NS, run->now);
+	struct suspects suspects;
+	const int64_t delay = crew_delay(&run->view->host->sched, crew->threads, run->now - TICK_NS,
+					 run->now, suspects_filter(&suspects, run));
 	struct delays *delays = find_delays(run, subject_of(cgroup));
 
 	if (!delay)
@@ -129,6 +144,15 @@ static const struct delays *measure(const struct rule_run *run, const struct cre
 	}
 	delays->ticks[run->now / TICK_NS % TICKS_PER_S] = (uint32_t) delay;
 	return delays;
+}
+
+static void add_blame(const struct rule_run *run, GHashTable *threads, int64_t from, int64_t to,
+		      struct blame *blame)
+{
+	struct suspects suspects;
+
+	blame_crew(&run->view->host->sched, threads, from, to, suspects_filter(&suspects, run),
+		   blame);
 }
 
 /* Blame covers the time since the breach, and at least the second that it fires on. */
@@ -145,7 +169,7 @@ static void blame(const struct rule_run *run, struct finding *finding, GHashTabl
 	finding->blame.by_cgroup = true;
 	finding->blamed_until = MAX(from, to);
 	if (from < to)
-		blame_crew(&run->view->host->sched, threads, from, to, &finding->blame);
+		add_blame(run, threads, from, to, &finding->blame);
 }
 
 static void blame_rest(const struct rule_run *run, const struct finding *finding,
@@ -155,7 +179,7 @@ static void blame_rest(const struct rule_run *run, const struct finding *finding
 	GHashTable *threads = threads_of(crews, finding);
 
 	if (threads)
-		blame_crew(&run->view->host->sched, threads, finding->blamed_until, run->now, rest);
+		add_blame(run, threads, finding->blamed_until, run->now, rest);
 }
 
 static void consider(struct rule_run *run, const struct crew *crew)
@@ -202,7 +226,7 @@ static void scan(struct rule_run *run)
 	g_hash_table_foreach_remove(state->delays, age, run);
 	if (!host->model.cgroups.listed.length)
 		return;
-	/* The glob may have been reloaded, and cgroups come and go. */
+	/* The selector may have been reloaded, and cgroups come and go. */
 	if (run->now % NS_PER_S == 0)
 		g_hash_table_remove_all(state->subjects);
 
@@ -267,7 +291,8 @@ static const struct option_row keys[] = {
 	RULE_ABOVE(UNIT_PERCENT, "20%"),
 	RULE_BELOW(UNIT_PERCENT),
 	RULE_COMMON_KEYS("2s", "2s", "warning"),
-	RULE_GLOB("cgroup", struct rule, cgroup),
+	RULE_SELECTOR(cgroup, SELECT_CGROUPS),
+	SUSPECT_KEYS,
 	RULE_KEYS_END,
 };
 

@@ -16,6 +16,7 @@ struct subject {
 struct finding {
 	struct subject subject;
 	int64_t since; /* when the trouble began; its rule may move that back until it fires */
+	int64_t until; /* when the trouble was last there, if its rule knows that exactly; or 0 */
 	double value, peak, threshold;
 	bool breached; /* at this evaluation */
 	/* Of a value that is taken over a second: the ticks that were in breach by themselves. */

@@ -14,18 +14,20 @@ static void want(const struct rule *rule, struct interest *interest)
 	rule_want_history(rule, interest);
 }
 
-/* `comm` adds threads to the vCPUs, and `vm` narrows both. */
-static bool is_watched(const struct rule_run *run, const struct block *block)
+/* `comm` adds threads to the vCPUs, and the other selectors narrow both. */
+static bool is_watched(const struct rule *rule, const struct view *view, const void *subject)
 {
-	if (thread_was_vcpu(block->thread, block->to))
-		return victim_is_in_vm(run, block->thread);
-	return ((const struct victim_rule *) run->rule)->comm && victim_matches(run, block->thread);
+	const struct block *block = subject;
+
+	return (thread_was_vcpu(block->thread, block->to) ||
+		(rule->comm && victim_is_named(rule, block->thread))) &&
+	       victim_is_placed(rule, view, block->thread);
 }
 
 static void consider(void *context, const struct block *block)
 {
 	struct rule_run *run = context;
-	struct finding *finding = is_watched(run, block)
+	struct finding *finding = rule_takes(run, is_watched, block)
 					  ? rule_breach(run, victim_subject(block->thread),
 							(double) (block->to - block->from))
 					  : NULL;
@@ -39,6 +41,7 @@ static void consider(void *context, const struct block *block)
 
 	struct longest *longest = finding->own;
 
+	finding->until = MAX(finding->until, block->to);
 	if (block->to - block->from >= longest->to - longest->from)
 		*longest = (struct longest){ block->from, block->to, block->open };
 }
@@ -105,14 +108,14 @@ static void describe(const struct rule_run *run, const struct finding *finding,
 static const struct option_row keys[] = {
 	RULE_ABOVE(UNIT_DURATION, "1s"),
 	RULE_COMMON_KEYS("0", "0", "critical"),
-	RULE_GLOB("vm", struct victim_rule, vm),
-	RULE_GLOB("comm", struct victim_rule, comm),
+	VICTIM_KEYS,
+	RULE_SELECTOR(comm, SELECT_THREADS),
 	RULE_KEYS_END,
 };
 
 const struct rule_kind long_block_rule = {
 	.name = "long_block",
-	.keys = { keys, .size = sizeof(struct victim_rule) },
+	.keys = { keys, .size = sizeof(struct rule) },
 	.at_end = true,
 	.topics = TOPIC_SWITCHES | TOPIC_PROCESSES,
 	.unit = UNIT_DURATION,

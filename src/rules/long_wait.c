@@ -30,14 +30,22 @@ static bool can_bide(const struct rule_run *run, const struct wait *wait)
 static void consider(struct rule_run *run, const struct wait *wait)
 {
 	const struct subject subject = victim_subject(wait->thread);
-	const double length = (double) (wait->to - wait->from);
 	struct finding *finding = findings_find(&run->findings, subject);
+	const double threshold = rule_threshold(run->rule, finding);
+	double length = (double) (wait->to - wait->from);
+	struct suspects suspects;
 
-	if (length <= rule_threshold(run->rule, finding) || (!finding && can_bide(run, wait)) ||
-	    !victim_matches(run, wait->thread) || !(finding = rule_breach(run, subject, length)))
+	if (length <= threshold || (!finding && can_bide(run, wait)) ||
+	    !victim_matches(run, wait->thread))
+		return;
+	if (suspects_filter(&suspects, run))
+		length = (double) victim_counted_wait(run, wait->thread, wait->from, wait->to,
+						      &suspects.filter);
+	if (length <= threshold || !(finding = rule_breach(run, subject, length)))
 		return;
 	if (!finding->firing)
 		finding->since = MIN(finding->since, wait->from);
+	finding->until = MAX(finding->until, wait->to);
 	victim_blame(run, finding, wait->thread, wait->from, wait->to);
 }
 
@@ -89,7 +97,7 @@ static void describe(const struct rule_run *run, const struct finding *finding,
 
 	victim_describe(run, finding, evidence);
 	evidence->wait.length = (int64_t) finding->value;
-	evidence->wait.open = open_wait(status) == finding->value;
+	evidence->wait.open = status.to == finding->until && open_wait(status) >= finding->value;
 }
 
 static void conclude(const struct rule_run *run, const struct finding *finding,
@@ -103,13 +111,14 @@ static const struct option_row stall_keys[] = {
 	RULE_ABOVE(UNIT_DURATION, "250ms"),
 	RULE_BELOW(UNIT_DURATION),
 	RULE_COMMON_KEYS("0", "2s", "critical"),
-	RULE_GLOB("vm", struct victim_rule, vm),
+	VICTIM_KEYS,
+	SUSPECT_KEYS,
 	RULE_KEYS_END,
 };
 
 const struct rule_kind vcpu_stall_rule = {
 	.name = "vcpu_stall",
-	.keys = { stall_keys, .size = sizeof(struct victim_rule) },
+	.keys = { stall_keys, .size = sizeof(struct rule) },
 	.at_end = true,
 	.topics = TOPICS_OF_GUESTS,
 	.unit = UNIT_DURATION,
@@ -126,14 +135,15 @@ static const struct option_row latency_keys[] = {
 	RULE_ABOVE(UNIT_DURATION, NULL),
 	RULE_BELOW(UNIT_DURATION),
 	RULE_COMMON_KEYS("0", "2s", "warning"),
-	RULE_GLOB("vm", struct victim_rule, vm),
-	RULE_GLOB("comm", struct victim_rule, comm),
+	VICTIM_KEYS,
+	SUSPECT_KEYS,
+	RULE_SELECTOR(comm, SELECT_THREADS),
 	RULE_KEYS_END,
 };
 
 const struct rule_kind run_queue_latency_rule = {
 	.name = "run_queue_latency",
-	.keys = { latency_keys, .size = sizeof(struct victim_rule) },
+	.keys = { latency_keys, .size = sizeof(struct rule) },
 	.at_end = true,
 	.topics = TOPICS_OF_SCHEDULER,
 	.unit = UNIT_DURATION,

@@ -2,8 +2,6 @@
 
 #include "src/util/text.h"
 
-#include <fnmatch.h>
-
 struct rule *rule_new(const struct rule_kind *kind, const char *label)
 {
 	struct rule *rule = options_new(&kind->keys);
@@ -17,6 +15,7 @@ struct rule *rule_new(const struct rule_kind *kind, const char *label)
 
 void rule_free(struct rule *rule)
 {
+	g_clear_pointer(&rule->overriders, g_ptr_array_unref);
 	options_free(&rule->kind->keys, rule);
 }
 
@@ -40,14 +39,61 @@ bool rule_set(struct rule *rule, const char *key, const char *value, struct fail
 			   names->str);
 }
 
+static bool is_labelled(const struct rule *rule)
+{
+	return strchr(rule->name, ':');
+}
+
+static bool check_causes(const struct rule *rule, const GPtrArray *globs, struct failure *failure)
+{
+	for (guint i = 0; i < globs->len; i++) {
+		/* The words of one with spaces are there too. */
+		bool fits = strchr(globs->pdata[i], ' ');
+
+		for (enum culprit_kind kind = 0; kind < CULPRIT_KIND_COUNT; kind++)
+			fits |= selector_glob_fits(SELECT_NAMES, globs->pdata[i], cause_word(kind));
+		if (!fits)
+			return failure_set(failure,
+					   "%s.cause: '%s' is none of host_task, other_vm, "
+					   "same_vm, idle_cpu and unknown",
+					   rule->name, (const char *) globs->pdata[i]);
+	}
+	return true;
+}
+
 bool rule_check(const struct rule *rule, struct failure *failure)
 {
+	if (rule->cause && !(check_causes(rule, rule->cause->wanted, failure) &&
+			     check_causes(rule, rule->cause->excluded, failure)))
+		return false;
+	if (rule->overrides && !is_labelled(rule))
+		return failure_set(failure,
+				   "%s: only a labelled rule can override; move 'overrides' to a "
+				   "section such as [%s:mine]",
+				   rule->name, rule->name);
 	if (rule->above != OPTION_UNSET && rule->below > rule->above)
 		return failure_set(failure,
 				   "%s: 'below' is more than 'above', so an alert would resolve "
 				   "while still in breach; lower 'below' or raise 'above'",
 				   rule->name);
 	return true;
+}
+
+void rules_link(const GPtrArray *rules)
+{
+	for (guint i = 0; i < rules->len; i++) {
+		struct rule *plain = rules->pdata[i];
+
+		for (guint j = 0; !is_labelled(plain) && j < rules->len; j++) {
+			const struct rule *other = rules->pdata[j];
+
+			if (other->kind != plain->kind || !other->overrides || !rule_is_on(other))
+				continue;
+			if (!plain->overriders)
+				plain->overriders = g_ptr_array_new();
+			g_ptr_array_add(plain->overriders, (gpointer) other);
+		}
+	}
 }
 
 bool rule_is_on(const struct rule *rule)
@@ -72,6 +118,11 @@ unsigned rules_topics(const GPtrArray *rules)
 	return firm == TOPIC_CALLS ? firm : topics;
 }
 
+const char *cause_word(enum culprit_kind kind)
+{
+	return kind == CULPRIT_UNKNOWN ? "unknown" : culprit_kind_name(kind);
+}
+
 const char *severity_name(enum severity severity)
 {
 	static const char *const names[] = { "info", "warning", "critical" };
@@ -79,9 +130,39 @@ const char *severity_name(enum severity severity)
 	return names[severity];
 }
 
-bool rule_glob_matches(const char *glob, const char *text)
+static const struct rule *overrider_at(const struct rule *rule, guint index)
 {
-	return !glob || !fnmatch(glob, text ? text : "", 0);
+	return rule->overriders && index < rule->overriders->len ? rule->overriders->pdata[index]
+								 : NULL;
+}
+
+static bool takes_host(const struct rule *rule, const struct view *view)
+{
+	return selector_takes(rule->host, view->host_name, NULL);
+}
+
+bool rule_covers(const struct rule *rule, const struct view *view)
+{
+	const struct rule *other;
+
+	for (guint i = 0; (other = overrider_at(rule, i)); i++)
+		if (!other->vm && !other->comm && !other->cgroup && !other->function &&
+		    !rule->comm && (!other->host || (view->host_name && takes_host(other, view))))
+			return false;
+	/* A relay's failure concerns every host on it. */
+	return !view->host_name || takes_host(rule, view);
+}
+
+bool rule_takes(const struct rule_run *run, subject_test *test, const void *subject)
+{
+	const struct rule *other;
+
+	if (!test(run->rule, run->view, subject))
+		return false;
+	for (guint i = 0; (other = overrider_at(run->rule, i)); i++)
+		if (takes_host(other, run->view) && test(other, run->view, subject))
+			return false;
+	return true;
 }
 
 struct finding *rule_breach(struct rule_run *run, struct subject subject, double value)

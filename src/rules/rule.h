@@ -35,7 +35,11 @@ struct rule {
 	double pending_for, clear_after;
 	enum severity severity;
 	bool enabled;
-	char *host, *cgroup;
+	bool overrides;
+	GPtrArray *overriders; /* the labelled rules that take subjects from it; or NULL */
+	/* Each is NULL unless its kind has that key, and it is set. */
+	struct selector *host, *vm, *comm, *cgroup, *function; /* of subjects */
+	struct selector *cause, *culprit;
 };
 
 /* Rows for a kind's table of keys. Every table has RULE_ABOVE and RULE_COMMON_KEYS. */
@@ -46,7 +50,11 @@ struct rule {
 	}
 #define RULE_QUANTITY(key, in, member, unit, preset) \
 	RULE_KEY(key, OPTION_QUANTITY, in, member, preset, unit)
-#define RULE_GLOB(key, in, member) RULE_KEY(key, OPTION_GLOB, in, member, NULL, 0)
+#define RULE_SELECTOR(member, of)                                          \
+	{                                                                  \
+		.flag.name = #member, .type = OPTION_SELECTOR,             \
+		.offset = offsetof(struct rule, member), .selection = (of) \
+	}
 #define RULE_ABOVE(unit, preset) RULE_QUANTITY("above", struct rule, above, unit, preset)
 #define RULE_BELOW(unit) RULE_QUANTITY("below", struct rule, below, unit, NULL)
 #define RULE_COMMON_KEYS(pending, clear, level)                                               \
@@ -57,7 +65,8 @@ struct rule {
 		  .offset = offsetof(struct rule, severity),                                  \
 		  .preset = (level) },                                                        \
 		RULE_KEY("enabled", OPTION_SWITCH, struct rule, enabled, "yes", 0),           \
-		RULE_GLOB("host", struct rule, host)
+		RULE_KEY("overrides", OPTION_SWITCH, struct rule, overrides, "no", 0),        \
+		RULE_SELECTOR(host, SELECT_NAMES)
 #define RULE_KEYS_END     \
 	{                 \
 		.uses = 0 \
@@ -127,13 +136,23 @@ void rule_free(struct rule *rule);
 bool rule_set(struct rule *rule, const char *key, const char *value, struct failure *failure);
 /* Checks the keys against one another. */
 bool rule_check(const struct rule *rule, struct failure *failure);
+/* Once all are read: gives each unlabelled rule its `overriders`. */
+void rules_link(const GPtrArray *rules);
 bool rule_is_on(const struct rule *rule);
 /* The enum event_topic that those of the rules which are on make use of. */
 unsigned rules_topics(const GPtrArray *rules);
 const char *severity_name(enum severity severity);
+/* As `cause` takes it. */
+const char *cause_word(enum culprit_kind kind);
 
-/* Whether `text`, which is NULL if unknown, passes a glob that may not be set. */
-bool rule_glob_matches(const char *glob, const char *text);
+/* Whether the rule is for that view's host, and no other has taken all of it away. */
+bool rule_covers(const struct rule *rule, const struct view *view);
+
+/* Whether a rule's selectors of subjects, but for `host`, take this one. */
+typedef bool subject_test(const struct rule *rule, const struct view *view, const void *subject);
+/* Whether the subject passes the test for the run's rule, and for none that overrides it. */
+bool rule_takes(const struct rule_run *run, subject_test *test, const void *subject);
+
 /* For scan(): the subject is in breach now. Returns its finding, or NULL at the limit. */
 struct finding *rule_breach(struct rule_run *run, struct subject subject, double value);
 /*

@@ -5,9 +5,10 @@
 
 #include <inttypes.h>
 
-struct call_rule {
-	struct rule rule;
-	char *function, *comm;
+/* A call as a subject. */
+struct call {
+	const struct callstack *stack;
+	const struct frame *frame;
 };
 
 /* A finding's own. A call may outlast the history, so its time is split as it goes. */
@@ -19,7 +20,7 @@ struct slow_call {
 
 static bool is_complete(const struct rule *rule)
 {
-	return ((const struct call_rule *) rule)->function;
+	return rule->function;
 }
 
 static void want(const struct rule *rule, struct interest *interest)
@@ -48,17 +49,35 @@ static bool is_recursion(const struct view *view, const struct callstack *stack,
 	return false;
 }
 
-/* The glob may be of the name in the source, of the linker's, or of an address that has none. */
-static bool function_matches(struct rule_run *run, const struct callstack *stack,
-			     const struct frame *frame)
+/* A glob may be of the name in the source, of the linker's, or of an address that has none. */
+static bool is_subject(const struct rule *rule, const struct view *view, const void *subject)
 {
-	const char *glob = ((const struct call_rule *) run->rule)->function;
-	g_autofree char *label = view_function_label(run->view, stack, frame);
-	const char *symbol = view_function_symbol(run->view, stack, frame);
+	const struct call *call = subject;
+	const struct thread *thread = call->stack->thread;
+	g_autofree char *label = view_function_label(view, call->stack, call->frame);
 
-	if (rule_glob_matches(glob, label) || (symbol && rule_glob_matches(glob, symbol)))
+	return selector_takes(rule->comm, thread ? comm_string(&thread->comm).text : NULL, NULL) &&
+	       selector_takes(rule->function, label,
+			      view_function_symbol(view, call->stack, call->frame));
+}
+
+static bool wants_a_name(const struct selector *selector)
+{
+	for (guint i = 0; i < selector->wanted->len; i++)
+		if (!g_str_has_prefix(selector->wanted->pdata[i], "0x"))
+			return true;
+	return false;
+}
+
+static bool call_matches(struct rule_run *run, const struct callstack *stack,
+			 const struct frame *frame)
+{
+	if (rule_takes(run, is_subject, &(struct call){ stack, frame }))
 		return true;
-	if (symbol || frame->named || g_str_has_prefix(glob, "0x"))
+	if (frame->named || view_function_symbol(run->view, stack, frame) ||
+	    !wants_a_name(run->rule->function) ||
+	    !selector_takes(run->rule->comm,
+			    stack->thread ? comm_string(&stack->thread->comm).text : NULL, NULL))
 		return false;
 
 	const bool has_object = objects_find(&run->view->host->processes, &stack->process,
@@ -72,12 +91,8 @@ static bool function_matches(struct rule_run *run, const struct callstack *stack
 static bool is_wanted(struct rule_run *run, const struct callstack *stack, uint32_t level,
 		      const struct frame *frame)
 {
-	const char *comm = ((const struct call_rule *) run->rule)->comm;
-
-	if (is_in_doubt(run->view->host, frame->entered) ||
-	    !rule_glob_matches(comm,
-			       stack->thread ? comm_string(&stack->thread->comm).text : NULL) ||
-	    !function_matches(run, stack, frame) || is_recursion(run->view, stack, level, frame))
+	if (is_in_doubt(run->view->host, frame->entered) || !call_matches(run, stack, frame) ||
+	    is_recursion(run->view, stack, level, frame))
 		return false;
 	if (frame != callstack_frame(stack, level) || !jump_may_have_left(run->view, stack, level))
 		return true;
@@ -190,8 +205,12 @@ static void scan(struct rule_run *run)
 			consider(run, stack, call->level, &call->frame, call->returned);
 	}
 	scan_newly_slow(run, host);
-	for (const GList *link = run->findings.open.head; link; link = link->next)
-		settle_split(run, link->data);
+	for (const GList *link = run->findings.open.head; link; link = link->next) {
+		struct finding *finding = link->data;
+
+		finding->until = finding->since + (int64_t) finding->peak;
+		settle_split(run, finding);
+	}
 }
 
 static enum verdict judge(struct rule_run *run, struct finding *finding)
@@ -258,14 +277,14 @@ static void describe(const struct rule_run *run, const struct finding *finding,
 static const struct option_row keys[] = {
 	RULE_ABOVE(UNIT_DURATION, "1s"),
 	RULE_COMMON_KEYS("0", "0", "warning"),
-	RULE_GLOB("comm", struct call_rule, comm),
-	RULE_GLOB("function", struct call_rule, function),
+	RULE_SELECTOR(comm, SELECT_THREADS),
+	RULE_SELECTOR(function, SELECT_FUNCTIONS),
 	RULE_KEYS_END,
 };
 
 const struct rule_kind slow_function_rule = {
 	.name = "slow_function",
-	.keys = { keys, .size = sizeof(struct call_rule) },
+	.keys = { keys, .size = sizeof(struct rule) },
 	.at_end = true,
 	.topics = TOPIC_CALLS,
 	.unit = UNIT_DURATION,

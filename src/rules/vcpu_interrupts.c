@@ -94,14 +94,14 @@ static const struct option_row keys[] = {
 	RULE_ABOVE(UNIT_PERCENT, "20%"),
 	RULE_BELOW(UNIT_PERCENT),
 	RULE_COMMON_KEYS("2s", "2s", "warning"),
-	RULE_GLOB("vm", struct victim_rule, vm),
+	VICTIM_KEYS,
 	RULE_KEYS_END,
 };
 
 /* Interrupts cost much to trace, so a rule that is on by default does not ask for them. */
 const struct rule_kind vcpu_interrupts_rule = {
 	.name = "vcpu_interrupts",
-	.keys = { keys, .size = sizeof(struct victim_rule) },
+	.keys = { keys, .size = sizeof(struct rule) },
 	.topics = TOPIC_SWITCHES | TOPIC_PROCESSES,
 	.unit = UNIT_PERCENT,
 	.evidence = EVIDENCE_INTERRUPTS,

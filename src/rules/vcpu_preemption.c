@@ -3,9 +3,35 @@
 
 #define DEFAULT_BELOW 5.0
 
-static double steal_percent(const struct vcpu *vcpu)
+/* The steal of the last second that counts. `ticks` is as in struct vcpu. */
+struct steal {
+	double percent;
+	uint32_t ticks[TICKS_PER_S];
+};
+
+static double percent_of(int64_t ns)
 {
-	return 100.0 * (double) vcpu->last_second_steal / (double) NS_PER_S;
+	return 100.0 * (double) ns / (double) NS_PER_S;
+}
+
+static struct steal measure(const struct rule_run *run, const struct vcpu *vcpu)
+{
+	struct suspects suspects;
+	struct holder_filter *filter = suspects_filter(&suspects, run);
+	struct steal steal;
+	int64_t sum = 0;
+
+	for (int64_t end = run->now; end > run->now - NS_PER_S; end -= TICK_NS) {
+		const size_t slot = (size_t) (end / TICK_NS % TICKS_PER_S);
+
+		steal.ticks[slot] = vcpu->recent_steal[slot];
+		if (filter && steal.ticks[slot])
+			steal.ticks[slot] = (uint32_t) victim_counted_wait(
+				run, vcpu->thread, end - TICK_NS, end, filter);
+		sum += steal.ticks[slot];
+	}
+	steal.percent = percent_of(sum);
+	return steal;
 }
 
 static double clear_threshold(const struct rule *rule)
@@ -30,16 +56,19 @@ static void scan(struct rule_run *run)
 	for (const GList *link = host->vcpus.active.head; link; link = link->next) {
 		const struct vcpu *vcpu = link->data;
 
-		if (steal_percent(vcpu) <= run->rule->above || !victim_matches(run, vcpu->thread))
+		if (percent_of(vcpu->last_second_steal) <= run->rule->above ||
+		    !victim_matches(run, vcpu->thread))
 			continue;
 
+		const struct steal steal = measure(run, vcpu);
 		struct finding *finding =
-			rule_breach(run, victim_subject(vcpu->thread), steal_percent(vcpu));
+			steal.percent > run->rule->above
+				? rule_breach(run, victim_subject(vcpu->thread), steal.percent)
+				: NULL;
 
 		if (!finding)
 			continue;
-		rule_trace_disturbance(run, finding, vcpu->recent_steal,
-				       run->rule->above / 100 * TICK_NS);
+		rule_trace_disturbance(run, finding, steal.ticks, run->rule->above / 100 * TICK_NS);
 		blame(run, finding, vcpu);
 	}
 }
@@ -50,7 +79,7 @@ static enum verdict judge(struct rule_run *run, struct finding *finding)
 
 	if (!thread || !thread->vcpu)
 		return VERDICT_EXITED;
-	finding->value = steal_percent(thread->vcpu);
+	finding->value = measure(run, thread->vcpu).percent;
 	blame(run, finding, thread->vcpu);
 	if (!victim_matches(run, thread))
 		return VERDICT_CLEAR;
@@ -64,13 +93,14 @@ static const struct option_row keys[] = {
 	RULE_ABOVE(UNIT_PERCENT, "10%"),
 	RULE_BELOW(UNIT_PERCENT),
 	RULE_COMMON_KEYS("2s", "2s", "warning"),
-	RULE_GLOB("vm", struct victim_rule, vm),
+	VICTIM_KEYS,
+	SUSPECT_KEYS,
 	RULE_KEYS_END,
 };
 
 const struct rule_kind vcpu_preemption_rule = {
 	.name = "vcpu_preemption",
-	.keys = { keys, .size = sizeof(struct victim_rule) },
+	.keys = { keys, .size = sizeof(struct rule) },
 	.topics = TOPICS_OF_GUESTS,
 	.unit = UNIT_PERCENT,
 	.evidence = EVIDENCE_STEAL,

@@ -1,14 +1,14 @@
 #include "src/rules/victim.h"
 
+#include "src/rules/cgroup_choice.h"
+
 struct range {
 	int64_t from, to;
 };
 
 bool victim_rule_is_general(const struct rule *rule)
 {
-	const struct victim_rule *own = (const struct victim_rule *) rule;
-
-	return !own->vm && !own->comm;
+	return !rule->vm && !rule->comm && !rule->cgroup;
 }
 
 const struct thread *victim_of(const struct rule_run *run, const struct finding *finding)
@@ -18,28 +18,51 @@ const struct thread *victim_of(const struct rule_run *run, const struct finding 
 }
 
 /* `vm` also picks a guest's other threads, and those of any process that the user has named. */
-bool victim_is_in_vm(const struct rule_run *run, const struct thread *thread)
+static bool is_in_vm(const struct rule *rule, const struct view *view, const struct thread *thread)
 {
-	const struct victim_rule *rule = (const struct victim_rule *) run->rule;
 	const struct guest process = { .pid = thread->pid };
-
-	if (!rule->vm)
-		return true;
-
-	const struct guest *guest =
-		thread->guest ? thread->guest
-			      : guests_find(&run->view->host->model.guests, thread->pid);
+	const struct guest *guest = view_guest_of(view, thread);
 	g_autofree char *name =
-		view_guest_name(run->view, guest || thread->pid == ID_UNKNOWN ? guest : &process);
+		view_guest_name(view, guest || thread->pid == ID_UNKNOWN ? guest : &process);
 
-	return rule_glob_matches(rule->vm, name) || !g_strcmp0(rule->vm, guest_uuid(guest));
+	return selector_takes(rule->vm, name, guest_uuid(guest));
+}
+
+bool victim_is_placed(const struct rule *rule, const struct view *view, const struct thread *thread)
+{
+	return (!rule->vm || is_in_vm(rule, view, thread)) &&
+	       cgroup_passes(rule->cgroup, thread_cgroup(thread));
+}
+
+bool victim_is_named(const struct rule *rule, const struct thread *thread)
+{
+	return selector_takes(rule->comm, comm_string(&thread->comm).text, NULL);
+}
+
+static bool is_subject(const struct rule *rule, const struct view *view, const void *thread)
+{
+	return victim_is_named(rule, thread) && victim_is_placed(rule, view, thread);
 }
 
 bool victim_matches(const struct rule_run *run, const struct thread *thread)
 {
-	return rule_glob_matches(((const struct victim_rule *) run->rule)->comm,
-				 comm_string(&thread->comm).text) &&
-	       victim_is_in_vm(run, thread);
+	return rule_takes(run, is_subject, thread);
+}
+
+int64_t victim_counted_wait(const struct rule_run *run, const struct thread *thread, int64_t from,
+			    int64_t to, struct holder_filter *filter)
+{
+	return blame_waits_by_kind(&run->view->host->sched, thread, from, to, filter,
+				   (int64_t[CULPRIT_KIND_COUNT]){ 0 });
+}
+
+static void add_blame(const struct rule_run *run, const struct thread *thread, struct range range,
+		      struct blame *blame)
+{
+	struct suspects suspects;
+
+	interrupted_blame_waits(&run->view->host->interrupts, thread, range.from, range.to,
+				suspects_filter(&suspects, run), blame);
 }
 
 void victim_blame(const struct rule_run *run, struct finding *finding, const struct thread *thread,
@@ -70,8 +93,9 @@ void victim_settle_blame(const struct rule_run *run, struct finding *finding,
 		struct range *range = &g_array_index(finding->unblamed, struct range, done);
 
 		if (range->from < settled)
-			interrupted_blame_waits(&run->view->host->interrupts, thread, range->from,
-						MIN(range->to, settled), &finding->blame);
+			add_blame(run, thread,
+				  (struct range){ range->from, MIN(range->to, settled) },
+				  &finding->blame);
 		range->from = MAX(range->from, settled);
 		if (range->from < range->to)
 			break;
@@ -85,12 +109,8 @@ void victim_blame_rest(const struct rule_run *run, const struct finding *finding
 {
 	const struct thread *thread = victim_of(run, finding);
 
-	for (guint i = 0; thread && finding->unblamed && i < finding->unblamed->len; i++) {
-		const struct range *range = &g_array_index(finding->unblamed, struct range, i);
-
-		interrupted_blame_waits(&run->view->host->interrupts, thread, range->from,
-					range->to, blame);
-	}
+	for (guint i = 0; thread && finding->unblamed && i < finding->unblamed->len; i++)
+		add_blame(run, thread, g_array_index(finding->unblamed, struct range, i), blame);
 }
 
 void victim_describe(const struct rule_run *run, const struct finding *finding,

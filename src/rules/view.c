@@ -22,6 +22,11 @@ char *view_host_label(const char *host_name, const char *boot)
 	return boot ? g_strconcat(host_name, "@", boot, NULL) : g_strdup(host_name);
 }
 
+const struct guest *view_guest_of(const struct view *view, const struct thread *thread)
+{
+	return thread->guest ? thread->guest : guests_find(&view->host->model.guests, thread->pid);
+}
+
 char *view_guest_name(const struct view *view, const struct guest *guest)
 {
 	if (!guest)

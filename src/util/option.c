@@ -24,12 +24,24 @@ void options_free(const struct option_group *group, void *values)
 	for (const struct option_row *row = group->rows; row->flag.name; row++) {
 		if (row->type == OPTION_LIST)
 			g_ptr_array_unref(G_STRUCT_MEMBER(GPtrArray *, values, row->offset));
-		else if (row->type == OPTION_TEXT || row->type == OPTION_GLOB)
+		else if (row->type == OPTION_TEXT)
 			g_free(G_STRUCT_MEMBER(char *, values, row->offset));
+		else if (row->type == OPTION_SELECTOR)
+			selector_free(G_STRUCT_MEMBER(struct selector *, values, row->offset));
 	}
 	if (group->clear)
 		group->clear(values);
 	g_free(values);
+}
+
+void options_inherit(const struct option_group *group, void *values)
+{
+	for (const struct option_row *row = group->rows; row->flag.name; row++) {
+		struct selector **field = G_STRUCT_MEMBER_P(values, row->offset);
+
+		if (row->type == OPTION_SELECTOR && *field)
+			(*field)->inherited = true;
+	}
 }
 
 static bool store_choice(const struct option_row *row, unsigned *field, const char *value,
@@ -77,7 +89,7 @@ bool option_apply(const struct option_row *row, void *values, const char *value,
 {
 	void *field = G_STRUCT_MEMBER_P(values, row->offset);
 
-	if (value && !*value && row->type != OPTION_GLOB)
+	if (value && !*value && row->type != OPTION_SELECTOR)
 		return failure_set(failure,
 				   "the value is empty; give one, or leave the option out");
 	if (row->check && !row->check(value, failure))
@@ -86,10 +98,11 @@ bool option_apply(const struct option_row *row, void *values, const char *value,
 	case OPTION_SWITCH:
 		return units_parse_switch(value ? value : "yes", field, failure);
 	case OPTION_TEXT:
-	case OPTION_GLOB:
 		g_free(*(char **) field);
-		*(char **) field = value && *value ? g_strdup(value) : NULL;
+		*(char **) field = g_strdup(value);
 		return true;
+	case OPTION_SELECTOR:
+		return selector_add(field, row->selection, value, failure);
 	case OPTION_LIST:
 		return store_in_list(*(GPtrArray **) field, value, failure);
 	case OPTION_CHOICE:

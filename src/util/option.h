@@ -5,6 +5,7 @@
 #pragma once
 
 #include "src/util/cli.h"
+#include "src/util/selector.h"
 #include "src/util/units.h"
 
 #include <glib.h>
@@ -20,6 +21,7 @@ enum option_use {
 	FOR_WATCH = 1 << 1,
 	FOR_DEMO = 1 << 2,
 	FOR_QUERY = 1 << 3,
+	FOR_READING = 1 << 4, /* the commands that read a journal */
 	FOR_SERVING = FOR_WATCH | FOR_DEMO,
 	FOR_ALERTING = FOR_SERVING | FOR_ANALYZE,
 	FOR_ALL = FOR_ALERTING | FOR_QUERY,
@@ -28,7 +30,7 @@ enum option_use {
 enum option_type {
 	OPTION_SWITCH,	 /* a bool */
 	OPTION_TEXT,	 /* a char *, NULL if it is not set */
-	OPTION_GLOB,	 /* the same, which an empty value unsets */
+	OPTION_SELECTOR, /* a struct selector *, which an empty value unsets */
 	OPTION_LIST,	 /* a GPtrArray * of texts */
 	OPTION_CHOICE,	 /* an enum; `argument` lists its values in order */
 	OPTION_QUANTITY, /* a double: ns, bytes and so on */
@@ -46,6 +48,7 @@ struct option_row {
 	double least, most; /* both 0 for any amount */
 	bool (*check)(const char *value, struct failure *failure);
 	bool (*act)(void *values, const char *value, struct failure *failure);
+	enum selection selection;
 };
 
 /* A [section] of the file with keys of its own. A table ends with one that has no name. */
@@ -68,6 +71,8 @@ struct option_group {
 /* A struct of the group's, with the presets. */
 void *options_new(const struct option_group *group);
 void options_free(const struct option_group *group, void *values);
+/* Repeats of a selector add up. After this, the next value replaces them instead. */
+void options_inherit(const struct option_group *group, void *values);
 /* `value` is NULL for a switch that is given as a flag. */
 bool option_apply(const struct option_row *row, void *values, const char *value,
 		  struct failure *failure);

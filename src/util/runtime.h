@@ -12,6 +12,7 @@ struct counters {
 	uint64_t alerts_fired, alerts_refused, sessions_refused;
 	uint64_t hook_failures;
 	uint64_t stdout_drops, hook_drops, log_drops, alertmanager_drops, incident_drops;
+	uint64_t journal_drops;
 };
 
 struct runtime {
@@ -22,6 +23,7 @@ struct runtime {
 
 	bool stopping;
 	int signal; /* the one that stopped it, or 0 */
+	unsigned signal_count;
 	enum exit_status status;
 };
 

@@ -1,5 +1,6 @@
 #include "src/util/writer.h"
 
+#include "live/system/clock.h"
 #include "live/system/io.h"
 
 #include <glib.h>
@@ -25,6 +26,7 @@ static void count_piece(struct job *job)
 	const struct piece *piece = (const struct piece *) job;
 
 	piece->writer->bytes -= piece->length;
+	piece->writer->moved_at = clock_monotonic_s();
 	if (piece->error) {
 		piece->writer->error = piece->error;
 		piece->writer->failures++;
@@ -50,6 +52,8 @@ bool writer_put(struct writer *writer, const char *text, size_t length)
 	*piece =
 		(struct piece){ { write_piece, count_piece, NULL }, writer, writer->fd, 0, length };
 	memcpy(piece->text, text, length);
+	if (!writer->bytes)
+		writer->moved_at = clock_monotonic_s();
 	writer->bytes += length;
 	worker_submit(writer->worker, &piece->job);
 	return true;

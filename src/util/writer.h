@@ -10,6 +10,7 @@ struct writer {
 	struct worker *worker; /* its backlog is the pieces that have yet to be written */
 	int fd;
 	size_t bytes, limit; /* queued */
+	double moved_at;     /* when the queue last began or advanced, in monotonic seconds */
 	size_t failures;     /* pieces that could not be written; the owner may reset it */
 	int error;	     /* why the last of those could not */
 };

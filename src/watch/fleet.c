@@ -1,5 +1,6 @@
 #include "src/watch/fleet.h"
 
+#include "src/alerts/handover.h"
 #include "src/watch/local.h"
 #include "src/watch/relay.h"
 
@@ -78,6 +79,8 @@ static void on_assess(struct ev_loop *loop, ev_timer *timer, int events)
 		for (guint j = 0; j < relay->targets->len; j++)
 			over &= target_is_over(relay->targets->pdata[j]);
 	}
+	handover_review(&fleet->watch->analysis->alerts, (int64_t) (timer->repeat * NS_PER_S));
+	sessions_forget_ended(fleet->watch->analysis, false);
 	if (over && fleet->watch->settings->until_end)
 		runtime_stop(fleet->watch->runtime, STATUS_OK);
 }

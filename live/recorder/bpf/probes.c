@@ -33,6 +33,7 @@ static __always_inline void fill_task(struct task_record *record, const struct t
 				      int32_t cpu)
 {
 	record->record.number = task->pid;
+	record->record.priority = priority_of(task);
 	record->pid = task->tgid;
 	record->cpu = cpu;
 	record->comm = comm_of(task);

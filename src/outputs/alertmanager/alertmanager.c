@@ -2,28 +2,19 @@
 #include "live/system/clock.h"
 #include "src/outputs/alertmanager/recipient.h"
 #include "src/outputs/alertmanager/settings.h"
-#include "src/outputs/output.h"
 
 struct pusher {
 	const struct output_context *context;
 	struct http_client *client; /* NULL until there has been a recipient */
 	GPtrArray *recipients;
 	/* The firing notices; empty while there is no recipient. */
-	GHashTable *by_alert;
+	GHashTable *by_alert; /* by serial */
 	GHashTable *keys;
 };
 
-/* Two relays may carry the same trace, so an id is unique only within its session. */
-static char *alert_key(const struct view *view, const struct record *record)
+static void fire(struct pusher *pusher, const struct record *record)
 {
-	return g_strdup_printf("%p %s", (const void *) view, record->id);
-}
-
-static void fire(struct pusher *pusher, const struct view *view, const struct record *record)
-{
-	g_autofree char *key = alert_key(view, record);
-
-	if (g_hash_table_contains(pusher->by_alert, key))
+	if (g_hash_table_contains(pusher->by_alert, &record->serial))
 		return;
 
 	struct notice *notice = notice_new(record);
@@ -31,48 +22,94 @@ static void fire(struct pusher *pusher, const struct view *view, const struct re
 	for (unsigned copy = 2; g_hash_table_contains(pusher->keys, notice->key); copy++)
 		notice_set_copy(notice, copy);
 	g_hash_table_add(pusher->keys, notice->key);
-	g_hash_table_insert(pusher->by_alert, g_steal_pointer(&key), notice);
+	g_hash_table_insert(pusher->by_alert, (gpointer) &record->serial, notice);
 	for (guint i = 0; i < pusher->recipients->len; i++)
 		recipient_add(pusher->recipients->pdata[i], notice);
 }
 
-static void resolve(struct pusher *pusher, const struct view *view, const struct record *record)
+static void resolve(struct pusher *pusher, const struct record *record)
 {
-	g_autofree char *key = alert_key(view, record);
-	struct notice *notice = g_hash_table_lookup(pusher->by_alert, key);
+	fire(pusher, record->fired);
 
-	if (!notice)
-		return;
-	notice->resolved = record_ref(record);
-	notice->ends_at = clock_wall_ns();
+	struct notice *notice = g_hash_table_lookup(pusher->by_alert, &record->serial);
+
+	notice_resolve(notice, record);
 	for (guint i = 0; i < pusher->recipients->len; i++)
-		recipient_count_resolution(pusher->recipients->pdata[i]);
+		recipient_take_resolution(pusher->recipients->pdata[i], notice);
 	g_hash_table_remove(pusher->keys, notice->key);
-	g_hash_table_remove(pusher->by_alert, key);
+	g_hash_table_remove(pusher->by_alert, &record->serial);
 }
 
-static void alertmanager_deliver(void *self, const struct view *view, const struct record *record)
+static void alertmanager_deliver(void *self, const struct record *record)
 {
 	struct pusher *pusher = self;
 
 	if (!pusher->recipients->len)
 		return;
 	if (!record->fired)
-		fire(pusher, view, record);
+		fire(pusher, record);
 	else
-		resolve(pusher, view, record);
+		resolve(pusher, record);
 }
 
-/* Takes up the alerts that fired while there was no recipient. */
+static void alertmanager_update(void *self, const struct record *current)
+{
+	struct notice *notice =
+		g_hash_table_lookup(((struct pusher *) self)->by_alert, &current->serial);
+
+	if (!notice)
+		return;
+	record_unref(notice->current);
+	notice->current = record_ref(current);
+}
+
+/* Takes up the alerts that fired under an earlier watcher, or while there was no recipient. */
 static void catch_up(struct pusher *pusher)
 {
-	for (guint i = 0; i < pusher->context->alerts->scopes->len; i++) {
-		const struct scope *scope = pusher->context->alerts->scopes->pdata[i];
-		g_autoptr(GPtrArray) records = scope_list_firing(scope);
+	const struct alerts *alerts = pusher->context->alerts;
+
+	for (const GList *link = alerts->carried.records.head; link; link = link->next)
+		fire(pusher, link->data);
+	for (guint i = 0; i < alerts->scopes->len; i++) {
+		g_autoptr(GPtrArray) records = scope_list_firing(alerts->scopes->pdata[i], false);
 
 		for (guint j = 0; j < records->len; j++)
-			fire(pusher, &scope->view, records->pdata[j]);
+			fire(pusher, records->pdata[j]);
 	}
+}
+
+static void alertmanager_list(const void *self, GPtrArray *names)
+{
+	const GPtrArray *recipients = ((const struct pusher *) self)->recipients;
+
+	for (guint i = 0; i < recipients->len; i++)
+		g_ptr_array_add(names, g_strdup(recipient_endpoint(recipients->pdata[i])));
+}
+
+/* What still fires has been taken up already. */
+static void alertmanager_resume(void *self, const char *endpoint, const struct record *record,
+				bool has_heard)
+{
+	const struct pusher *pusher = self;
+	guint index;
+
+	if (!record->fired || !g_ptr_array_find_with_equal_func(pusher->recipients, endpoint,
+								recipient_is_at, &index))
+		return;
+
+	struct notice *notice = notice_new(record->fired);
+
+	notice_resolve(notice, record);
+	recipient_resume(pusher->recipients->pdata[index], notice, has_heard);
+	notice_unref(notice);
+}
+
+static void alertmanager_hurry(void *self, bool hands_over)
+{
+	const GPtrArray *recipients = ((const struct pusher *) self)->recipients;
+
+	for (guint i = 0; i < recipients->len; i++)
+		recipient_hurry(recipients->pdata[i], hands_over);
 }
 
 /* A recipient that stays across a reload keeps its queue. A new one is told what is firing. */
@@ -88,8 +125,7 @@ static void keep_or_add(struct pusher *pusher, GPtrArray *old, const char *url)
 		return;
 	}
 
-	struct recipient *recipient =
-		recipient_new(pusher->context->runtime, pusher->client, endpoint);
+	struct recipient *recipient = recipient_new(pusher->context, pusher->client, endpoint);
 	g_autoptr(GList) firing = g_hash_table_get_values(pusher->by_alert);
 
 	for (const GList *link = firing; link; link = link->next)
@@ -152,7 +188,7 @@ static void alertmanager_open(void *self, const struct output_context *context)
 
 	pusher->context = context;
 	pusher->recipients = g_ptr_array_new_with_free_func(recipient_free);
-	pusher->by_alert = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, notice_unref);
+	pusher->by_alert = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, notice_unref);
 	pusher->keys = g_hash_table_new(g_str_hash, g_str_equal);
 }
 
@@ -172,6 +208,12 @@ const struct output_kind alertmanager_output = {
 	.open = alertmanager_open,
 	.close = alertmanager_close,
 	.configure = alertmanager_configure,
+	.acts = true,
 	.deliver = alertmanager_deliver,
+	.update = alertmanager_update,
 	.backlog = alertmanager_backlog,
+	.hurry = alertmanager_hurry,
+	.owed = alertmanager_backlog,
+	.list_recipients = alertmanager_list,
+	.resume = alertmanager_resume,
 };

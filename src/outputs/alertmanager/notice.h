@@ -15,12 +15,14 @@ struct notice {
 	json_t *labels;
 	char *key; /* equal for equal labels */
 	const struct record *firing;
+	const struct record *current;  /* with later figures, or NULL */
 	const struct record *resolved; /* NULL while it fires */
 	int64_t starts_at, ends_at;
 };
 
 struct notice *notice_new(const struct record *record);
 void notice_unref(gpointer notice);
+void notice_resolve(struct notice *notice, const struct record *record);
 
 /* Sets it apart from another alert that is firing under the same labels. */
 void notice_set_copy(struct notice *notice, unsigned copy);

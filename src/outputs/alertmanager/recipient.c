@@ -11,6 +11,7 @@
 #define FIRST_RETRY_S 0.25
 #define LAST_RETRY_S 5.0
 #define PATIENCE_S 5.0
+#define HURRIED_PATIENCE_S 2.0 /* with one request */
 /*
  * Alertmanager tells nobody of an alert that is over before its dispatcher has seen it. So after
  * an outage an alert is sent as firing even if it has resolved, and stays so for this long.
@@ -29,21 +30,26 @@ struct delivery {
 	struct notice *notice;
 	bool announced; /* it has been sent as firing */
 	double resend_at, shown_until;
-	bool late; /* an outage held it up */
+	bool late;  /* an outage held it up */
+	bool tried; /* it has been in a request, so it may have been heard of */
 	enum sending sending;
+	GList link, unheard_link; /* in `deliveries`; in `unheard` if `data` is set */
 };
 
 struct recipient {
 	struct runtime *runtime;
+	const struct output_context *context;
 	struct http_client *client;
 	char *endpoint;
 	GQueue deliveries; /* oldest first */
-	size_t resolved_count;
-	struct http_post *post; /* one at a time, which keeps the order */
+	GHashTable *by_notice;
+	GQueue unheard[SEVERITY_CRITICAL + 1]; /* those that are resolved and have not been tried */
+	struct http_post *post;		       /* one at a time, which keeps the order */
 	double posted_at;
 	double failing_since, retry_delay; /* 0 while it answers */
 	long refusal;			   /* the status that was last complained of, or 0 */
 	uint64_t drops;			   /* since they were last reported */
+	bool hurried, hands_over;
 	ev_timer due;
 };
 
@@ -70,8 +76,17 @@ static bool is_owed(const struct delivery *delivery)
 
 static bool is_given_up(const struct recipient *recipient)
 {
-	return recipient->failing_since &&
-	       clock_monotonic_s() - recipient->failing_since > PATIENCE_S;
+	const double now = clock_monotonic_s();
+
+	if (recipient->hurried)
+		return recipient->hands_over || recipient->failing_since ||
+		       (recipient->post && now - recipient->posted_at > HURRIED_PATIENCE_S);
+	return recipient->failing_since && now - recipient->failing_since > PATIENCE_S;
+}
+
+static void sign(const struct recipient *recipient, const struct record *record)
+{
+	recipient->context->sign(recipient->context->context, recipient->endpoint, record);
 }
 
 static void count_drop(struct recipient *recipient)
@@ -88,14 +103,20 @@ static void report_drops(struct recipient *recipient)
 	recipient->drops = 0;
 }
 
-static void forget(struct recipient *recipient, GList *link)
+static void leave_unheard(struct recipient *recipient, struct delivery *delivery)
 {
-	struct delivery *delivery = link->data;
+	if (g_steal_pointer(&delivery->unheard_link.data))
+		g_queue_unlink(&recipient->unheard[delivery->notice->firing->severity],
+			       &delivery->unheard_link);
+}
 
-	recipient->resolved_count -= delivery->notice->resolved != NULL;
+static void forget(struct recipient *recipient, struct delivery *delivery)
+{
+	leave_unheard(recipient, delivery);
+	g_queue_unlink(&recipient->deliveries, &delivery->link);
+	g_hash_table_remove(recipient->by_notice, delivery->notice);
 	notice_unref(delivery->notice);
 	g_free(delivery);
-	g_queue_delete_link(&recipient->deliveries, link);
 }
 
 static void retry_later(struct recipient *recipient, const char *why)
@@ -130,9 +151,12 @@ static void settle_request(struct recipient *recipient, bool refused)
 		if (refused && (!delivery->announced || delivery->sending == SENT_AS_RESOLVED))
 			count_drop(recipient);
 		if (delivery->sending == SENT_AS_RESOLVED) {
-			forget(recipient, link);
+			sign(recipient, delivery->notice->resolved);
+			forget(recipient, delivery);
 			continue;
 		}
+		if (!delivery->announced)
+			sign(recipient, delivery->notice->firing);
 		if (!delivery->announced && delivery->late && !refused)
 			delivery->shown_until = now + LATE_SHOWING_S;
 		delivery->announced = true;
@@ -168,6 +192,17 @@ static void on_answer(void *context, long status, const char *error)
 	wake(recipient);
 }
 
+/* News goes before reminders, and the gravest first. */
+static gint compare_urgency(gconstpointer a, gconstpointer b)
+{
+	const struct delivery *first = *(struct delivery *const *) a,
+			      *second = *(struct delivery *const *) b;
+
+	return is_owed(first) != is_owed(second) ? is_owed(second) - is_owed(first)
+						 : (gint) second->notice->firing->severity -
+							   (gint) first->notice->firing->severity;
+}
+
 /* Of the deliveries with the same labels only the oldest may be sent, so it must not linger. */
 static GPtrArray *list_sendable(const struct recipient *recipient)
 {
@@ -185,6 +220,7 @@ static GPtrArray *list_sendable(const struct recipient *recipient)
 		g_hash_table_insert(oldest, delivery->notice->key, delivery);
 		g_ptr_array_add(sendable, delivery);
 	}
+	g_ptr_array_sort(sendable, compare_urgency);
 	return sendable;
 }
 
@@ -194,7 +230,7 @@ static double due_time(const struct recipient *recipient, const struct delivery 
 		return 0;
 	if (!delivery->notice->resolved)
 		return delivery->resend_at;
-	return recipient->runtime->signal ? 0 : delivery->shown_until;
+	return recipient->runtime->signal || recipient->hurried ? 0 : delivery->shown_until;
 }
 
 static void post(struct recipient *recipient, const json_t *batch)
@@ -225,6 +261,8 @@ static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
 		next = MIN(next, due);
 		if (due > now)
 			continue;
+		leave_unheard(recipient, delivery);
+		delivery->tried = true;
 		delivery->sending = resolution ? SENT_AS_RESOLVED : SENT_AS_FIRING;
 		json_array_append_new(batch, notice_json(delivery->notice, resolution));
 	}
@@ -234,12 +272,14 @@ static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
 		wake_in(recipient, next - now);
 }
 
-struct recipient *recipient_new(struct runtime *runtime, struct http_client *client,
+struct recipient *recipient_new(const struct output_context *context, struct http_client *client,
 				const char *endpoint)
 {
 	struct recipient *recipient = g_new0(struct recipient, 1);
 
-	recipient->runtime = runtime;
+	recipient->runtime = context->runtime;
+	recipient->context = context;
+	recipient->by_notice = g_hash_table_new(NULL, NULL);
 	recipient->client = client;
 	recipient->endpoint = g_strdup(endpoint);
 	ev_timer_init(&recipient->due, on_due, 0, 0);
@@ -254,13 +294,19 @@ void recipient_free(gpointer data)
 	http_post_cancel(recipient->post);
 	ev_timer_stop(recipient->runtime->loop, &recipient->due);
 	while (recipient->deliveries.head) {
-		if (is_owed(recipient->deliveries.head->data))
+		if (!recipient->hands_over && is_owed(recipient->deliveries.head->data))
 			count_drop(recipient);
-		forget(recipient, recipient->deliveries.head);
+		forget(recipient, recipient->deliveries.head->data);
 	}
 	report_drops(recipient);
+	g_hash_table_unref(recipient->by_notice);
 	g_free(recipient->endpoint);
 	g_free(recipient);
+}
+
+const char *recipient_endpoint(const struct recipient *recipient)
+{
+	return recipient->endpoint;
 }
 
 gboolean recipient_is_at(gconstpointer recipient, gconstpointer endpoint)
@@ -268,37 +314,73 @@ gboolean recipient_is_at(gconstpointer recipient, gconstpointer endpoint)
 	return !strcmp(((const struct recipient *) recipient)->endpoint, endpoint);
 }
 
-void recipient_add(struct recipient *recipient, struct notice *notice)
+static struct delivery *delivery_new(struct recipient *recipient, struct notice *notice)
 {
 	struct delivery *delivery = g_new0(struct delivery, 1);
 
 	delivery->notice = g_rc_box_acquire(notice);
 	delivery->late = recipient->failing_since != 0;
-	g_queue_push_tail(&recipient->deliveries, delivery);
+	delivery->link.data = delivery;
+	g_hash_table_insert(recipient->by_notice, notice, delivery);
 	wake(recipient);
+	return delivery;
 }
 
-static void drop_oldest_resolved(struct recipient *recipient)
+void recipient_add(struct recipient *recipient, struct notice *notice)
 {
-	for (GList *link = recipient->deliveries.head; link; link = link->next) {
-		const struct delivery *delivery = link->data;
+	g_queue_push_tail_link(&recipient->deliveries, &delivery_new(recipient, notice)->link);
+}
 
-		if (!delivery->notice->resolved || delivery->sending != NOT_SENT)
-			continue;
-		if (!recipient->drops)
-			log_warning("dropping alerts: Alertmanager at %s is %d behind; check it",
-				    recipient->endpoint, RECIPIENT_QUEUE_LIMIT);
-		count_drop(recipient);
-		forget(recipient, link);
-		return;
+void recipient_resume(struct recipient *recipient, struct notice *notice, bool has_heard)
+{
+	struct delivery *delivery = delivery_new(recipient, notice);
+
+	delivery->announced = has_heard;
+	delivery->late = delivery->tried = true;
+	g_queue_push_head_link(&recipient->deliveries, &delivery->link);
+}
+
+static void drop_unheard(struct recipient *recipient, guint keep)
+{
+	guint count = 0;
+
+	for (size_t rank = G_N_ELEMENTS(recipient->unheard); rank-- > 0;) {
+		for (GQueue *unheard = &recipient->unheard[rank]; count + unheard->length > keep;) {
+			struct delivery *delivery = unheard->head->data;
+
+			if (!recipient->drops && keep)
+				log_warning("dropping alerts: Alertmanager at %s is %d behind; "
+					    "check it",
+					    recipient->endpoint, RECIPIENT_QUEUE_LIMIT);
+			count_drop(recipient);
+			sign(recipient, delivery->notice->firing);
+			sign(recipient, delivery->notice->resolved);
+			forget(recipient, delivery);
+		}
+		count += recipient->unheard[rank].length;
 	}
 }
 
-void recipient_count_resolution(struct recipient *recipient)
+void recipient_take_resolution(struct recipient *recipient, const struct notice *notice)
 {
-	if (++recipient->resolved_count > RECIPIENT_QUEUE_LIMIT &&
-	    (recipient->runtime->live || is_given_up(recipient)))
-		drop_oldest_resolved(recipient);
+	struct delivery *delivery = g_hash_table_lookup(recipient->by_notice, notice);
+
+	if (!delivery->tried) {
+		delivery->unheard_link.data = delivery;
+		g_queue_push_tail_link(&recipient->unheard[notice->firing->severity],
+				       &delivery->unheard_link);
+	}
+	if (recipient->runtime->live || is_given_up(recipient))
+		drop_unheard(recipient, RECIPIENT_QUEUE_LIMIT);
+	wake(recipient);
+}
+
+void recipient_hurry(struct recipient *recipient, bool hands_over)
+{
+	recipient->hurried = true;
+	recipient->hands_over = hands_over;
+	if (!hands_over)
+		drop_unheard(recipient, 0);
 	wake(recipient);
 }
 

@@ -1,12 +1,16 @@
 /*
  * --incident-dir. An alert is only given its paths when it fires. Its timeline is copied once all
- * the alerts of that tick are out, and again when what followed it is known.
+ * the alerts of that tick are out, and again when what followed it is known. An alert that there
+ * is no room for is given no paths.
  */
+#include "live/system/clock.h"
 #include "src/outputs/incident/capture.h"
 #include "src/outputs/incident/folder.h"
 #include "src/outputs/incident/saver.h"
 #include "src/outputs/output.h"
 #include "src/util/log.h"
+
+#include <float.h>
 
 /* A timeline begins this long before the trouble did, within the limit before the alert. */
 #define LEAD_NS (2 * NS_PER_S)
@@ -19,6 +23,8 @@
 /* The saver's queue is full once it holds this many timelines, or this many slices of 24 bytes. */
 #define SAVE_LIMIT 256
 #define SLICE_LIMIT (1 << 20)
+/* After a save has failed, one alert in this time tries again. */
+#define RETRY_S 10.0
 
 struct incident_settings {
 	char *folder;
@@ -56,6 +62,9 @@ struct incidents {
 	char *folder;	      /* absolute; NULL unless incidents are wanted */
 	struct worker *saver; /* NULL until they first are */
 	size_t queued_slices;
+	size_t unfinished_count;
+	size_t unwritten;    /* saves under way that are an incident's first */
+	double failed_at;    /* when a save last did, in monotonic seconds; 0 if it succeeded */
 	GHashTable *by_view; /* struct unfinished */
 	bool warned_of_disk, warned_of_drops;
 };
@@ -103,16 +112,17 @@ static bool configure(void *self, const void *values, struct failure *failure)
 	g_free(incidents->folder);
 	incidents->folder = wanted ? folder_prepare(wanted, failure) : NULL;
 	incidents->warned_of_disk = false;
+	incidents->failed_at = 0;
 	if (incidents->folder && !incidents->saver)
 		incidents->saver =
 			worker_open(incidents->context->runtime->loop, "incidents", failure);
 	return !wanted || (incidents->folder && incidents->saver);
 }
 
-static void count_drops(struct incidents *incidents, uint64_t count)
+static void count_drop(struct incidents *incidents)
 {
-	incidents->context->runtime->counters.incident_drops += count;
-	if (!count || incidents->warned_of_drops)
+	incidents->context->runtime->counters.incident_drops++;
+	if (incidents->failed_at || incidents->warned_of_drops)
 		return;
 	incidents->warned_of_drops = true;
 	log_warning("some alerts get no incident files, because too many fired at once; raise "
@@ -125,6 +135,8 @@ static void on_saved(struct job *job)
 	struct incidents *incidents = save->context;
 
 	incidents->queued_slices -= save->timeline->slice_count;
+	incidents->unwritten -= !save->again;
+	incidents->failed_at = save->error ? clock_monotonic_s() : 0;
 	incidents->context->runtime->counters.incident_drops += save->error && !save->again;
 	if (!save->error || incidents->warned_of_disk || !incidents->folder)
 		return;
@@ -154,9 +166,9 @@ static struct period period_of(const struct model *model, const struct record *r
 {
 	const int64_t before =
 		CLAMP(record->time - record->since + LEAD_NS, LEAD_NS, BEFORE_LIMIT_NS);
+	const int64_t from = MAX(record->time - before, model->history.start);
 
-	return (struct period){ MAX(record->time - before, model->history.start),
-				MIN(record->time + AFTER_NS, model->now) };
+	return (struct period){ from, MIN(MAX(record->time, from) + AFTER_NS, model->now) };
 }
 
 /* A short window may have lost the alert's cause by now. The first save is then the better one. */
@@ -164,9 +176,8 @@ static bool is_worth_saving(const struct model *model, const struct incident *in
 {
 	const int64_t fired = incident->record->time;
 
-	if (!incident->saved)
-		return model->history.start <= fired;
-	return model->now > fired && model->history.start <= MAX(fired - NS_PER_S, model->began);
+	return !incident->saved ||
+	       (model->now > fired && model->history.start <= MAX(fired - NS_PER_S, model->began));
 }
 
 /* Returns the work that it took. */
@@ -176,10 +187,8 @@ static size_t save_timeline(struct incidents *incidents, const struct view *view
 	const struct period period = period_of(&view->host->model, incident->record);
 	size_t work = 0;
 
-	if (!is_worth_saving(&view->host->model, incident)) {
-		count_drops(incidents, !incident->saved);
+	if (!is_worth_saving(&view->host->model, incident))
 		return 0;
-	}
 
 	struct timeline *timeline = capture_timeline(view, incident->record, period, &work);
 	struct save *save = save_new(timeline, incident->stem, on_saved);
@@ -189,6 +198,7 @@ static size_t save_timeline(struct incidents *incidents, const struct view *view
 	save->context = incidents;
 	save->again = incident->saved;
 	incidents->queued_slices += timeline->slice_count;
+	incidents->unwritten += !save->again;
 	worker_submit(incidents->saver, &save->job);
 	return work;
 }
@@ -205,23 +215,27 @@ static void save_due(struct incidents *incidents, const struct view *view, bool 
 	const size_t live_limit = ending ? ENDING_WORK_LIMIT : TICK_WORK_LIMIT;
 	const size_t limit = incidents->context->runtime->live ? live_limit : SIZE_MAX;
 
-	for (size_t work = 0; unfinished && work < limit;) {
+	for (size_t work = 0; unfinished;) {
 		GQueue *queue = unfinished->fresh.length ? &unfinished->fresh : &unfinished->saved;
 		struct incident *incident = g_queue_peek_head(queue);
 
-		if (!incident || (incident->saved && !is_over(incident, view, ending)) ||
-		    !has_room(incidents))
+		if (!incident || (incident->saved && !is_over(incident, view, ending)))
+			break;
+		/* No later tick will come to write what a record has promised. */
+		if (!(ending && !incident->saved) && (work >= limit || !has_room(incidents)))
 			break;
 		g_queue_pop_head(queue);
 		work += WORK_PER_TIMELINE + save_timeline(incidents, view, incident);
 		incident->saved = true;
-		if (is_over(incident, view, ending))
-			free_incident(incident);
-		else
+		if (!is_over(incident, view, ending)) {
 			g_queue_push_tail(&unfinished->saved, incident);
+			continue;
+		}
+		free_incident(incident);
+		incidents->unfinished_count--;
 	}
 	if (unfinished && ending) {
-		count_drops(incidents, unfinished->fresh.length);
+		incidents->unfinished_count -= unfinished->saved.length;
 		g_hash_table_remove(incidents->by_view, view);
 	}
 }
@@ -236,12 +250,33 @@ static void finish_session(void *self, const struct view *view)
 	save_due(self, view, true);
 }
 
+/* More than the folder keeps would only have one another's files deleted. */
+static bool can_promise(struct incidents *incidents)
+{
+	const bool live = incidents->context->runtime->live;
+
+	if ((double) incidents->unfinished_count >=
+		    MIN(incidents->settings->count, live ? SAVE_LIMIT : DBL_MAX) ||
+	    (live && !has_room(incidents)))
+		return false;
+	if (!incidents->failed_at)
+		return true;
+	if (clock_monotonic_s() - incidents->failed_at < RETRY_S)
+		return false;
+	incidents->failed_at = clock_monotonic_s();
+	return true;
+}
+
 static char *open_incident(void *self, const struct view *view, const struct record *record)
 {
 	struct incidents *incidents = self;
 
 	if (!incidents->folder || record->kind->clock != ON_TRACE_TIME)
 		return NULL;
+	if (!can_promise(incidents)) {
+		count_drop(incidents);
+		return NULL;
+	}
 
 	struct unfinished *unfinished = g_hash_table_lookup(incidents->by_view, view);
 	char *stem = folder_stem(incidents->folder, record);
@@ -251,12 +286,7 @@ static char *open_incident(void *self, const struct view *view, const struct rec
 		g_hash_table_insert(incidents->by_view, (gpointer) view,
 				    unfinished = g_new0(struct unfinished, 1));
 	g_queue_push_tail(&unfinished->fresh, g_memdup2(&incident, sizeof(incident)));
-	/* The files of the oldest would only be deleted to make room for the rest. */
-	while (unfinished->fresh.length + unfinished->saved.length > incidents->settings->count) {
-		count_drops(incidents, !unfinished->saved.length);
-		free_incident(g_queue_pop_head(unfinished->saved.length ? &unfinished->saved
-									: &unfinished->fresh));
-	}
+	incidents->unfinished_count++;
 	/* A recording can wait, so that its hooks are sure to find the files. */
 	if (!incidents->context->runtime->live && incidents->context->runs_hooks) {
 		save_due(incidents, view, false);
@@ -270,14 +300,21 @@ static size_t backlog(const void *self)
 	return worker_backlog(((const struct incidents *) self)->saver);
 }
 
+static size_t owed(const void *self)
+{
+	return ((const struct incidents *) self)->unwritten;
+}
+
 const struct output_kind incident_output = {
 	.options = { options, .size = sizeof(struct incident_settings) },
 	.size = sizeof(struct incidents),
 	.open = open_incidents,
 	.configure = configure,
 	.close = close_incidents,
+	.acts = true,
 	.name_incident = open_incident,
 	.advance = advance,
 	.session_ending = finish_session,
 	.backlog = backlog,
+	.owed = owed,
 };

@@ -47,9 +47,7 @@ static void write_causes(const struct row *row)
 	const int64_t *steal = row->figures;
 
 	for (enum culprit_kind kind = 0; kind < CULPRIT_KIND_COUNT; kind++)
-		put_with(row, "cause",
-			 kind == CULPRIT_UNKNOWN ? "unknown" : culprit_kind_name(kind),
-			 seconds(steal[kind]));
+		put_with(row, "cause", cause_word(kind), seconds(steal[kind]));
 }
 
 static void write_container_waits(const struct row *row)
@@ -108,18 +106,29 @@ static void write_exits(const struct row *row)
 			put_with(row, "reason", names[i].text, (double) sums[i]);
 }
 
-static void write_switches(const struct row *row)
+static void write_cpus(const struct row *row, bool busy)
 {
-	const GArray *by_cpu = *(GArray *const *) row->figures;
+	const GArray *cpus = *(GArray *const *) row->figures;
 
-	for (guint id = 0; id < by_cpu->len; id++) {
-		const int64_t switches = g_array_index(by_cpu, int64_t, id);
+	for (guint id = 0; id < cpus->len; id++) {
+		const struct cpu_account *account = &g_array_index(cpus, struct cpu_account, id);
 		char cpu[16];
 
 		snprintf(cpu, sizeof(cpu), "%u", id);
-		if (switches)
-			put_with(row, "cpu", cpu, (double) switches);
+		if (account->switches || account->busy)
+			put_with(row, "cpu", cpu,
+				 busy ? seconds(account->busy) : (double) account->switches);
 	}
+}
+
+static void write_switches(const struct row *row)
+{
+	write_cpus(row, false);
+}
+
+static void write_busy(const struct row *row)
+{
+	write_cpus(row, true);
 }
 
 static void write_evictions(const struct row *row)
@@ -154,6 +163,8 @@ static const struct family {
 	  "Time that the vCPU spent in each state." },
 	{ "guest_steal_seconds_total", "counter", IN_GUEST(steal_by_kind), write_causes,
 	  "Steal time of the guest's vCPUs, by what held the CPU." },
+	{ "guest_caused_steal_seconds_total", "counter", IN_GUEST(caused), write_seconds,
+	  "Steal time of other guests while one of this guest's vCPUs had their CPU." },
 	{ "guest_interrupt_seconds_total", "counter", IN_GUEST(base), write_interrupts,
 	  "Time in the host's interrupts while one of the guest's vCPUs had its CPU." },
 	{ "guest_wait_seconds", "histogram", IN_GUEST(base), write_waits,
@@ -165,8 +176,10 @@ static const struct family {
 	{ "container_wait_seconds_total", "counter", IN_CONTAINER(spent.waits),
 	  write_container_waits,
 	  "Time that those threads waited for a CPU, by what kept them from it." },
-	{ "context_switches_total", "counter", IN_SESSION(switches), write_switches,
+	{ "context_switches_total", "counter", IN_SESSION(cpus), write_switches,
 	  "Context switches on the CPU." },
+	{ "cpu_busy_seconds_total", "counter", IN_SESSION(cpus), write_busy,
+	  "Time that the CPU was known to run anything but the idle task." },
 	{ "session_events_total", "counter", IN_SESSION(counts.events), write_count,
 	  "Events read from the session." },
 	{ "session_lost_events_total", "counter", IN_SESSION(counts.lost_events), write_count,

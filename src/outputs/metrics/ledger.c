@@ -25,7 +25,7 @@ struct session_mark {
 	const char *boot;	/* the view's, which may be set until its first event */
 	GHashTable *vcpus;	/* struct vcpu_mark, by tid and the time when it was found */
 	GHashTable *containers; /* struct container_mark, by serial */
-	GArray *switches;
+	GArray *cpus;
 	struct session_counts counts;
 };
 
@@ -42,7 +42,7 @@ static void account_free(gpointer data)
 
 static void session_account_free(gpointer data)
 {
-	g_array_unref(((struct session_account *) data)->switches);
+	g_array_unref(((struct session_account *) data)->cpus);
 	g_tree_unref(((struct session_account *) data)->containers);
 	account_free(data);
 }
@@ -73,7 +73,7 @@ static void session_mark_free(gpointer data)
 
 	g_hash_table_unref(mark->vcpus);
 	g_hash_table_unref(mark->containers);
-	g_array_unref(mark->switches);
+	g_array_unref(mark->cpus);
 	g_free(mark);
 }
 
@@ -159,6 +159,7 @@ static void take_vcpu(struct guest_account *guest, struct vcpu_mark *mark, const
 				       : vcpu->spent[mode]);
 	for (size_t i = 0; i < WAIT_BUCKET_COUNT; i++)
 		take_gain(&guest->waits[i], &taken->waits[i], (int64_t) vcpu->waits[i]);
+	take_gain(&guest->caused, &taken->caused, vcpu->caused);
 	take_gain(&guest->waits_ns, &taken->waits_ns, vcpu->waits_ns);
 	guest->sees_interrupts |= interrupts_are_traced(&host->interrupts);
 	for (size_t i = 0; i < INTERRUPT_KIND_COUNT; i++)
@@ -327,17 +328,19 @@ static void visit_containers(struct ledger *ledger, struct session_mark *owner,
 	}
 }
 
-static void take_switches(struct session_mark *mark, const struct host *host)
+static void take_cpus(struct session_mark *mark, const struct model *model)
 {
-	GArray *switches = mark->account->switches;
+	GArray *accounts = mark->account->cpus;
 
-	g_array_set_size(switches, MAX(switches->len, (guint) host->model.cpu_count));
-	g_array_set_size(mark->switches, (guint) host->model.cpu_count);
-	for (int32_t id = 0; id < host->model.cpu_count; id++)
-		if (host->model.cpus[id])
-			take_gain(&g_array_index(switches, int64_t, id),
-				  &g_array_index(mark->switches, int64_t, id),
-				  (int64_t) host->model.cpus[id]->switches);
+	g_array_set_size(accounts, MAX(accounts->len, (guint) model->cpu_count));
+	g_array_set_size(mark->cpus, (guint) model->cpu_count);
+	for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));) {
+		struct cpu_account *account = &g_array_index(accounts, struct cpu_account, cpu->id);
+		struct cpu_account *taken = &g_array_index(mark->cpus, struct cpu_account, cpu->id);
+
+		take_gain(&account->switches, &taken->switches, (int64_t) cpu->switches);
+		take_gain(&account->busy, &taken->busy, cpu->spent.busy);
+	}
 }
 
 static void take_counts(struct session_counts *account, struct session_counts *taken,
@@ -375,13 +378,13 @@ static struct session_mark *get_mark(struct ledger *ledger, const struct view *v
 	mark->boot = view->boot;
 	mark->vcpus = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vcpu_mark_free);
 	mark->containers = container_marks_new();
-	mark->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
+	mark->cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_account));
 	mark->account = g_tree_lookup(ledger->sessions, labels);
 	if (!mark->account) {
 		mark->account = g_new0(struct session_account, 1);
 		mark->account->base.parts = accounts_new(account_free);
 		mark->account->containers = accounts_new(g_free);
-		mark->account->switches = g_array_new(FALSE, TRUE, sizeof(int64_t));
+		mark->account->cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_account));
 		g_tree_insert(ledger->sessions, g_steal_pointer(&labels), mark->account);
 	}
 	g_hash_table_insert(ledger->marks, (gpointer) view, mark);
@@ -398,7 +401,7 @@ static void visit_session(struct ledger *ledger, const struct view *view, bool l
 	account->history_ns = last ? 0 : MAX(0, host->model.now - host->model.history.start);
 	account->history_bytes = last ? 0 : (int64_t) host->model.history.bytes;
 	take_counts(&account->counts, &mark->counts, host);
-	take_switches(mark, host);
+	take_cpus(mark, &host->model);
 	visit_containers(ledger, mark, view);
 	for (const GList *link = host->vcpus.departed.head; link; link = link->next)
 		visit_vcpu(ledger, mark, view, link->data, true);

@@ -49,6 +49,7 @@ struct vcpu_account {
 struct guest_account {
 	struct account base;
 	int64_t steal_by_kind[CULPRIT_KIND_COUNT];
+	int64_t caused;
 	int64_t interrupts[INTERRUPT_KIND_COUNT];
 	bool sees_interrupts;
 	int64_t waits[WAIT_BUCKET_COUNT], waits_ns;
@@ -60,6 +61,10 @@ struct container_account {
 	struct workload_time spent;
 };
 
+struct cpu_account {
+	int64_t switches, busy;
+};
+
 struct session_counts {
 	int64_t events, lost_events, lost_packets;
 	int64_t evictions[EVICTION_COUNT];
@@ -68,7 +73,7 @@ struct session_counts {
 struct session_account {
 	struct account base;
 	GTree *containers; /* by labels */
-	GArray *switches;  /* int64_t, by CPU */
+	GArray *cpus;	   /* struct cpu_account, by id */
 	struct session_counts counts;
 	int64_t history_ns, history_bytes; /* when it was last seen */
 };

@@ -93,7 +93,7 @@ static char *outage_of(const struct scope *scope)
 	if (scope->view.health->problem)
 		return g_strdup(scope->view.health->problem);
 
-	g_autoptr(GPtrArray) records = scope_list_firing(scope);
+	g_autoptr(GPtrArray) records = scope_list_firing(scope, false);
 
 	for (guint i = 0; i < records->len; i++)
 		if (((const struct record *) records->pdata[i])->evidence.kind == EVIDENCE_OUTAGE)
@@ -151,6 +151,7 @@ static void write_drops(GString *out, const struct counters *counters, const str
 		{ "log", counters->log_drops },
 		{ "alertmanager", counters->alertmanager_drops },
 		{ "incident", counters->incident_drops },
+		{ "journal", counters->journal_drops },
 		{ "alert", counters->alerts_refused },
 		{ "session", counters->sessions_refused },
 		{ "series", ledger->refused },

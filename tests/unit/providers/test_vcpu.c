@@ -93,7 +93,7 @@ static void blame_goes_by_time_held_and_follows_a_migration(void **state)
 	script_switch(host, 45, 1, 21, SWITCH_BLOCKED, 0);
 	script_switch(host, 47, 1, 0, SWITCH_RUNNABLE, 30);
 	script_switch(host, 48, 1, 30, SWITCH_BLOCKED, 11);
-	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(48), &blame);
+	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(48), NULL, &blame);
 	blame_rank(&blame);
 	assert_int_equal(blame.culprits[0].tid, 21);
 	assert_int_equal(blame.by_kind[CULPRIT_OTHER_VM], MS(40));
@@ -120,7 +120,7 @@ static void a_heavy_culprit_is_found_among_many_light_ones(void **state)
 			running = 50;
 		}
 	}
-	blame_waits(&host->sched, script_thread(host, 11), AT(0), host->model.now, &blame);
+	blame_waits(&host->sched, script_thread(host, 11), AT(0), host->model.now, NULL, &blame);
 	blame_rank(&blame);
 	assert_int_equal(blame.culprits[0].tid, 50);
 }
@@ -141,7 +141,7 @@ static void a_guest_is_blamed_after_it_has_gone(void **state)
 	script_switch(host, 40, 0, 21, SWITCH_BLOCKED, 11);
 	assert_null(guests_find(&host->model.guests, 20));
 
-	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(40), &blame);
+	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(40), NULL, &blame);
 	script_time(host, 120000); /* the history forgets what the blame still holds */
 	blame_rank(&blame);
 	assert_int_equal(blame.count, 2);
@@ -166,7 +166,7 @@ static void a_forgotten_threads_time_goes_to_nobody_else(void **state)
 	for (int32_t tid = 20; tid < 30; tid++)
 		script_task(host, tid, EVENT_THREAD_DUMP, tid, tid, "newcomer");
 	assert_null(threads_find(&host->model.threads, 5));
-	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(10), &blame);
+	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(10), NULL, &blame);
 	assert_int_equal(blame.count, 0);
 	assert_int_equal(blame.by_kind[CULPRIT_UNKNOWN], MS(10));
 }

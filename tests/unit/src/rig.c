@@ -8,9 +8,8 @@ static char *name_no_incident(void *rig, const struct view *view, const struct r
 	return NULL;
 }
 
-static void keep_record(void *rig, const struct view *view, const struct record *record)
+static void keep_record(void *rig, const struct record *record)
 {
-	(void) view;
 	json_array_append_new(((struct rig *) rig)->records, render_record(record));
 }
 
@@ -31,8 +30,9 @@ void rig_open(struct rig *rig, const char *const *settings)
 	flags_free(flags);
 	assert_non_null(config);
 	assert_true(monitor_open(&rig->monitor, MONITOR_SILENT, config, &failure));
-	rig->monitor.analysis.alerts.sink =
-		(struct alert_sink){ name_no_incident, keep_record, rig };
+	rig->monitor.analysis.alerts.sink = (struct alert_sink){ .name_incident = name_no_incident,
+								 .deliver = keep_record,
+								 .context = rig };
 	rig->records = json_array();
 	rig->session = session_begin(&rig->monitor.analysis, "host", "session", NULL);
 	rig->host = rig->session->host;

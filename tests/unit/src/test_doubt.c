@@ -134,7 +134,8 @@ static void with_no_migrations_only_an_ended_wait_has_a_culprit(void **state)
 	script_time(rig->host, 2001);
 	assert_string_equal(first_alerts(rig, "rule"), "vcpu_stall");
 	assert_string_equal(first_alerts(rig, "cause"), "null");
-	blame_waits(&rig->host->sched, script_thread(rig->host, VCPU), AT(0), AT(700), &blame);
+	blame_waits(&rig->host->sched, script_thread(rig->host, VCPU), AT(0), AT(700), NULL,
+		    &blame);
 	assert_int_equal(blame.by_kind[CULPRIT_HOST_TASK], MS(50));
 	assert_int_equal(blame.by_kind[CULPRIT_UNKNOWN], MS(500));
 	assert_true(is_blind(rig, "missing_kernel_events", "--session=session sched_migrate_task"));

@@ -22,7 +22,7 @@ static void open_scene(struct scene *scene, const char *setting)
 
 	struct host *host = scene->rig.host;
 
-	host->model.interest.steal_causes = true;
+	host->model.interest.totals = true;
 	tell_cgroup(host, 0, 1, "/", 0);
 	tell_cgroup(host, 0, PARENT, "/tenant", 20);
 	tell_cgroup(host, 0, GUEST, "/tenant/web", 0);

@@ -7,7 +7,7 @@
 
 static size_t firing(const struct rig *rig)
 {
-	g_autoptr(GPtrArray) records = scope_list_firing(&rig->session->scope);
+	g_autoptr(GPtrArray) records = scope_list_firing(&rig->session->scope, false);
 
 	return records->len;
 }

@@ -1,4 +1,4 @@
-#include "src/rules/selector.h"
+#include "src/rules/cgroup_choice.h"
 
 #include <fnmatch.h>
 
@@ -26,7 +26,7 @@ static bool fits_container(const char *glob, const struct cgroup *cgroup)
 		       : !strcmp(cgroup->container + length, ".service");
 }
 
-bool selector_fits(const char *glob, const struct cgroup *cgroup)
+static bool fits_cgroup(const char *glob, const struct cgroup *cgroup)
 {
 	g_autofree char *trimmed = NULL;
 
@@ -43,28 +43,33 @@ bool selector_fits(const char *glob, const struct cgroup *cgroup)
 		fits_container(glob, cgroup));
 }
 
-const struct cgroup *selector_subject(const char *glob, const struct cgroup *cgroup)
+const struct cgroup *cgroup_fitting(const char *glob, const struct cgroup *cgroup)
 {
 	const struct cgroup *workload = cgroup_workload(cgroup);
 
-	if (!workload || selector_fits(glob, workload))
+	if (!workload || fits_cgroup(glob, workload))
 		return workload;
 	for (; cgroup && !cgroup_is_root(cgroup); cgroup = cgroup->parent)
-		if (cgroup != workload && selector_fits(glob, cgroup))
+		if (cgroup != workload && fits_cgroup(glob, cgroup))
 			return cgroup;
 	return NULL;
 }
 
-/* A subject lasts as long as the cgroups in it, whose serials are never used again. */
-const struct cgroup *selector_cached_subject(const char *glob, const struct cgroup *cgroup,
-					     GHashTable *cache)
+const struct cgroup *cgroup_chosen(const struct selector *selector, const struct cgroup *cgroup)
 {
-	gpointer subject = NULL;
+	const struct cgroup *subject = selector->wanted->len ? NULL : cgroup_fitting("*", cgroup);
 
-	if (cgroup && !g_hash_table_lookup_extended(cache, GSIZE_TO_POINTER(cgroup->serial), NULL,
-						    &subject)) {
-		subject = (gpointer) selector_subject(glob, cgroup);
-		g_hash_table_insert(cache, GSIZE_TO_POINTER(cgroup->serial), subject);
-	}
-	return subject;
+	for (guint i = 0; !subject && i < selector->wanted->len; i++)
+		subject = cgroup_fitting(selector->wanted->pdata[i], cgroup);
+	return subject && cgroup_passes(selector, cgroup) ? subject : NULL;
+}
+
+static bool has_fitting(const char *glob, const void *cgroup)
+{
+	return cgroup_fitting(glob, cgroup);
+}
+
+bool cgroup_passes(const struct selector *selector, const struct cgroup *cgroup)
+{
+	return selector_takes_by(selector, has_fitting, cgroup);
 }
