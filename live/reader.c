@@ -22,6 +22,7 @@ struct reader {
 	struct recording recording; /* its directories are NULL if the session is live */
 	struct relay_address relay;
 	GArray *domains; /* struct relay_session */
+	struct rewind rewind;
 
 	struct source *inner; /* the one chosen; NULL until `start` has fired */
 	ev_timer start;
@@ -44,6 +45,8 @@ static void on_attached(void *context)
 {
 	struct reader *reader = context;
 
+	if (reader->native)
+		reader->handovers_left = 0;
 	if (!reader->attached)
 		reader->sink.attached(reader->sink.context);
 	reader->attached = true;
@@ -146,10 +149,10 @@ static void on_disowned(void *context, uint64_t id, const struct boot_id *boot)
 	reader->sink.disowned(reader->sink.context, id, boot);
 }
 
-static void restart(struct reader *reader)
+static void restart(struct reader *reader, double delay)
 {
 	g_clear_pointer(&reader->inner, source_close);
-	ev_timer_set(&reader->start, is_live(reader) ? HANDOVER_DELAY : 0, 0);
+	ev_timer_set(&reader->start, is_live(reader) ? delay : 0, 0);
 	ev_timer_start(reader->loop, &reader->start);
 }
 
@@ -159,9 +162,15 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	struct failure explained;
 
 	reader->source.resumable = reader->inner->resumable;
-	if (end == SOURCE_BUSY && reader->handovers_left) {
+	if (reader->native && is_live(reader) &&
+	    relay_source_has_past(reader->inner, &reader->rewind)) {
+		reader->handovers_left = HANDOVER_TRIES;
+		restart(reader, 0);
+		if (reader->sink.rewound)
+			reader->sink.rewound(reader->sink.context, reader->rewind.until);
+	} else if (end == SOURCE_BUSY && reader->handovers_left) {
 		reader->handovers_left--;
-		restart(reader);
+		restart(reader, HANDOVER_DELAY);
 	} else if (end == SOURCE_FINISHED && reader->missing->len && !reader->time) {
 		failure_set(&explained,
 			    "the trace is damaged: none of its events is there; copy or "
@@ -179,7 +188,7 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 		reader->source.name = "babeltrace";
 		reader->catching_up = reader->time > 0;
 		reader->handovers_left = HANDOVER_TRIES;
-		restart(reader);
+		restart(reader, HANDOVER_DELAY);
 		on_noted(reader, false, explained.message);
 	}
 }
@@ -242,7 +251,7 @@ static void start_live(struct reader *reader, const struct source_sink *sink)
 	if (reader->native)
 		reader->inner = relay_source_open(reader->loop, &reader->relay, domains,
 						  reader->domains->len, &options->calls,
-						  options->from_start, &options->boot, sink);
+						  &reader->rewind, &options->boot, sink);
 	else
 		reader->inner = babeltrace_open_live(reader->loop, &reader->relay, domains,
 						     reader->domains->len, &options->calls, sink);
@@ -261,7 +270,7 @@ static void start(struct ev_loop *loop, ev_timer *timer, int events)
 		on_delivered, on_caught_up,
 		on_noted,     on_ended,
 		reader,	      on_vacant,
-		on_sighted,   reader->sink.disowned ? on_disowned : NULL
+		on_sighted,   .disowned = reader->sink.disowned ? on_disowned : NULL
 	};
 
 	(void) loop, (void) events;
@@ -345,6 +354,9 @@ struct source *reader_open_live(struct ev_loop *loop, const struct relay_address
 	struct reader *reader = reader_new(loop, options, sink);
 
 	reader->relay = *relay;
+	reader->rewind.start = options->from_start   ? START_OLDEST
+			       : options->catches_up ? START_LOOKING
+						     : START_NEWEST;
 	g_array_append_vals(reader->domains, domains, (guint) domain_count);
 	return &reader->source;
 }

@@ -16,6 +16,7 @@ struct reader_options {
 	enum reader_choice choice;
 	struct call_events calls;
 	bool from_start;     /* live: begin at the oldest data. Only the native reader can */
+	bool catches_up;     /* live: or else at the recent past, if there is one. Likewise */
 	struct boot_id boot; /* live: whose domains to keep, if that is known. Likewise */
 };
 

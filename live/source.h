@@ -88,6 +88,8 @@ struct source_sink {
 	void (*sighted)(void *context, int64_t newest);
 	/* One of the parts that it was given turns out to be another boot's, and is let go. */
 	void (*disowned)(void *context, uint64_t part, const struct boot_id *boot);
+	/* Before its first batch: up to that trace time, it delivers what was past when it came. */
+	void (*rewound)(void *context, int64_t until);
 };
 
 /* The first member of each kind of source. Opening one cannot fail, other than through `ended`. */

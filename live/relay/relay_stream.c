@@ -61,6 +61,40 @@ int64_t relay_stream_newest(const struct relay_stream *self)
 					     : relay_stream_horizon(self);
 }
 
+bool relay_stream_may_have_past(const struct relay_stream *self)
+{
+	const struct relay_packet *first = self->packets.head ? self->packets.head->data : NULL;
+
+	return !first || first->index.offset;
+}
+
+double relay_stream_rate(const struct relay_stream *self, int64_t timer)
+{
+	double bytes = 0;
+
+	if (!self->packets.length)
+		return 0;
+	for (const GList *link = self->packets.head; link; link = link->next)
+		bytes +=
+			(double) ((const struct relay_packet *) link->data)->index.content_bits / 8;
+
+	const struct relay_packet *first = self->packets.head->data;
+
+	return bytes / MAX((double) self->horizon - (double) first->index.begin, (double) timer);
+}
+
+bool relay_streams_can_return(const GPtrArray *streams)
+{
+	for (guint i = 0; i < streams->len; i++) {
+		const struct relay_stream *stream = streams->pdata[i];
+
+		if (stream->trace->domain->closed || stream->hung_up ||
+		    stream->cursor != CURSOR_IN_PLACE)
+			return false;
+	}
+	return true;
+}
+
 /* Bytes at the start of the oldest packet's buffer that have been decoded. */
 static size_t spent(const struct relay_stream *self)
 {
@@ -136,6 +170,13 @@ void relay_stream_seek(struct relay_stream *self, bool from_start)
 	self->cursor = from_start && self->place.end ? CURSOR_BEHIND : CURSOR_IN_PLACE;
 	self->stream.wants_first = from_start && !self->had_packet && self->stream.begun;
 	self->hung_up = false;
+}
+
+void relay_stream_skip_to(struct relay_stream *self, uint64_t cycles)
+{
+	self->place.end = cycles;
+	self->cursor = CURSOR_BEHIND;
+	self->stream.wants_first = true;
 }
 
 void relay_stream_abandon(struct relay_stream *self)

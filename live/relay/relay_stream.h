@@ -128,6 +128,9 @@ void relay_stream_cut(struct relay_stream *self);
 /* A new connection has it again, from its oldest packet if `from_start`. */
 void relay_stream_seek(struct relay_stream *self, bool from_start);
 
+/* It is new, at its oldest packet, and is to pass over those that end by then, in cycles. */
+void relay_stream_skip_to(struct relay_stream *self, uint64_t cycles);
+
 /* The relay has it no more: it ends with what it has, and a loss. */
 void relay_stream_abandon(struct relay_stream *self);
 
@@ -145,6 +148,13 @@ int64_t relay_stream_horizon(const struct relay_stream *self);
 
 /* The newest time that it is known to have on the relay, or 0. */
 int64_t relay_stream_newest(const struct relay_stream *self);
+
+/* These two judge by what it has had and not yet decoded. The rate is in bytes for each ns. */
+bool relay_stream_may_have_past(const struct relay_stream *self);
+double relay_stream_rate(const struct relay_stream *self, int64_t timer);
+
+/* Whether a new connection would get them again: the relay attaches no session that is closed. */
+bool relay_streams_can_return(const GPtrArray *streams);
 
 /* Whether it is the inventory, as far as the metadata has shown. */
 static inline bool relay_stream_is_aside(const struct relay_stream *self)

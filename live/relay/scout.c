@@ -16,19 +16,6 @@ static bool has_backlog(const GPtrArray *streams)
 	return false;
 }
 
-/* The relay refuses to attach a session that is closed, so there would be no way back. */
-static bool can_go_ahead(const GPtrArray *streams)
-{
-	for (guint i = 0; i < streams->len; i++) {
-		const struct relay_stream *stream = streams->pdata[i];
-
-		if (stream->trace->domain->closed || stream->hung_up ||
-		    stream->cursor != CURSOR_IN_PLACE)
-			return false;
-	}
-	return true;
-}
-
 static int64_t survey(struct scout *scout, int64_t now, const GPtrArray *streams)
 {
 	struct relay_stream *busy = NULL;
@@ -47,7 +34,7 @@ static int64_t survey(struct scout *scout, int64_t now, const GPtrArray *streams
 			newest = MAX(newest, horizon);
 	}
 	scout->done = newest;
-	if (!newest && busy && can_go_ahead(streams)) {
+	if (!newest && busy && relay_streams_can_return(streams)) {
 		busy->cursor = CURSOR_AHEAD;
 		*scout = (struct scout){ now, .ahead = true };
 	}

@@ -128,6 +128,15 @@ bool relay_source_add_domain(struct source *source, const struct relay_session *
 	return true;
 }
 
+bool relay_source_has_past(const struct source *source, struct rewind *rewind)
+{
+	const struct viewing *viewing = ((const struct relay_source *) source)->viewing;
+
+	if (viewing->has_past)
+		*rewind = viewing->rewind;
+	return viewing->has_past;
+}
+
 static void close_source(struct source *source)
 {
 	struct relay_source *self = (struct relay_source *) source;
@@ -140,7 +149,7 @@ static void close_source(struct source *source)
 
 struct source *relay_source_open(struct ev_loop *loop, const struct relay_address *relay,
 				 const struct relay_session *domains, size_t domain_count,
-				 const struct call_events *calls, bool from_start,
+				 const struct call_events *calls, const struct rewind *rewind,
 				 const struct boot_id *boot, const struct source_sink *sink)
 {
 	static const struct source_operations operations = { .pause = pause_source,
@@ -158,7 +167,8 @@ struct source *relay_source_open(struct ev_loop *loop, const struct relay_addres
 	connect_to_relay(self);
 	self->viewing = viewing_new(title, calls, sink, send_request, self);
 	self->viewing->boot = *boot;
+	self->viewing->rewind = *rewind;
 	for (size_t i = 0; i < domain_count; i++)
-		viewing_attach(self->viewing, &domains[i], from_start);
+		viewing_attach(self->viewing, &domains[i], rewind->start == START_OLDEST);
 	return &self->source;
 }

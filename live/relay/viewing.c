@@ -126,8 +126,12 @@ static void add_stream(struct viewing *self, struct relay_domain *domain,
 		trace->has_metadata = true;
 		ask_metadata(self, trace);
 	} else {
+		struct relay_stream *stream = relay_stream_new(&self->link, trace, announcement);
+
+		if (self->rewind.until && !domain->attached)
+			relay_stream_skip_to(stream, self->rewind.from);
 		binding_name_channel(&trace->trace->info, announcement->name, ID_UNKNOWN);
-		g_ptr_array_add(self->streams, relay_stream_new(&self->link, trace, announcement));
+		g_ptr_array_add(self->streams, stream);
 		trace->stream_count++;
 		domain->open_streams++;
 		self->link.lanes_changed = true;
@@ -337,7 +341,7 @@ static void take_index(struct viewing *self, struct relay_stream *stream,
 	if (stream->ended && !--domain->open_streams)
 		domain->due = 0;
 	if (self->link.longest_skip > SKIP_LIMIT / self->streams->len ||
-	    self->link.skipped_at - self->resumed_at > SKIP_TIME_LIMIT)
+	    (self->resumed_at && self->link.skipped_at - self->resumed_at > SKIP_TIME_LIMIT))
 		give_up_resuming(self, "is too long to find the place in it again");
 	if (stream->regressions >= REGRESSION_LIMIT && !relay_stream_is_aside(stream) &&
 	    time_went_back(self))
@@ -419,7 +423,9 @@ static bool knows_its_streams(const struct viewing *self)
 static void deliver(struct viewing *self)
 {
 	struct event_batch batch;
-	const int64_t newest = scout_look(&self->scout, &self->link, self->streams);
+	const int64_t newest = self->merge.time < self->rewind.until
+				       ? 0
+				       : scout_look(&self->scout, &self->link, self->streams);
 
 	if (newest && self->sink.sighted)
 		self->sink.sighted(self->sink.context, newest);
@@ -536,12 +542,30 @@ static int64_t pump_domains(struct viewing *self)
 	return wake;
 }
 
+static void follow_rewind(struct viewing *self)
+{
+	if (self->rewind.start == START_LOOKING && knows_its_streams(self)) {
+		rewind_look(&self->rewind, &self->link, self->streams, self->stalls.timer);
+		self->has_past = self->rewind.start == START_OLDEST;
+		if (self->has_past)
+			finish(self, SOURCE_BROKEN, "has a past", "it has to be attached anew");
+	} else if (self->paused) {
+		self->rewind.since = 0;
+	} else if (rewind_is_overdue(&self->rewind, &self->link)) {
+		finish(self, SOURCE_BROKEN,
+		       "has too much on the relay to catch up with, so it is joined at its newest",
+		       "limit it with 'lttng enable-channel --tracefile-size --tracefile-count'");
+	}
+}
+
 int64_t viewing_step(struct viewing *self, int64_t now)
 {
+	self->link.now = now;
+	if (!self->over)
+		follow_rewind(self);
 	if (self->over)
 		return INT64_MAX;
-	self->link.now = now;
-	if (!knows_its_streams(self)) {
+	if (!knows_its_streams(self) || self->rewind.start == START_LOOKING) {
 		self->merging = false;
 	} else if (!self->attached) {
 		self->attached = self->merging = true;

@@ -1,6 +1,7 @@
 /* The viewing of a live session, as requests and replies. It has no socket and reads no clock. */
 #pragma once
 
+#include "live/relay/rewind.h"
 #include "live/relay/scout.h"
 #include "live/relay/stall.h"
 
@@ -17,14 +18,16 @@ struct viewing {
 	struct merge merge;
 	struct stall_watch stalls;
 	struct scout scout;
-	struct boot_id boot; /* whose domains it keeps: the first seen, unless the owner sets it */
+	struct rewind rewind; /* the owner may set it, before anything is attached */
+	struct boot_id boot;  /* whose domains it keeps: the first seen, unless the owner sets it */
 	int64_t resumed_at;
 	bool paused; /* by the owner: nothing is delivered */
 	bool attached;
 	bool answered; /* since the last step */
 	bool merging;  /* the last step left some to do */
 
-	bool over; /* then these say why */
+	bool over;     /* then these say why */
+	bool has_past; /* another viewing is to take over, with its `rewind` */
 	enum source_end end;
 	enum metadata_status metadata_status;
 	struct failure failure;

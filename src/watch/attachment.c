@@ -71,13 +71,16 @@ static void open_reader(struct attachment *self, const struct relay_session *ent
 	const struct watch *watch = self->live.watch;
 	const struct source_sink sink = live_session_sink(&self->live);
 	struct reader_options options = watch->analysis->settings->reader;
+	/* What was read once is never read again, so that no alert is repeated. */
+	const bool is_first = !live_session_has_begun(&self->live);
 
 	self->live.rereads = options.choice != READER_BABELTRACE;
 	options.boot = self->live.boot;
-	/* What was read once is never read again, so that no alert is repeated. */
-	options.from_start =
-		!live_session_has_begun(&self->live) &&
-		(options.from_start || (self->options.from_start && self->live.rereads));
+	live_session_set_backlog(&self->live,
+				 is_first && options.from_start && !self->options.from_start);
+	options.from_start = is_first && (options.from_start ||
+					  (self->options.from_start && self->live.rereads));
+	options.catches_up = is_first && !self->live.past_until && !self->options.tracer;
 	self->opened_with = options;
 	self->domain_count = count;
 	memcpy(self->domains, entries, count * sizeof(*entries));

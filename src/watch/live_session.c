@@ -46,6 +46,8 @@ void live_session_wake(struct live_session *live)
 	live->session = session_begin(live->watch->analysis, live->host, live->name, &live->health);
 	live->session->scope.view.reader =
 		live->source && live->was_attached ? live->source->name : NULL;
+	live->session->scope.quiet_until = live->past_until;
+	live->session->scope.late = live->reads_backlog;
 	live->session->host->model.kinds = live->user_event_kinds | live->inventory_kinds;
 	if (live->kernel_count)
 		session_describe(live->session, &live->kernel);
@@ -63,6 +65,7 @@ void live_session_retire(struct live_session *live)
 static void start_over(struct live_session *live, const char *why)
 {
 	log_warning("%s: %s; starting afresh", live->health.url, why);
+	live->past_until = 0;
 	live_session_retire(live);
 	live_session_wake(live);
 }
@@ -179,6 +182,8 @@ static void on_caught_up(void *context)
 	if (now - live->caught_up_at > MAX(NS_PER_S, 2 * live->health.live_timer_ns))
 		live->caught_up_since = now;
 	live->caught_up_at = now;
+	if (live_session_has_begun(live))
+		live_session_set_backlog(live, false);
 	if (!live->session || now - live->caught_up_since < CAUGHT_UP_PROOF_NS)
 		return;
 	if (time_went_back(live))
@@ -192,7 +197,8 @@ static void measure_lag(struct live_session *live)
 	const int64_t lag =
 		(watch_now(live->watch) - live->lag_wall) - (trace_time(live) - live->lag_trace);
 
-	if (!live->lag_wall || !live->lag_trace || live->paused_elsewhere || lag < 0)
+	if (!live->lag_wall || !live->lag_trace || live->paused_elsewhere || lag < 0 ||
+	    trace_time(live) <= live->past_until)
 		clear_lag(live);
 	else
 		live->lag = lag;
@@ -216,6 +222,16 @@ static void on_sighted(void *context, int64_t newest)
 
 	live->lag_wall = watch_now(live->watch);
 	live->lag_trace = newest;
+}
+
+static void on_rewound(void *context, int64_t until)
+{
+	struct live_session *live = context;
+
+	log_verbose("%s: catching up with what the relay holds", live->health.url);
+	live->past_until = until;
+	if (live->session)
+		live->session->scope.quiet_until = until;
 }
 
 static void apply(struct live_session *live, const struct event_batch *batch)
@@ -287,7 +303,7 @@ struct source_sink live_session_sink(struct live_session *live)
 {
 	return (struct source_sink){ on_attached, on_described, on_delivered, on_caught_up,
 				     on_noted,	  on_ended,	live,	      on_vacant,
-				     on_sighted,  on_disowned };
+				     on_sighted,  on_disowned,	on_rewound };
 }
 
 void live_session_open(struct live_session *live, const struct watch *watch,
@@ -329,6 +345,13 @@ void live_session_resume(struct live_session *live)
 int64_t live_session_quiet_ns(const struct live_session *live)
 {
 	return live->caught_up_at - MAX(live->delivered_at, live->caught_up_since);
+}
+
+void live_session_set_backlog(struct live_session *live, bool reads_backlog)
+{
+	live->reads_backlog = reads_backlog;
+	if (live->session)
+		live->session->scope.late = reads_backlog;
 }
 
 void live_session_set_paused_elsewhere(struct live_session *live, bool paused)

@@ -42,6 +42,8 @@ struct live_session {
 	int64_t repeated_until; /* trace time: the new source has only got so far, or 0 */
 	bool rereads;		/* the owner sets it: a new trace can be had from its start */
 	bool missed_start;	/* of such a trace, so the owner has to open another source */
+	int64_t past_until;	/* trace time: a source has gone back to catch up to there; or 0 */
+	bool reads_backlog;
 	int64_t delivered_at;
 	int64_t fresh_at; /* the last delivery that was no backlog: the host was alive then */
 	int64_t lag_wall, lag_trace; /* the two clocks when the source was last not behind */
@@ -69,6 +71,8 @@ void live_session_drop_source(struct live_session *live);
 void live_session_resume(struct live_session *live);
 /* Counts a loss from now until then, in trace time, for what could not be read. */
 void live_session_lose(struct live_session *live, int64_t until);
+/* Has its alerts marked as late, until the source has caught up. */
+void live_session_set_backlog(struct live_session *live, bool reads_backlog);
 void live_session_set_paused_elsewhere(struct live_session *live, bool paused);
 /* Evaluates the rules on its health. */
 void live_session_assess(struct live_session *live);
