@@ -56,7 +56,6 @@ struct publisher {
 	struct worker *worker; /* it has one errand at most */
 	struct failure obstacle;
 	uint64_t id; /* of the session, if `connected` */
-	unsigned sessions;
 	bool connected, closing;
 
 	ev_timer cut, retry;
@@ -216,8 +215,8 @@ static void on_retry(struct ev_loop *loop, ev_timer *timer, int events)
 	g_strlcpy(options->folder, publisher->options.cpu_count ? "kernel" : HOST_STREAM,
 		  sizeof(options->folder));
 	/* In a folder that stays the same, a new trace must not overwrite part of an old one. */
-	if (created && publisher->sessions++)
-		g_snprintf(strchr(options->folder, '\0'), 12, "-%u", publisher->sessions);
+	if (created && publisher->options.earlier++)
+		g_snprintf(strchr(options->folder, '\0'), 12, "-%u", publisher->options.earlier);
 	submit(publisher, run_open, NULL);
 }
 
@@ -328,6 +327,11 @@ struct publisher *publisher_open(struct ev_loop *loop, const struct publisher_op
 bool publisher_needs_operator(const struct publisher *publisher)
 {
 	return !publisher->spool;
+}
+
+unsigned publisher_traces(const struct publisher *publisher)
+{
+	return publisher->options.earlier;
 }
 
 uint64_t publisher_dropped(const struct publisher *publisher)

@@ -27,7 +27,8 @@ struct publisher_options {
 	/* Each of these may be zeroed. */
 	char host[HOST_NAME_SIZE]; /* in place of this machine's name */
 	struct boot_id boot;	   /* and of its boot */
-	int64_t created; /* in s since the epoch: of the LTTng session whose folder it shares */
+	int64_t created;  /* in s since the epoch: of the LTTng session whose folder it shares */
+	unsigned earlier; /* traces that its predecessors have begun in that folder */
 };
 
 /* Called from the loop, never from a publisher_*() function. None may close the publisher. */
@@ -62,6 +63,9 @@ void publisher_hold(struct publisher *publisher, const struct event_batch *batch
 
 /* Whether the latest failure is one that only the operator can mend: a disk limit too small. */
 bool publisher_needs_operator(const struct publisher *publisher);
+
+/* The `earlier` of its successor. */
+unsigned publisher_traces(const struct publisher *publisher);
 
 /* How many events have not reached the relay, and never will. */
 uint64_t publisher_dropped(const struct publisher *publisher);

@@ -43,6 +43,13 @@ static void on_noted(void *context, bool warning, const char *message)
 	self->sink.noted(self->sink.context, warning, message);
 }
 
+static void end_session(struct streamer *self)
+{
+	if (self->publisher)
+		self->options.earlier = publisher_traces(self->publisher);
+	g_clear_pointer(&self->publisher, publisher_close);
+}
+
 /* A session declares its kinds and its clock once, so new ones take a new session. */
 static void on_described(void *context, const struct trace_info *trace)
 {
@@ -53,7 +60,7 @@ static void on_described(void *context, const struct trace_info *trace)
 	self->options.event_kinds = trace->event_kinds;
 	self->options.cpu_count = setting.cpu_count;
 	self->options.clock_offset = setting.clock_offset;
-	publisher_close(self->publisher);
+	end_session(self);
 	self->publisher = publisher_open(self->loop, &self->options, &sink);
 }
 
@@ -72,7 +79,7 @@ static void ignore(void *context)
 static void stop(struct streamer *self)
 {
 	source_close(g_steal_pointer(&self->recorder));
-	g_clear_pointer(&self->publisher, publisher_close);
+	end_session(self);
 }
 
 static void on_ended(void *context, enum source_end end, const struct failure *failure)

@@ -30,6 +30,7 @@
 struct relay_view {
 	struct listing *listing; /* NULL while there is no session */
 	char host[HOST_NAME_SIZE];
+	int64_t created; /* in s since the epoch */
 	bool listed;
 	bool viewed;
 	ev_tstamp answered_at;
@@ -165,6 +166,7 @@ static void tracer_note_session(struct tracer *tracer, const struct tracer_repor
 	daemon_served(&tracer->sessiond);
 	daemon_served(&tracer->relay);
 	g_strlcpy(tracer->view.host, ready->text.message, sizeof(tracer->view.host));
+	tracer->view.created = ready->created;
 	if (plan_has_domain(tracer->options.event_kinds, false))
 		tracer_open_companion(tracer, ready);
 	else
@@ -402,6 +404,11 @@ struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *op
 	if (options->remote)
 		ev_timer_again(loop, &tracer->periodic_dump);
 	return tracer;
+}
+
+int64_t tracer_session_created(const struct tracer *tracer)
+{
+	return tracer->view.created;
 }
 
 bool tracer_needs_operator(const struct tracer *tracer)

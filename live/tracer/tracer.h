@@ -25,6 +25,10 @@ struct tracer;
 struct tracer *tracer_open(struct ev_loop *loop, const struct tracer_options *options,
 			   const struct tracer_sink *sink);
 
+/* During `ready`: in s since the epoch. A session that is to be read with it has to say the same.
+ */
+int64_t tracer_session_created(const struct tracer *tracer);
+
 /* Whether the latest failure is one that only the operator can mend, such as a missing module. */
 bool tracer_needs_operator(const struct tracer *tracer);
 /* Whether it was that LTTng cannot trace this kernel, or not for this user. */

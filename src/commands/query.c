@@ -7,7 +7,6 @@
 #include "src/query/socket.h"
 #include "src/util/times.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 /* A recording is held whole if it fits in this; otherwise up to the time that is asked about. */
@@ -144,12 +143,8 @@ static void print_answer(const struct question *question, const json_t *answer, 
 static bool save_answer(const json_t *answer, const char *path, struct failure *failure)
 {
 	const char *text = json_get_text(answer, "svg", json_get_text(answer, "trace", ""));
-	FILE *file = fopen(path, "we");
-	const bool written = file && fputs(text, file) >= 0;
 
-	return (file && !fclose(file) && written) ||
-	       failure_set(failure, "cannot write %s: %s; give --output another path", path,
-			   strerror(errno));
+	return cli_write(path, text, failure);
 }
 
 /* The watcher's own zone may be another. */

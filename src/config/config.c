@@ -215,7 +215,7 @@ static bool assign(void *config, const char *text, struct failure *failure)
 /* clang-format off */
 static const struct option_row rows[] = {
 	{ { "config", "FILE", "Read settings from this INI file; flags win", 'c' },
-	  FOR_ALL, OPTION_TEXT, .offset = offsetof(struct config, path) },
+	  FOR_ALL | FOR_READING, OPTION_TEXT, .offset = offsetof(struct config, path) },
 	{ { "set", "RULE.KEY=VALUE", "Tune a rule; repeatable", 0 },
 	  FOR_ALL, OPTION_ACTION, .act = assign },
 	{ .uses = 0 },

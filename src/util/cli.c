@@ -3,6 +3,7 @@
 #include "src/util/log.h"
 #include "src/util/text.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,6 +93,18 @@ const char *const *cli_parse(const struct cli_command *command, int argc, char *
 			exit(cli_fail(STATUS_USAGE, &failure));
 	}
 	return (const char *const *) argv + optind;
+}
+
+bool cli_write(const char *path, const char *text, struct failure *failure)
+{
+	FILE *file = path ? fopen(path, "we") : stdout;
+	const bool written = file && fputs(text, file) >= 0 && !ferror(file);
+
+	if ((file && !(path ? fclose(file) : fflush(file)) && written) || (!path && errno == EPIPE))
+		return true;
+	return failure_set(failure, "cannot write %s: %s; %s", path ? path : "to stdout",
+			   strerror(errno),
+			   path ? "give --output another path" : "send it elsewhere");
 }
 
 int cli_fail(enum exit_status status, const struct failure *failure)

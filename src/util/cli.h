@@ -36,5 +36,8 @@ struct cli_command {
 const char *const *cli_parse(const struct cli_command *command, int argc, char **argv,
 			     void *context);
 
+/* Writes an answer to --output's file or, for NULL, to stdout, whose reader may have left. */
+bool cli_write(const char *path, const char *text, struct failure *failure);
+
 /* Logs the message and returns `status`. */
 int cli_fail(enum exit_status status, const struct failure *failure);

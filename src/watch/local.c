@@ -100,9 +100,11 @@ static void open_streamer(struct local *local)
 		.live_timer_us = session->live_timer_us,
 		.disk_limit = session->disk_limit,
 		.is_private = !session->remote,
+		.created = local->created,
 	};
 
 	g_strlcpy(destination.session, session->session, sizeof(destination.session));
+	streamer_close(local->streamer);
 	local->streamer = streamer_open(local->watch->runtime->loop, local->plan.recorder_topics,
 					&destination, &sink);
 }
@@ -114,14 +116,16 @@ static void on_tracer_ready(void *context, const char *host)
 
 	local->tracer_was_ready = true;
 	local->of_tracer.present = false;
+	/* A relay shows a viewer two sessions as one only if they have the same folder. */
+	if (local->plan.uses_recorder && local->created != tracer_session_created(local->tracer)) {
+		local->created = tracer_session_created(local->tracer);
+		open_streamer(local);
+	}
 	if (session->remote) {
 		if (!local->streamer)
 			log_streaming(local, host);
 		return;
 	}
-	/* The kernel's events join the calls on LTTng's relay, which is up only now. */
-	if (local->plan.uses_recorder && !local->streamer)
-		open_streamer(local);
 	local->url.relay = session->control;
 	local->url.relay.port = session->live_port;
 	g_strlcpy(local->url.host, host, sizeof(local->url.host));
@@ -148,6 +152,8 @@ static void on_tracer_failed(void *context, const struct failure *failure)
 		ev_timer_start(local->watch->runtime->loop, &local->fallback);
 		return;
 	}
+	if (local->plan.uses_recorder && local->plan.session.remote && !local->streamer)
+		open_streamer(local);
 	report(local, &local->of_tracer,
 	       !local->tracer_was_ready && is_alone(local) && tracer_needs_operator(local->tracer),
 	       failure);
@@ -174,7 +180,7 @@ static void start(struct local *local, const struct tracer_choice *choice)
 	if (!local_plan_has_relay(plan))
 		local->direct = direct_new(local->watch, plan->session.session,
 					   plan->recorder_topics, on_direct_failed, local);
-	else if (plan->uses_recorder && plan->session.remote)
+	else if (plan->uses_recorder && !local->tracer)
 		open_streamer(local);
 }
 

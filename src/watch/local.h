@@ -20,6 +20,7 @@ struct local {
 	struct tracer *tracer;
 	struct streamer *streamer;
 	struct direct *direct;
+	int64_t created;   /* of the LTTng session that the streamer has joined, or 0 */
 	ev_timer fallback; /* from LTTng to the recorder */
 
 	struct live_url url; /* of its session on a relay; only if `has_url` */

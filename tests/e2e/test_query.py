@@ -118,7 +118,8 @@ def test_a_watcher_answers_from_its_window_whatever_other_clients_do(relay):
     assert b'not a JSON object' in clients[-2].recv(4096)
     question = ['vcpus', '--from', '1798201224.5', '--to', '1798201226']
     assert ask(watcher, *question)['vcpus'] == query(recording('tour'), *question)['vcpus']
-    assert 'outside the window' in run('query', 'usage', '--from=-4s', '--socket', watcher.socket,
+    assert ask(watcher, 'usage', '--from=-4s')['clamped']
+    assert 'outside the window' in run('query', 'usage', '--from=1798201210', '--socket', watcher.socket,
                                        status=1).stderr
     for client in clients:
         client.close()

@@ -1,0 +1,29 @@
+"""A real Alertmanager on loopback."""
+import json
+
+from harness import Process, free_port, scratch_directory, wait_until
+from web import Receiver, fetch
+
+
+class Alertmanager:
+    """It notifies `receiver` of every change at once, in groups of these labels."""
+
+    def __init__(self, group_by='...'):
+        self.port, self.home, self.receiver = free_port(), scratch_directory(), Receiver()
+        self.url = f'http://127.0.0.1:{self.port}'
+        (self.home / 'config.yml').write_text(json.dumps({
+            'route': {'receiver': 'test', 'group_by': [group_by], 'group_wait': '0s', 'group_interval': '1s'},
+            'receivers': [{'name': 'test', 'webhook_configs': [{'url': self.receiver.url}]}]}))
+
+    def start(self):
+        Process('prometheus-alertmanager', f'--config.file={self.home}/config.yml',
+                f'--storage.path={self.home}/data', f'--web.listen-address=127.0.0.1:{self.port}',
+                '--cluster.listen-address=')
+        wait_until(lambda: fetch(self.port, '/-/ready')[0] == 200)
+        return self
+
+    def active(self):
+        return json.loads(fetch(self.port, '/api/v2/alerts')[1])
+
+    def notified(self):
+        return [alert['status'] for post in self.receiver.posts for alert in post.body['alerts']]

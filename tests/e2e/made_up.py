@@ -1,0 +1,85 @@
+"""Kernel traces that no lab could record, in the layout of the `tour` fixture."""
+import collections
+import shutil
+import struct
+
+from harness import recording, scratch_directory
+
+MS, S = 10**6, 10**9
+STATEDUMP, WAKEUP, SWITCH = 3, 12, 14   # the events' ids in that metadata
+IDLE = (b'swapper', 0)
+ORIGIN = 20 * S
+PACKET = 100 * MS
+HEAD = struct.Struct('<20sIQQQQQQQI')
+
+
+class MadeUp:
+    """A thread is (comm, tid), and times are in ns from the start."""
+
+    def __init__(self):
+        self.packets = collections.defaultdict(list)
+        self.running = {}
+
+    def _add(self, cpu, time, id, fields):
+        self.running.setdefault(cpu, IDLE)
+        self.packets[cpu, time // PACKET].append((time, struct.pack('<BIQ', 31, id, ORIGIN + time) + fields))
+
+    def vcpu(self, cpu, pid):
+        """Announces the only vCPU of a guest, and returns it."""
+        comm, tid = b'CPU 0/KVM', pid + 1
+        self._add(cpu, 0, STATEDUMP, struct.pack('<3i16s4iIQ', tid, pid, 1, comm, 0, 0, 0, 5, cpu, 0))
+        return comm, tid
+
+    def wake(self, cpu, time, thread):
+        self._add(cpu, time, WAKEUP, struct.pack('<16s3i', *thread, 20, cpu))
+
+    def run(self, cpu, time, thread, preempts=False):
+        """Call it in each CPU's order of time."""
+        last = self.running.get(cpu, IDLE)
+        self._add(cpu, time, SWITCH, struct.pack('<16s2iq16s2i', *last, 20, not preempts, *thread, 20))
+        self.running[cpu] = thread
+
+    def hog(self, cpu, start, end, thread):
+        """It preempts what runs, and gives way only to a brief worker, which keeps the CPU in sight."""
+        self.run(cpu, start, thread, preempts=True)
+        for time in range(start + PACKET, end, PACKET):
+            self.wake(cpu, time, worker := (b'kworker', 900 + cpu))
+            self.run(cpu, time + 1000, worker, preempts=True)
+            self.run(cpu, time + 2000, thread)
+
+    def save(self, length):
+        model, root = recording('tour') / 'trace' / 'kernel', scratch_directory()
+        (root / 'kernel' / 'index').mkdir(parents=True)
+        shutil.copy(model / 'metadata', root / 'kernel')
+        identity = (model / 'ch_0').read_bytes()[:20]
+        for cpu in self.running:
+            data, index = bytearray(), (model / 'index' / 'ch_0.idx').read_bytes()[:16]
+            for number in range(length // PACKET):
+                events = b''.join(raw for _, raw in sorted(self.packets[cpu, number], key=lambda each: each[0]))
+                bits, begin = 8 * (HEAD.size + len(events)), ORIGIN + number * PACKET
+                index += struct.pack('>9Q', len(data), bits, bits, begin, begin + PACKET, 0, 0, cpu, number)
+                data += HEAD.pack(identity, 0, cpu, begin, begin + PACKET, bits, bits, number, 0, cpu) + events
+            (root / 'kernel' / f'ch_{cpu}').write_bytes(data)
+            (root / 'kernel' / 'index' / f'ch_{cpu}.idx').write_bytes(index)
+        return root
+
+
+def stalls(spans, length, hog=b'backup', cpus=None):
+    """Guest 1000 + 2 * N waits for the hog from spans[N][0] until spans[N][1], or for ever if None.
+
+    Those that share a CPU have to have the same span.
+    """
+    trace, cpus = MadeUp(), cpus or len(spans)
+    for cpu in range(cpus):
+        start, end = spans[cpu]
+        vcpus = [trace.vcpu(cpu, 1000 + 2 * n) for n in range(cpu, len(spans), cpus)]
+        trace.run(cpu, MS, IDLE)
+        trace.wake(cpu, start - MS, (hog, 500 + cpu))
+        trace.hog(cpu, start - MS + 1000, end or length, (hog, 500 + cpu))
+        for place, vcpu in enumerate(vcpus):
+            trace.wake(cpu, start, vcpu)
+            if end:
+                trace.run(cpu, end + 1000 * place, vcpu)
+        if end:
+            trace.run(cpu, end + MS, IDLE)
+    return trace.save(length)

@@ -1,0 +1,148 @@
+"""A restart changes nothing, and whoever heard an alert fire hears it resolve."""
+import json
+import signal
+
+import pytest
+
+from alertmanager import Alertmanager
+from alerts import assert_paired, fired, seconds
+from harness import ask, free_port, run, scratch_directory, wait_until, watch
+from made_up import MS, S, stalls
+
+STALLS_ONLY = ['--set=vcpu_preemption.enabled=no', '--set=context_switch_spike.enabled=no',
+               '--set=source_down.enabled=no', '--set=source_lag.enabled=no']
+
+
+def heard(path):
+    """What a hook has appended, as {id: [state, ...]}."""
+    states = {}
+    for line in path.read_text().splitlines() if path.exists() else []:
+        id, state = line.split()
+        states.setdefault(id, []).append(state)
+    return states
+
+
+def hook(path):
+    return '--exec', f'echo $SCHEDWATCH_ID $SCHEDWATCH_STATE >>{path}'
+
+
+def test_what_is_still_wrong_fires_with_the_same_id_and_what_is_over_does_not(relay):
+    first = watch(relay.url, *STALLS_ONLY)
+    relay.feed(stalls([(S, 2 * S), (3 * S, None)], 8 * S), '--hold=inf')
+    first.wait_for(vm_pid=1000, state='resolved')
+    before = first.wait_for(vm_pid=1002, state='firing')
+    first.stop(signal.SIGKILL)
+
+    second = watch(relay.url, *STALLS_ONLY)
+    after = second.wait_for(vm_pid=1002, state='firing')
+    assert all(after[key] == before[key] for key in ('id', 'since', 'vm', 'vcpu', 'cause'))
+    assert after['culprits'][0]['comm'] == 'backup'
+    assert second.stop() == 0 and not second.find(vm_pid=1000)
+
+
+def test_from_start_marks_old_alerts_as_late(relay):
+    relay.feed(stalls([(S, 2 * S)], 8 * S), '--hold=inf', wait_viewer=False).wait_for_line('^sent')
+    watcher = watch(relay.url, *STALLS_ONLY, '--from-start')
+    resolved = watcher.wait_for(state='resolved')
+    assert watcher.records[0]['late'] and resolved['lasted_ns'] == S
+    assert seconds(resolved['ended']) - seconds(resolved['since']) == pytest.approx(1)
+
+
+@pytest.mark.parametrize('stop', [signal.SIGTERM, signal.SIGKILL])
+def test_a_journal_carries_one_alert_on_and_resolves_one_that_ended_meanwhile(relay, stop):
+    home = scratch_directory()
+    arguments = (relay.url, *STALLS_ONLY, '--state-dir', home, *hook(home / 'heard'))
+    first = watch(*arguments)
+    feeder = relay.feed(stalls([(S, 4 * S), (S, None)], 7 * S), '--hold=inf', '--pace=real')
+    wait_until(lambda: len(heard(home / 'heard')) == 2)
+    first.stop(stop)
+    assert not first.find(state='resolved')
+
+    feeder.wait_for_line('^sent')
+    second = watch(*arguments)
+    ended = second.wait_for(state='resolved')
+    assert ended.has(vm_pid=1000, reason='recovered', lasted_ns=3 * S)
+    assert [alert['id'] for alert in ask(second, 'alerts')['alerts']] == [first.find(vm_pid=1002)[0]['id']]
+    feeder.stop()
+    second.wait_for(state='resolved', vm_pid=1002)
+    assert second.stop() == 0
+    assert_paired(first.records + second.records)
+    assert [states[-2:] for states in heard(home / 'heard').values()] == [['firing', 'resolved']] * 2
+    assert_paired(run('log', '--state-dir', home).records)
+
+
+def test_an_alert_of_a_session_that_is_gone_is_resolved(relay):
+    home = scratch_directory()
+    arguments = (relay.url, *STALLS_ONLY, '--state-dir', home)
+    first = watch(*arguments)
+    feeder = relay.feed(stalls([(S, None)], 3 * S), '--hold=inf')
+    firing = first.wait_for(state='firing')
+    first.stop()
+    feeder.stop()
+    assert watch(*arguments).wait_for(state='resolved').has(id=firing['id'], reason='source_ended')
+
+
+def test_4000_alerts_outlast_sigterm_and_sigkill(relay):
+    count, home, alertmanager = 4000, scratch_directory(), Alertmanager('host').start()
+    arguments = (relay.url, *STALLS_ONLY, '--state-dir', home, '--alertmanager', alertmanager.url,
+                 *hook(home / 'heard'))
+
+    def active():
+        return sorted((alert['annotations']['id'], json.dumps(alert['labels'])) for alert in alertmanager.active())
+
+    def refreshed_after(moment):
+        return all(alert['updatedAt'] > moment for alert in alertmanager.active())
+
+    watcher = watch(*arguments)
+    feeder = relay.feed(stalls([(S, None)] * count, 3 * S, cpus=50), '--hold=inf')
+    wait_until(lambda: len(watcher.records) == count and len(alertmanager.active()) == count)
+    before = active()
+    assert [id for id, _ in before] == sorted(record['id'] for record in watcher.records)
+    for stop in signal.SIGTERM, signal.SIGKILL:
+        watcher.stop(stop)
+        assert not watcher.find(state='resolved')
+        last = max(alert['updatedAt'] for alert in alertmanager.active())
+        watcher = watch(*arguments)
+        watcher.wait_for_log(f'carrying on {count} alerts')
+        wait_until(lambda: refreshed_after(last))
+        wait_until(lambda: (ask(watcher, 'status') or {}).get('firing') == count)
+        assert active() == before and not watcher.records
+
+    feeder.stop()
+    wait_until(lambda: len(watcher.records) == count and not alertmanager.active())
+    wait_until(lambda: [states[-1] for states in heard(home / 'heard').values()] == ['resolved'] * count, 200)
+    assert all(states[0] == 'firing' for states in heard(home / 'heard').values())
+
+
+def test_without_a_journal_a_hook_hears_every_resolution_at_exit(relay):
+    home = scratch_directory()
+    watcher = watch(relay.url, *STALLS_ONLY, '--exec', f'sleep 0.05; {hook(home / "heard")[1]}')
+    relay.feed(stalls([(S, None)] * 400, 3 * S, cpus=8), '--hold=inf')
+    wait_until(lambda: len(heard(home / 'heard')) > 100)
+    assert watcher.stop() == 0
+    assert all(states == ['firing', 'resolved'] for states in heard(home / 'heard').values())
+
+
+def test_a_storm_reads_as_a_few_lines_and_json_has_it_all():
+    trace = stalls([(S, 2 * S)] * 600, 6 * S, cpus=8)
+    assert len(fired(run('analyze', trace, *STALLS_ONLY).records)) == 600
+    text = run('analyze', trace, *STALLS_ONLY, '--format=text')
+    assert len(text.lines) < 40 and 'backup' in text.lines[-1]
+
+
+def test_a_dry_run_only_prints():
+    home = scratch_directory()
+    trace = stalls([(S, S + 604 * MS)], 5 * S)
+    records = run('analyze', trace, *STALLS_ONLY, '--dry-run', *hook(home / 'heard'), '--state-dir', home / 'state',
+                  '--incident-dir', home / 'incidents', '--alertmanager', f'http://127.0.0.1:{free_port()}').records
+    assert '604 ms' in records[1]['summary'] and not records[0].get('incident')
+    assert not list(home.iterdir())
+
+
+def test_only_a_watcher_reads_the_watch_section(relay):
+    home, trace = scratch_directory(), stalls([(S, 2 * S)], 5 * S)
+    (home / 'conf').write_text(f'[watch]\nexec = {hook(home / "heard")[1]}\n')
+    assert run('analyze', trace, '--config', home / 'conf').records and not heard(home / 'heard')
+    watch(relay.url, '--config', home / 'conf')
+    relay.feed(trace)
+    wait_until(lambda: heard(home / 'heard'))
