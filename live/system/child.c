@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -11,6 +13,13 @@
 
 /* In the child, where the parent learns why exec failed. */
 #define REPORT_FD 3
+#define CHILD_STACK_BYTES 65536
+
+struct birth {
+	const struct child_spec *spec;
+	pid_t parent;
+	int report;
+};
 
 static bool arrange_descriptors(const struct child_spec *spec, int report)
 {
@@ -30,8 +39,12 @@ static bool arrange_descriptors(const struct child_spec *spec, int report)
 	return true;
 }
 
-static _Noreturn void become_child(const struct child_spec *spec, pid_t parent, int report)
+/* It borrows the parent's memory until the exec, so it may only make system calls. */
+static int become_child(void *context)
 {
+	const struct birth *birth = context;
+	const struct child_spec *spec = birth->spec;
+	int report = birth->report;
 	sigset_t none;
 
 	for (int number = 1; number < NSIG; number++)
@@ -39,8 +52,8 @@ static _Noreturn void become_child(const struct child_spec *spec, pid_t parent, 
 	sigemptyset(&none);
 	setpgid(0, 0);
 	prctl(PR_SET_PDEATHSIG, spec->death_signal ? spec->death_signal : SIGKILL);
-	if (getppid() != parent)
-		_exit(127);
+	if (getppid() != birth->parent)
+		return 127;
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	if (arrange_descriptors(spec, report)) {
 		report = REPORT_FD;
@@ -50,12 +63,12 @@ static _Noreturn void become_child(const struct child_spec *spec, pid_t parent, 
 
 	const int error = errno;
 
-	_exit(write(report, &error, sizeof(error)) < 0 ? 126 : 127);
+	return write(report, &error, sizeof(error)) < 0 ? 126 : 127;
 }
 
 pid_t child_spawn(const struct child_spec *spec, struct failure *failure)
 {
-	const pid_t parent = getpid();
+	alignas(16) char stack[CHILD_STACK_BYTES];
 	sigset_t all, before;
 	int report[2];
 
@@ -67,11 +80,13 @@ pid_t child_spawn(const struct child_spec *spec, struct failure *failure)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	pid_t pid = fork();
+	/* fork() would take longer the more history there is, and posix_spawn() has no death
+	 * signal. */
+	struct birth birth = { spec, getpid(), report[1] };
+	pid_t pid = clone(become_child, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD,
+			  &birth);
 	int error = errno;
 
-	if (pid == 0)
-		become_child(spec, parent, report[1]);
 	close(report[1]);
 	if (pid > 0 && read(report[0], &error, sizeof(error)) > 0) {
 		waitpid(pid, NULL, 0);

@@ -44,7 +44,7 @@ struct hook {
 	char *command, *name; /* the second is as a recipient */
 	struct hook_queue queue;
 	GQueue running; /* struct hook_run, oldest first */
-	ev_timer overlap;
+	ev_timer overlap, turn;
 	double longest; /* of the runs that ended by themselves, in seconds */
 	uint64_t drops; /* since they were last reported */
 };
@@ -65,8 +65,6 @@ struct hooks {
 	GPtrArray *each; /* also those that a reload removed, until they have finished */
 	bool hurried, hands_over;
 };
-
-static void start_next(struct hook *hook);
 
 static void fail(struct hook *hook, const struct record *record, const char *how)
 {
@@ -110,7 +108,8 @@ static void on_run_end(struct ev_loop *loop, ev_child *child, int events)
 		sign(hook, run->record);
 	hook_queue_done(&hook->queue, run->record);
 	run_free(run);
-	start_next(hook);
+	/* libev reaps until no child is left, so quick runs begun here would starve the loop. */
+	ev_timer_start(loop, &hook->turn);
 }
 
 static void on_run_limit(struct ev_loop *loop, ev_timer *timer, int events)
@@ -239,7 +238,7 @@ static void start_next(struct hook *hook)
 		report_drops(hook);
 }
 
-static void on_overlap(struct ev_loop *loop, ev_timer *timer, int events)
+static void on_turn(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	(void) events;
 	ev_timer_stop(loop, timer);
@@ -265,6 +264,7 @@ static void hook_free(gpointer data)
 	}
 	hook_queue_release(&hook->queue);
 	ev_timer_stop(hook->hooks->runtime->loop, &hook->overlap);
+	ev_timer_stop(hook->hooks->runtime->loop, &hook->turn);
 	g_free(hook->command);
 	g_free(hook->name);
 	g_free(hook);
@@ -295,8 +295,9 @@ static struct hook *get_hook(struct hooks *hooks, const char *command)
 	hook->name = g_strconcat(RECIPIENT_PREFIX, command, NULL);
 	hook->queue = (struct hook_queue){ hooks->runtime->live, on_dropped, .context = hook };
 	hook_queue_init(&hook->queue);
-	ev_timer_init(&hook->overlap, on_overlap, 0, OVERLAP_AFTER_S);
-	hook->overlap.data = hook;
+	ev_timer_init(&hook->overlap, on_turn, 0, OVERLAP_AFTER_S);
+	ev_timer_init(&hook->turn, on_turn, 0, 0);
+	hook->overlap.data = hook->turn.data = hook;
 	g_ptr_array_add(hooks->each, hook);
 	return hook;
 }

@@ -157,6 +157,12 @@ static void on_check(struct ev_loop *loop, ev_timer *timer, int events)
 		report_drops(printer);
 }
 
+static void print_hurry(void *self, bool hands_over)
+{
+	(void) hands_over;
+	tell_storms(self, NULL, true);
+}
+
 static size_t print_owed(const void *self)
 {
 	return is_being_read(self) ? print_backlog(self) : 0;
@@ -264,5 +270,6 @@ const struct output_kind print_output = {
 	.advance = print_advance,
 	.session_ended = print_summary,
 	.backlog = print_backlog,
+	.hurry = print_hurry,
 	.owed = print_owed,
 };

@@ -1,5 +1,6 @@
 """A real Alertmanager on loopback."""
 import json
+import re
 
 from harness import Process, free_port, scratch_directory, wait_until
 from web import Receiver, fetch
@@ -24,6 +25,11 @@ class Alertmanager:
 
     def active(self):
         return json.loads(fetch(self.port, '/api/v2/alerts')[1])
+
+    def received(self, status):
+        """How many alerts have been posted with that status, repeats included."""
+        pattern = rf'^alertmanager_alerts_received_total{{status="{status}",version="v2"}} (.+)'
+        return float(re.search(pattern, fetch(self.port, '/metrics')[1], re.M)[1])
 
     def notified(self):
         return [alert['status'] for post in self.receiver.posts for alert in post.body['alerts']]

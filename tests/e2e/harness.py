@@ -55,12 +55,12 @@ def tidy():
         del cleanups[before:]
 
 
-def wait_until(condition, timeout=TIMEOUT, what=None):
+def wait_until(condition, timeout=TIMEOUT, what=None, period=0.02):
     """Polls until `condition()` is true, and returns its value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f'timed out waiting for {what or condition}'
-        time.sleep(0.02)
+        time.sleep(period)
     return value
 
 

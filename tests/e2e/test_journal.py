@@ -13,7 +13,7 @@ import pytest
 
 from alerts import assert_paired, fired, summary_of, vm_names
 from harness import analyze, expected, recording, run, scratch_directory, wait_until, watch
-from made_up import MS, S, stalls
+from made_up import MS, S, MadeUp, stalls
 
 NASTY = '<img src=x onerror=alert(1)>\'); DROP TABLE alerts;--"&amp;'
 
@@ -58,8 +58,8 @@ def test_the_report_says_where_there_is_room():
     home = scratch_directory()
     analyze(stalls([(S, 9 * S), (S, S + 2 * MS)], 10 * S), '--state-dir', home, '--vm-name=1000=web')
     host, = report(home)['hosts']
-    assert [(cpu['cpu'], round(cpu['busy_percent'])) for cpu in host['busiest_cpus'] + host['idlest_cpus']] == [
-        (0, 80), (1, 0)]
+    (busiest,), (idlest,) = host['busiest_cpus'], host['idlest_cpus']
+    assert (busiest['cpu'], idlest['cpu']) == (0, 1) and busiest['busy_ns'] == pytest.approx(8 * S, abs=100 * MS)
     advice = run('report', '--state-dir', home).lines[1]
     assert all(words in advice for words in ('web on hv1 lost 8.0 s', 'task backup', 'room on its CPU 1'))
 
@@ -155,13 +155,23 @@ def test_alerts_go_on_while_the_disk_is_full(relay):
     wait_until(lambda: sorted(log(home), key=str) == sorted(watcher.records, key=str))
 
 
+def stutter(length):
+    """A guest that waits for 50 ms in every 400."""
+    trace = MadeUp()
+    vcpu = trace.vcpu(0, 1000)
+    for start in range(MS, length - S, 400 * MS):
+        trace.run(0, start, vcpu)
+        trace.run(0, start + 350 * MS, (b'backup', 500), preempts=True)
+    return trace.save(length)
+
+
 def test_a_watcher_killed_at_100_moments_keeps_what_it_printed(relay):
-    trace = recording('steady-chatter') / 'trace'
-    flood = ['--set=run_queue_latency.above=2ms', '--set=run_queue_latency.clear_after=0', '--from-start']
+    trace = stutter(90 * S)
+    flood = ['--set=vcpu_stall.above=20ms', '--set=vcpu_stall.clear_after=0']
 
     def kill_often(lane):
         dice, home, checked = random.Random(lane), scratch_directory(), 0
-        feeder = relay.replay(trace, '--hold=inf', '--loop', host=f'hv{lane}', speed=1)
+        feeder = relay.replay(trace, '--hold=inf', host=f'hv{lane}', speed=1)
         for _ in range(20):
             watcher = watch(feeder.url, '--state-dir', home, *flood)
             time.sleep(dice.uniform(0, 2.5))

@@ -10,7 +10,7 @@ from harness import ask, free_port, run, scratch_directory, wait_until, watch
 from made_up import MS, S, stalls
 
 STALLS_ONLY = ['--set=vcpu_preemption.enabled=no', '--set=context_switch_spike.enabled=no',
-               '--set=source_down.enabled=no', '--set=source_lag.enabled=no']
+               '--set=source_down.enabled=no']
 
 
 def heard(path):
@@ -90,27 +90,25 @@ def test_4000_alerts_outlast_sigterm_and_sigkill(relay):
     def active():
         return sorted((alert['annotations']['id'], json.dumps(alert['labels'])) for alert in alertmanager.active())
 
-    def refreshed_after(moment):
-        return all(alert['updatedAt'] > moment for alert in alertmanager.active())
-
     watcher = watch(*arguments)
     feeder = relay.feed(stalls([(S, None)] * count, 3 * S, cpus=50), '--hold=inf')
-    wait_until(lambda: len(watcher.records) == count and len(alertmanager.active()) == count)
+    wait_until(lambda: len(watcher.records) == count and alertmanager.received('firing') >= count, period=0.5)
     before = active()
     assert [id for id, _ in before] == sorted(record['id'] for record in watcher.records)
     for stop in signal.SIGTERM, signal.SIGKILL:
         watcher.stop(stop)
         assert not watcher.find(state='resolved')
-        last = max(alert['updatedAt'] for alert in alertmanager.active())
+        sent = alertmanager.received('firing')
         watcher = watch(*arguments)
         watcher.wait_for_log(f'carrying on {count} alerts')
-        wait_until(lambda: refreshed_after(last))
-        wait_until(lambda: (ask(watcher, 'status') or {}).get('firing') == count)
-        assert active() == before and not watcher.records
+        wait_until(lambda: alertmanager.received('firing') >= sent + count, period=0.5)
+        wait_until(lambda: [each['firing'] for each in ask(watcher, 'status')['sessions']] == [count])
+        assert active() == before and not watcher.records and not alertmanager.received('resolved')
 
     feeder.stop()
-    wait_until(lambda: len(watcher.records) == count and not alertmanager.active())
-    wait_until(lambda: [states[-1] for states in heard(home / 'heard').values()] == ['resolved'] * count, 200)
+    wait_until(lambda: len(watcher.records) == count and alertmanager.received('resolved') >= count, period=0.5)
+    assert not alertmanager.active()
+    wait_until(lambda: [states[-1] for states in heard(home / 'heard').values()] == ['resolved'] * count, 200, period=0.5)
     assert all(states[0] == 'firing' for states in heard(home / 'heard').values())
 
 
