@@ -7,14 +7,14 @@ from web import Receiver, fetch
 
 
 class Alertmanager:
-    """It notifies `receiver` of every change at once, in groups of these labels."""
+    """It notifies `receiver` of every change at once, unless it is `mute`."""
 
-    def __init__(self, group_by='...'):
+    def __init__(self, mute=False):
         self.port, self.home, self.receiver = free_port(), scratch_directory(), Receiver()
         self.url = f'http://127.0.0.1:{self.port}'
         (self.home / 'config.yml').write_text(json.dumps({
-            'route': {'receiver': 'test', 'group_by': [group_by], 'group_wait': '0s', 'group_interval': '1s'},
-            'receivers': [{'name': 'test', 'webhook_configs': [{'url': self.receiver.url}]}]}))
+            'route': {'receiver': 'test', 'group_by': [] if mute else ['...'], 'group_wait': '0s', 'group_interval': '1s'},
+            'receivers': [{'name': 'test', 'webhook_configs': [{'url': self.receiver.url}] * (not mute)}]}))
 
     def start(self):
         Process('prometheus-alertmanager', f'--config.file={self.home}/config.yml',

@@ -83,7 +83,7 @@ def test_an_alert_of_a_session_that_is_gone_is_resolved(relay):
 
 
 def test_4000_alerts_outlast_sigterm_and_sigkill(relay):
-    count, home, alertmanager = 4000, scratch_directory(), Alertmanager('host').start()
+    count, home, alertmanager = 4000, scratch_directory(), Alertmanager(mute=True).start()
     arguments = (relay.url, *STALLS_ONLY, '--state-dir', home, '--alertmanager', alertmanager.url,
                  *hook(home / 'heard'))
 
@@ -125,7 +125,7 @@ def test_a_storm_reads_as_a_few_lines_and_json_has_it_all():
     trace = stalls([(S, 2 * S)] * 600, 6 * S, cpus=8)
     assert len(fired(run('analyze', trace, *STALLS_ONLY).records)) == 600
     text = run('analyze', trace, *STALLS_ONLY, '--format=text')
-    assert len(text.lines) < 40 and 'backup' in text.lines[-1]
+    assert len(text.lines) < 40 and sum('592 more' in line for line in text.lines) == 2
 
 
 def test_a_dry_run_only_prints():

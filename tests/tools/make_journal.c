@@ -18,7 +18,7 @@
 
 /* Under the size limit, older minutes would have been pruned, so their hours are filed whole. */
 #define HOURS 720
-#define HOURS_BY_THE_MINUTE 84
+#define HOURS_BY_THE_MINUTE 56
 #define START_S INT64_C(1795608000)
 
 static void add_row(struct entry *entry, enum total_kind kind, const char *stem, int number,
