@@ -19,16 +19,20 @@ def rows(path: str) -> list[list[str]]:
 
 
 def count_events(trace: Path) -> dict[str, Any]:
-    switches: Counter[int] = Counter()
+    """A switch that a second channel repeats, for its stack, counts once."""
+    plain: Counter[int] = Counter()
+    stacked: Counter[int] = Counter()
     events = 0
     with subprocess.Popen(['babeltrace2', trace], stdout=subprocess.PIPE) as reader:
         for line in reader.stdout or ():
             events += 1
             if match := SWITCH.search(line):
-                switches[int(match[1])] += 1
+                (stacked if b'callstack_kernel' in line else plain)[int(match[1])] += 1
     if reader.returncode or not events:
         sys.exit(f'babeltrace2 cannot read {trace}; record it again')
-    return {'events': events, 'switches_per_cpu': [switches[cpu] for cpu in sorted(switches)]}
+    switches = plain or stacked
+    return {'events': events - (stacked.total() if plain else 0),
+            'switches_per_cpu': [switches[cpu] for cpu in sorted(switches)]}
 
 
 def accounting(before: list[str], after: list[str]) -> dict[str, Any]:

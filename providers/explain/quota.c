@@ -32,8 +32,9 @@ struct quota {
 
 	/* For one tick. */
 	bool sampled;
-	struct wait long_wait; /* one that a rule may be about to report */
-	GHashTable *threads;   /* NULL unless it is being examined */
+	struct wait long_wait;			     /* one that a rule may be about to report */
+	GHashTable *threads;			     /* NULL unless it is being examined */
+	int64_t sampled_quota_ns, sampled_period_ns; /* the limit at the last sample */
 };
 
 /* A holdup's bid for a gain. */
@@ -66,7 +67,8 @@ static void on_cgroup(void *self, const struct resolved_event *in)
 	if (!cgroup || !cgroup->is_limited || cgroup->quota)
 		return;
 	cgroup->quota = g_new(struct quota, 1);
-	*cgroup->quota = (struct quota){ cgroup_ref(cgroup), model->now, .lanes = g_ptr_array_new() };
+	*cgroup->quota =
+		(struct quota){ cgroup_ref(cgroup), model->now, .lanes = g_ptr_array_new() };
 	g_ptr_array_add(quotas->all, cgroup->quota);
 }
 
@@ -82,10 +84,17 @@ static void on_throttling(void *self, const struct resolved_event *in)
 	if (quota->sampled_at && model->now - quota->sampled_at < SAMPLE_GAP_NS) {
 		const uint64_t gain = total > quota->total ? total - quota->total : 0;
 
-		quota->owed += (int64_t) MIN(gain, (uint64_t) (CPU_LIMIT * SAMPLE_GAP_NS - quota->owed));
+		quota->owed +=
+			(int64_t) MIN(gain, (uint64_t) (CPU_LIMIT * SAMPLE_GAP_NS - quota->owed));
 		quota->throttled_at = gain ? model->now : quota->throttled_at;
 		quota->sampled = true;
+		if (gain) {
+			quota->cgroup->last_quota_ns = quota->sampled_quota_ns;
+			quota->cgroup->last_period_ns = quota->sampled_period_ns;
+		}
 	}
+	quota->sampled_quota_ns = cgroup->quota_ns;
+	quota->sampled_period_ns = cgroup->period_ns;
 	quota->total = total;
 	quota->sampled_at = model->now;
 }
@@ -104,9 +113,10 @@ static struct lane *get_lane(struct quota *quota, int32_t cpu)
 	if ((guint) cpu >= quota->lanes->len)
 		g_ptr_array_set_size(quota->lanes, cpu + 1);
 	if (!quota->lanes->pdata[cpu])
-		quota->lanes->pdata[cpu] = g_memdup2(
-			&(struct lane){ .presumed = g_array_new(FALSE, FALSE, sizeof(struct holdup)) },
-			sizeof(struct lane));
+		quota->lanes->pdata[cpu] =
+			g_memdup2(&(struct lane){ .presumed = g_array_new(FALSE, FALSE,
+									  sizeof(struct holdup)) },
+				  sizeof(struct lane));
 	return quota->lanes->pdata[cpu];
 }
 
@@ -239,7 +249,8 @@ static void find_long_waits(const struct sched *sched)
 
 	for (size_t cursor = 0; waits_next(sched, &cursor, &wait);) {
 		if (wait.to - wait.from <= interest->long_wait &&
-		    (wait.to - wait.from <= interest->long_vcpu_wait || !thread_is_vcpu(wait.thread)))
+		    (wait.to - wait.from <= interest->long_vcpu_wait ||
+		     !thread_is_vcpu(wait.thread)))
 			continue;
 		for (const struct cgroup *up = thread_cgroup(wait.thread); up; up = up->parent)
 			if (up->quota && up->is_limited &&

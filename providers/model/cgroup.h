@@ -46,8 +46,9 @@ struct cgroup {
 
 	bool is_limited;
 	int64_t quota_ns, period_ns; /* its own limit, or else the last that it had; or 0 */
-	struct quota *quota;	     /* explain/quota.c's, or NULL */
-	struct workload_time spent;  /* explain/workload.c's */
+	int64_t last_quota_ns, last_period_ns; /* the same as of its last throttle */
+	struct quota *quota;		       /* explain/quota.c's, or NULL */
+	struct workload_time spent;	       /* explain/workload.c's */
 
 	int64_t told_at;
 	GList link;	   /* in cgroups.listed if `data` is set */

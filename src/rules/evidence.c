@@ -19,6 +19,11 @@ struct named_quota name_quota(GStringChunk *texts, const struct cgroup *cgroup)
 {
 	if (!cgroup)
 		return (struct named_quota){ 0 };
+	/* One that has been raised since is not the one that held anybody back. */
+	if ((double) cgroup->last_quota_ns * (double) cgroup->period_ns <
+	    (double) cgroup->quota_ns * (double) cgroup->last_period_ns)
+		return (struct named_quota){ name_cgroup(texts, cgroup), cgroup->last_quota_ns,
+					     cgroup->last_period_ns };
 	return (struct named_quota){ name_cgroup(texts, cgroup), cgroup->quota_ns,
 				     cgroup->period_ns };
 }

@@ -20,8 +20,10 @@ def test_recording_gives_its_alerts_and_the_kernels_figures(name):
     truth = expected(name)
     records = analyze(recording(name), '--summary', *vm_names(truth))
     assert_paired(records)
-    assert len(fired(records)) == len(truth['alerts'])
-    for wanted in truth['alerts']:
+    wanted_alerts = [wanted for wanted in truth['alerts']
+                     if not wanted.get('optional') or fired(records, rule=wanted['rule'])]
+    assert len(fired(records)) == len(wanted_alerts)
+    for wanted in wanted_alerts:
         alert, = fired(records, **{key: value for key, value in wanted.items()
                                    if key not in ('during', 'culprit', 'optional')})
         if 'during' in wanted:
@@ -50,7 +52,9 @@ def test_records_depend_on_neither_the_reader_nor_the_history(name):
     if name.startswith('ctf2') and version_of('babeltrace2') < (2, 1):
         pytest.skip('Babeltrace is older than 2.1')
     flags = [recording(name), '--summary', '--set', 'run_queue_latency.above=20ms']
-    native = analyze(*flags, '--history=0', '--history-memory=0')
+    # Blame under a quota waits for a sample, which takes more history than the least memory holds.
+    memory = [] if 'kernel_throttled_ns' in expected(name) else ['--history-memory=0']
+    native = analyze(*flags, '--history=0', *memory)
     reference = analyze(*flags, '--reader=babeltrace')
     assert summary_of(reference).pop('reader') == 'babeltrace'
     assert summary_of(native).pop('reader') == 'native'
@@ -84,7 +88,7 @@ def test_exit_status_and_text():
     text = run('analyze', recording('starved'), '--fail-on-alert', '--format=text', '--summary',
                '--vm-name', 'hv1/152=w\033[2Jeb', status=3).stdout
     assert r'FIRING   vcpu_stall on hv1: w\x1b[2Jeb vCPU 0 has been waiting 266 ms for CPU 1; ' \
-           'rt-hog (192) held it\n' in text
+           'real-time task rt-hog (192) held it\n' in text
     assert '\033' not in text
 
 

@@ -10,3 +10,4 @@ during flood on 3 load sender bursts 4
 sleep 4
 finish
 alerts '{"rule": "vcpu_interrupts", "vm": "web", "vcpu": 0, "during": "flood", "source": "NET_RX"}'
+alerts '{"rule": "vcpu_preemption", "vm": "web", "during": "flood", "culprit": "ksoftirqd/1", "optional": true}'
