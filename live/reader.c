@@ -293,6 +293,11 @@ static double progress_of(const struct source *source)
 	return source_progress(((const struct reader *) source)->inner);
 }
 
+static double round_trip_of(const struct source *source)
+{
+	return source_round_trip(((const struct reader *) source)->inner);
+}
+
 static void resume_reader(struct source *source)
 {
 	struct reader *reader = (struct reader *) source;
@@ -315,7 +320,7 @@ static void close_reader(struct source *source)
 }
 
 static const struct source_operations operations = { pause_reader, progress_of, close_reader,
-						     resume_reader };
+						     resume_reader, round_trip_of };
 
 static struct reader *reader_new(struct ev_loop *loop, const struct reader_options *options,
 				 const struct source_sink *sink)

@@ -106,6 +106,7 @@ struct source_operations {
 	double (*progress)(const struct source *source);
 	void (*close)(struct source *source);
 	void (*resume)(struct source *source);
+	double (*round_trip)(const struct source *source);
 };
 
 /* Holds back further batches, if it can. May be called from `delivered`. */
@@ -119,6 +120,13 @@ static inline void source_pause(struct source *source, bool paused)
 static inline double source_progress(const struct source *source)
 {
 	return source && source->operations->progress ? source->operations->progress(source) : 0;
+}
+
+/* How far away what it reads is, in seconds; 0 if that is not known. */
+static inline double source_round_trip(const struct source *source)
+{
+	return source && source->operations->round_trip ? source->operations->round_trip(source)
+							: 0;
 }
 
 /* Has a resumable source go on where it stopped. What it cannot get any more is a loss. */

@@ -171,6 +171,7 @@ static void on_departure(void *self, const struct transition *change)
 	guests_leave(&vcpus->sched->model->guests, vcpu->thread, vcpu->departed_at);
 	detach(vcpus, vcpu);
 	g_queue_push_tail_link(&vcpus->departed, &vcpu->link);
+	vcpus->departures++;
 	if (vcpus->departed.length > DEPARTED_VCPU_LIMIT)
 		destroy(vcpus, g_queue_pop_head_link(&vcpus->departed)->data);
 }

@@ -90,6 +90,7 @@ struct vcpus {
 	const struct sched *sched;
 	GQueue present, departed; /* oldest first */
 	GQueue active;		  /* those that are waiting, or did in the last second */
+	uint64_t departures;	  /* ever */
 	uint64_t refused;	  /* times a vCPU was not tracked because of VCPU_LIMIT */
 	struct takers takers;	  /* from explain/steal.c */
 };

@@ -137,6 +137,11 @@ bool relay_source_has_past(const struct source *source, struct rewind *rewind)
 	return viewing->has_past;
 }
 
+static double round_trip_of(const struct source *source)
+{
+	return connection_round_trip(((const struct relay_source *) source)->connection);
+}
+
 static void close_source(struct source *source)
 {
 	struct relay_source *self = (struct relay_source *) source;
@@ -153,6 +158,7 @@ struct source *relay_source_open(struct ev_loop *loop, const struct relay_addres
 				 const struct boot_id *boot, const struct source_sink *sink)
 {
 	static const struct source_operations operations = { .pause = pause_source,
+							     .round_trip = round_trip_of,
 							     .close = close_source,
 							     .resume = resume };
 	struct relay_source *self = g_new0(struct relay_source, 1);

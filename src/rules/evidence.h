@@ -146,6 +146,7 @@ struct evidence {
 		struct {
 			const char *url;
 			const char *problem; /* NULL if it is only silent */
+			int64_t round_trip;  /* if it is long enough to explain a lag; or 0 */
 		} source;
 	};
 };

@@ -11,7 +11,7 @@ struct health {
 	const char *problem; /* why it is down, or NULL */
 	bool flowing;	     /* known to work; it may be neither down nor that */
 	int64_t silent_ns, live_timer_ns;
-	int64_t lag_ns;
+	int64_t lag_ns, round_trip_ns;
 };
 
 /* Where names come from that no trace holds. */

@@ -58,6 +58,7 @@ class FaultyRelay:
         self.cuts = []
         self.served = self.metadata_sent = 0
         self.closed = False
+        self.distance = 0       # seconds before each reply
         self.server = socket.create_server(('127.0.0.1', 0))
         self.url = f'net://127.0.0.1:{self.server.getsockname()[1]}'
         cleanups.extend([self.server.close, lambda: self.server.shutdown(socket.SHUT_RDWR)])
@@ -81,6 +82,7 @@ class FaultyRelay:
                         stream.oldest = min(stream.position + overtaken, len(stream.packets) - 1)
                     peer.sendall(reply[:int(share * len(reply))])
                     return
+                time.sleep(self.distance)
                 peer.sendall(reply)
 
     def _attach(self):

@@ -1,6 +1,7 @@
 """--listen, against a real Prometheus and promtool."""
 import json
 import re
+import select
 import shutil
 import signal
 import socket
@@ -160,19 +161,20 @@ def test_health_follows_the_relay(relay):
     wait_until(lambda: fetch(watcher.port, '/healthz')[0] == 200)
 
 
-def test_server_is_private_and_read_only_and_recovers_from_a_crowd(relay):
+def test_server_is_private_and_read_only_and_makes_room_in_a_crowd(relay):
     watcher = watch(relay.url)
     assert f'0100007F:{watcher.port:04X} 00000000:0000 0A' in open('/proc/net/tcp').read()
     assert fetch(watcher.port, '/other')[0] == 404
     assert fetch(watcher.port, '/metrics', 'POST')[0] == 405
     assert fetch(watcher.port, '/metrics', 'HEAD') == (200, '')
-    crowd = [socket.create_connection(('127.0.0.1', watcher.port)) for _ in range(100)]
+    crowd = [socket.create_connection(('127.0.0.1', watcher.port)) for _ in range(200)]
     crowd[0].sendall(b'\xff not HTTP\r\n\r\n')
     relay.feed(recording('starved') / 'trace')
     watcher.wait_for(rule='vcpu_stall')
+    assert fetch(watcher.port, '/healthz')[0] == 200
+    assert crowd[1].recv(1) == b'' and not select.select(crowd[-1:], [], [], 0)[0]
     for client in crowd:
         client.close()
-    assert fetch(watcher.port, '/healthz')[0] == 200
 
 
 def test_reload_moves_the_port_and_keeps_the_counters(relay):

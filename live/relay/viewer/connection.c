@@ -42,6 +42,8 @@ struct connection {
 	ev_timer attempt; /* moves on to the next address, if one remains */
 	ev_timer patience;
 	ev_tstamp patience_s, last_heard;
+	bool was_idle; /* at `last_heard`, so that the next reply takes one round trip */
+	ev_tstamp round_trip;
 
 	GArray *requests; /* struct viewer_request: the answered, those in flight, then the rest */
 	guint answered, sent;
@@ -191,8 +193,10 @@ static void encode_requests(struct connection *self)
 {
 	uint8_t bytes[VIEWER_REQUEST_SIZE];
 
-	if (self->sent == self->answered)
+	if (self->sent == self->answered) {
 		self->last_heard = ev_now(self->loop);
+		self->was_idle = true;
+	}
 	/* What follows the greeting waits, in case this is some other service. */
 	while (self->sent < (self->greeted ? self->requests->len : 1) &&
 	       self->sent - self->answered < FLIGHT_REQUEST_LIMIT &&
@@ -277,6 +281,10 @@ static void receive(struct connection *self)
 		return;
 	}
 	self->input_length += (size_t) size;
+	if (self->was_idle &&
+	    (!self->greeted || ev_now(self->loop) - self->last_heard < self->round_trip))
+		self->round_trip = ev_now(self->loop) - self->last_heard;
+	self->was_idle = false;
 	self->last_heard = ev_now(self->loop);
 	if (!take_replies(self)) {
 		fail(self, "does not answer as a relay does", NULL, remedy_for_bad_answer(self));
@@ -376,4 +384,9 @@ void connection_close(struct connection *self)
 void connection_send(struct connection *self, const struct viewer_request *request)
 {
 	g_array_append_vals(self->requests, request, 1);
+}
+
+double connection_round_trip(const struct connection *self)
+{
+	return self ? self->round_trip : 0;
 }

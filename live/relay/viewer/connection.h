@@ -27,3 +27,6 @@ void connection_close(struct connection *self);
 /* Queues a request, at any time. It leaves with the next flush, or with the greeting. */
 void connection_send(struct connection *self, const struct viewer_request *request);
 void connection_flush(struct connection *self);
+
+/* The shortest so far, in seconds; 0 if there was none. Accepts NULL. */
+double connection_round_trip(const struct connection *self);

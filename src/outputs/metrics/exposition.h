@@ -11,7 +11,7 @@ void exposition_family(GString *out, const char *name, const char *type, const c
 /* `labels` comes from exposition_labels(), or is empty. */
 void exposition_sample(GString *out, const char *name, const char *labels, double value);
 
-/* A sample with one label more. */
+/* A sample with one label more, whose text is the program's own. */
 void exposition_sample_with(GString *out, const char *name, const char *labels, const char *key,
 			    const char *text, double value);
 

@@ -4,11 +4,17 @@
 
 #include <stdio.h>
 
+/* Of the buckets of waits. */
+struct bounds {
+	char texts[WAIT_BUCKET_COUNT][G_ASCII_DTOSTR_BUF_SIZE];
+};
+
 /* Where one account's samples of one family go. */
 struct row {
 	GString *out;
 	const char *name, *labels;
 	const void *figures; /* the member of the account that the family shows */
+	const struct bounds *bounds;
 };
 
 static double seconds(int64_t ns)
@@ -73,13 +79,9 @@ static void write_waits(const struct row *row)
 	int64_t count = 0;
 
 	for (size_t i = 0; i < WAIT_BUCKET_COUNT; i++) {
-		char bound[G_ASCII_DTOSTR_BUF_SIZE] = "+Inf";
-
-		if (i < WAIT_BUCKET_COUNT - 1)
-			g_ascii_formatd(bound, sizeof(bound), "%g", seconds(vcpu_wait_bounds[i]));
 		count += guest->waits[i];
 		exposition_sample_with(row->out, "guest_wait_seconds_bucket", row->labels, "le",
-				       bound, (double) count);
+				       row->bounds->texts[i], (double) count);
 	}
 	exposition_sample(row->out, "guest_wait_seconds_sum", row->labels,
 			  seconds(guest->waits_ns));
@@ -194,32 +196,22 @@ static const struct family {
 	  "Memory that the history window holds." },
 };
 
-/* `accounts` are of `level`. Descends to those of the family's own. */
-static void write_accounts(GString *out, const struct family *family, GTree *accounts,
-			   enum account_level level)
+void page_host_metrics(GString *out, const struct statement *statement)
 {
-	for (GTreeNode *node = g_tree_node_first(accounts); node; node = g_tree_node_next(node)) {
-		const void *account = g_tree_node_value(node);
+	struct bounds bounds = { .texts[WAIT_BUCKET_COUNT - 1] = "+Inf" };
 
-		if (level == family->level)
-			family->write(&(struct row){ out, family->name, g_tree_node_key(node),
-						     (const char *) account + family->offset });
-		else if (family->level == OF_CONTAINER)
-			write_accounts(out, family,
-				       ((const struct session_account *) account)->containers,
-				       OF_CONTAINER);
-		else
-			write_accounts(out, family, ((const struct account *) account)->parts,
-				       level + 1);
-	}
-}
-
-void page_host_metrics(GString *out, const struct ledger *ledger)
-{
+	for (size_t i = 0; i < WAIT_BUCKET_COUNT - 1; i++)
+		g_ascii_formatd(bounds.texts[i], sizeof(bounds.texts[i]), "%g",
+				seconds(vcpu_wait_bounds[i]));
 	for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
 		const struct family *family = &families[i];
+		GArray *accounts = statement->accounts[family->level];
+		const size_t size = g_array_get_element_size(accounts);
 
 		exposition_family(out, family->name, family->type, family->help);
-		write_accounts(out, family, ledger->sessions, OF_SESSION);
+		for (guint at = 0; at < accounts->len; at++)
+			family->write(&(struct row){
+				out, family->name, statement->labels[family->level]->pdata[at],
+				accounts->data + at * size + family->offset, &bounds });
 	}
 }

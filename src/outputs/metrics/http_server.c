@@ -8,7 +8,9 @@
 /* A connection carries one request, and has this long for it and its answer. */
 #define EXCHANGE_LIMIT_S 10.0
 #define REQUEST_BYTES_LIMIT (32 << 10)
-#define CONNECTION_LIMIT 64 /* further clients wait their turn */
+#define CONNECTION_LIMIT 128
+/* At that limit the oldest has only this long, so that /healthz gets its turn. */
+#define CROWDED_EXCHANGE_LIMIT_S 0.25
 
 struct http_server {
 	struct ev_loop *loop;
@@ -17,6 +19,7 @@ struct http_server {
 	struct MHD_Daemon *daemon;
 	ev_io ready;
 	ev_timer due;
+	GQueue clients; /* oldest first */
 	bool client_left;
 };
 
@@ -24,8 +27,10 @@ typedef struct addrinfo addrinfo;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(addrinfo, freeaddrinfo)
 
 struct client {
-	int socket;
+	struct MHD_Connection *connection;
+	ev_tstamp came_at;
 	ev_timer deadline;
+	bool waits, has_waited;
 };
 
 static bool parse_address(const char *text, struct addrinfo **found, struct failure *failure)
@@ -83,8 +88,18 @@ static int open_socket(const char *text, struct failure *failure)
 /* The library's own time-out starts again at each byte, so a trickle would never meet it. */
 static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events)
 {
+	struct MHD_Connection *connection = ((const struct client *) timer->data)->connection;
+
 	(void) loop, (void) events;
-	shutdown(((const struct client *) timer->data)->socket, SHUT_RDWR);
+	shutdown(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+		 SHUT_RDWR);
+}
+
+static void allow(const struct http_server *server, struct client *client, double seconds)
+{
+	ev_timer_stop(server->loop, &client->deadline);
+	ev_timer_set(&client->deadline, client->came_at + seconds - ev_now(server->loop), 0);
+	ev_timer_start(server->loop, &client->deadline);
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
@@ -95,16 +110,45 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 
 	if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
 		ev_timer_stop(server->loop, &client->deadline);
+		g_queue_remove(&server->clients, client);
 		g_free(client);
 		server->client_left = true;
 		return;
 	}
 	*slot = client = g_new0(struct client, 1);
-	client->socket =
-		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-	ev_timer_init(&client->deadline, on_deadline, 0, EXCHANGE_LIMIT_S);
+	client->connection = connection;
+	client->came_at = ev_now(server->loop);
+	ev_init(&client->deadline, on_deadline);
 	client->deadline.data = client;
-	ev_timer_again(server->loop, &client->deadline);
+	allow(server, client, EXCHANGE_LIMIT_S);
+	g_queue_push_tail(&server->clients, client);
+	if (server->clients.length == CONNECTION_LIMIT)
+		allow(server, server->clients.head->data, CROWDED_EXCHANGE_LIMIT_S);
+}
+
+static void release_body(void *body)
+{
+	g_bytes_unref(body);
+}
+
+/* Takes the body over. Clients of one page share its bytes. */
+static enum MHD_Result send_reply(struct MHD_Connection *connection, const struct http_reply *reply)
+{
+	struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
+		g_bytes_get_size(reply->body), (void *) g_bytes_get_data(reply->body, NULL),
+		release_body, reply->body);
+
+	if (!response) {
+		g_bytes_unref(reply->body);
+		return MHD_NO;
+	}
+	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply->type);
+	MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+
+	const enum MHD_Result result = MHD_queue_response(connection, reply->status, response);
+
+	MHD_destroy_response(response);
+	return result;
 }
 
 /* Answering before the request's body has been read also closes the connection afterwards. */
@@ -116,27 +160,22 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	const bool reads =
 		!strcmp(method, MHD_HTTP_METHOD_GET) || !strcmp(method, MHD_HTTP_METHOD_HEAD);
 	const struct http_server *server = context;
-	g_autoptr(GString) body = g_string_new(NULL);
-	struct http_reply reply = { MHD_HTTP_OK, "text/plain; charset=utf-8", body };
-
-	if (reads)
-		server->handler(server->context, path, &reply);
-	else
-		reply.status = MHD_HTTP_METHOD_NOT_ALLOWED;
-
-	struct MHD_Response *response =
-		MHD_create_response_from_buffer(body->len, body->str, MHD_RESPMEM_MUST_COPY);
+	struct client *client =
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+			->socket_context;
+	struct http_reply reply = { MHD_HTTP_OK, "text/plain; charset=utf-8", NULL };
 
 	(void) version, (void) upload, (void) upload_size, (void) request;
-	if (!response)
-		return MHD_NO;
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply.type);
-	MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-
-	const enum MHD_Result result = MHD_queue_response(connection, reply.status, response);
-
-	MHD_destroy_response(response);
-	return result;
+	if (reads)
+		server->handler(server->context, path, client->has_waited, &reply);
+	else
+		reply = (struct http_reply){ MHD_HTTP_METHOD_NOT_ALLOWED, reply.type,
+					     g_bytes_new(NULL, 0) };
+	if (reply.body)
+		return send_reply(connection, &reply);
+	client->waits = client->has_waited = true;
+	MHD_suspend_connection(connection);
+	return MHD_YES;
 }
 
 /* A daemon that was full looks at its listening socket again only in the run after a close. */
@@ -178,7 +217,7 @@ struct http_server *http_server_open(struct ev_loop *loop, const char *address,
 	*server = (struct http_server){ loop, handler, .context = context };
 	/* clang-format off */
 	server->daemon = MHD_start_daemon(
-		MHD_USE_EPOLL, 0, NULL, NULL, on_request, server,
+		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
 		MHD_OPTION_LISTEN_SOCKET, fd,
 		MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
 		MHD_OPTION_CONNECTION_LIMIT, (unsigned) CONNECTION_LIMIT,
@@ -202,8 +241,26 @@ struct http_server *http_server_open(struct ev_loop *loop, const char *address,
 	return server;
 }
 
+static void resume_clients(const struct http_server *server)
+{
+	for (const GList *link = server->clients.head; link; link = link->next) {
+		struct client *client = link->data;
+
+		if (client->waits)
+			MHD_resume_connection(client->connection);
+		client->waits = false;
+	}
+}
+
+void http_server_retry(struct http_server *server)
+{
+	resume_clients(server);
+	run_daemon(server);
+}
+
 void http_server_close(struct http_server *server)
 {
+	resume_clients(server);
 	ev_io_stop(server->loop, &server->ready);
 	ev_timer_stop(server->loop, &server->due);
 	MHD_stop_daemon(server->daemon);

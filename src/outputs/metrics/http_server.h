@@ -12,11 +12,12 @@ bool http_address_check(const char *text, struct failure *failure);
 struct http_reply {
 	unsigned status;  /* 200 unless it is changed */
 	const char *type; /* plain text unless it is changed */
-	GString *body;
+	GBytes *body;	  /* a reference, for the server */
 };
 
-/* Answers a GET or a HEAD. */
-typedef void http_handler(void *context, const char *path, struct http_reply *reply);
+/* Answers a GET or a HEAD. With no body, it is asked again at http_server_retry(). */
+typedef void http_handler(void *context, const char *path, bool has_waited,
+			  struct http_reply *reply);
 
 struct http_server;
 
@@ -24,3 +25,5 @@ struct http_server;
 struct http_server *http_server_open(struct ev_loop *loop, const char *address,
 				     http_handler *handler, void *context, struct failure *failure);
 void http_server_close(struct http_server *server);
+
+void http_server_retry(struct http_server *server);

@@ -4,11 +4,21 @@
 
 #include <inttypes.h>
 
+/* The lines of an account, without a guest's exits, and what each has besides its labels. */
+#define GUEST_LINES 20
+#define VCPU_LINES 9
+#define LINE_BYTES 72
+
 /* How much of one vCPU has been taken, and into which accounts. */
 struct vcpu_mark {
-	bool visited;
-	bool closed; /* it has departed or was refused, and its accounts may be gone */
-	char *guest_labels, *labels;
+	int64_t found_at, tid; /* the key */
+	bool visited, summed;
+	/* All NULL until it has accounts. They are kept for as long as it pays in. */
+	struct guest_account *guest;
+	struct vcpu_account *account;
+	const char *guest_labels, *labels;
+	char *name, *uuid; /* with `index`, what those were made of */
+	int32_t index;
 	struct {
 		struct vcpu_account vcpu;
 		struct guest_account guest;
@@ -23,8 +33,9 @@ struct container_mark {
 struct session_mark {
 	struct session_account *account;
 	const char *boot;	/* the view's, which may be set until its first event */
-	GHashTable *vcpus;	/* struct vcpu_mark, by tid and the time when it was found */
+	GHashTable *vcpus;	/* struct vcpu_mark */
 	GHashTable *containers; /* struct container_mark, by serial */
+	uint64_t departures;
 	GArray *cpus;
 	struct session_counts counts;
 };
@@ -51,9 +62,19 @@ static void vcpu_mark_free(gpointer data)
 {
 	struct vcpu_mark *mark = data;
 
-	g_free(mark->guest_labels);
-	g_free(mark->labels);
+	g_free(mark->name);
+	g_free(mark->uuid);
 	g_free(mark);
+}
+
+static guint hash_vcpu_mark(gconstpointer mark)
+{
+	return (guint) ((const struct vcpu_mark *) mark)->tid;
+}
+
+static gboolean same_vcpu_mark(gconstpointer a, gconstpointer b)
+{
+	return !memcmp(a, b, offsetof(struct vcpu_mark, visited));
 }
 
 static void container_mark_free(gpointer data)
@@ -145,14 +166,14 @@ static void take_steal(struct guest_account *guest, struct vcpu_account *account
 	take_gain(&account->steal, &mark->taken.vcpu.steal, MAX(settled, final_steal));
 }
 
-static void take_vcpu(struct guest_account *guest, struct vcpu_mark *mark, const struct host *host,
-		      const struct vcpu *vcpu)
+static void take_vcpu(struct vcpu_mark *mark, const struct host *host, const struct vcpu *vcpu,
+		      bool last)
 {
-	struct vcpu_account *account = g_tree_lookup(guest->base.parts, mark->labels);
+	struct guest_account *guest = mark->guest;
+	struct vcpu_account *account = mark->account;
 	struct guest_account *taken = &mark->taken.guest;
 
-	take_steal(guest, account, mark, vcpu,
-		   mark->closed ? vcpu_totals(&host->vcpus, vcpu).steal_ns : 0);
+	take_steal(guest, account, mark, vcpu, last ? vcpu_totals(&host->vcpus, vcpu).steal_ns : 0);
 	for (enum vcpu_mode mode = 0; mode < VCPU_MODE_COUNT; mode++)
 		take_gain(&account->modes[mode], &mark->taken.vcpu.modes[mode],
 			  vcpu->thread ? vcpu_mode_total(&host->vcpus, vcpu, mode)
@@ -168,102 +189,133 @@ static void take_vcpu(struct guest_account *guest, struct vcpu_mark *mark, const
 	take_exits(&guest->exits, &taken->exits, &vcpu->exits);
 }
 
+static size_t bytes_of(size_t lines, const char *labels)
+{
+	return lines * (strlen(labels) + LINE_BYTES);
+}
+
 /* An account that nothing else has paid into goes at once, or its figures would show twice. */
 static void leave(struct ledger *ledger, GTree *guests, const struct vcpu_mark *mark)
 {
-	struct guest_account *guest = g_tree_lookup(guests, mark->guest_labels);
-	struct vcpu_account *account = g_tree_lookup(guest->base.parts, mark->labels);
-
-	if (--account->holders)
+	if (--mark->account->holders)
 		return;
-	g_tree_remove(guest->base.parts, mark->labels);
-	ledger->vcpu_count--;
-	if (!g_tree_nnodes(guest->base.parts))
-		g_tree_remove(guests, mark->guest_labels);
+	ledger->guest_bytes -= bytes_of(VCPU_LINES, mark->labels);
+	g_tree_remove(mark->guest->base.parts, mark->labels);
+	if (g_tree_nnodes(mark->guest->base.parts))
+		return;
+	ledger->guest_bytes -= bytes_of(GUEST_LINES, mark->guest_labels);
+	g_tree_remove(guests, mark->guest_labels);
 }
 
-static bool join(struct ledger *ledger, GTree *guests, const struct vcpu_mark *mark)
+static GTreeNode *get_account(struct ledger *ledger, GTree *accounts, const char *labels,
+			      size_t size, size_t lines)
 {
-	struct guest_account *guest = g_tree_lookup(guests, mark->guest_labels);
-	struct vcpu_account *account =
-		guest ? g_tree_lookup(guest->base.parts, mark->labels) : NULL;
+	GTreeNode *node = g_tree_lookup_node(accounts, labels);
 
-	if (!account && ledger->vcpu_count == LEDGER_VCPU_LIMIT) {
-		ledger->refused++;
-		return false;
-	}
-	if (!guest) {
-		guest = g_new0(struct guest_account, 1);
-		guest->base.parts = accounts_new(g_free);
-		g_tree_insert(guests, g_strdup(mark->guest_labels), guest);
-	}
-	if (!account) {
-		account = g_new0(struct vcpu_account, 1);
-		g_tree_insert(guest->base.parts, g_strdup(mark->labels), account);
-		ledger->vcpu_count++;
-	}
-	account->holders++;
-	return true;
+	if (node)
+		return node;
+	ledger->guest_bytes += bytes_of(lines, labels);
+	return g_tree_insert_node(accounts, g_strdup(labels), g_malloc0(size));
 }
 
 /* A vCPU whose name becomes known, or changes, takes its whole past to its new accounts. */
-static bool follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
-			const struct view *view, const struct vcpu *vcpu)
+static void join(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
+		 const char *guest_labels, int32_t index)
+{
+	g_autofree char *number = g_strdup_printf("%" PRId32, index);
+	g_autofree char *labels =
+		exposition_labels(guest_labels, "vcpu", index < 0 ? "unknown" : number);
+	const struct vcpu_mark old = *mark;
+	GTreeNode *node =
+		get_account(ledger, guests, guest_labels, sizeof(*mark->guest), GUEST_LINES);
+
+	mark->guest_labels = g_tree_node_key(node);
+	mark->guest = g_tree_node_value(node);
+	if (!mark->guest->base.parts)
+		mark->guest->base.parts = accounts_new(g_free);
+	node = get_account(ledger, mark->guest->base.parts, labels, sizeof(*mark->account),
+			   VCPU_LINES);
+	mark->labels = g_tree_node_key(node);
+	mark->account = g_tree_node_value(node);
+	mark->account->holders++;
+	if (mark->account != old.account)
+		mark->taken.vcpu = (struct vcpu_account){ 0 };
+	if (mark->guest != old.guest)
+		mark->taken.guest = (struct guest_account){ 0 };
+	if (old.account)
+		leave(ledger, guests, &old);
+}
+
+/* One that is young may yet live long enough, so it has no accounts until that is known. */
+static void follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
+			const struct view *view, const struct vcpu *vcpu, bool last)
 {
 	g_autofree char *name = view_guest_name(view, vcpu->guest);
-	g_autofree char *index = g_strdup_printf("%" PRId32, vcpu->index);
+	const char *uuid = guest_uuid(vcpu->guest);
+
+	if (mark->account && mark->index == vcpu->index && !g_strcmp0(name, mark->name) &&
+	    !g_strcmp0(uuid, mark->uuid))
+		return;
+
 	g_autofree char *place = ledger_session_labels(view);
 	g_autofree char *named = exposition_labels(place, "vm", name ? name : "unknown");
-	g_autofree char *guest_labels =
-		guest_uuid(vcpu->guest) ? exposition_labels(named, "vm_uuid", vcpu->guest->uuid)
-					: g_strdup(named);
-	g_autofree char *labels =
-		exposition_labels(guest_labels, "vcpu", vcpu->index < 0 ? "unknown" : index);
+	g_autofree char *own = exposition_labels(named, "vm_uuid", uuid);
+	const bool is_in_crowd = !mark->account &&
+				 view->host->model.now - vcpu->found_at < LEDGER_SHORT_LIFE_NS &&
+				 (guint) g_tree_nnodes(guests) >=
+					 view->host->vcpus.present.length + LEDGER_DEPARTED_LIMIT &&
+				 !g_tree_lookup(guests, own);
 
-	if (!g_strcmp0(labels, mark->labels))
-		return true;
+	if (is_in_crowd && !last)
+		return;
+	mark->summed = is_in_crowd || (!mark->account && ledger->guest_bytes > LEDGER_GUEST_BYTES);
+	if (mark->summed) {
+		g_autofree char *others = exposition_labels(place, "vm", LEDGER_SUMMED_VM);
 
-	const bool same_guest = !g_strcmp0(guest_labels, mark->guest_labels);
-	const struct vcpu_mark old = *mark;
-
-	mark->guest_labels = g_steal_pointer(&guest_labels);
-	mark->labels = g_steal_pointer(&labels);
-	mark->taken.vcpu = (struct vcpu_account){ 0 };
-	if (!same_guest)
-		mark->taken.guest = (struct guest_account){ 0 };
-
-	const bool joined = join(ledger, guests, mark);
-
-	if (old.labels)
-		leave(ledger, guests, &old);
-	g_free(old.guest_labels);
-	g_free(old.labels);
-	return joined;
+		join(ledger, guests, mark, others, ID_UNKNOWN);
+		ledger->refused++;
+		return;
+	}
+	join(ledger, guests, mark, own, vcpu->index);
+	g_free(mark->name);
+	g_free(mark->uuid);
+	mark->name = g_steal_pointer(&name);
+	mark->uuid = g_strdup(uuid);
+	mark->index = vcpu->index;
 }
 
 static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
 		       const struct view *view, const struct vcpu *vcpu, bool last)
 {
-	g_autofree char *key = g_strdup_printf("%" PRId32 " %" PRId64, vcpu->tid, vcpu->found_at);
+	const int64_t key[] = { vcpu->found_at, vcpu->tid };
 	struct vcpu_mark *mark = g_hash_table_lookup(owner->vcpus, key);
-	GTree *guests = owner->account->base.parts;
 
 	if (!mark) {
-		mark = g_new0(struct vcpu_mark, 1);
-		g_hash_table_insert(owner->vcpus, g_steal_pointer(&key), mark);
+		mark = g_new(struct vcpu_mark, 1);
+		*mark = (struct vcpu_mark){ vcpu->found_at, vcpu->tid, .visited = true };
+		g_hash_table_add(owner->vcpus, mark);
 	}
 	mark->visited = true;
-	if (mark->closed)
-		return;
-	mark->closed = !follow_name(ledger, guests, mark, view, vcpu);
-	if (mark->closed)
-		return;
+	if (!mark->summed)
+		follow_name(ledger, owner->account->base.parts, mark, view, vcpu, last);
+	if (mark->account) {
+		mark->guest->base.seen_at = owner->account->base.seen_at;
+		take_vcpu(mark, view->host, vcpu, last);
+	}
+	if (last)
+		g_hash_table_remove(owner->vcpus, mark);
+}
 
-	struct guest_account *guest = g_tree_lookup(guests, mark->guest_labels);
+static void visit_departed(struct ledger *ledger, struct session_mark *owner,
+			   const struct view *view)
+{
+	const struct vcpus *vcpus = &view->host->vcpus;
 
-	mark->closed = last;
-	guest->base.seen_at = owner->account->base.seen_at;
-	take_vcpu(guest, mark, view->host, vcpu);
+	for (const GList *link = vcpus->departed.tail;
+	     link && owner->departures < vcpus->departures; link = link->prev, owner->departures++)
+		visit_vcpu(ledger, owner, view, link->data, true);
+	ledger->refused += vcpus->departures - owner->departures;
+	owner->departures = vcpus->departures;
 }
 
 static gboolean is_forgotten(gpointer key, gpointer value, gpointer unused)
@@ -376,7 +428,7 @@ static struct session_mark *get_mark(struct ledger *ledger, const struct view *v
 
 	mark = g_new0(struct session_mark, 1);
 	mark->boot = view->boot;
-	mark->vcpus = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vcpu_mark_free);
+	mark->vcpus = g_hash_table_new_full(hash_vcpu_mark, same_vcpu_mark, vcpu_mark_free, NULL);
 	mark->containers = container_marks_new();
 	mark->cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_account));
 	mark->account = g_tree_lookup(ledger->sessions, labels);
@@ -403,11 +455,30 @@ static void visit_session(struct ledger *ledger, const struct view *view, bool l
 	take_counts(&account->counts, &mark->counts, host);
 	take_cpus(mark, &host->model);
 	visit_containers(ledger, mark, view);
-	for (const GList *link = host->vcpus.departed.head; link; link = link->next)
-		visit_vcpu(ledger, mark, view, link->data, true);
+	visit_departed(ledger, mark, view);
 	for (const GList *link = host->vcpus.present.head; link; link = link->next)
 		visit_vcpu(ledger, mark, view, link->data, last);
 	g_hash_table_foreach_remove(mark->vcpus, is_forgotten, NULL);
+}
+
+void ledger_take_departed(struct ledger *ledger, const struct view *view, double now)
+{
+	if (!view->host->vcpus.departures)
+		return;
+
+	struct session_mark *mark = get_mark(ledger, view);
+
+	mark->account->base.seen_at = now;
+	visit_departed(ledger, mark, view);
+}
+
+static size_t guest_bytes(const char *labels, const struct account *guest)
+{
+	size_t bytes = bytes_of(GUEST_LINES, labels);
+
+	for (GTreeNode *node = g_tree_node_first(guest->parts); node; node = g_tree_node_next(node))
+		bytes += bytes_of(VCPU_LINES, g_tree_node_key(node));
+	return bytes;
 }
 
 /* Removes the accounts that were last seen before `time`, and returns how many. */
@@ -427,7 +498,7 @@ static guint expire(struct ledger *ledger, GTree *accounts, enum account_level l
 		if (account->seen_at >= time)
 			continue;
 		if (level == OF_GUEST)
-			ledger->vcpu_count -= (size_t) g_tree_nnodes(account->parts);
+			ledger->guest_bytes -= guest_bytes(g_tree_node_key(node), account);
 		g_ptr_array_add(expired, g_tree_node_key(node));
 	}
 	for (guint i = 0; i < expired->len; i++)

@@ -10,8 +10,13 @@
 
 /* How long the accounts of a guest, a container or a session outlast it. */
 #define LEDGER_GRACE_S 300
-/* Accounts of vCPUs and containers, present and past, and of sessions that are gone. */
-#define LEDGER_VCPU_LIMIT 65536
+/* What the series of guests and vCPUs may take of the page. Further ones are summed. */
+#define LEDGER_GUEST_BYTES ((size_t) 128 << 20)
+/* While a session has this many accounts of guests that are gone, so are those that live less. */
+#define LEDGER_DEPARTED_LIMIT 1024
+#define LEDGER_SHORT_LIFE_NS (10 * NS_PER_S)
+#define LEDGER_SUMMED_VM "(others)"
+/* Accounts of containers, present and past, and of sessions that are gone. */
 #define LEDGER_CONTAINER_LIMIT 16384
 #define LEDGER_SESSION_LIMIT 4096
 
@@ -31,6 +36,7 @@ enum account_level {
 	OF_GUEST,
 	OF_VCPU,
 	OF_CONTAINER, /* beside the guests */
+	ACCOUNT_LEVEL_COUNT,
 };
 
 /* How the account of a session or a guest begins. */
@@ -81,8 +87,8 @@ struct session_account {
 struct ledger {
 	GTree *sessions;   /* struct session_account, by labels */
 	GHashTable *marks; /* how much of each running session has been taken */
-	size_t vcpu_count, container_count;
-	uint64_t refused; /* those that lost their series to the limits */
+	size_t guest_bytes, container_count;
+	uint64_t refused; /* those that lost a series of their own to the limits */
 };
 
 struct ledger *ledger_new(void);
@@ -91,6 +97,9 @@ void ledger_free(struct ledger *ledger);
 /* Takes what the sessions among `scopes` have gained, and expires accounts. `now` is in monotonic
  * seconds. */
 void ledger_update(struct ledger *ledger, const GPtrArray *scopes, double now);
+
+/* After each tick, since the providers remember only so many vCPUs that have departed. */
+void ledger_take_departed(struct ledger *ledger, const struct view *view, double now);
 
 /* Takes the last of a session that is about to be freed. */
 void ledger_end_session(struct ledger *ledger, const struct view *view, double now);

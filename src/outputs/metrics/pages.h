@@ -1,10 +1,10 @@
 /* What --listen serves. */
 #pragma once
 
-#include "src/outputs/metrics/ledger.h"
+#include "src/outputs/metrics/statement.h"
 
-/* The metrics of the traced hosts. */
-void page_host_metrics(GString *out, const struct ledger *ledger);
+/* The metrics of the traced hosts. Any thread may call it. */
+void page_host_metrics(GString *out, const struct statement *statement);
 
 /* Those of the watcher itself: alerts, sources and drops. */
 void page_watcher_metrics(GString *out, const struct alerts *alerts, const struct ledger *ledger);

@@ -104,7 +104,11 @@ static int scrape(struct scene *scene, const char *series)
 	g_autoptr(GString) page = g_string_new(NULL);
 
 	ledger_update(scene->ledger, scene->monitor.analysis.alerts.scopes, scene->now);
-	page_host_metrics(page, scene->ledger);
+
+	struct statement *statement = statement_new(scene->ledger);
+
+	page_host_metrics(page, statement);
+	statement_free(statement);
 
 	const char *found = strstr(page->str, series);
 
@@ -143,7 +147,7 @@ static void test_guest_expires_after_the_grace(void **state)
 		scene->now += 2;
 		assert_int_equal(scrape(scene, "vm="), ABSENT);
 	}
-	assert_int_equal(scene->ledger->vcpu_count, 0);
+	assert_int_equal(scene->ledger->guest_bytes, 0);
 }
 
 static void test_recreated_session_carries_on_and_then_expires(void **state)
@@ -195,6 +199,31 @@ static void test_oldest_ended_sessions_go_first_at_the_limit(void **state)
 	assert_int_equal(scene->ledger->refused, 1);
 }
 
+static void test_a_crowd_of_short_lives_is_summed_and_not_lost(void **state)
+{
+	struct scene *scene = *state;
+	const int beyond = 2 * DEPARTED_VCPU_LIMIT;
+
+	for (int i = 0; i < LEDGER_DEPARTED_LIMIT + beyond; i++) {
+		announce(scene, 1001 + 2 * i, 1000 + 2 * i, 0);
+		steal_a_second(scene, 1001 + 2 * i, 0, SWITCH_EXITED);
+		ledger_take_departed(scene->ledger, &scene->session->scope.view, scene->now);
+	}
+	assert_int_equal(scrape(scene, STEAL "vm=\"pid-1000\",vcpu=\"0\"}"), 1);
+	assert_int_equal(scrape(scene, STEAL "vm=\"(others)\",vcpu=\"unknown\"}"), beyond);
+	assert_int_equal(scene->ledger->refused, beyond);
+
+	announce(scene, 11, 10, 0);
+	for (int second = 0; second < LEDGER_SHORT_LIFE_NS / NS_PER_S; second++)
+		steal_a_second(scene, 11, 0, SWITCH_BLOCKED);
+	assert_int_equal(scrape(scene, STEAL "vm=\"pid-10\",vcpu=\"0\"}"), 10);
+	scene->now += LEDGER_GRACE_S + 1;
+	end_session(scene);
+	scene->now += LEDGER_GRACE_S + 1;
+	assert_int_equal(scrape(scene, "vm="), ABSENT);
+	assert_int_equal(scene->ledger->guest_bytes, 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -204,6 +233,7 @@ int main(void)
 		TEST(test_guest_expires_after_the_grace),
 		TEST(test_recreated_session_carries_on_and_then_expires),
 		TEST(test_vcpus_take_their_past_to_their_guests),
+		TEST(test_a_crowd_of_short_lives_is_summed_and_not_lost),
 		TEST(test_oldest_ended_sessions_go_first_at_the_limit),
 	};
 
