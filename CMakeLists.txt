@@ -61,10 +61,10 @@ set_source_files_properties(src/commands/demo_relay.c PROPERTIES OBJECT_DEPENDS 
 
 add_executable(schedwatch src/main.c)
 # The loader searches the libraries in order for each symbol, and most of those that libcurl and
-# libmicrohttpd need are in these. Naming them first takes a third off the cost of starting.
-pkg_check_modules(TLS_LIBS QUIET libcrypto gnutls nettle)
+# the other libraries need are in these. Naming them first takes a third off the cost of starting.
+pkg_check_modules(FIRST_LIBS QUIET libcrypto sqlite3 gnutls nettle)
 target_link_libraries(schedwatch PRIVATE
-	-Wl,--push-state,--no-as-needed c ${TLS_LIBS_LINK_LIBRARIES} -Wl,--pop-state program)
+	-Wl,--push-state,--no-as-needed c ${FIRST_LIBS_LINK_LIBRARIES} -Wl,--pop-state program)
 
 include(contrib/packaging/install.cmake)
 

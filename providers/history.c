@@ -6,6 +6,8 @@
 /* Slabs double in size up to a huge page, which costs one fault in place of 512. */
 #define FIRST_SLAB_BYTES ((size_t) 64 << 10)
 #define HUGE_SLAB_BYTES ((size_t) 2 << 20)
+_Static_assert(HISTORY_BLOCK_WORDS <= 32, "series_seek() halves a block five times");
+
 #define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
 /* A queued block, and its share of its series' index, which may be a quarter full. */
 #define SEALED_BYTES (sizeof(struct history_block) + 2 * sizeof(void *))
@@ -133,7 +135,8 @@ void series_seal(struct history *history, struct series *series, int64_t now)
 	history->bytes += SEALED_BYTES;
 }
 
-struct history_block *series_extend(struct history *history, struct series *series, int64_t time)
+G_NO_INLINE struct history_block *series_extend(struct history *history, struct series *series,
+						int64_t time)
 {
 	series_seal(history, series, time);
 	series->open = take_block(history);
@@ -201,8 +204,10 @@ struct series_cursor series_seek(const struct series *series, int64_t from, int6
 	const size_t width = 1 + series->payload_words;
 	size_t word = 0;
 
-	while (block && word + width < block->used && entry_time(block, word + width) <= from)
-		word += width;
+	/* The last entry by `from`, or else the first. */
+	for (size_t step = 16 * width; block && step >= width; step /= 2)
+		if (word + step < block->used && entry_time(block, word + step) <= from)
+			word += step;
 	return (struct series_cursor){ series, block, index, word, from, to };
 }
 

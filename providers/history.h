@@ -7,6 +7,8 @@
 
 #include "providers/event.h"
 
+#include <glib.h>
+
 #define HISTORY_BLOCK_WORDS 27
 /* An entry is one word: its time since the block's first, then its value. */
 #define HISTORY_VALUE_BITS 24
@@ -80,8 +82,8 @@ static inline uint64_t *series_append_with(struct history *history, struct serie
 {
 	struct history_block *block = series->open;
 
-	if (!block || block->used + payload_words >= HISTORY_BLOCK_WORDS ||
-	    time - block->base >= HISTORY_OFFSET_LIMIT) {
+	if (G_UNLIKELY(!block || block->used + payload_words >= HISTORY_BLOCK_WORDS ||
+		       time - block->base >= HISTORY_OFFSET_LIMIT)) {
 		series->payload_words = payload_words;
 		block = series_extend(history, series, time);
 	}

@@ -92,7 +92,7 @@ static int64_t first_tick_from(int64_t time)
 	return MAX(1, (time + TICK_NS - 1) / TICK_NS) * TICK_NS;
 }
 
-static void tick_until(struct host *host, int64_t time)
+static G_NO_INLINE void tick_until(struct host *host, int64_t time)
 {
 	struct model *model = &host->model;
 
@@ -162,7 +162,8 @@ static inline bool resolve(struct model *model, struct resolved_event *in,
 
 /* Where `kind` is a constant, its traits and its handlers are inlined too. */
 static inline __attribute__((always_inline)) void
-dispatch(struct host *host, struct resolved_event *in, enum event_kind kind)
+dispatch(struct host *host, struct resolved_event *in, enum event_kind kind,
+	 void (*handler)(struct sched *, struct resolved_event *))
 {
 	struct model *model = &host->model;
 	const enum event_subject subject = event_traits[kind].subject;
@@ -184,8 +185,8 @@ dispatch(struct host *host, struct resolved_event *in, enum event_kind kind)
 		if (!in->thread && subject != ABOUT_SWITCH && subject != ABOUT_ORIGIN &&
 		    subject != ABOUT_NOBODY)
 			return;
-		if (sched_handlers[kind])
-			sched_handlers[kind](&host->sched, in);
+		if (handler)
+			handler(&host->sched, in);
 	}
 	CALL_PROVIDERS(on_event[kind], SELF(host), in);
 }
@@ -199,43 +200,43 @@ static bool starts_analysis(struct model *model, const struct event *event)
 	       event->kind != EVENT_STREAM_END;
 }
 
-void host_apply(struct host *host, const struct event_batch *batch)
+static G_NO_INLINE void dispatch_rare(struct host *host, struct resolved_event *in)
+{
+	in->thread = in->next = NULL;
+	if (in->event->kind == EVENT_KVM_ENTRY)
+		dispatch(host, in, EVENT_KVM_ENTRY, sched_handlers[EVENT_KVM_ENTRY]);
+	else if (in->event->kind == EVENT_KVM_EXIT)
+		dispatch(host, in, EVENT_KVM_EXIT, sched_handlers[EVENT_KVM_EXIT]);
+	else if (in->event->kind != EVENT_TIME && in->event->kind != EVENT_SKIPPED)
+		dispatch(host, in, in->event->kind, sched_handlers[in->event->kind]);
+}
+
+/* All that it calls is inlined, but for what is rare and says G_NO_INLINE. */
+__attribute__((flatten)) void host_apply(struct host *host, const struct event_batch *batch)
 {
 	struct model *model = &host->model;
+	const struct event *event = batch->events, *end = event + batch->count;
+	struct resolved_event in = { .batch = batch };
 
-	for (const struct event *event = batch->events; event < batch->events + batch->count;
-	     event++) {
-		struct resolved_event in = { .event = event, .batch = batch };
-
-		if (!model->next_tick && !starts_analysis(model, event))
-			continue;
-		if (event->time > model->next_tick || !model->next_tick)
+	while (!model->next_tick && event < end && !starts_analysis(model, event))
+		event++;
+	if (!model->next_tick && event < end)
+		tick_until(host, event->time);
+	for (; event < end; event++) {
+		in.event = event;
+		if (G_UNLIKELY(event->time > model->next_tick))
 			tick_until(host, event->time);
 		model->now = MAX(model->now, event->time);
 		/* Nearly all events are of these kinds, so each gets code of its own. */
-		switch (event->kind) {
-		case EVENT_TIME:
-		case EVENT_SKIPPED:
-			break;
-		case EVENT_SWITCH:
-			dispatch(host, &in, EVENT_SWITCH);
-			break;
-		case EVENT_WAKING:
-			dispatch(host, &in, EVENT_WAKING);
-			break;
-		case EVENT_WAKEUP:
-			dispatch(host, &in, EVENT_WAKEUP);
-			break;
-		case EVENT_KVM_ENTRY:
-			dispatch(host, &in, EVENT_KVM_ENTRY);
-			break;
-		case EVENT_KVM_EXIT:
-			dispatch(host, &in, EVENT_KVM_EXIT);
-			break;
-		default:
-			dispatch(host, &in, event->kind);
-		}
-		if (model->threads.count > model->threads.limit)
+		if (event->kind == EVENT_SWITCH)
+			dispatch(host, &in, EVENT_SWITCH, sched_on_switch);
+		else if (event->kind == EVENT_WAKEUP)
+			dispatch(host, &in, EVENT_WAKEUP, sched_on_wakeup);
+		else if (event->kind == EVENT_WAKING)
+			dispatch(host, &in, EVENT_WAKING, sched_on_waking);
+		else
+			dispatch_rare(host, &in);
+		if (G_UNLIKELY(model->threads.count > model->threads.limit))
 			sched_evict_threads(&host->sched);
 	}
 	model->trace_events += batch->trace_events;

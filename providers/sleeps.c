@@ -39,7 +39,8 @@ static inline void record_waker(const struct sleeps *sleeps, struct thread *thre
 }
 
 /* The kernel wakes a handler's own thread, irq/N-NAME, just after the handler has returned. */
-static source_id handler_of(const struct sleeps *sleeps, const struct resolved_event *in)
+static G_NO_INLINE source_id handler_of(const struct sleeps *sleeps,
+					const struct resolved_event *in)
 {
 	const long number = strtol(comm_string(&in->thread->comm).text + strlen("irq/"), NULL, 10);
 

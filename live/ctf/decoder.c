@@ -22,8 +22,8 @@ void decoder_start(struct decoder *decoder, const struct trace *trace, const str
 }
 
 /* Decodes up to the first event that is not flat, not whole or not right. */
-static void decode_flat_events(struct decoder *decoder, const struct window *window,
-			       struct run *run)
+static G_NO_INLINE void decode_flat_events(struct decoder *decoder, const struct window *window,
+					   struct run *run)
 {
 	/* Local copies, which the stores to events cannot be taken to change. */
 	const struct decoder start = *decoder;
@@ -35,7 +35,7 @@ static void decode_flat_events(struct decoder *decoder, const struct window *win
 	const uint8_t *at = window->bytes + (start.position / 8 - window->offset);
 	struct event *event = run->events + run->count;
 	const struct event *full = run->events + run->capacity;
-	uint64_t clock = start.clock, unused = 0;
+	uint64_t clock = start.clock;
 
 	while (event < full && end - at >= 8) {
 		const uint64_t word = load_le64(at);
@@ -43,29 +43,33 @@ static void decode_flat_events(struct decoder *decoder, const struct window *win
 		const uint64_t time =
 			clock_advance(clock, word >> header.time_shift, header.time_mask);
 		const struct event_class *class = id < id_count ? classes[id] : NULL;
-
-		if (!class || time > start.clock_limit ||
-		    (uint64_t) header.size + class->flat.size > (uint64_t) (end - at))
-			break;
-
 		const uint8_t *fields = at + header.size;
 
+		if (G_UNLIKELY(!class || time > start.clock_limit ||
+			       class->flat.size > (uint64_t) (end - fields)))
+			break;
 		at = fields + class->flat.size;
 		__builtin_prefetch(at + PREFETCH_DISTANCE);
 		clock = time;
-		if (!class->used) {
-			unused++;
+		if (class->flat.shape == FLAT_WAKEUP) {
+			*event = class->binding.blank;
+			flat_store_wakeup(&class->flat, fields, event);
+		} else if (class->flat.shape == FLAT_SWITCH) {
+			*event = class->binding.blank;
+			flat_store_switch(&class->flat, &class->binding, fields, event);
+		} else if (class->flat.shape == FLAT_OTHER) {
+			*event = class->binding.blank;
+			flat_store_other(&class->flat, &class->binding, fields, event);
+		} else {
+			run->unused++;
 			continue;
 		}
-		*event = class->binding.blank;
 		event->time = (int64_t) time + start.clock_offset;
-		event->cpu = start.cpu;
-		flat_event_store(&class->flat, &class->binding, fields, event++);
+		event++->cpu = start.cpu;
 	}
 	decoder->position = (window->offset + (uint64_t) (at - window->bytes)) * 8;
 	decoder->clock = clock;
 	run->count = (size_t) (event - run->events);
-	run->unused += unused;
 }
 
 /* Decodes one event of any form. The decoder moves on only if that succeeds. */

@@ -84,6 +84,24 @@ static bool add_copy(struct flat_event *flat, const struct field_pick *pick)
 	}
 }
 
+#define GOES_TO(copy, member) ((copy).to == offsetof(struct event, member))
+
+static enum flat_shape shape_of(const struct flat_event *flat)
+{
+	if (flat->word_count != 2)
+		return FLAT_OTHER;
+	if (flat->comm_count == 2 && flat->priority_count && flat->state_size == 8 &&
+	    GOES_TO(flat->comms[0], sched_switch.prev_comm) &&
+	    GOES_TO(flat->words[0], sched_switch.prev_tid) &&
+	    GOES_TO(flat->words[1], sched_switch.next_tid))
+		return FLAT_SWITCH;
+	if (flat->comm_count == 1 && !flat->state_size && !flat->priority_count &&
+	    GOES_TO(flat->comms[0], task.comm) && GOES_TO(flat->words[0], task.tid) &&
+	    GOES_TO(flat->words[1], task.target_cpu))
+		return FLAT_WAKEUP;
+	return FLAT_OTHER;
+}
+
 void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 		     const struct binding *binding)
 {
@@ -98,4 +116,23 @@ void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 	for (uint64_t state = 0; flat->state_size && state < FLAT_STATE_COUNT; state++)
 		flat->reasons[state] = (uint8_t) binding_switch_reason(binding->encoding, state);
 	flat->size = (uint32_t) (plan->bits / 8);
+	flat->shape = binding ? shape_of(flat) : FLAT_UNUSED;
+}
+
+void flat_store_other(const struct flat_event *flat, const struct binding *binding,
+		      const uint8_t *source, struct event *restrict event)
+{
+	char *target = (char *) event;
+
+	for (size_t i = 0; i < flat->comm_count; i++)
+		flat_copy_comm(target + flat->comms[i].to, source + flat->comms[i].from);
+	for (size_t i = 0; i < flat->word_count; i++)
+		memcpy(target + flat->words[i].to, source + flat->words[i].from, 4);
+	if (flat->priority_count)
+		flat_store_priorities(flat, binding, source, event);
+	if (flat->state_size)
+		flat_store_state(flat, binding,
+				 flat->state_size == 8 ? load_le64(source + flat->state_from)
+						       : load_le32(source + flat->state_from),
+				 event);
 }

@@ -24,8 +24,17 @@ struct flat_copy {
 	uint16_t to;   /* bytes into struct event */
 };
 
+/* Nearly every event is one of the first two, so each has code of its own. */
+enum __attribute__((packed)) flat_shape {
+	FLAT_SWITCH, /* both names and ids, in that order, their priorities and a 64-bit state */
+	FLAT_WAKEUP, /* a task's name, id and target CPU */
+	FLAT_OTHER,
+	FLAT_UNUSED,
+};
+
 struct flat_event {
 	uint32_t size; /* bytes after the header, or NOT_FLAT */
+	enum flat_shape shape;
 	uint8_t word_count, comm_count;
 	uint8_t priority_count; /* 0, or the 2 of a switch */
 	uint8_t state_size;	/* 0, 4 or 8 */
@@ -37,6 +46,7 @@ struct flat_event {
 };
 
 void flat_header_init(struct flat_header *flat, const struct plan_step *plan);
+/* `binding` is NULL for an event of no use. */
 void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 		     const struct binding *binding);
 
@@ -59,28 +69,42 @@ static inline void flat_copy_comm(char *target, const uint8_t *source)
 	memcpy(target, &bytes, sizeof(bytes));
 }
 
-/* Stores the bound fields of the `flat->size` bytes at `source`. */
-static inline void flat_event_store(const struct flat_event *flat, const struct binding *binding,
-				    const uint8_t *source, struct event *restrict event)
+static inline void flat_store_state(const struct flat_event *flat, const struct binding *binding,
+				    uint64_t state, struct event *event)
 {
-	char *target = (char *) event;
-
-	for (size_t i = 0; i < flat->comm_count; i++)
-		flat_copy_comm(target + flat->comms[i].to, source + flat->comms[i].from);
-	for (size_t i = 0; i < flat->word_count; i++)
-		memcpy(target + flat->words[i].to, source + flat->words[i].from, 4);
-	if (flat->state_size) {
-		const uint64_t state = flat->state_size == 8 ? load_le64(source + flat->state_from)
-							     : load_le32(source + flat->state_from);
-
-		event->sched_switch.reason =
-			state < FLAT_STATE_COUNT ? (enum switch_reason) flat->reasons[state]
-						 : binding_switch_reason(binding->encoding, state);
-		if (flat->priority_count) {
-			event->sched_switch.prev_priority =
-				source[flat->priorities[0]] + binding->priority_bias;
-			event->sched_switch.next_priority =
-				source[flat->priorities[1]] + binding->priority_bias;
-		}
-	}
+	event->sched_switch.reason = G_LIKELY(state < FLAT_STATE_COUNT)
+					     ? (enum switch_reason) flat->reasons[state]
+					     : binding_switch_reason(binding->encoding, state);
 }
+
+static inline void flat_store_priorities(const struct flat_event *flat,
+					 const struct binding *binding, const uint8_t *source,
+					 struct event *restrict event)
+{
+	event->sched_switch.prev_priority = source[flat->priorities[0]] + binding->priority_bias;
+	event->sched_switch.next_priority = source[flat->priorities[1]] + binding->priority_bias;
+}
+
+/* Each of these stores the bound fields of the `flat->size` bytes at `source`, over the blank. */
+
+static inline void flat_store_switch(const struct flat_event *flat, const struct binding *binding,
+				     const uint8_t *source, struct event *restrict event)
+{
+	flat_copy_comm(event->sched_switch.prev_comm.text, source + flat->comms[0].from);
+	flat_copy_comm(event->sched_switch.next_comm.text, source + flat->comms[1].from);
+	event->sched_switch.prev_tid = (int32_t) load_le32(source + flat->words[0].from);
+	event->sched_switch.next_tid = (int32_t) load_le32(source + flat->words[1].from);
+	flat_store_priorities(flat, binding, source, event);
+	flat_store_state(flat, binding, load_le64(source + flat->state_from), event);
+}
+
+static inline void flat_store_wakeup(const struct flat_event *flat, const uint8_t *source,
+				     struct event *restrict event)
+{
+	flat_copy_comm(event->task.comm.text, source + flat->comms[0].from);
+	event->task.tid = (int32_t) load_le32(source + flat->words[0].from);
+	event->task.target_cpu = (int32_t) load_le32(source + flat->words[1].from);
+}
+
+void flat_store_other(const struct flat_event *flat, const struct binding *binding,
+		      const uint8_t *source, struct event *restrict event);

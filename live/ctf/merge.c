@@ -10,6 +10,8 @@
 #define NO_KEY UINT64_MAX
 _Static_assert(LANE_LIMIT == 1 << INDEX_BITS, "every lane has an index");
 
+#define FEW_LANES 8
+
 /* What ends a batch early. A refill decodes one window at most. */
 #define REFILL_LIMIT 48
 #define BATCH_TEXT_LIMIT 65536
@@ -99,8 +101,22 @@ void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t coun
 	rebuild(merge);
 }
 
-/* The hot loop. Stops when the batch is full or the winner needs more than a copy. */
-static void merge_plain_events(struct merge *merge)
+/* The time before which the lane that has won goes on winning. */
+static inline int64_t lead_of(const uint64_t *tree, size_t leaf, int64_t epoch)
+{
+	uint64_t rival = FAR_TIME << INDEX_BITS;
+
+	for (size_t node = leaf / 2; node; node /= 2)
+		rival = MIN(rival, tree[node]);
+	return epoch + (int64_t) (rival >> INDEX_BITS);
+}
+
+/*
+ * The hot loop. Stops when the batch is full or the winner needs more than a copy. With few lanes
+ * the winner mostly has several events in a row, and `in_streaks` takes those with no match.
+ */
+static inline __attribute__((always_inline)) void merge_plain_events(struct merge *merge,
+								     bool in_streaks)
 {
 	struct lane *const *lanes = merge->lanes;
 	uint64_t *tree = merge->tree, *successors = merge->successors;
@@ -108,28 +124,49 @@ static void merge_plain_events(struct merge *merge)
 	const int64_t epoch = merge->epoch;
 	const event_set plain_kinds = merge->plain_kinds;
 	struct event *out = merge->events + merge->count;
+	const struct event *full = merge->events + BATCH_SIZE;
 	uint64_t key = tree[0];
 	int64_t time = merge->time;
 
-	while (out < merge->events + BATCH_SIZE && key >> INDEX_BITS < FAR_TIME) {
+	while (out < full && key < FAR_TIME << INDEX_BITS) {
 		const size_t index = key & INDEX_MASK;
 		const struct event *event = lanes[index]->head;
 
 		if (!(EVENT_BIT(event->kind) & plain_kinds))
 			break;
-		lanes[index]->head = event + 1;
-		__builtin_prefetch(event + 3);
-		/* Finding the next winner waits for no event to be loaded. */
-		key = replay(tree, leaves + index, successors[index]);
-		successors[index] = key_of(event[2].time, epoch, index);
-		time = MAX(time, event->time);
-		*out = *event;
-		out++->time = time;
+
+		const int64_t lead = in_streaks ? lead_of(tree, leaves + index, epoch) : 0;
+
+		if (!in_streaks) {
+			__builtin_prefetch(event + 3);
+			/* Finding the next winner waits for no event to be loaded. */
+			key = replay(tree, leaves + index, successors[index]);
+			successors[index] = key_of(event[2].time, epoch, index);
+		}
+		do {
+			time = MAX(time, event->time);
+			*out = *event++;
+			out++->time = time;
+		} while (in_streaks && event->time < lead && EVENT_BIT(event->kind) & plain_kinds &&
+			 out < full);
+		lanes[index]->head = event;
+		if (in_streaks)
+			key = replay(tree, leaves + index, key_of(event->time, epoch, index));
 	}
 	tree[0] = key;
 	merge->time = time;
 	merge->trace_events += (size_t) (out - merge->events) - merge->count;
 	merge->count = (size_t) (out - merge->events);
+}
+
+static G_NO_INLINE void merge_few_lanes(struct merge *merge)
+{
+	merge_plain_events(merge, true);
+}
+
+static G_NO_INLINE void merge_many_lanes(struct merge *merge)
+{
+	merge_plain_events(merge, false);
 }
 
 static void move_text(struct merge *merge, const struct lane *lane, struct event_text *span)
@@ -176,7 +213,10 @@ enum merge_status merge_run(struct merge *merge)
 {
 	g_string_truncate(merge->text, 0);
 	for (unsigned refills = 0; refills < REFILL_LIMIT && merge->text->len < BATCH_TEXT_LIMIT;) {
-		merge_plain_events(merge);
+		if (merge->leaves <= FEW_LANES)
+			merge_few_lanes(merge);
+		else
+			merge_many_lanes(merge);
 		if (!merge->leading)
 			return MERGE_FINISHED;
 		if (merge->count == BATCH_SIZE)

@@ -161,7 +161,7 @@ static bool compile_event(struct trace *trace, struct stream_class *stream,
 	class->used = binder_bind(&trace->binder, &view, &class->binding);
 	class->plan = plan_event(&trace->planner, &layout, class->used ? &class->binding : NULL);
 	if (!trace->planner.refusal)
-		flat_event_init(&class->flat, class->plan, &class->binding);
+		flat_event_init(&class->flat, class->plan, class->used ? &class->binding : NULL);
 	if (class->used)
 		binder_describe(&trace->binder, &class->binding, &trace->info);
 	return true;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #define CGROUP_KEY (UINT64_C(1) << 63)
+#define SHARE_COUNT 32
 
 static void release_culprit(struct culprit *culprit)
 {
@@ -69,8 +70,10 @@ static void charge(struct blame *blame, const struct thread *thread, enum culpri
 	/* A vCPU that has run another program since was one all the same. */
 	if (kind != CULPRIT_HOST_TASK || culprit->kind == CULPRIT_UNKNOWN)
 		culprit->kind = kind;
-	culprit->last_seen = MAX(culprit->last_seen, time);
-	culprit->last_cpu = cpu;
+	if (time >= culprit->last_seen) {
+		culprit->last_seen = time;
+		culprit->last_cpu = cpu;
+	}
 }
 
 /* Names are looked up once for each culprit of a walk that began at `from`. */
@@ -109,6 +112,14 @@ static void identify(const struct model *model, struct blame *blame, const struc
 	}
 }
 
+/* A holder's tenures so far, which are charged together. */
+struct share {
+	uint32_t tenure; /* their value in the history */
+	struct holding holding;
+	int64_t last_seen;
+	int64_t holds_until; /* a tenure that begins later may be of another kind */
+};
+
 /* `blame` may be NULL. */
 struct walk {
 	const struct model *model;
@@ -127,11 +138,25 @@ static inline bool count(struct walk *walk, struct holding holding)
 	return walk->blame;
 }
 
+static void settle_share(struct walk *walk, const struct share *share)
+{
+	if (count(walk, share->holding))
+		charge(walk->blame, share->holding.thread, share->holding.kind, share->holding.ns,
+		       share->holding.cpu, share->last_seen);
+}
+
+static int64_t vcpu_holds_until(const struct thread *thread, int64_t time)
+{
+	return thread && thread_was_vcpu(thread, time) ? thread->vcpu_until : INT64_MAX;
+}
+
 /* Shares one stretch of waiting among the CPU's holders. */
 static void blame_holders(struct walk *walk, const struct thread *victim, struct status wait)
 {
 	const struct cpu *cpu = model_cpu(walk->model, wait.cpu);
 	struct series_cursor cursor = { 0 };
+	struct share shares[SHARE_COUNT];
+	uint32_t used = 0; /* a bit for each of those */
 	int64_t unknown = wait.to - wait.from;
 
 	if (cpu)
@@ -139,20 +164,32 @@ static void blame_holders(struct walk *walk, const struct thread *victim, struct
 	if (cpu && walk->blame)
 		cpu_set_add(&walk->blame->cpus, cpu->id);
 	for (struct span span; series_next(&cursor, &span);) {
-		const struct tenure tenure = tenure_of(walk->model, &span);
+		const uint32_t slot = (span.value >> TENURE_FLAG_BITS) % SHARE_COUNT;
+		struct share *share = &shares[slot];
 
-		if (!tenure.known || tenure.thread == victim)
-			continue;
+		if (!(used >> slot & 1) || share->tenure != span.value ||
+		    span.from > share->holds_until) {
+			const struct tenure tenure = tenure_of(walk->model, &span);
 
-		const struct holding holding = { tenure.thread,
-						 holder_kind(tenure.thread, victim, span.from),
-						 wait.cpu, span.to - span.from };
-
-		unknown -= holding.ns;
-		if (count(walk, holding))
-			charge(walk->blame, tenure.thread, holding.kind, holding.ns, wait.cpu,
-			       span.to);
+			if (!tenure.known || tenure.thread == victim)
+				continue;
+			if (used >> slot & 1)
+				settle_share(walk, share);
+			used |= 1U << slot;
+			*share = (struct share){
+				span.value,
+				{ tenure.thread, holder_kind(tenure.thread, victim, span.from),
+				  wait.cpu, 0 },
+				.holds_until = MIN(vcpu_holds_until(tenure.thread, span.from),
+						   vcpu_holds_until(victim, span.from))
+			};
+		}
+		share->holding.ns += span.to - span.from;
+		share->last_seen = span.to;
+		unknown -= span.to - span.from;
 	}
+	for (; used; used &= used - 1)
+		settle_share(walk, &shares[__builtin_ctz(used)]);
 	count(walk, (struct holding){ NULL, CULPRIT_UNKNOWN, wait.cpu, unknown });
 }
 

@@ -30,7 +30,7 @@ void model_release(struct model *model)
 	history_release(&model->history);
 }
 
-struct cpu *model_add_cpu(struct model *model, int32_t id)
+G_NO_INLINE struct cpu *model_add_cpu(struct model *model, int32_t id)
 {
 	if (id < 0 || id >= CPU_LIMIT)
 		return NULL;

@@ -75,7 +75,7 @@ struct resolved_event {
 	const struct event_batch *batch;
 	struct cpu *cpu;       /* NULL only for a loss or a user-space event that names none */
 	struct thread *thread; /* its subject, or a switch's `prev`; NULL for the idle task */
-	struct thread *next;   /* a switch's `next`; likewise */
+	struct thread *next;   /* for a switch alone: its `next`; likewise */
 };
 
 /* The model must not move afterwards. */
@@ -85,7 +85,7 @@ void model_release(struct model *model);
 /* NULL if nothing has mentioned that CPU. */
 static inline struct cpu *model_cpu(const struct model *model, int32_t id)
 {
-	return id >= 0 && id < model->cpu_count ? model->cpus[id] : NULL;
+	return (uint32_t) id < (uint32_t) model->cpu_count ? model->cpus[id] : NULL;
 }
 
 /* Walks the CPUs by id, from NULL and until NULL. */

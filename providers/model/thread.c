@@ -65,7 +65,7 @@ static thread_ref take_ref(struct threads *threads)
 	return ref;
 }
 
-struct thread *threads_add(struct threads *threads, int32_t tid, int64_t now)
+G_NO_INLINE struct thread *threads_add(struct threads *threads, int32_t tid, int64_t now)
 {
 	struct thread_leaf **leaf = &threads->leaves[tid / THREAD_LEAF_SIZE];
 	struct thread *thread = g_new(struct thread, 1);

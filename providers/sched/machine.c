@@ -18,7 +18,8 @@ void sched_release(struct sched *sched)
 	series_release(&sched->model->history, &sched->losses.user_space.ends);
 }
 
-static void emit(const struct sched *sched, enum transition_kind kind, struct thread *thread)
+static G_NO_INLINE void emit(const struct sched *sched, enum transition_kind kind,
+			     struct thread *thread)
 {
 	sched->subscriber(sched->context, &(struct transition){ .kind = kind, .thread = thread });
 }
@@ -60,7 +61,7 @@ static inline void enter(struct sched *sched, struct thread *thread, enum thread
 }
 
 /* An event has shown that the thread has been in this state, and not in the one it seemed to be. */
-static void correct(struct sched *sched, struct thread *thread, enum thread_state state)
+static G_NO_INLINE void correct(struct sched *sched, struct thread *thread, enum thread_state state)
 {
 	if (state_is_waiting(thread->state))
 		close_wait(&sched->waits, thread);
@@ -71,7 +72,7 @@ static void correct(struct sched *sched, struct thread *thread, enum thread_stat
 }
 
 /* An event has contradicted the thread's state: the time in it so far becomes unknown. */
-static void disbelieve(struct sched *sched, struct thread *thread)
+static G_NO_INLINE void disbelieve(struct sched *sched, struct thread *thread)
 {
 	if (thread->state == THREAD_RUNNING)
 		running_disbelieve(sched->model, sched->model->cpus[thread->cpu]);
@@ -80,7 +81,7 @@ static void disbelieve(struct sched *sched, struct thread *thread)
 }
 
 /* From now on the thread's state is unknown. */
-static void lose_track(struct sched *sched, struct thread *thread)
+static G_NO_INLINE void lose_track(struct sched *sched, struct thread *thread)
 {
 	if (status_now(sched, thread).state == THREAD_UNKNOWN)
 		disbelieve(sched, thread);
@@ -88,7 +89,7 @@ static void lose_track(struct sched *sched, struct thread *thread)
 		enter(sched, thread, THREAD_UNKNOWN, thread->cpu);
 }
 
-static void end_life(struct sched *sched, struct thread *thread)
+static G_NO_INLINE void end_life(struct sched *sched, struct thread *thread)
 {
 	if (thread->state == THREAD_EXITED)
 		return;
@@ -98,7 +99,7 @@ static void end_life(struct sched *sched, struct thread *thread)
 }
 
 /* Returns the new thread that the tid belongs to, whether or not the old one was seen to exit. */
-static struct thread *begin_life(struct sched *sched, struct thread *old)
+static G_NO_INLINE struct thread *begin_life(struct sched *sched, struct thread *old)
 {
 	if (old->state == THREAD_UNKNOWN && !old->comm.text[0])
 		return old;
@@ -135,7 +136,8 @@ static void find_workers_process(const struct sched *sched, struct thread *threa
 		take_pid(sched, thread, tid);
 }
 
-static void rename_thread(struct sched *sched, struct thread *thread, const struct comm *comm)
+static G_NO_INLINE void rename_thread(struct sched *sched, struct thread *thread,
+				      const struct comm *comm)
 {
 	threads_rename(&sched->model->threads, thread, comm, sched->model->now);
 	find_workers_process(sched, thread, NULL);
@@ -166,7 +168,7 @@ static bool was_offline(const struct cpu *cpu)
 }
 
 /* The CPU ran something other than was thought, so nothing about it since then holds. */
-static void on_mismatch(struct sched *sched, struct cpu *cpu)
+static G_NO_INLINE void on_mismatch(struct sched *sched, struct cpu *cpu)
 {
 	if (!was_offline(cpu)) {
 		sched->losses.mismatches++;
@@ -257,11 +259,9 @@ static inline void switch_in(struct sched *sched, struct resolved_event *in, boo
 	enter(sched, thread, lossy ? THREAD_UNKNOWN : THREAD_RUNNING, cpu);
 }
 
-/* While events are being lost, the switch after this one may be among them. */
-static inline void on_switch(struct sched *sched, struct resolved_event *in)
+static inline void take_switch(struct sched *sched, struct resolved_event *in, bool lossy)
 {
 	struct cpu *cpu = in->cpu;
-	const bool lossy = loss_log_covers(&cpu->losses, sched->model->now);
 
 	if (cpu->running.known && cpu->running.thread != in->thread)
 		on_mismatch(sched, cpu);
@@ -277,6 +277,20 @@ static inline void on_switch(struct sched *sched, struct resolved_event *in)
 	running_set(sched->model, cpu, in->next, TENURE_SWITCHED | (lossy ? 0 : TENURE_KNOWN));
 }
 
+/* While events are being lost, the switch after this one may be among them. */
+static G_NO_INLINE void take_lossy_switch(struct sched *sched, struct resolved_event *in)
+{
+	take_switch(sched, in, true);
+}
+
+void sched_on_switch(struct sched *sched, struct resolved_event *in)
+{
+	if (G_UNLIKELY(loss_log_covers(&in->cpu->losses, sched->model->now)))
+		take_lossy_switch(sched, in);
+	else
+		take_switch(sched, in, false);
+}
+
 /* Whether a wait on that CPU could be followed to its end. */
 static inline bool can_follow(const struct model *model, int32_t id)
 {
@@ -287,7 +301,8 @@ static inline bool can_follow(const struct model *model, int32_t id)
 }
 
 /* What a wake-up says about a thread that seemed to be waiting already. Mostly, nothing. */
-static void wake_waiting(struct sched *sched, struct thread *thread, enum event_kind kind)
+static G_NO_INLINE void wake_waiting(struct sched *sched, struct thread *thread,
+				     enum event_kind kind)
 {
 	const struct cpu *cpu = model_cpu(sched->model, thread->cpu);
 	/* The waking before its switch-out only cut short an earlier sleep. */
@@ -305,7 +320,7 @@ static void wake_waiting(struct sched *sched, struct thread *thread, enum event_
 		disbelieve(sched, thread);
 }
 
-static void on_wakeup(struct sched *sched, struct resolved_event *in)
+void sched_on_wakeup(struct sched *sched, struct resolved_event *in)
 {
 	struct thread *thread = in->thread;
 	const int32_t cpu = in->event->task.target_cpu;
@@ -323,21 +338,25 @@ static void on_wakeup(struct sched *sched, struct resolved_event *in)
 		lose_track(sched, thread);
 }
 
-static void on_waking(struct sched *sched, struct resolved_event *in)
+static G_NO_INLINE void wake_early(struct sched *sched, struct resolved_event *in)
 {
-	if (sched->model->kinds & EVENT_BIT(EVENT_WAKEUP))
-		return;
 	if (in->thread->state == THREAD_RUNNING)
 		in->thread->waking_at = sched->model->now;
 	else
-		on_wakeup(sched, in);
+		sched_on_wakeup(sched, in);
+}
+
+void sched_on_waking(struct sched *sched, struct resolved_event *in)
+{
+	if (!(sched->model->kinds & EVENT_BIT(EVENT_WAKEUP)))
+		wake_early(sched, in);
 }
 
 static void on_wakeup_new(struct sched *sched, struct resolved_event *in)
 {
 	if (in->thread->state == THREAD_EXITED)
 		in->thread = begin_life(sched, in->thread);
-	on_wakeup(sched, in);
+	sched_on_wakeup(sched, in);
 	find_workers_process(sched, in->thread, in->cpu->running.thread);
 }
 
@@ -478,12 +497,12 @@ static void on_state(struct sched *sched, struct resolved_event *in)
 }
 
 void (*const sched_handlers[EVENT_KIND_COUNT])(struct sched *, struct resolved_event *) = {
-	[EVENT_SWITCH] = on_switch,	 [EVENT_WAKING] = on_waking,
-	[EVENT_WAKEUP] = on_wakeup,	 [EVENT_WAKEUP_NEW] = on_wakeup_new,
-	[EVENT_MIGRATE] = on_migrate,	 [EVENT_FORK] = on_fork,
-	[EVENT_EXEC] = on_exec,		 [EVENT_EXIT] = on_exit_event,
-	[EVENT_FREE] = on_free,		 [EVENT_THREAD_DUMP] = on_dump,
-	[EVENT_THREAD_FACTS] = on_facts, [EVENT_THREAD_STATE] = on_state,
+	[EVENT_SWITCH] = sched_on_switch, [EVENT_WAKING] = sched_on_waking,
+	[EVENT_WAKEUP] = sched_on_wakeup, [EVENT_WAKEUP_NEW] = on_wakeup_new,
+	[EVENT_MIGRATE] = on_migrate,	  [EVENT_FORK] = on_fork,
+	[EVENT_EXEC] = on_exec,		  [EVENT_EXIT] = on_exit_event,
+	[EVENT_FREE] = on_free,		  [EVENT_THREAD_DUMP] = on_dump,
+	[EVENT_THREAD_FACTS] = on_facts,  [EVENT_THREAD_STATE] = on_state,
 	[EVENT_PROCESS] = on_process,
 };
 
@@ -513,7 +532,7 @@ static void forget(struct sched *sched, struct thread *thread)
 	model_forget_thread(sched->model, thread);
 }
 
-void sched_evict_threads(struct sched *sched)
+G_NO_INLINE void sched_evict_threads(struct sched *sched)
 {
 	struct model *model = sched->model;
 	g_autoptr(GPtrArray) idlest = threads_list_idlest(&model->threads);

@@ -14,7 +14,7 @@ static const char schema[] =
 	" rule TEXT NOT NULL, name TEXT NOT NULL, since INTEGER NOT NULL,"
 	" fired_at INTEGER NOT NULL, resolved_at INTEGER, carried INTEGER NOT NULL,"
 	" key TEXT NOT NULL, subject TEXT NOT NULL, firing TEXT NOT NULL, resolved TEXT);"
-	"CREATE INDEX alerts_by_start ON alerts (since, resolved_at, host, vm);"
+	"CREATE INDEX alerts_by_start ON alerts (since, resolved_at, host, vm, vm_uuid);"
 	"CREATE INDEX alerts_by_end ON alerts (coalesce(resolved_at, fired_at));"
 	"CREATE INDEX alerts_carried ON alerts (carried) WHERE carried;"
 	"CREATE TABLE debts (id TEXT, resolved INTEGER, recipient TEXT,"
@@ -181,8 +181,11 @@ static void connect_to_file(struct journal *journal)
 	sqlite3_busy_timeout(journal->db, BUSY_PATIENCE_MS);
 	sqlite3_file_control(journal->db, "main", SQLITE_FCNTL_PERSIST_WAL, &keep_log);
 	check_version(journal);
-	if (!journal->writable)
+	/* A report's charts come back to the same pages for each subject. */
+	if (!journal->writable) {
+		execute(journal, "PRAGMA cache_size = -65536");
 		return;
+	}
 	execute(journal, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
 			 "PRAGMA journal_size_limit = 4194304; BEGIN IMMEDIATE");
 	if (check_version(journal))

@@ -26,7 +26,8 @@ static const char head[] =
 	"section{overflow-x:auto}table{width:100%;border-collapse:collapse}\n"
 	"td,th{padding:4px 14px 4px 0;text-align:left;vertical-align:top}\n"
 	"th{vertical-align:bottom}tr>:last-child{padding-right:0}\n"
-	".name{min-width:6em;overflow-wrap:anywhere}td.name:first-child{font-weight:600}\n"
+	".name{max-width:16em;overflow-wrap:break-word}\n"
+	"td.name:first-child{font-weight:600;min-width:9em}\n"
 	".number{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}\n"
 	".wide{width:56%}.narrow{width:22%}\n"
 	".axis{display:flex;justify-content:space-between;gap:8px;white-space:nowrap}\n"
@@ -63,15 +64,21 @@ static void add_cell(GString *out, const json_t *row, const char *key)
 	add_element(out, "td", is_name(key) ? "name" : "number", text);
 }
 
-/* The charts' own times, which may begin before the report does. */
-static void add_axis(GString *out, const json_t *report, const char *title, const char *style,
-		     int marks)
+static int64_t step_of(const json_t *report, bool of_hosts)
 {
-	const int64_t step = json_get_integer(report, "step_ns", 1);
+	return json_get_integer(report, of_hosts ? "host_step_ns" : "step_ns", 1);
+}
+
+/* The charts' own times, which may begin before the report does. */
+static void add_axis(GString *out, const json_t *report, const char *title, bool of_hosts)
+{
+	const int marks = of_hosts ? 2 : AXIS_MARKS;
+	const int64_t step = step_of(report, of_hosts);
 	const int64_t from = json_get_time(report, "from", 0) / step * step;
 	const int64_t to = (json_get_time(report, "to", 0) + step - 1) / step * step;
 
-	g_string_append_printf(out, "<th class=\"%s\">%s<div class=\"axis\">", style, title);
+	g_string_append_printf(out, "<th class=\"%s\">%s<div class=\"axis\">",
+			       of_hosts ? "narrow" : "wide", title);
 	for (int i = 0; i < marks; i++) {
 		g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(
 			(from + (to - from) / (marks - 1) * i) / NS_PER_S);
@@ -130,11 +137,11 @@ static void add_headings(GString *out, const json_t *report, const struct sectio
 		add_element(out, "th", is_name(section->columns[i].key) ? "" : "number",
 			    section->columns[i].heading);
 	if (of_hosts) {
-		add_axis(out, report, "Steal over time", "narrow", 2);
-		add_axis(out, report, "Busy over time", "narrow", 2);
+		add_axis(out, report, "Steal over time", true);
+		add_axis(out, report, "Busy over time", true);
 		g_string_append(out, "<th>Busy by CPU</th>");
 	} else {
-		add_axis(out, report, "Over time", "wide", AXIS_MARKS);
+		add_axis(out, report, "Over time", false);
 	}
 	g_string_append(out, "</tr>\n");
 }
@@ -151,7 +158,7 @@ static void add_section(GString *out, const json_t *report, const struct section
 	g_string_append_printf(
 		out, "<section><h2>%s</h2><p class=\"dim\">%s The tallest bar is %s in %s.</p>\n",
 		section->title, section->note, units_duration(peak).text,
-		units_duration(json_get_integer(report, "step_ns", 0)).text);
+		units_duration(step_of(report, of_hosts)).text);
 	add_headings(out, report, section, of_hosts);
 	for (size_t line = 0; line < MIN(count, section->shown); line++) {
 		const json_t *row = json_array_get(list, line);

@@ -3,16 +3,18 @@
 #include "providers/event.h"
 #include "src/report/sums.h"
 
+/* The hosts' charts are many, and narrow. */
 #define CHART_POINTS 200
+#define HOST_CHART_POINTS 60
 #define NOTABLE_CPUS 4
 
 struct making {
 	struct journal *journal;
 	const struct inquiry *inquiry;
 	struct period period;
-	int64_t step;	    /* of the series; 0 for none */
-	GHashTable *hosts;  /* the objects of those chosen, by name */
-	GHashTable *guests; /* likewise, by guest_key() */
+	int64_t step, host_step; /* of the series; 0 for none */
+	GHashTable *hosts;	 /* the objects of those chosen, by name */
+	GHashTable *guests;	 /* likewise, by guest_key() */
 };
 
 static json_t *percent(int64_t part, int64_t whole)
@@ -34,13 +36,13 @@ static void add_to(json_t *object, const char *key, int64_t amount)
 static json_t *series_of(const struct making *making, const struct sum *sum)
 {
 	const struct period period = making->period;
+	const int64_t step = sum->kind == TOTAL_HOST ? making->host_step : making->step;
 	json_t *points = json_array();
 
-	for (int64_t at = period.from / making->step * making->step; at < period.to;
-	     at += making->step) {
+	for (int64_t at = period.from / step * step; at < period.to; at += step) {
 		const struct total total = sums_part(
 			making->journal, sum,
-			(struct period){ MAX(at, period.from), MIN(at + making->step, period.to) });
+			(struct period){ MAX(at, period.from), MIN(at + step, period.to) });
 
 		json_array_append_new(points,
 				      json_pack("[III]", (json_int_t) total.stolen,
@@ -214,16 +216,21 @@ json_t *report_make(struct journal *journal, const struct inquiry *inquiry, bool
 	g_autoptr(GPtrArray) sums = sums_read(journal, period);
 	g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) guests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	const struct making making = {
-		journal, inquiry, period, charted ? sums_step(journal, period, CHART_POINTS) : 0,
-		hosts,	 guests
-	};
+	const struct making making = { journal,
+				       inquiry,
+				       period,
+				       charted ? sums_step(journal, period, CHART_POINTS) : 0,
+				       sums_step(journal, period, HOST_CHART_POINTS),
+				       hosts,
+				       guests };
 	json_t *report = json_pack("{si so so s[] s[] s[]}", "version", RECORD_VERSION, "from",
 				   json_time(period.from * NS_PER_S), "to",
 				   json_time(period.to * NS_PER_S), "guests", "culprits", "hosts");
 
-	if (charted)
+	if (charted) {
 		add_to(report, "step_ns", making.step * NS_PER_S);
+		add_to(report, "host_step_ns", making.host_step * NS_PER_S);
+	}
 	fill(&making, report, sums);
 	return report;
 }

@@ -5,7 +5,7 @@
 #include "src/util/json.h"
 
 /* Of the guests, the culprits and the hosts, text and the page show so many. JSON has them all. */
-#define REPORT_WORST 20
+#define REPORT_WORST 12
 #define REPORT_HOSTS 200
 
 /* Call within a transaction. With `charted`, what is shown also has its `series` over time. */

@@ -123,7 +123,7 @@ GPtrArray *sums_read(struct journal *journal, struct period period)
 
 int64_t sums_step(struct journal *journal, struct period period, int64_t most)
 {
-	static const int64_t minutes[] = { 1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720 };
+	static const int64_t minutes[] = { 1, 2, 5, 10, 15, 30, 60, 120, 180, 240 };
 	const int64_t least = MAX((period.to - period.from) / (most - 2),
 				  period.from < journal_minutes_from(journal) ? HOUR_S : MINUTE_S);
 

@@ -161,7 +161,7 @@ struct short_text units_duration(int64_t ns)
 		snprintf(out.text, sizeof(out.text), "%.0f ms", value / 1e6);
 	else if (ns < 600 * NS_PER_S)
 		snprintf(out.text, sizeof(out.text), "%.1f s", value / 1e9);
-	else if (ns < 6 * 3600 * NS_PER_S)
+	else if (ns < 7200 * NS_PER_S)
 		snprintf(out.text, sizeof(out.text), "%.0f min", value / 60e9);
 	else
 		snprintf(out.text, sizeof(out.text), "%.1f h", value / 3600e9);

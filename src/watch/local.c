@@ -21,7 +21,9 @@ static void update_health(struct local *local)
 		local->of_recorder.present && !watched	      ? local->of_recorder.failure.message
 		: local->of_tracer.present && !local->has_url ? local->of_tracer.failure.message
 							      : NULL;
-	local->health.flowing = !local->health.problem;
+	local->health.flowing = !local->health.problem &&
+				(!local->tracer || local->tracer_was_ready) &&
+				(!local->direct || watched);
 }
 
 /* `hopeless`: it has never worked, and will not without the operator. */

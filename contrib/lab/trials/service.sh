@@ -29,8 +29,12 @@ has_rule() {
 }
 
 knows_all_about_them() {
-	fired vcpu_preemption '.vm == "web" and .vcpu == 0 and .vm_uuid != null and (.culprits[0] |
-		.executable == "/bb/load" and .container == "backup.service" and .priority != null)'
+	answers 'any(.vcpus[]; .vm == "web" and .vcpu == 0 and .vm_uuid != null and (.culprits[0] |
+		.executable == "/bb/load" and .container == "backup.service" and .priority != null))' vcpus
+}
+
+has_carried_on() {
+	recorded '.state == "resolved" and .reason == "recovered"' && not fired vcpu_preemption '.vm == "web"'
 }
 
 # TRACER LABEL: takes the service through a start, a reload, a restart and a stop.
@@ -51,8 +55,11 @@ try_service() {
 
 	expect 'it is restarted' launch_service restart
 	expect 'its sandbox hides nothing of a neighbour that was there first' eventually knows_all_about_them
+	expect 'its journal has the alerts' eventually sh -c 'schedwatch log --vm web | grep -q backup'
 	systemctl stop backup
+	expect 'the alerts were carried over the restart' eventually has_carried_on
 	expect 'it is stopped' systemctl stop schedwatch
+	rm /var/lib/schedwatch/journal.db*
 	expect 'and never failed' [ "$(property Result) $(property NRestarts)" = 'success 0' ]
 }
 
@@ -60,7 +67,7 @@ try_service() {
 traces_calls() {
 	printf '[slow_function]\nfunction = run_query\n' >>$config
 	launch_service start && eventually is_tracing || return
-	systemd-run --quiet --wait -p User=nobody -E LD_PRELOAD=liblttng-ust-cyg-profile.so.1 \
+	systemd-run --quiet -p User=nobody -E LD_PRELOAD=liblttng-ust-cyg-profile.so.1 \
 		-E LTTNG_UST_REGISTER_TIMEOUT=-1 /built/app
 	eventually fired slow_function '.function == "run_query"' && systemctl stop schedwatch
 }
