@@ -106,8 +106,9 @@ static void on_cgroup(void *self, const struct resolved_event *in)
 	const struct event *event = in->event;
 	struct facts *facts = self;
 	struct model *model = hear(facts);
-	struct cgroup *cgroup = cgroups_list(&model->cgroups, event->cgroup.id,
-		event_text_of(in->batch, event->cgroup.path), model->now);
+	struct cgroup *cgroup =
+		cgroups_list(&model->cgroups, event->cgroup.id,
+			     event_text_of(in->batch, event->cgroup.path), model->now);
 
 	facts->version_1 = event->cgroup.id & CGROUP_V1;
 	if (!cgroup)

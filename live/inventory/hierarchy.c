@@ -27,7 +27,7 @@ struct node {
 	uint64_t quota_us, period_us;
 	uint64_t throttled_ns, throttled_periods;
 	uint64_t eager_until, reported_in; /* rounds */
-	bool is_sampled; /* it is in `limited` */
+	bool is_sampled;		   /* it is in `limited` */
 	bool due;			   /* to be sampled in this round */
 	bool owed;			   /* its next sample is reported, even if it is the same */
 };

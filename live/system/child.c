@@ -14,6 +14,8 @@
 /* In the child, where the parent learns why exec failed. */
 #define REPORT_FD 3
 #define CHILD_STACK_BYTES 65536
+/* A frame that ends in an exec would leave AddressSanitizer's marks on the parent's stack. */
+#define IN_CHILD __attribute__((no_sanitize_address))
 
 struct birth {
 	const struct child_spec *spec;
@@ -21,7 +23,7 @@ struct birth {
 	int report;
 };
 
-static bool arrange_descriptors(const struct child_spec *spec, int report)
+static IN_CHILD bool arrange_descriptors(const struct child_spec *spec, int report)
 {
 	int sources[] = { spec->input, spec->output, spec->errors, report };
 
@@ -40,7 +42,7 @@ static bool arrange_descriptors(const struct child_spec *spec, int report)
 }
 
 /* It borrows the parent's memory until the exec, so it may only make system calls. */
-static int become_child(void *context)
+static IN_CHILD int become_child(void *context)
 {
 	const struct birth *birth = context;
 	const struct child_spec *spec = birth->spec;

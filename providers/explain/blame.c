@@ -1,6 +1,7 @@
 #include "providers/explain/blame.h"
 
 #include "providers/explain/crew.h"
+#include "providers/explain/crowd.h"
 #include "providers/explain/quota.h"
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
@@ -9,6 +10,8 @@
 
 #define CGROUP_KEY (UINT64_C(1) << 63)
 #define SHARE_COUNT 32
+/* Of more holders than a blame has room for, only the longest can end up among its first. */
+#define CROWD_CULPRIT_LIMIT 6
 
 static void release_culprit(struct culprit *culprit)
 {
@@ -236,11 +239,39 @@ static int64_t walk_waits(struct walk walk, const struct sched *sched, const str
 	return walk.counted;
 }
 
+static void charge_crowd(struct blame *blame, const struct thread *victim,
+			 const struct crowd *crowd)
+{
+	const guint count =
+		crowd->holders->len > CULPRIT_LIMIT ? CROWD_CULPRIT_LIMIT : crowd->holders->len;
+
+	cpu_set_add(&blame->cpus, crowd->cpu->id);
+	if (crowd->idle_ns)
+		charge(blame, NULL, CULPRIT_IDLE_CPU, crowd->idle_ns, crowd->cpu->id,
+		       crowd->idle_seen);
+	for (guint i = 0; i < count; i++) {
+		const struct crowd_holder *holder =
+			&g_array_index(crowd->holders, struct crowd_holder, i);
+
+		if (holder->thread != victim && holder->ns)
+			charge(blame, holder->thread,
+			       holder_kind(holder->thread, victim, crowd->from), holder->ns,
+			       crowd->cpu->id, holder->last_seen);
+	}
+}
+
 void blame_waits(const struct sched *sched, const struct thread *victim, int64_t from, int64_t to,
 		 struct holder_filter *filter, struct blame *blame)
 {
-	walk_waits((struct walk){ sched->model, filter, blame->by_kind, blame, 0 }, sched, victim,
-		   from, to);
+	const struct crowd *crowd = filter || quota_nearest(thread_cgroup(victim))
+					    ? NULL
+					    : crowd_ride(sched, victim, from, to, blame->by_kind);
+
+	if (!crowd || from < crowd->from)
+		walk_waits((struct walk){ sched->model, filter, blame->by_kind, blame, 0 }, sched,
+			   victim, from, crowd ? crowd->from : to);
+	if (crowd)
+		charge_crowd(blame, victim, crowd);
 	identify(sched->model, blame, victim, from);
 }
 

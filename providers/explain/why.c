@@ -42,7 +42,8 @@ static gboolean same_cause(gconstpointer a, gconstpointer b)
 
 	return left->kind == right->kind && left->asleep == right->asleep &&
 	       left->source == right->source && left->chain == right->chain &&
-	       left->holder == right->holder && left->cgroup == right->cgroup && (!left->asleep || left->stack == right->stack);
+	       left->holder == right->holder && left->cgroup == right->cgroup &&
+	       (!left->asleep || left->stack == right->stack);
 }
 
 static guint hash_link(gconstpointer key)

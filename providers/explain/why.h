@@ -38,7 +38,7 @@ struct cause {
 	source_id source;		/* that interrupted the last thread, or woke it; or 0 */
 	const struct chain_link *chain; /* its last link; NULL for the subject's own time */
 	const struct thread *holder;	/* under CAUSE_PREEMPTED; NULL for the idle task */
-	const struct cgroup *cgroup; /* under CAUSE_THROTTLED: whose quota it is */
+	const struct cgroup *cgroup;	/* under CAUSE_THROTTLED: whose quota it is */
 
 	/* Of the chain's last sleep, or NULL. It tells causes apart too if they are `asleep`. */
 	const struct kernel_stack *stack;

@@ -21,7 +21,7 @@ struct cpu_time {
 	int64_t stolen; /* the steal of the vCPUs that waited for it */
 };
 
-/* The scheduler's machine writes all but `id` and `spent`. */
+/* The scheduler's machine writes all but `id`, `spent` and `crowd`. */
 struct cpu {
 	int32_t id;
 	int64_t joined_at; /* when its stream began, if that was after the others; or 0 */
@@ -38,6 +38,7 @@ struct cpu {
 	} running;
 	struct loss_log losses;
 	struct cpu_time spent;
+	struct crowd *crowd; /* explain/crowd.c's, or NULL */
 };
 
 /* What those who read the host will ask for, and so is worth keeping. Durations are in ns. */

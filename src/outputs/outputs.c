@@ -3,6 +3,7 @@
 #include "src/outputs/hooks.h"
 #include "src/outputs/journal/filer.h"
 #include "src/outputs/metrics/listen.h"
+#include "src/outputs/pacer.h"
 #include "src/outputs/print.h"
 
 /* Nothing else refers to these, so they have no headers. */
@@ -18,6 +19,7 @@ struct outputs {
 	void *each[G_N_ELEMENTS(kinds)];
 	void *presets[G_N_ELEMENTS(kinds)];
 	struct filer *filer; /* NULL if there are no outputs */
+	struct pacer pacer;  /* its loop is NULL unless the run is live */
 };
 
 #define FOR_OUTPUTS_WITH(outputs, member)             \
@@ -60,6 +62,23 @@ static void sign(void *filer, const char *recipient, const struct record *record
 	filer_sign(filer, recipient, record);
 }
 
+static void hand_out(void *context, const struct record *record)
+{
+	struct outputs *outputs = context;
+
+	for (size_t i = 0; i < outputs->count; i++)
+		if (kinds[i]->deliver && !kinds[i]->list_recipients)
+			kinds[i]->deliver(outputs->each[i], record);
+	if (outputs->filer)
+		filer_deliver(outputs->filer, record);
+}
+
+static void catch_up(struct outputs *outputs)
+{
+	if (outputs->pacer.loop)
+		pacer_flush(&outputs->pacer);
+}
+
 struct outputs *outputs_new(struct output_context *context)
 {
 	struct outputs *outputs = g_new0(struct outputs, 1);
@@ -67,6 +86,9 @@ struct outputs *outputs_new(struct output_context *context)
 	if (!context)
 		return outputs;
 	outputs->count = G_N_ELEMENTS(kinds);
+	outputs->pacer = (struct pacer){ context->runtime->live ? context->runtime->loop : NULL,
+					 hand_out, .context = outputs };
+	pacer_init(&outputs->pacer);
 	context->sign = sign;
 	context->context = outputs->filer =
 		filer_new(context->runtime, context->alerts,
@@ -80,6 +102,7 @@ struct outputs *outputs_new(struct output_context *context)
 
 void outputs_free(struct outputs *outputs)
 {
+	catch_up(outputs);
 	g_clear_pointer(&outputs->filer, filer_free);
 	for (size_t i = outputs->count; i-- > 0;) {
 		kinds[i]->close(outputs->each[i]);
@@ -96,6 +119,7 @@ bool outputs_configure(struct outputs *outputs, const struct settings *settings,
 
 	if (!outputs->filer)
 		return true;
+	catch_up(outputs);
 	if (!filer_configure(outputs->filer,
 			     dry_run ? &no_journal : settings_of(settings, &journal_options),
 			     failure))
@@ -125,17 +149,19 @@ static void deliver(void *context, const struct record *record)
 {
 	struct outputs *outputs = context;
 
-	for (size_t i = 0; i < outputs->count; i++)
-		if (kinds[i]->deliver && !kinds[i]->list_recipients)
-			kinds[i]->deliver(outputs->each[i], record);
-	if (outputs->filer)
-		filer_deliver(outputs->filer, record);
+	if (outputs->pacer.loop)
+		pacer_add(&outputs->pacer, record);
+	else
+		hand_out(outputs, record);
 }
 
+/* It must not overtake its alert's firing, and there will be another. */
 static void update(void *context, const struct record *current)
 {
 	struct outputs *outputs = context;
 
+	if (outputs->pacer.waiting.length)
+		return;
 	FOR_OUTPUTS_WITH (outputs, update)
 		kinds[i]->update(outputs->each[i], current);
 }
@@ -171,13 +197,15 @@ void outputs_session_ending(struct outputs *outputs, const struct view *view)
 
 void outputs_session_ended(struct outputs *outputs, const struct view *view)
 {
+	catch_up(outputs);
 	FOR_OUTPUTS_WITH (outputs, session_ended)
 		kinds[i]->session_ended(outputs->each[i], view);
 }
 
 size_t outputs_backlog(const struct outputs *outputs)
 {
-	size_t backlog = outputs->filer ? filer_backlog(outputs->filer) : 0;
+	size_t backlog = outputs->pacer.waiting.length +
+			 (outputs->filer ? filer_backlog(outputs->filer) : 0);
 
 	FOR_OUTPUTS_WITH (outputs, backlog)
 		backlog += kinds[i]->backlog(outputs->each[i]);
@@ -191,6 +219,7 @@ bool outputs_can_hand_over(const struct outputs *outputs)
 
 void outputs_hurry(struct outputs *outputs, bool hands_over)
 {
+	catch_up(outputs);
 	FOR_OUTPUTS_WITH (outputs, hurry)
 		kinds[i]->hurry(outputs->each[i], hands_over);
 }

@@ -41,7 +41,8 @@ def test_alert_fires_and_resolves_on_each_member_that_is_up(relay):
     record = watcher.wait_for(state='firing')
     [alert] = wait_until(up.active)
     assert alert['labels'] == {'alertname': 'vcpu_preemption', 'name': 'vcpu_preemption', 'host': 'hv1',
-                               'session': 'test', 'severity': 'warning', 'vm': AWKWARD, 'vcpu': '0'}
+                               'session': 'test', 'severity': 'warning', 'vm': AWKWARD, 'vcpu': '0',
+                               'cause': 'host_task', 'culprit': 'backup'}
     assert alert['annotations']['summary'] == record['summary']
     assert alert['annotations']['culprits'].startswith('backup (209) 1.0 s')
     assert seconds(alert['startsAt']) < time.time() < seconds(alert['endsAt']) < time.time() + 121
@@ -124,7 +125,8 @@ def test_full_queue_drops_and_counts(relay):
         return int(re.search(rf'^\w+{ending} (\d+)', fetch(port, '/metrics')[1], re.M)[1])
 
     wait_until(lambda: metric('_sessions') == 0)
-    assert metric('{kind="alertmanager"}') == metric('_fired_total') - 4096 > 0
+    # Those that were in a request may have been heard of, and so are kept besides.
+    assert 0 < metric('{kind="alertmanager"}') <= metric('_fired_total') - 4096
     watcher.wait_for_log('dropping alerts')
 
 
