@@ -24,6 +24,9 @@ def play(publisher):
 
 
 def alerts(records):
-    """Without what tells one session from another."""
-    return [{key: value for key, value in record.items() if key not in ('id', 'session')}
+    """Without what tells one session from another, or is known only beside an inventory."""
+    def without(keys, fields):
+        return {key: value for key, value in fields.items() if key not in keys}
+    return [without(['id', 'session'], record)
+            | {'culprits': [without(['executable'], culprit) for culprit in record['culprits']]}
             for record in fired(records)]

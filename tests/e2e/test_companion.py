@@ -93,7 +93,7 @@ def test_it_does_not_hide_a_frozen_tracer(relay):
 
 def test_one_that_comes_late_or_comes_back_is_taken_in(relay):
     relay.replay(trace('overcommit'), '--hold=inf', speed=0.3)
-    watcher = watch(relay.url, *QUICK)
+    watcher = watch(relay.url, '--set=source_down.above=30s')
     pid = next(vcpu['vm_pid'] for vcpu in expected('overcommit')['kernel_accounting'])
     watcher.wait_for_log('watching ')
     for name in 'first', 'second':
@@ -112,7 +112,8 @@ def test_it_comes_back_to_a_restarted_relay_before_the_tracer_does(relay):
     watcher = watch(relay.url)
     watcher.wait_for_log('watching ')
     relay.restart()
-    wait_until(lambda: publisher.lines.count('ready hv1') == 2)
+    publisher.stop(signal.SIGKILL)
+    publisher = companion(relay, 'overcommit')
     wait_until(lambda: any(session['viewers'] for session in run('sessions', relay.url).records))
     play(publisher)
     relay.replay(trace('overcommit'), '--hold=inf')

@@ -46,7 +46,7 @@ def test_installed_demo_runs_as_an_ordinary_user(prefix):
 
 def test_unit_follows_the_prefix_and_is_accepted(prefix):
     unit = prefix / 'lib/systemd/system/schedwatch.service'
-    assert (f'ExecStart="{prefix}/bin/schedwatch" watch --config "{prefix}/etc/schedwatch/schedwatch.conf"\n'
+    assert (f'ExecStart="{prefix}/bin/schedwatch" watch --config "{prefix}/etc/schedwatch/schedwatch.conf" '
             in unit.read_text())
     verify = ('systemd-analyze', 'verify', '--man=no', '--recursive-errors=no', unit)
     assert 'schedwatch' not in output_of(*verify)

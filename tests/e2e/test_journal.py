@@ -76,7 +76,7 @@ def test_a_range_of_the_report_has_only_its_own_minutes():
 
 
 @pytest.mark.parametrize('arguments, rules', [
-    (['--vm', 'web', '--at', '13:20:13'], None),
+    (['--vm', 'web', '--at', '13:20:02'], {'vcpu_stall'}),
     (['--rule', 'vcpu_stall'], {'vcpu_stall'}),
     (['--rule', '!vcpu*'], {'context_switch_spike'}),
     (['--vm', 'db*, !db1'], set()),
@@ -88,7 +88,7 @@ def test_a_range_of_the_report_has_only_its_own_minutes():
 def test_the_log_selects(tour, arguments, rules):
     records = log(tour[0], *arguments, env={'TZ': 'Europe/Paris'})
     assert_paired(records)
-    assert {record['rule'] for record in records} == rules if rules is not None else records
+    assert {record['rule'] for record in records} == rules
 
 
 def test_the_log_gives_the_timeline(tour):

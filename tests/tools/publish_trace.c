@@ -78,6 +78,26 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	source_close(player->reader);
 }
 
+/* As an inventory has each guest's threads, for a watcher that has missed the statedump. */
+static void add_guests_threads(struct player *player)
+{
+	const guint count = player->guests->len;
+
+	for (guint i = 0; i < player->events->len; i++) {
+		struct event facts = *event_at(player, i);
+
+		for (guint j = 0; j < count && facts.kind == EVENT_THREAD_DUMP; j++) {
+			if (g_array_index(player->guests, struct event, j).guest.pid !=
+			    facts.task.pid)
+				continue;
+			facts.kind = EVENT_THREAD_FACTS;
+			facts.cpu = ID_UNKNOWN;
+			g_array_append_val(player->guests, facts);
+			player->options.event_kinds |= EVENT_BIT(EVENT_THREAD_FACTS);
+		}
+	}
+}
+
 static bool load(struct player *player, const char *const *roots, struct failure *failure)
 {
 	const struct source_sink sink = { .described = on_described,
@@ -99,6 +119,8 @@ static bool load(struct player *player, const char *const *roots, struct failure
 		EV_DEFAULT, recording, &(struct reader_options){ .choice = READER_NATIVE }, &sink);
 	ev_run(EV_DEFAULT, 0);
 	player->time = event_at(player, 0)->time;
+	if (!player->options.cpu_count)
+		add_guests_threads(player);
 	return true;
 }
 
