@@ -27,6 +27,6 @@ def alerts(records):
     """Without what tells one session from another, or is known only beside an inventory."""
     def without(keys, fields):
         return {key: value for key, value in fields.items() if key not in keys}
-    return [without(['id', 'session'], record)
+    return [without(['id', 'session', 'late'], record)
             | {'culprits': [without(['executable'], culprit) for culprit in record['culprits']]}
             for record in fired(records)]

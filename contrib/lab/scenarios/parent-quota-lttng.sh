@@ -1,6 +1,7 @@
 # shellcheck shell=dash
 # The scene of `parent-quota`, traced by LTTng with the inventory beside it.
 # Suite: 13
+# shellcheck disable=SC2034
 tracer=lttng
 # shellcheck source=/dev/null
 . /lab/scenarios/parent-quota.sh
