@@ -155,7 +155,7 @@ static inline bool resolve(struct model *model, struct resolved_event *in,
 		in->thread = threads_find(&model->threads, event->task.tid);
 		return event->task.tid >= 0 && event->task.tid < TID_LIMIT;
 	case ABOUT_RUNNING:
-		in->thread = in->cpu->running.thread;
+		in->thread = in->cpu ? in->cpu->running.thread : NULL;
 		return true;
 	default:
 		return true;

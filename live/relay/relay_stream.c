@@ -72,7 +72,7 @@ double relay_stream_rate(const struct relay_stream *self, int64_t timer)
 {
 	double bytes = 0;
 
-	if (!self->packets.length)
+	if (!self->packets.head)
 		return 0;
 	for (const GList *link = self->packets.head; link; link = link->next)
 		bytes +=

@@ -308,7 +308,6 @@ void scope_end(struct scope *scope)
 void scope_close(struct scope *scope)
 {
 	scope_end(scope);
-	g_ptr_array_remove(scope->alerts->ended, scope);
 	g_clear_pointer(&scope->runs, g_ptr_array_unref);
 	g_queue_clear_full(&scope->past, (GDestroyNotify) record_unref);
 }

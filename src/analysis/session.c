@@ -54,7 +54,7 @@ static void session_free(struct session *session)
 
 void sessions_forget_ended(struct analysis *analysis, bool all)
 {
-	const GPtrArray *ended = analysis->alerts.ended;
+	GPtrArray *ended = analysis->alerts.ended;
 
 	while (ended->len) {
 		struct session *oldest = (struct session *) ((char *) ended->pdata[0] -
@@ -63,6 +63,7 @@ void sessions_forget_ended(struct analysis *analysis, bool all)
 		if (!all && ended->len <= ENDED_SESSION_LIMIT &&
 		    clock_monotonic_ns() - oldest->ended_at < ENDED_SESSION_KEEP_NS)
 			return;
+		g_ptr_array_remove_index(ended, 0);
 		session_free(oldest);
 	}
 }

@@ -47,7 +47,7 @@ struct entry {
 };
 
 struct entry *entry_new(enum entry_kind kind);
-void entry_free(gpointer entry);
+void entry_free(gpointer data);
 /* A copy that lasts as long as the entry. NULL for NULL. */
 const char *entry_text(struct entry *entry, const char *text);
 

@@ -188,8 +188,8 @@ json_t *causes_json(const GArray *causes)
 void causes_add_remedy(GString *out, const struct named_source *source)
 {
 	static const char *const remedies[] = {
-		[PURPOSE_KERNEL] = "find the host work that causes it, or isolate the CPU "
-				   "(isolcpus, rcu_nocbs)",
+		[PURPOSE_KERNEL] = ("find the host work that causes it, or isolate the CPU "
+				    "(isolcpus, rcu_nocbs)"),
 		[PURPOSE_TIMER] = "look for fast timers on the CPU, or isolate it (nohz_full)",
 		[PURPOSE_DISK] = "move the disk's interrupt affinity, or its I/O, to other CPUs",
 		[PURPOSE_NETWORK] = "move the network's interrupt affinity or RPS to other CPUs",

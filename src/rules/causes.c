@@ -43,7 +43,7 @@ static size_t count_tracers(const struct kernel_stack *stack, const char *const 
 	for (size_t i = 0; i < stack->depth; i++)
 		if (!g_strcmp0(functions[i], "__schedule"))
 			return i;
-	while (count < stack->depth - 1 &&
+	while (count + 1 < stack->depth &&
 	       (functions[count] ? is_tracers(functions[count])
 				 : stack->frames[count] >= MODULES_START))
 		count++;

@@ -34,8 +34,10 @@ static bool fits_cgroup(const char *glob, const struct cgroup *cgroup)
 		glob += strlen(MOUNT_POINT) - 1;
 	if (cgroup_is_root(cgroup) || !strcmp(glob, "/"))
 		return !strcmp(glob, cgroup->path);
-	if (g_str_has_suffix(glob, "/"))
-		glob = trimmed = g_strndup(glob, strlen(glob) - 1);
+	if (g_str_has_suffix(glob, "/")) {
+		trimmed = g_strndup(glob, strlen(glob) - 1);
+		glob = trimmed;
+	}
 	if (*glob == '/')
 		return fits(glob, cgroup->path);
 	return fits(glob, cgroup->path + 1) || fits(glob, strrchr(cgroup->path, '/') + 1) ||

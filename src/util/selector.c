@@ -29,10 +29,9 @@ static size_t measure_item(enum selection selection, const char *text)
 			depth++;
 		else if (strchr(")]}>", at))
 			depth -= depth > 0;
-		else if (!depth && strchr(separators, at))
-			break;
-		else if (!depth && at == ' ' && text[length + 1] == '!' &&
-			 selection != SELECT_FUNCTIONS)
+		else if (!depth &&
+			 (strchr(separators, at) ||
+			  (at == ' ' && text[length + 1] == '!' && selection != SELECT_FUNCTIONS)))
 			break;
 	}
 	return length;

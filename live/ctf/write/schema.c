@@ -78,7 +78,7 @@ void schema_init(struct schema *schema, event_set kinds, bool has_cpus)
 	memset(schema, 0, sizeof(*schema));
 	schema->has_cpus = has_cpus;
 	kinds &= event_kinds_in(DOMAIN_HOST) | (has_cpus ? event_kinds_in(DOMAIN_KERNEL) : 0);
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+	for (enum event_kind kind = 0; kind != EVENT_KIND_COUNT; kind++)
 		if (kinds & EVENT_BIT(kind) && kind != sides[0] && kind != sides[1])
 			define_class(&schema->kinds[kind], kind, event_traits[kind].tracepoints[0],
 				     stream_of(kind, has_cpus), next_ids);

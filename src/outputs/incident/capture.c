@@ -364,7 +364,7 @@ static void add_tracks(struct capture *capture)
 	const struct cpu *busiest =
 		cpus->len ? g_array_index(cpus, struct ranked_cpu, 0).cpu : NULL;
 
-	if (busiest && capture->evidence->kind == EVIDENCE_SPIKE) {
+	if (busiest && capture->record && capture->evidence->kind == EVIDENCE_SPIKE) {
 		add_rate(capture, busiest->id, capture->record->threshold);
 		choose_detail(timeline, &busiest->running.tenures,
 			      (struct period){ timeline->fired, timeline->fired });

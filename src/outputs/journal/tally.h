@@ -12,7 +12,7 @@ struct tally;
 
 /* Takes a reference to the session's coverage, and adds to that. */
 struct tally *tally_new(const struct view *view, GArray *coverage);
-void tally_free(gpointer tally);
+void tally_free(gpointer data);
 
 /* Call it after each tick, and once at the end. Returns a period that is complete, or NULL. */
 struct entry *tally_advance(struct tally *tally, bool ending);

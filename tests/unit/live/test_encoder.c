@@ -182,7 +182,7 @@ static void every_kind_comes_back_as_it_was(void **state)
 
 	assert_int_equal(self->trace->info.event_kinds, kinds);
 	assert_true(trace_is_kernel(&self->trace->info));
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+	for (enum event_kind kind = 0; kind != EVENT_KIND_COUNT; kind++)
 		for (int round = 0; kinds & EVENT_BIT(kind) && round < ROUNDS; round++)
 			check_kind(self, kind);
 }
