@@ -13,7 +13,7 @@
 struct vcpu_mark {
 	int64_t found_at, tid; /* the key */
 	bool visited, summed;
-	/* All NULL until it has accounts. They are kept for as long as it pays in. */
+	/* Its accounts, which are kept for as long as it pays in. */
 	struct guest_account *guest;
 	struct vcpu_account *account;
 	const char *guest_labels, *labels;
@@ -246,9 +246,26 @@ static void join(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
 		leave(ledger, guests, &old);
 }
 
-/* One that is young may yet live long enough, so it has no accounts until that is known. */
+/* Whether one more account of a guest that has come and gone would be one too many. */
+static bool is_in_crowd(GTree *guests, const struct host *host, const struct vcpu *vcpu)
+{
+	return !vcpu->thread && vcpu->departed_at - vcpu->found_at < LEDGER_SHORT_LIFE_NS &&
+	       (guint) g_tree_nnodes(guests) > host->vcpus.present.length + LEDGER_DEPARTED_LIMIT;
+}
+
+static void join_others(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
+			const struct view *view)
+{
+	g_autofree char *place = ledger_session_labels(view);
+	g_autofree char *others = exposition_labels(place, "vm", LEDGER_SUMMED_VM);
+
+	join(ledger, guests, mark, others, ID_UNKNOWN);
+	mark->summed = true;
+	ledger->refused++;
+}
+
 static void follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
-			const struct view *view, const struct vcpu *vcpu, bool last)
+			const struct view *view, const struct vcpu *vcpu)
 {
 	g_autofree char *name = view_guest_name(view, vcpu->guest);
 	const char *uuid = guest_uuid(vcpu->guest);
@@ -260,22 +277,7 @@ static void follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *
 	g_autofree char *place = ledger_session_labels(view);
 	g_autofree char *named = exposition_labels(place, "vm", name ? name : "unknown");
 	g_autofree char *own = exposition_labels(named, "vm_uuid", uuid);
-	const bool is_in_crowd = !mark->account &&
-				 view->host->model.now - vcpu->found_at < LEDGER_SHORT_LIFE_NS &&
-				 (guint) g_tree_nnodes(guests) >=
-					 view->host->vcpus.present.length + LEDGER_DEPARTED_LIMIT &&
-				 !g_tree_lookup(guests, own);
 
-	if (is_in_crowd && !last)
-		return;
-	mark->summed = is_in_crowd || (!mark->account && ledger->guest_bytes > LEDGER_GUEST_BYTES);
-	if (mark->summed) {
-		g_autofree char *others = exposition_labels(place, "vm", LEDGER_SUMMED_VM);
-
-		join(ledger, guests, mark, others, ID_UNKNOWN);
-		ledger->refused++;
-		return;
-	}
 	join(ledger, guests, mark, own, vcpu->index);
 	g_free(mark->name);
 	g_free(mark->uuid);
@@ -289,19 +291,23 @@ static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
 {
 	const int64_t key[] = { vcpu->found_at, vcpu->tid };
 	struct vcpu_mark *mark = g_hash_table_lookup(owner->vcpus, key);
+	GTree *guests = owner->account->base.parts;
+	const bool is_new = !mark;
 
-	if (!mark) {
+	if (is_new) {
 		mark = g_new(struct vcpu_mark, 1);
 		*mark = (struct vcpu_mark){ vcpu->found_at, vcpu->tid, .visited = true };
 		g_hash_table_add(owner->vcpus, mark);
 	}
 	mark->visited = true;
 	if (!mark->summed)
-		follow_name(ledger, owner->account->base.parts, mark, view, vcpu, last);
-	if (mark->account) {
-		mark->guest->base.seen_at = owner->account->base.seen_at;
-		take_vcpu(mark, view->host, vcpu, last);
-	}
+		follow_name(ledger, guests, mark, view, vcpu);
+	if (!mark->summed && mark->account->holders == 1 &&
+	    (is_in_crowd(guests, view->host, vcpu) ||
+	     (is_new && ledger->guest_bytes > LEDGER_GUEST_BYTES)))
+		join_others(ledger, guests, mark, view);
+	mark->guest->base.seen_at = owner->account->base.seen_at;
+	take_vcpu(mark, view->host, vcpu, last);
 	if (last)
 		g_hash_table_remove(owner->vcpus, mark);
 }

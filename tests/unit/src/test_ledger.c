@@ -214,9 +214,11 @@ static void test_a_crowd_of_short_lives_is_summed_and_not_lost(void **state)
 	assert_int_equal(scene->ledger->refused, beyond);
 
 	announce(scene, 11, 10, 0);
-	for (int second = 0; second < LEDGER_SHORT_LIFE_NS / NS_PER_S; second++)
-		steal_a_second(scene, 11, 0, SWITCH_BLOCKED);
-	assert_int_equal(scrape(scene, STEAL "vm=\"pid-10\",vcpu=\"0\"}"), 10);
+	steal_a_second(scene, 11, 0, SWITCH_BLOCKED);
+	assert_int_equal(scrape(scene, STEAL "vm=\"pid-10\",vcpu=\"0\"}"), 1);
+	steal_a_second(scene, 11, 0, SWITCH_EXITED);
+	assert_int_equal(scrape(scene, "vm=\"pid-10\""), ABSENT);
+	assert_int_equal(scrape(scene, STEAL "vm=\"(others)\",vcpu=\"unknown\"}"), beyond + 2);
 	scene->now += LEDGER_GRACE_S + 1;
 	end_session(scene);
 	scene->now += LEDGER_GRACE_S + 1;
