@@ -20,7 +20,9 @@ static void on_tick(void *context)
 	if (session->local_names && !(session->host->model.kinds & EVENT_BIT(EVENT_GUEST)))
 		local_names_follow(session->local_names);
 	scope_evaluate(&session->scope, ON_TRACE_TIME);
-	advise(session, false);
+	/* In the past that a ring still holds, each CPU begins at a time of its own. */
+	if (session->host->model.now > session->scope.quiet_until)
+		advise(session, false);
 	outputs_advance(session->analysis->outputs, &session->scope.view);
 }
 

@@ -43,7 +43,9 @@ static const char *remedy_for(const struct journal *journal)
 	case SQLITE_IOERR:
 		return "make room on its disk, or lower --journal-size";
 	default:
-		return "check --state-dir and its permissions";
+		return journal->writable
+			       ? "check --state-dir and its permissions"
+			       : "check --state-dir, or read it as its owner or with sudo";
 	}
 }
 

@@ -122,11 +122,13 @@ bool time_parse(const char *text, struct time_base base, struct typed_time *type
 	g_autofree char *exact =
 		is_ago ? g_strdup_printf("-%.*s", (int) strlen(plain) - 4, plain) : g_strdup(plain);
 	const bool is_relative = *exact == '-' || !strcmp(exact, "now");
-	g_autoptr(GMatchInfo) match = match_human(plain);
 
 	*typed = (struct typed_time){ .is_exact = !is_relative, .is_floating = is_relative };
 	if (units_parse_time(exact, base.now, &typed->time, failure))
 		return true;
+
+	g_autoptr(GMatchInfo) match = match_human(plain);
+
 	return match ? parse_human(plain, match, base, typed, failure)
 		     : failure_set(failure,
 				   "'%s' is not a time; write 03:10, 2026-12-25 12:20, "

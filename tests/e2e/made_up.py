@@ -83,3 +83,16 @@ def stalls(spans, length, hog=b'backup', cpus=None):
         if end:
             trace.run(cpu, end + MS, IDLE)
     return trace.save(length)
+
+
+def taking_turns(cpus, count, turn, length):
+    """That many guests of one vCPU, which all want a CPU throughout."""
+    trace = MadeUp()
+    for cpu in range(cpus):
+        vcpus = [trace.vcpu(cpu, 1000 + 2 * n) for n in range(cpu, count, cpus)]
+        trace.run(cpu, 1000, IDLE)
+        for vcpu in vcpus:
+            trace.wake(cpu, 2000, vcpu)
+        for number, time in enumerate(range(3000 + cpu, length, turn)):
+            trace.run(cpu, time, vcpus[number % len(vcpus)], preempts=True)
+    return trace.save(length)

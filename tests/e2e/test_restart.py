@@ -6,7 +6,7 @@ import pytest
 
 from alertmanager import Alertmanager
 from alerts import assert_paired, fired, seconds
-from harness import ask, free_port, run, scratch_directory, wait_until, watch
+from harness import ask, free_port, recording, run, scratch_directory, wait_until, watch
 from made_up import MS, S, stalls
 
 STALLS_ONLY = ['--set=vcpu_preemption.enabled=no', '--set=context_switch_spike.enabled=no',
@@ -144,3 +144,28 @@ def test_only_a_watcher_reads_the_watch_section(relay):
     watch(relay.url, '--config', home / 'conf')
     relay.feed(trace)
     wait_until(lambda: heard(home / 'heard'))
+
+
+def test_catching_up_from_a_ring_that_has_wrapped_is_no_loss(relay):
+    relay.feed(recording('tour') / 'trace', '--hold=inf', '--tracefile-size=65536', '--tracefile-count=3',
+               wait_viewer=False).wait_for_line('^sent')
+    watcher = watch(relay.url)
+    watcher.wait_for_log('tracing was stopped')
+    assert ask(watcher, 'status')['sessions'][0]['events'] > 1000
+    assert not watcher.records and 'no event has come from' not in watcher.stderr
+
+
+def test_selectors_and_overrides_choose_subjects_and_culprits():
+    trace = stalls([(S, 2 * S), (S, 4 * S)], 8 * S)
+
+    def victims(*keys):
+        records = run('analyze', trace, *STALLS_ONLY, '--vm-name=1000=web', '--vm-name=1002=db1',
+                      *(f'--set=vcpu_stall{key}' for key in keys)).records
+        return sorted((alert['name'], alert['vm']) for alert in fired(records))
+
+    both = [('vcpu_stall', 'db1'), ('vcpu_stall', 'web')]
+    assert victims('.vm=db*, web') == victims('.vm=web', '.vm=db1') == victims('.culprit=!cron') == both
+    assert victims('.vm=!db*') == victims('.vm=*, !db1') == both[1:]
+    assert victims('.culprit=!backup') == victims('.cause=other_vm') == []
+    assert victims(':slack.vm=web,db1', ':slack.above=2s', ':slack.overrides=yes') == [('vcpu_stall:slack', 'db1')]
+    assert 'no glob' in run('analyze', trace, '--set=vcpu_stall.vm=^db[0-9]+$', status=2).stderr
