@@ -18,7 +18,10 @@
 #define STUCK_AFTER_S 1.0
 #define LOG_QUEUE_BYTES (256 << 10)
 #define CHECK_PERIOD_S 1.0
-#define LOG_DRAIN_NS (50 * NS_PER_MS)
+/* At the exit, for each step of a log that is slow. Its last line may be the reason for the exit.
+ */
+#define LOG_DRAIN_NS (100 * NS_PER_MS)
+#define LOG_DRAIN_STEPS 20
 
 struct print_settings {
 	enum {
@@ -199,6 +202,18 @@ static bool print_configure(void *self, const void *settings, struct failure *fa
 	return true;
 }
 
+static void drain_log(struct worker *worker)
+{
+	size_t before = SIZE_MAX;
+
+	for (int step = 0;
+	     step < LOG_DRAIN_STEPS && worker_backlog(worker) && worker_backlog(worker) < before;
+	     step++) {
+		before = worker_backlog(worker);
+		worker_wait(worker, 0, LOG_DRAIN_NS);
+	}
+}
+
 static void print_close(void *self)
 {
 	struct printer *printer = self;
@@ -209,8 +224,7 @@ static void print_close(void *self)
 	if (!printer->gone)
 		report_drops(printer);
 	worker_close(printer->records.worker);
-	if (printer->log.worker)
-		worker_wait(printer->log.worker, 0, LOG_DRAIN_NS);
+	drain_log(printer->log.worker);
 	log_divert(NULL, NULL);
 	worker_close(printer->log.worker);
 	storms_free(printer->storms);

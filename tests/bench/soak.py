@@ -121,7 +121,8 @@ def main() -> int:
     options = parser.parse_args()
     with harness.tidy():
         relay = harness.Relay()
-        watcher = harness.watch(relay.url, '--summary', '--exec=true', '--listen', harness.free_port())
+        watcher = harness.watch(relay.url, '--summary', '--exec=true', '--listen', harness.free_port(),
+                                '--state-dir', harness.scratch_directory())
         level = [soak_forks(relay, watcher, options.forks),
                  soak_sessions(relay, watcher, options.sessions)]
     print('level' if all(level) else 'NOT LEVEL, or events are missing')

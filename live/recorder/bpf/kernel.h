@@ -48,8 +48,9 @@ struct thread_info {
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
-	int on_cpu, on_rq, prio, exit_state;
-	int pid, tgid;
+	/* Some are bytes in Linux 7.2, and libbpf resizes only what is unsigned. */
+	unsigned int on_cpu, on_rq, exit_state;
+	int prio, pid, tgid;
 	char comm[16];
 	uint64_t gtime; /* spent in a guest */
 	struct css_set *cgroups;
