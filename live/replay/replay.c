@@ -11,6 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Well within the time after which a watcher, by default, says that a session is down. */
+#define SIGN_OF_LIFE_NS (3 * NS_PER_S)
+
 #define VIEWER_POLL_S 0.02
 
 /* A stream that is being played. */
@@ -262,6 +265,20 @@ static int64_t deadline_of(const struct player *player, int64_t time)
 	return player->started + (int64_t) MIN(delay, (double) TIME_LIMIT);
 }
 
+/*
+ * Past the end, time would bring alerts on waits that the recording merely cut short. So it moves
+ * only by a nanosecond now and then, which keeps a watcher from taking the host for frozen.
+ */
+static void hold(struct player *player)
+{
+	const int64_t end = clock_monotonic_ns() + MIN(player->options->hold_ns, TIME_LIMIT);
+	int64_t horizon = player->last;
+
+	while (idle_until(player, MIN(end, clock_monotonic_ns() + SIGN_OF_LIFE_NS), horizon++) &&
+	       clock_monotonic_ns() < end)
+		continue;
+}
+
 static void play(struct player *player)
 {
 	if (!nap(player, 0))
@@ -278,9 +295,7 @@ static void play(struct player *player)
 	}
 	if (feed_settle(player->feed, NULL))
 		announce(player->options, REPLAY_PLAYED);
-	/* Past the end, time would bring alerts on waits that the recording merely cut short. */
-	idle_until(player, clock_monotonic_ns() + MIN(player->options->hold_ns, TIME_LIMIT),
-		   player->last);
+	hold(player);
 }
 
 bool replay_run(const struct recording *recording, const struct replay_options *options,
