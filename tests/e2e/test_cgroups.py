@@ -52,7 +52,8 @@ def test_a_watcher_has_containers_in_its_metrics_and_status(relay, tracer):
     name, port = 'containers' + tracer, free_port()
     watcher = watch(relay.url, '--listen', port, '--set=cgroup_preemption.cgroup=indexer')
     wait_until(lambda: ask(watcher, 'alerts'))
-    relay.replay(recording(name) / 'trace', '--hold=inf')
+    # The kernel's events do not wait for an inventory that comes apart from them.
+    relay.replay(recording(name) / 'trace', '--hold=inf', speed=5)
     watcher.wait_for(state='resolved', container='indexer.service')
     sample, = (line for line in fetch(port, '/metrics')[1].splitlines()
                if 'container="indexer.service"' in line and 'cause="throttled"' in line)

@@ -10,7 +10,7 @@ from harness import ask, free_port, recording, run, scratch_directory, wait_unti
 from made_up import MS, S, stalls
 
 STALLS_ONLY = ['--set=vcpu_preemption.enabled=no', '--set=context_switch_spike.enabled=no',
-               '--set=source_down.enabled=no']
+               '--set=source_down.enabled=no', '--set=source_lagging.enabled=no']
 
 
 def heard(path):
@@ -91,7 +91,8 @@ def test_4000_alerts_outlast_sigterm_and_sigkill(relay):
         return sorted((alert['annotations']['id'], json.dumps(alert['labels'])) for alert in alertmanager.active())
 
     watcher = watch(*arguments)
-    feeder = relay.feed(stalls([(S, None)] * count, 3 * S, cpus=50), '--hold=inf')
+    # Slowly, since every tick visits every alert, and the sanitizers make that dear.
+    feeder = relay.feed(stalls([(10 * MS, None)] * count, 400 * MS, cpus=50), '--hold=inf', '--pace=x0.1')
     wait_until(lambda: len(watcher.records) == count and alertmanager.received('firing') >= count, period=0.5)
     before = active()
     assert [id for id, _ in before] == sorted(record['id'] for record in watcher.records)
