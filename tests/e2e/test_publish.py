@@ -79,7 +79,10 @@ def test_events_and_losses_come_back_as_they_were(relay, reader):
     before, after = events(trace('lossy')), events('--reader', reader, relay.output)
     assert sorted(line for line in after if ' loss ' not in line) == sorted(
         line for line in before if ' loss ' not in line)
-    assert losses(after) == losses(before) != (0, [])
+    (count, stretches), (true_count, true_stretches) = losses(after), losses(before)
+    # Each packet that a loss spans has to tell of at least one event, which can be more than it had.
+    assert stretches == true_stretches != []
+    assert true_count <= count <= true_count + sum(' loss ' in line for line in after)
 
 
 def test_time_reaches_a_watcher_while_the_session_is_open(relay):
