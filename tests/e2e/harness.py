@@ -35,6 +35,8 @@ SCRIPTS = ROOT / 'tests' / 'tools'      # feed.py and widen.py
 FIXTURES = ROOT / 'tests' / 'fixtures'
 RECORDINGS = sorted(path.name.removesuffix('.tar.xz') for path in FIXTURES.glob('*.tar.xz'))
 
+SANITIZED = (BUILD / 'CMakeCache.txt').exists() and 'SANITIZE:BOOL=ON' in (BUILD / 'CMakeCache.txt').read_text()
+
 SHARED = ROOT.parent / 'shared'
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason='there is no ../shared')
 

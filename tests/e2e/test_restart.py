@@ -6,7 +6,7 @@ import pytest
 
 from alertmanager import Alertmanager
 from alerts import assert_paired, fired, seconds
-from harness import ask, free_port, recording, run, scratch_directory, wait_until, watch
+from harness import SANITIZED, ask, free_port, recording, run, scratch_directory, wait_until, watch
 from made_up import MS, S, stalls
 
 STALLS_ONLY = ['--set=vcpu_preemption.enabled=no', '--set=context_switch_spike.enabled=no',
@@ -82,8 +82,9 @@ def test_an_alert_of_a_session_that_is_gone_is_resolved(relay):
     assert watch(*arguments).wait_for(state='resolved').has(id=firing['id'], reason='source_ended')
 
 
-def test_4000_alerts_outlast_sigterm_and_sigkill(relay):
-    count, home, alertmanager = 4000, scratch_directory(), Alertmanager(mute=True).start()
+def test_a_storm_of_alerts_outlasts_sigterm_and_sigkill(relay):
+    # The sanitizers make each record about ten times as dear.
+    count, home, alertmanager = 400 if SANITIZED else 4000, scratch_directory(), Alertmanager(mute=True).start()
     arguments = (relay.url, *STALLS_ONLY, '--state-dir', home, '--alertmanager', alertmanager.url,
                  *hook(home / 'heard'))
 
@@ -91,8 +92,7 @@ def test_4000_alerts_outlast_sigterm_and_sigkill(relay):
         return sorted((alert['annotations']['id'], json.dumps(alert['labels'])) for alert in alertmanager.active())
 
     watcher = watch(*arguments)
-    # Slowly, since every tick visits every alert, and the sanitizers make that dear.
-    feeder = relay.feed(stalls([(10 * MS, None)] * count, 400 * MS, cpus=50), '--hold=inf', '--pace=x0.1')
+    feeder = relay.feed(stalls([(10 * MS, None)] * count, 400 * MS, cpus=50), '--hold=inf', '--pace=x0.5')
     wait_until(lambda: len(watcher.records) == count and alertmanager.received('firing') >= count, period=0.5)
     before = active()
     assert [id for id, _ in before] == sorted(record['id'] for record in watcher.records)
