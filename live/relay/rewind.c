@@ -37,7 +37,7 @@ static void choose_start(struct rewind *rewind, const GPtrArray *streams, int64_
 		has_past |= relay_stream_may_have_past(stream);
 		rate += relay_stream_rate(stream, timer);
 	}
-	*rewind = (struct rewind){ START_NEWEST };
+	*rewind = (struct rewind){ .start = START_NEWEST };
 	if (!has_past || !relay_streams_can_return(streams))
 		return;
 
