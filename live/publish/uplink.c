@@ -1,6 +1,7 @@
 #include "live/publish/uplink.h"
 
 #include "live/ctf/metadata.h"
+#include "live/publish/product.h"
 
 /* The relay's files hold no beacons. An idle stream gets a packet this often, to vouch in them. */
 #define IDLE_PACKET_PERIOD ((uint64_t) NS_PER_S)
@@ -43,6 +44,7 @@ struct uplink *uplink_open(const struct uplink_options *options, const struct sc
 	struct uplink *uplink = g_new0(struct uplink, 1);
 	struct feed_session *session = &uplink->options.session;
 	g_autofree char *uuid = g_uuid_string_random();
+	g_autofree char *product_uuid = product_read_uuid("/");
 
 	uplink->options = *options;
 	uplink->streams = g_array_new(FALSE, FALSE, sizeof(struct sent_stream));
@@ -54,7 +56,8 @@ struct uplink *uplink_open(const struct uplink_options *options, const struct sc
 				       .host = session->host,
 				       .session = session->name,
 				       .created = session->created,
-				       .clock_offset = options->clock_offset };
+				       .clock_offset = options->clock_offset,
+				       .product_uuid = product_uuid };
 
 	memcpy(origin.uuid, uplink->uuid, sizeof(origin.uuid));
 

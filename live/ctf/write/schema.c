@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #define AT(member) offsetof(struct event, member)
-#define PRODUCT_UUID_PATH "/sys/class/dmi/id/product_uuid"
 
 /* Where lttng-modules differs from the binding's lists, which several kinds share. */
 static const struct amendment {
@@ -142,7 +141,6 @@ static void declare_environment(GString *text, const struct trace_origin *origin
 {
 	g_autoptr(GDateTime) created = g_date_time_new_from_unix_local(origin->created);
 	g_autofree char *datetime = g_date_time_format(created, "%Y%m%dT%H%M%S%z");
-	g_autofree char *product = NULL;
 	struct utsname system = { 0 };
 
 	uname(&system);
@@ -156,8 +154,8 @@ static void declare_environment(GString *text, const struct trace_origin *origin
 	declare_text(text, "schedwatch_version", SCHEDWATCH_VERSION);
 	declare_text(text, "trace_name", origin->session);
 	declare_text(text, "trace_creation_datetime", datetime);
-	if (g_file_get_contents(PRODUCT_UUID_PATH, &product, NULL, NULL))
-		declare_text(text, "product_uuid", g_strchomp(product));
+	if (origin->product_uuid)
+		declare_text(text, "product_uuid", origin->product_uuid);
 	g_string_append(text, "};\n\n");
 }
 

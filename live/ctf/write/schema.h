@@ -41,8 +41,9 @@ struct trace_origin {
 	uint8_t uuid[16];
 	struct boot_id boot;
 	const char *host, *session;
-	int64_t created;      /* in s since the epoch */
-	int64_t clock_offset; /* ns from the epoch to the clock's zero */
+	int64_t created;	  /* in s since the epoch */
+	int64_t clock_offset;	  /* ns from the epoch to the clock's zero */
+	const char *product_uuid; /* the machine's; or NULL */
 };
 
 /* Takes the DOMAIN_HOST kinds among `kinds` and, if it `has_cpus`, the DOMAIN_KERNEL ones. */
@@ -60,5 +61,5 @@ static inline const struct written_class *schema_class_of(const struct schema *s
 	return class->name[0] ? class : NULL;
 }
 
-/* The whole of the metadata. It reads this machine's kernel release and UUID. */
+/* The whole of the metadata. It reads this machine's kernel release. */
 GBytes *schema_declare(const struct schema *schema, const struct trace_origin *origin);

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#define PRODUCT_UUID "3b1f6a52-7c0e-4d19-9a64-52e8c1d07f33"
 #define CLOCK_OFFSET INT64_C(1700000000000000000)
 #define FIRST_CYCLES 1000
 #define CPU 3
@@ -19,9 +20,12 @@ struct fixture {
 
 static struct fixture *fixture_new(bool has_cpus)
 {
-	const struct trace_origin origin = {
-		{ 1 }, { { 2 } }, "h\"v\\\n", "night", .clock_offset = CLOCK_OFFSET
-	};
+	const struct trace_origin origin = { { 1 },
+					     { { 2 } },
+					     "h\"v\\\n",
+					     "night",
+					     .clock_offset = CLOCK_OFFSET,
+					     .product_uuid = PRODUCT_UUID };
 	struct fixture *self = g_new(struct fixture, 1);
 	struct failure failure;
 
@@ -36,6 +40,8 @@ static struct fixture *fixture_new(bool has_cpus)
 			 METADATA_OK);
 	assert_memory_equal(&self->trace->info.boot, &origin.boot, sizeof(origin.boot));
 	assert_string_equal(self->trace->metadata.host, origin.host);
+	assert_non_null(
+		strstr(g_bytes_get_data(text, NULL), "\tproduct_uuid = \"" PRODUCT_UUID "\";\n"));
 	return self;
 }
 
