@@ -1,64 +1,39 @@
 #include "providers/history.h"
 
-#include <glib.h>
-#include <sys/mman.h>
+#include "providers/blocks.h"
 
-/* Slabs double in size up to a huge page, which costs one fault in place of 512. */
-#define FIRST_SLAB_BYTES ((size_t) 64 << 10)
-#define HUGE_SLAB_BYTES ((size_t) 2 << 20)
+#include <glib.h>
+
+_Static_assert(sizeof(struct history_block) <= BLOCK_BYTES,
+	       "it has to fit what blocks_take() gives");
 _Static_assert(HISTORY_BLOCK_WORDS <= 32, "series_seek() halves a block five times");
 
 #define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
 /* A queued block, and its share of its series' index, which may be a quarter full. */
 #define SEALED_BYTES (sizeof(struct history_block) + 2 * sizeof(void *))
 
-struct history_slab {
-	struct history_slab *next;
-	size_t bytes;
-	size_t used, capacity; /* blocks */
-	_Alignas(64) struct history_block blocks[];
-};
-
 static void give_back(struct history *history, struct history_block *block)
 {
-	block->next = history->free;
-	history->free = block;
-}
-
-static void add_slab(struct history *history)
-{
-	const size_t bytes =
-		history->slabs ? MIN(2 * history->slabs->bytes, HUGE_SLAB_BYTES) : FIRST_SLAB_BYTES;
-	struct history_slab *slab = g_aligned_alloc(1, bytes, bytes < HUGE_SLAB_BYTES ? 64 : bytes);
-
-	if (bytes == HUGE_SLAB_BYTES)
-		madvise(slab, bytes, MADV_HUGEPAGE);
-	*slab = (struct history_slab){ history->slabs, bytes, 0,
-				       (bytes - sizeof(*slab)) / sizeof(*slab->blocks) };
-	history->slabs = slab;
+	history->block_count--;
+	blocks_give_back(block);
 }
 
 static struct history_block *take_block(struct history *history)
 {
-	struct history_block *block = history->free;
-
-	if (block) {
-		history->free = block->next;
-		return block;
-	}
-	if (!history->slabs || history->slabs->used == history->slabs->capacity)
-		add_slab(history);
-	return &history->slabs->blocks[history->slabs->used++];
+	history->block_count++;
+	return blocks_take();
 }
 
 void history_release(struct history *history)
 {
-	while (history->slabs) {
-		struct history_slab *slab = history->slabs;
+	while (history->oldest) {
+		struct history_block *block = history->oldest;
 
-		history->slabs = slab->next;
-		g_aligned_free(slab);
+		history->oldest = block->next;
+		give_back(history, block);
 	}
+	if (history->block_count)
+		g_critical("a series has outlasted its history");
 }
 
 /* Blocks are numbered from the oldest. The open one, if any, is the last. */
@@ -103,15 +78,30 @@ static void drop_oldest(struct history *history)
 		resize_index(series, series->capacity / 2);
 }
 
+void history_fit(struct history *history, int64_t now)
+{
+	while (history->oldest && history->bytes > history->limits.bytes &&
+	       history->oldest->sealed_at < now - history->limits.floor) {
+		drop_oldest(history);
+		history->cut_to = history->start;
+	}
+}
+
+bool history_is_cut_short(const struct history *history)
+{
+	/* With room to spare, as under a limit that has risen, it is growing again. */
+	return history->cut_to && history->cut_to == history->start &&
+	       history->bytes >= history->limits.bytes - history->limits.bytes / 4;
+}
+
 void history_trim(struct history *history, int64_t now, int64_t needed)
 {
 	const struct history_limits *limits = &history->limits;
 
 	history->start = MAX(history->start, MIN(needed, now - MAX(limits->span, limits->floor)));
-	while (history->oldest && (history->oldest->sealed_at < history->start ||
-				   (history->bytes > limits->bytes &&
-				    history->oldest->sealed_at < now - limits->floor)))
+	while (history->oldest && history->oldest->sealed_at < history->start)
 		drop_oldest(history);
+	history_fit(history, now);
 }
 
 void series_seal(struct history *history, struct series *series, int64_t now)

@@ -26,15 +26,16 @@ struct history_block {
 	uint64_t words[HISTORY_BLOCK_WORDS];
 	int64_t sealed_at;
 	struct series *owner;	    /* NULL once the series is gone */
-	struct history_block *next; /* in the ring, or among the free blocks */
+	struct history_block *next; /* in the ring */
 };
 
 struct history {
 	struct history_limits limits;
-	int64_t start; /* every series is complete from this time on */
+	int64_t start;	/* every series is complete from this time on */
+	int64_t cut_to; /* where the want of memory last put `start`; or 0 */
 	size_t bytes;
-	struct history_block *oldest, *newest, *free;
-	struct history_slab *slabs;
+	size_t block_count; /* full or open */
+	struct history_block *oldest, *newest;
 };
 
 /* Changes of one value, in time order. Valid when zeroed; must not move once written to. */
@@ -66,6 +67,10 @@ void history_release(struct history *history);
 
 /* Drops what the limits no longer allow at `now`. From `needed` on, only memory is a limit. */
 void history_trim(struct history *history, int64_t now, int64_t needed);
+/* Drops only what the limit on memory does not allow. */
+void history_fit(struct history *history, int64_t now);
+/* Whether it would reach further back if it had more memory. */
+bool history_is_cut_short(const struct history *history);
 
 /* Queues the open block, so that a series that has ended leaves the window like any other. */
 void series_seal(struct history *history, struct series *series, int64_t now);

@@ -13,6 +13,7 @@ void analysis_open(struct analysis *analysis, struct runtime *runtime, struct ou
 			    .scopes = g_ptr_array_new(), .ended = g_ptr_array_new(),
 			    .past_limit = runtime->live ? LIVE_PAST_LIMIT : 0 },
 		.sessions = g_ptr_array_new(),
+		.history_share = SIZE_MAX,
 	};
 }
 

@@ -5,7 +5,8 @@
 #include "src/outputs/outputs.h"
 
 struct analysis_settings {
-	double history, history_memory; /* ns, and bytes */
+	double history;				     /* ns */
+	double history_memory, total_history_memory; /* bytes, for each session and for all */
 	char *sysroot;
 	GHashTable *guest_names; /* as in struct names */
 	struct reader_options reader;
@@ -19,6 +20,9 @@ struct analysis {
 	struct alerts alerts;
 	struct names names;
 	GPtrArray *sessions; /* struct session, oldest first; each adds and removes itself */
+
+	size_t history_share; /* the most bytes of the total that one session may hold for now */
+	guint ticks_unshared; /* of all sessions, since that was worked out */
 
 	const struct analysis_settings *settings;
 	bool wants_totals; /* for each vCPU at each tick, alert or not */

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 
 #define GUEST_NAME_LIMIT 65536
+/* Full windows for 16 busy hosts, on a machine that has little to spare. */
+#define USUAL_TOTAL_BYTES 0x1p30
 #define AT(member) offsetof(struct analysis_settings, member)
 
 static bool check_directory(const char *value, struct failure *failure)
@@ -73,8 +75,11 @@ static bool apply_guest_name(void *values, const char *text, struct failure *fai
 
 static bool finish(void *values, struct failure *failure)
 {
-	struct call_events *calls = &((struct analysis_settings *) values)->reader.calls;
+	struct analysis_settings *settings = values;
+	struct call_events *calls = &settings->reader.calls;
 
+	if (settings->total_history_memory == OPTION_UNSET)
+		settings->total_history_memory = MAX(USUAL_TOTAL_BYTES, settings->history_memory);
 	if (!*calls->entry != !*calls->exit || (*calls->field && !*calls->entry))
 		return failure_set(failure,
 				   "callstack.entry and callstack.exit go together; set both");
@@ -96,6 +101,8 @@ static const struct option_row rows[] = {
 	  FOR_ALL, OPTION_QUANTITY, AT(history), "60s", UNIT_DURATION, 0, .most = 1e18 },
 	{ { "history-memory", "SIZE", "The most memory for that, per session (64MiB)", 0 },
 	  FOR_ALL, OPTION_QUANTITY, AT(history_memory), "64MiB", UNIT_BYTES, 0, .most = 1e18 },
+	{ { "total-history-memory", "SIZE", "The most for all sessions together (1GiB)", 0 },
+	  FOR_WATCH, OPTION_QUANTITY, AT(total_history_memory), .unit = UNIT_BYTES },
 	{ { "sysroot", "DIR", "Where the traced host's binaries are", 0 },
 	  FOR_ALL & ~FOR_DEMO, OPTION_TEXT, AT(sysroot), .check = check_directory },
 	{ { "reader", "auto|native|babeltrace", "Which reader decodes", 0 },

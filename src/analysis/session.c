@@ -2,7 +2,11 @@
 
 #include "live/inventory/nameplate.h"
 #include "live/system/clock.h"
+#include "providers/blocks.h"
+#include "providers/sched/machine.h"
 #include "src/analysis/local_names.h"
+#include "src/analysis/shares.h"
+#include "src/util/log.h"
 
 /* Rules read their blame from the history, so no limit may cut it below their usual look back. */
 #define HISTORY_FLOOR_NS (NS_PER_S + 2 * TICK_NS)
@@ -13,9 +17,86 @@ static void advise(struct session *session, bool ending)
 		      ending);
 }
 
+static size_t bytes_of(double setting)
+{
+	return (size_t) MIN(setting, (double) (SIZE_MAX / 2));
+}
+
+static struct session *ended_session(const struct analysis *analysis, guint index)
+{
+	return (struct session *) ((char *) analysis->alerts.ended->pdata[index] -
+				   offsetof(struct session, scope));
+}
+
+/* Those that run come first, then those that have ended. */
+static struct session *session_at(const struct analysis *analysis, guint index)
+{
+	const GPtrArray *running = analysis->sessions;
+
+	return index < running->len ? running->pdata[index]
+				    : ended_session(analysis, index - running->len);
+}
+
+static void limit_history(struct session *session)
+{
+	const struct analysis *analysis = session->analysis;
+	const size_t own = bytes_of(analysis->settings->history_memory);
+
+	session->host->model.history.limits =
+		(struct history_limits){ (int64_t) analysis->settings->history,
+					 MIN(own, analysis->history_share), HISTORY_FLOOR_NS };
+	session->scope.view.history_is_shared = analysis->history_share < own;
+}
+
+/* It may have no tick to come, so it cannot be left to trim itself. */
+static void keep_to_share(struct session *session)
+{
+	struct model *model = &session->host->model;
+
+	limit_history(session);
+	if (model->history.bytes <= session->analysis->history_share)
+		return;
+	history_fit(&model->history, model->now);
+	/* That forgets the exited threads, which count as history. */
+	if (session->ended_at)
+		sched_end_tick(&session->host->sched);
+}
+
+static void warn_if_crowded(struct session *session)
+{
+	const struct model *model = &session->host->model;
+
+	if (session->said_crowded || !session->scope.view.history_is_shared ||
+	    !history_is_cut_short(&model->history))
+		return;
+	session->said_crowded = true;
+	log_warning("%s/%s: the sessions' memory is full, so this one's history is cut to %s; "
+		    "raise --total-history-memory to keep more",
+		    session->host_name, session->name,
+		    units_duration(model->now - model->history.start).text);
+}
+
+void sessions_share_memory(struct analysis *analysis)
+{
+	const guint count = analysis->sessions->len + analysis->alerts.ended->len;
+	g_autofree size_t *held = g_new(size_t, count);
+
+	for (guint i = 0; i < count; i++)
+		held[i] = session_at(analysis, i)->host->model.history.bytes;
+	analysis->history_share =
+		shares_ceiling(held, count, bytes_of(analysis->settings->total_history_memory));
+	analysis->ticks_unshared = 0;
+	for (guint i = 0; i < count; i++)
+		keep_to_share(session_at(analysis, i));
+	for (guint i = 0; i < analysis->sessions->len; i++)
+		warn_if_crowded(analysis->sessions->pdata[i]);
+	blocks_shrink();
+}
+
 static void on_tick(void *context)
 {
 	struct session *session = context;
+	struct analysis *analysis = session->analysis;
 
 	if (session->local_names && !(session->host->model.kinds & EVENT_BIT(EVENT_GUEST)))
 		local_names_follow(session->local_names);
@@ -23,7 +104,10 @@ static void on_tick(void *context)
 	/* In the past that a ring still holds, each CPU begins at a time of its own. */
 	if (session->host->model.now > session->scope.quiet_until)
 		advise(session, false);
-	outputs_advance(session->analysis->outputs, &session->scope.view);
+	outputs_advance(analysis->outputs, &session->scope.view);
+	/* Once for a round of them all, so that a tick's cost does not grow with their number. */
+	if (session->scope.view.health && ++analysis->ticks_unshared >= analysis->sessions->len)
+		sessions_share_memory(analysis);
 }
 
 struct session *session_begin(struct analysis *analysis, const char *host_name, const char *name,
@@ -59,8 +143,7 @@ void sessions_forget_ended(struct analysis *analysis, bool all)
 	GPtrArray *ended = analysis->alerts.ended;
 
 	while (ended->len) {
-		struct session *oldest = (struct session *) ((char *) ended->pdata[0] -
-							     offsetof(struct session, scope));
+		struct session *oldest = ended_session(analysis, 0);
 
 		if (!all && ended->len <= ENDED_SESSION_LIMIT &&
 		    clock_monotonic_ns() - oldest->ended_at < ENDED_SESSION_KEEP_NS)
@@ -114,13 +197,9 @@ static void prepare_kernel_names(const struct session *session)
 
 void session_configure(struct session *session)
 {
-	const struct analysis_settings *settings = session->analysis->settings;
 	struct model *model = &session->host->model;
 
-	model->history.limits = (struct history_limits){
-		(int64_t) settings->history,
-		(size_t) MIN(settings->history_memory, (double) (SIZE_MAX / 2)), HISTORY_FLOOR_NS
-	};
+	limit_history(session);
 	model->interest = scope_interest(&session->scope);
 	model->interest.totals = session->analysis->wants_totals;
 	prepare_kernel_names(session);

@@ -17,6 +17,7 @@ struct session {
 	struct scope scope;
 	struct advice advice;
 	struct local_names *local_names; /* NULL unless it is live and traces this very machine */
+	bool said_crowded;		 /* that the other sessions cut its window short */
 	int64_t ended_at;		 /* on the monotonic clock; 0 while it runs */
 	char *boot_name;		 /* from then on, what its view borrows */
 };
@@ -28,6 +29,11 @@ struct session *session_begin(struct analysis *analysis, const char *host_name, 
 void session_end(struct session *session);
 /* Frees the ended sessions whose time is up or, with `all`, every one. */
 void sessions_forget_ended(struct analysis *analysis, bool all);
+/*
+ * Divides --total-history-memory among the sessions, the ended ones too, and cuts those that hold
+ * more than their share. Their ticks do it too, so call it only to cover silent times.
+ */
+void sessions_share_memory(struct analysis *analysis);
 /* Tells the providers what the settings and the rules need, after those have changed. */
 void session_configure(struct session *session);
 

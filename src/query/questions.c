@@ -128,16 +128,21 @@ static bool choose_session(struct query *query, struct failure *failure)
 	return matches == 1 && query->view->host->model.began;
 }
 
-static bool check_window(const struct model *model, int64_t time, struct failure *failure)
+static bool check_window(const struct view *view, int64_t time, struct failure *failure)
 {
-	return (time >= model_window_start(model) && time <= model->now) ||
-	       failure_set(failure, "%s is outside the window, which runs from %s to %s; %s",
+	const struct model *model = &view->host->model;
+	const char *remedy =
+		"ask about a later time, or keep more with --history and --history-memory";
+
+	if (time >= model_window_start(model) && time <= model->now)
+		return true;
+	if (time > model->now)
+		remedy = "ask about an earlier time";
+	else if (view->history_is_shared && history_is_cut_short(&model->history))
+		remedy = "ask about a later time, or keep more with --total-history-memory";
+	return failure_set(failure, "%s is outside the window, which runs from %s to %s; %s",
 			   units_time(time).text, units_time(model_window_start(model)).text,
-			   units_time(model->now).text,
-			   time < model->now
-				   ? "ask about a later time, or keep more with --history "
-				     "and --history-memory"
-				   : "ask about an earlier time");
+			   units_time(model->now).text, remedy);
 }
 
 static bool choose_moment(struct query *query, json_t *answer, struct failure *failure)
@@ -147,7 +152,7 @@ static bool choose_moment(struct query *query, json_t *answer, struct failure *f
 
 	if (!time_parse(json_get_text(query->request, "at", "now"),
 			(struct time_base){ model->now, model->now }, &at, failure) ||
-	    !check_window(model, at.time, failure))
+	    !check_window(query->view, at.time, failure))
 		return false;
 	query->from = query->to = at.time;
 	json_put(answer, "at", json_time(at.time));
@@ -166,7 +171,8 @@ static bool choose_range(struct query *query, json_t *answer, struct failure *fa
 		return false;
 	query->from = ends[0].is_exact ? ends[0].time : MAX(ends[0].time, model->history.start);
 	query->to = ends[1].is_exact ? ends[1].time : MIN(ends[1].time, model->now);
-	if (!check_window(model, query->to, failure) || !check_window(model, query->from, failure))
+	if (!check_window(query->view, query->to, failure) ||
+	    !check_window(query->view, query->from, failure))
 		return false;
 	if (query->from > query->to)
 		return failure_set(failure, "--from is later than --to; swap them");

@@ -54,6 +54,15 @@ static void put_alerts(json_t *entry, const struct scope *scope, size_t limit)
 	json_put(entry, "alerts", alerts);
 }
 
+static void put_history(json_t *entry, const struct view *view)
+{
+	const struct model *model = &view->host->model;
+
+	json_put(entry, "history_ns", json_integer(MAX(0, model->now - model->history.start)));
+	json_put_count(entry, "history_bytes", model->history.bytes);
+	json_put(entry, "history_cut_by", json_text(view_history_cut_by(view)));
+}
+
 static void put_rates(json_t *entry, const struct host *host)
 {
 	json_t *rates = json_array();
@@ -265,6 +274,7 @@ static json_t *describe_session(const struct scope *scope, size_t sharers)
 	json_put_count(entry, "events", host->model.trace_events);
 	json_put_count(entry, "lost_events", host->sched.losses.totals.events);
 	json_put_count(entry, "lost_packets", host->sched.losses.totals.packets);
+	put_history(entry, view);
 	put_rates(entry, host);
 	put_vcpus(entry, view, sharers);
 	if (!host->vcpus.present.length && host->model.cgroups.listed.length)
@@ -371,6 +381,22 @@ static void print_blind_spots(GString *out, const json_t *session)
 	}
 }
 
+static void print_cut_window(GString *out, const json_t *session)
+{
+	const char *limit = json_get_text(session, "history_cut_by", NULL);
+
+	if (!limit)
+		return;
+
+	g_autofree char *line = g_strdup_printf(
+		"SHORT %s/%s: history reaches back only %s; raise --%s to keep more",
+		json_get_text(session, "host", ""), json_get_text(session, "session", ""),
+		units_duration(json_get_integer(session, "history_ns", 0)).text, limit);
+
+	text_append_printable(out, line);
+	g_string_append_c(out, '\n');
+}
+
 static void print_status(GString *out, const json_t *answer)
 {
 	const json_t *sessions = json_object_get(answer, "sessions");
@@ -404,8 +430,10 @@ static void print_status(GString *out, const json_t *answer)
 			     "host container run_percent delay_percent taken_by throttled_by");
 	print_troubles(troubles, json_object_get(answer, "sources"));
 	print_troubles(troubles, sessions);
-	for (size_t i = 0; i < json_array_size(sessions); i++)
+	for (size_t i = 0; i < json_array_size(sessions); i++) {
 		print_blind_spots(troubles, json_array_get(sessions, i));
+		print_cut_window(troubles, json_array_get(sessions, i));
+	}
 	if (troubles->len)
 		g_string_append_printf(out, "\n%s", troubles->str);
 }

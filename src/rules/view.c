@@ -22,6 +22,13 @@ char *view_host_label(const char *host_name, const char *boot)
 	return boot ? g_strconcat(host_name, "@", boot, NULL) : g_strdup(host_name);
 }
 
+const char *view_history_cut_by(const struct view *view)
+{
+	if (!history_is_cut_short(&view->host->model.history))
+		return NULL;
+	return view->history_is_shared ? "total-history-memory" : "history-memory";
+}
+
 const struct guest *view_guest_of(const struct view *view, const struct thread *thread)
 {
 	return thread->guest ? thread->guest : guests_find(&view->host->model.guests, thread->pid);

@@ -38,7 +38,11 @@ struct view {
 	const GArray *blind_spots; /* those that it has now; NULL for a URL */
 	const char *boot;  /* tells it from another machine's session of the same names; or NULL */
 	bool is_this_boot; /* it traces the kernel that schedwatch runs on */
+	bool history_is_shared; /* its limit is a share of the total, being less than its own */
 };
+
+/* The key of the limit on memory that cuts the session's window short, or NULL if none does. */
+const char *view_history_cut_by(const struct view *view);
 
 /* HOST, or HOST@BOOT where that is needed. For g_free(). */
 char *view_host_label(const char *host_name, const char *boot);

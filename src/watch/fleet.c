@@ -81,6 +81,7 @@ static void on_assess(struct ev_loop *loop, ev_timer *timer, int events)
 	}
 	handover_review(&fleet->watch->analysis->alerts, (int64_t) (timer->repeat * NS_PER_S));
 	sessions_forget_ended(fleet->watch->analysis, false);
+	sessions_share_memory(fleet->watch->analysis);
 	if (over && fleet->watch->settings->until_end)
 		runtime_stop(fleet->watch->runtime, STATUS_OK);
 }

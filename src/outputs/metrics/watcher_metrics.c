@@ -140,6 +140,37 @@ static void write_single(GString *out, const char *name, const char *type, uint6
 	exposition_sample(out, name, "", (double) value);
 }
 
+static size_t sum_history(const GPtrArray *scopes)
+{
+	size_t bytes = 0;
+
+	for (guint i = 0; i < scopes->len; i++) {
+		const struct host *host = ((const struct scope *) scopes->pdata[i])->view.host;
+
+		bytes += host ? host->model.history.bytes : 0;
+	}
+	return bytes;
+}
+
+static void write_history(GString *out, const struct alerts *alerts)
+{
+	g_autoptr(GTree) cuts = gauges_new();
+
+	for (guint i = 0; i < alerts->scopes->len; i++) {
+		const struct view *view = &((const struct scope *) alerts->scopes->pdata[i])->view;
+		const char *limit = view->host ? view_history_cut_by(view) : NULL;
+		g_autofree char *place = limit ? ledger_session_labels(view) : NULL;
+
+		if (limit)
+			gauge_at(cuts, exposition_labels(place, "limit", limit), 1);
+	}
+	write_gauges(out, "history_cut_short", "1 while a limit on memory shortens the window.",
+		     cuts);
+	write_single(out, "total_history_bytes", "gauge",
+		     sum_history(alerts->scopes) + sum_history(alerts->ended),
+		     "Memory that all windows hold, those of ended sessions too.");
+}
+
 static void write_drops(GString *out, const struct counters *counters, const struct ledger *ledger)
 {
 	const struct {
@@ -173,6 +204,7 @@ void page_watcher_metrics(GString *out, const struct alerts *alerts, const struc
 		     "Alerts that have fired.");
 	write_blind_spots(out, alerts);
 	write_sources(out, alerts);
+	write_history(out, alerts);
 	write_single(out, "sessions", "gauge", g_hash_table_size(ledger->marks),
 		     "Sessions being watched.");
 	write_single(out, "events_total", "counter", counters->events,
