@@ -96,8 +96,10 @@ static void identify(const struct model *model, struct blame *blame, const struc
 		each->tid = thread ? thread->tid : 0;
 		each->pid = thread ? thread->pid : ID_UNKNOWN;
 		if (thread) {
-			program_unref(each->program);
-			each->program = program_ref(thread->program);
+			if (each->program != thread->program) {
+				program_unref(each->program);
+				each->program = program_ref(thread->program);
+			}
 			cgroup_hold(&each->cgroup, blame->by_cgroup
 							   ? cgroup_workload(thread_cgroup(thread))
 							   : thread_cgroup(thread));
@@ -108,7 +110,7 @@ static void identify(const struct model *model, struct blame *blame, const struc
 			each->vcpu = thread->vcpu_index;
 			guest = thread->guest;
 		}
-		if (guest) {
+		if (guest && guest != each->guest) {
 			guest_unref(each->guest);
 			each->guest = guest_ref(guest);
 		}

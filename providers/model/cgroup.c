@@ -43,6 +43,8 @@ void cgroup_hold(struct cgroup **holder, const struct cgroup *cgroup)
 {
 	struct cgroup *old = *holder;
 
+	if (cgroup == old)
+		return;
 	*holder = cgroup_ref(cgroup);
 	cgroup_unref(old);
 }

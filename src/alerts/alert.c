@@ -325,7 +325,18 @@ struct interest scope_interest(const struct scope *scope)
 	return interest;
 }
 
-static void list_carried(const struct scope *scope, GPtrArray *records)
+enum listing {
+	LIST_AS_FIRED,
+	LIST_CURRENT,
+	LIST_OUTAGES,
+};
+
+static bool is_listed(enum listing listing, const struct rule_kind *kind)
+{
+	return listing != LIST_OUTAGES || kind->evidence == EVIDENCE_OUTAGE;
+}
+
+static void list_carried(const struct scope *scope, enum listing listing, GPtrArray *records)
 {
 	const GList *link = scope->alerts->carried.records.head;
 	g_autofree char *own = link ? record_place_of(&scope->view) : NULL;
@@ -333,28 +344,44 @@ static void list_carried(const struct scope *scope, GPtrArray *records)
 	for (; link; link = link->next) {
 		const struct record *record = link->data;
 		g_autofree char *place =
-			g_str_has_prefix(record->key, own) ? record_place(record) : NULL;
+			is_listed(listing, record->kind) && g_str_has_prefix(record->key, own)
+				? record_place(record)
+				: NULL;
 
 		if (!g_strcmp0(place, own))
 			g_ptr_array_add(records, (gpointer) record);
 	}
 }
 
-GPtrArray *scope_list_firing(const struct scope *scope, bool current)
+static GPtrArray *list_firing(const struct scope *scope, enum listing listing)
 {
 	GPtrArray *records = g_ptr_array_new();
 
-	list_carried(scope, records);
+	list_carried(scope, listing, records);
 	for (guint i = 0; i < scope->runs->len; i++) {
+		if (!is_listed(listing, run_at(scope->runs, i)->rule->kind))
+			continue;
 		for (const GList *link = run_at(scope->runs, i)->findings.open.head; link;
 		     link = link->next) {
 			const struct alert *alert = ((const struct finding *) link->data)->alert;
 
 			if (alert && alert->told)
-				g_ptr_array_add(records, current && alert->current
+				g_ptr_array_add(records, listing == LIST_CURRENT && alert->current
 								 ? (gpointer) alert->current
 								 : alert->record);
 		}
 	}
 	return records;
+}
+
+GPtrArray *scope_list_firing(const struct scope *scope, bool current)
+{
+	return list_firing(scope, current ? LIST_CURRENT : LIST_AS_FIRED);
+}
+
+const struct record *scope_find_outage(const struct scope *scope)
+{
+	g_autoptr(GPtrArray) records = list_firing(scope, LIST_OUTAGES);
+
+	return records->len ? records->pdata[0] : NULL;
 }

@@ -66,3 +66,5 @@ struct interest scope_interest(const struct scope *scope);
  * borrowed until the next evaluation. Unref the array.
  */
 GPtrArray *scope_list_firing(const struct scope *scope, bool current);
+/* The first of those, as it fired, that says its source is down; or NULL. */
+const struct record *scope_find_outage(const struct scope *scope);

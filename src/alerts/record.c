@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#define TEXT_CHUNK_BYTES 128
+#define TEXT_CHUNK_BYTES 256
 #define PLACE_END '\t'
 
 static uint64_t next_serial(void)
@@ -30,19 +30,22 @@ char *record_place(const struct record *record)
 }
 
 /* A call's instance is its time. That of any other subject is only this watcher's. */
-char *record_key_of(const struct rule_run *run, const struct finding *finding)
+static char *key_at(const char *place, const struct rule_run *run, const struct subject *subject)
 {
-	const struct subject *subject = &finding->subject;
-	g_autofree char *place = record_place_of(run->view);
-
 	return g_strdup_printf("%s%c%s %" PRId32 " %" PRIu32 " %" PRId64, place, PLACE_END,
 			       run->rule->name, subject->tid, subject->level,
 			       run->rule->kind->evidence == EVIDENCE_CALL ? subject->instance : 0);
 }
 
-static void set_id(struct record *record, const struct view *view, const struct subject *subject)
+char *record_key_of(const struct rule_run *run, const struct finding *finding)
 {
-	g_autofree char *place = record_place_of(view);
+	g_autofree char *place = record_place_of(run->view);
+
+	return key_at(place, run, &finding->subject);
+}
+
+static void set_id(struct record *record, const char *place, const struct subject *subject)
+{
 	g_autofree char *identity =
 		g_strdup_printf("%s\n%s\n%" PRId32 "\n%" PRIu32 "\n%" PRId64, record->name, place,
 				subject->tid, subject->level, record->since);
@@ -70,7 +73,8 @@ struct record *record_firing(const struct rule_run *run, struct finding *finding
 {
 	struct record *record = g_rc_box_new0(struct record);
 	struct evidence *evidence = &record->evidence;
-	g_autofree char *key = record_key_of(run, finding);
+	g_autofree char *place = record_place_of(run->view);
+	g_autofree char *key = key_at(place, run, &finding->subject);
 
 	record->serial = next_serial();
 	record->kind = run->rule->kind;
@@ -78,7 +82,7 @@ struct record *record_firing(const struct rule_run *run, struct finding *finding
 	record->severity = run->rule->severity;
 	record->since = finding->since;
 	record->threshold = finding->threshold;
-	set_id(record, run->view, &finding->subject);
+	set_id(record, place, &finding->subject);
 	take_figures(record, run, finding);
 	record->key = name_text(evidence->texts, key);
 	record->host = name_text(evidence->texts, run->view->host_name);

@@ -3,6 +3,7 @@
 #include "live/system/child.h"
 #include "live/system/clock.h"
 #include "src/outputs/hook_queue.h"
+#include "src/outputs/turn.h"
 #include "src/render/render.h"
 #include "src/util/log.h"
 #include "src/util/text.h"
@@ -15,8 +16,6 @@
 #define RECIPIENT_PREFIX "exec "
 #define RUNNING_LIMIT 16
 #define CRITICAL_RUNNING_LIMIT 24
-/* Starting a run holds up the loop, so the other outputs get their turn after this much of that. */
-#define STARTING_TURN_S 0.002
 /* On a recording, a quick command's runs follow one another, and so keep the records' order. */
 #define OVERLAP_AFTER_S 0.05
 /* In a hurry, a run has twice as long as the longest before it took, and this much more. */
@@ -47,10 +46,9 @@ struct hook {
 	struct hook_queue queue;
 	GQueue running; /* struct hook_run, oldest first */
 	ev_timer overlap, turn;
-	unsigned iteration; /* of the loop, in which starting runs has taken `spent` seconds */
-	double spent;
-	double longest; /* of the runs that ended by themselves, in seconds */
-	uint64_t drops; /* since they were last reported */
+	struct turn_budget starting; /* since starting a run holds up the loop */
+	double longest;		     /* of the runs that ended by themselves, in seconds */
+	uint64_t drops;		     /* since they were last reported */
 };
 
 struct hook_run {
@@ -230,17 +228,14 @@ static void start_next(struct hook *hook)
 {
 	struct ev_loop *loop = hook->hooks->runtime->loop;
 
-	if (hook->iteration != ev_iteration(loop))
-		hook->spent = 0;
-	hook->iteration = ev_iteration(loop);
 	while (!hook->hooks->hands_over && !ev_is_active(&hook->overlap) &&
 	       hook->running.length < CRITICAL_RUNNING_LIMIT) {
-		if (hook->spent > STARTING_TURN_S) {
+		if (!turn_has_time(&hook->starting, loop)) {
 			ev_timer_start(loop, &hook->turn);
 			break;
 		}
 
-		const double before = clock_monotonic_s();
+		const int64_t before = clock_monotonic_ns();
 		const struct record *record = hook_queue_take(
 			&hook->queue,
 			hook->running.length < RUNNING_LIMIT ? SEVERITY_INFO : SEVERITY_CRITICAL);
@@ -248,7 +243,7 @@ static void start_next(struct hook *hook)
 		if (!record)
 			break;
 		start(hook, record);
-		hook->spent += clock_monotonic_s() - before;
+		turn_spend(&hook->starting, before);
 	}
 	if (!hook->queue.length)
 		report_drops(hook);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "src/alerts/alert.h"
+#include "src/outputs/pacer.h"
 
 /* What an output may use. It lasts for the whole run. */
 struct output_context {
 	struct runtime *runtime;
 	struct alerts *alerts;
 	bool runs_hooks; /* some output hands records to programs, which may look for their files */
+	struct pacer *records; /* an errand that is added comes after every record so far */
 
 	/* For an output with recipients: one has been told of a record, or never will be. */
 	void (*sign)(void *context, const char *recipient, const struct record *record);
@@ -35,7 +37,10 @@ struct output_kind {
 	void (*update)(void *self, const struct record *current);
 	/* After each tick of a session. */
 	void (*advance)(void *self, const struct view *view);
-	/* Before and after a session's last alerts resolve. The view goes with the second. */
+	/*
+	 * Before and after a session's last alerts resolve. The view goes with the second, when
+	 * their records may still be on their way.
+	 */
 	void (*session_ending)(void *self, const struct view *view);
 	void (*session_ended)(void *self, const struct view *view);
 	/* How many records it has yet to get rid of. The program waits for 0 before it exits. */

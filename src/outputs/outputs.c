@@ -3,7 +3,6 @@
 #include "src/outputs/hooks.h"
 #include "src/outputs/journal/filer.h"
 #include "src/outputs/metrics/listen.h"
-#include "src/outputs/pacer.h"
 #include "src/outputs/print.h"
 
 /* Nothing else refers to these, so they have no headers. */
@@ -19,7 +18,8 @@ struct outputs {
 	void *each[G_N_ELEMENTS(kinds)];
 	void *presets[G_N_ELEMENTS(kinds)];
 	struct filer *filer; /* NULL if there are no outputs */
-	struct pacer pacer;  /* its loop is NULL unless the run is live */
+	/* Records on their way to the outputs and the journal, and from that to the recipients. */
+	struct pacer unfiled, filed;
 };
 
 #define FOR_OUTPUTS_WITH(outputs, member)             \
@@ -41,12 +41,22 @@ static void list_recipients(void *context, GPtrArray *names)
 		kinds[i]->list_recipients(outputs->each[i], names);
 }
 
-static void pass(void *context, const struct record *record)
+static void tell_recipients(void *context, void *record)
 {
 	const struct outputs *outputs = context;
 
 	FOR_OUTPUTS_WITH (outputs, list_recipients)
 		kinds[i]->deliver(outputs->each[i], record);
+	record_unref(record);
+}
+
+/* A disk that has been slow lets thousands through at once. */
+static void pass(void *context, const struct record *record)
+{
+	struct outputs *outputs = context;
+
+	pacer_add(&outputs->filed,
+		  (struct errand){ tell_recipients, outputs, (void *) record_ref(record) });
 }
 
 static void resume(void *context, const char *recipient, const struct debt *debt)
@@ -62,7 +72,7 @@ static void sign(void *filer, const char *recipient, const struct record *record
 	filer_sign(filer, recipient, record);
 }
 
-static void hand_out(void *context, const struct record *record)
+static void hand_out(void *context, void *record)
 {
 	struct outputs *outputs = context;
 
@@ -71,12 +81,13 @@ static void hand_out(void *context, const struct record *record)
 			kinds[i]->deliver(outputs->each[i], record);
 	if (outputs->filer)
 		filer_deliver(outputs->filer, record);
+	record_unref(record);
 }
 
 static void catch_up(struct outputs *outputs)
 {
-	if (outputs->pacer.loop)
-		pacer_flush(&outputs->pacer);
+	pacer_flush(&outputs->unfiled);
+	pacer_flush(&outputs->filed);
 }
 
 struct outputs *outputs_new(struct output_context *context)
@@ -86,9 +97,9 @@ struct outputs *outputs_new(struct output_context *context)
 	if (!context)
 		return outputs;
 	outputs->count = G_N_ELEMENTS(kinds);
-	outputs->pacer = (struct pacer){ context->runtime->live ? context->runtime->loop : NULL,
-					 hand_out, .context = outputs };
-	pacer_init(&outputs->pacer);
+	pacer_init(&outputs->unfiled, context->runtime->live ? context->runtime->loop : NULL);
+	pacer_init(&outputs->filed, outputs->unfiled.loop);
+	context->records = &outputs->unfiled;
 	context->sign = sign;
 	context->context = outputs->filer =
 		filer_new(context->runtime, context->alerts,
@@ -149,10 +160,8 @@ static void deliver(void *context, const struct record *record)
 {
 	struct outputs *outputs = context;
 
-	if (outputs->pacer.loop)
-		pacer_add(&outputs->pacer, record);
-	else
-		hand_out(outputs, record);
+	pacer_add(&outputs->unfiled,
+		  (struct errand){ hand_out, outputs, (void *) record_ref(record) });
 }
 
 /* It must not overtake its alert's firing, and there will be another. */
@@ -160,7 +169,7 @@ static void update(void *context, const struct record *current)
 {
 	struct outputs *outputs = context;
 
-	if (outputs->pacer.waiting.length)
+	if (outputs->unfiled.waiting.length)
 		return;
 	FOR_OUTPUTS_WITH (outputs, update)
 		kinds[i]->update(outputs->each[i], current);
@@ -197,15 +206,19 @@ void outputs_session_ending(struct outputs *outputs, const struct view *view)
 
 void outputs_session_ended(struct outputs *outputs, const struct view *view)
 {
-	catch_up(outputs);
 	FOR_OUTPUTS_WITH (outputs, session_ended)
 		kinds[i]->session_ended(outputs->each[i], view);
 }
 
+static size_t count_on_their_way(const struct outputs *outputs)
+{
+	return outputs->unfiled.waiting.length + outputs->filed.waiting.length +
+	       (outputs->filer ? filer_backlog(outputs->filer) : 0);
+}
+
 size_t outputs_backlog(const struct outputs *outputs)
 {
-	size_t backlog = outputs->pacer.waiting.length +
-			 (outputs->filer ? filer_backlog(outputs->filer) : 0);
+	size_t backlog = count_on_their_way(outputs);
 
 	FOR_OUTPUTS_WITH (outputs, backlog)
 		backlog += kinds[i]->backlog(outputs->each[i]);
@@ -226,7 +239,7 @@ void outputs_hurry(struct outputs *outputs, bool hands_over)
 
 size_t outputs_owed(const struct outputs *outputs)
 {
-	size_t owed = outputs->filer ? filer_backlog(outputs->filer) : 0;
+	size_t owed = count_on_their_way(outputs);
 
 	FOR_OUTPUTS_WITH (outputs, owed)
 		owed += kinds[i]->owed(outputs->each[i]);

@@ -1,26 +1,19 @@
 #include "src/outputs/pacer.h"
 
-#include "live/system/clock.h"
-
-#define TURN_NS (5 * NS_PER_MS)
-
-static void pass_oldest(struct pacer *pacer)
+static void run_oldest(struct pacer *pacer)
 {
-	const struct record *record = g_queue_pop_head(&pacer->waiting);
+	g_autofree struct errand *errand = g_queue_pop_head(&pacer->waiting);
 	const int64_t start = clock_monotonic_ns();
 
-	pacer->pass(pacer->context, record);
-	record_unref(record);
-	pacer->spent += clock_monotonic_ns() - start;
+	errand->run(errand->context, errand->data);
+	turn_spend(&pacer->budget, start);
 }
 
 static void take_turn(struct pacer *pacer)
 {
-	if (pacer->turn != ev_iteration(pacer->loop))
-		pacer->spent = 0;
-	pacer->turn = ev_iteration(pacer->loop);
-	while (pacer->waiting.length > (pacer->spent < TURN_NS ? 0 : PACER_LIMIT))
-		pass_oldest(pacer);
+	while (pacer->waiting.length >
+	       (turn_has_time(&pacer->budget, pacer->loop) ? 0 : PACER_LIMIT))
+		run_oldest(pacer);
 	if (pacer->waiting.length)
 		ev_timer_start(pacer->loop, &pacer->later);
 }
@@ -31,21 +24,27 @@ static void on_later(struct ev_loop *loop, ev_timer *timer, int events)
 	take_turn(timer->data);
 }
 
-void pacer_init(struct pacer *pacer)
+void pacer_init(struct pacer *pacer, struct ev_loop *loop)
 {
+	*pacer = (struct pacer){ .loop = loop };
 	ev_timer_init(&pacer->later, on_later, 0, 0);
 	pacer->later.data = pacer;
 }
 
-void pacer_add(struct pacer *pacer, const struct record *record)
+void pacer_add(struct pacer *pacer, struct errand errand)
 {
-	g_queue_push_tail(&pacer->waiting, (gpointer) record_ref(record));
+	if (!pacer->loop) {
+		errand.run(errand.context, errand.data);
+		return;
+	}
+	g_queue_push_tail(&pacer->waiting, g_memdup2(&errand, sizeof(errand)));
 	take_turn(pacer);
 }
 
 void pacer_flush(struct pacer *pacer)
 {
-	ev_timer_stop(pacer->loop, &pacer->later);
 	while (pacer->waiting.length)
-		pass_oldest(pacer);
+		run_oldest(pacer);
+	if (pacer->loop)
+		ev_timer_stop(pacer->loop, &pacer->later);
 }

@@ -46,6 +46,7 @@ struct printer {
 	struct runtime *runtime;
 	const struct print_settings *settings;
 	struct writer records, log;
+	struct pacer *pacer;
 	struct storms *storms;
 	bool terminal;
 	bool gone;	   /* nobody will ever read stdout again */
@@ -130,11 +131,11 @@ static void print(struct printer *printer, const GString *text)
 	collect_failures(printer);
 }
 
-static void tell_storms(struct printer *printer, const struct view *view, bool all)
+static void tell_storms(struct printer *printer, const char *place, int64_t now)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	storms_tell(printer->storms, view, all, text);
+	storms_tell(printer->storms, place, now, text);
 	print(printer, text);
 }
 
@@ -153,7 +154,7 @@ static void on_check(struct ev_loop *loop, ev_timer *timer, int events)
 	const uint64_t drops = printer->runtime->counters.stdout_drops;
 
 	(void) loop, (void) events;
-	tell_storms(printer, NULL, true);
+	tell_storms(printer, "", STORMS_END);
 	if (poll(&out, 1, 0) > 0 && out.revents & POLLERR && !printer->terminal)
 		give_up(printer, STATUS_OK);
 	if (drops == printer->runtime->counters.stdout_drops && !print_backlog(printer))
@@ -163,7 +164,7 @@ static void on_check(struct ev_loop *loop, ev_timer *timer, int events)
 static void print_hurry(void *self, bool hands_over)
 {
 	(void) hands_over;
-	tell_storms(self, NULL, true);
+	tell_storms(self, "", STORMS_END);
 }
 
 static size_t print_owed(const void *self)
@@ -176,6 +177,7 @@ static void print_open(void *self, const struct output_context *context)
 	struct printer *printer = self;
 
 	printer->runtime = context->runtime;
+	printer->pacer = context->records;
 	printer->storms = storms_new();
 	printer->terminal = isatty(STDOUT_FILENO);
 	ev_timer_init(&printer->check, on_check, CHECK_PERIOD_S, CHECK_PERIOD_S);
@@ -256,22 +258,45 @@ static void print_alert(void *self, const struct record *record)
 
 static void print_advance(void *self, const struct view *view)
 {
-	tell_storms(self, view, false);
+	struct printer *printer = self;
+
+	if (storms_are_none(printer->storms))
+		return;
+
+	g_autofree char *place = record_place_of(view);
+
+	tell_storms(printer, place, view->host->model.now);
+}
+
+/* The last that is printed of a session, which by then may be gone. */
+struct epilogue {
+	char *place;
+	GString *summary;
+};
+
+static void print_epilogue(void *printer, void *data)
+{
+	struct epilogue *epilogue = data;
+
+	tell_storms(printer, epilogue->place, STORMS_END);
+	print(printer, epilogue->summary);
+	g_string_free(epilogue->summary, TRUE);
+	g_free(epilogue->place);
+	g_free(epilogue);
 }
 
 static void print_summary(void *self, const struct view *view)
 {
 	struct printer *printer = self;
-	g_autoptr(GString) text = g_string_new(NULL);
+	struct epilogue *epilogue = g_new(struct epilogue, 1);
+	const bool is_wanted = printer->settings->summary && view->reader;
 
-	tell_storms(printer, view, true);
-	if (!printer->settings->summary || !view->reader)
-		return;
-	if (wants_json(printer->settings))
-		append_json(text, render_summary(view));
-	else
-		prose_summary(text, view);
-	print(printer, text);
+	*epilogue = (struct epilogue){ record_place_of(view), g_string_new(NULL) };
+	if (is_wanted && wants_json(printer->settings))
+		append_json(epilogue->summary, render_summary(view));
+	else if (is_wanted)
+		prose_summary(epilogue->summary, view);
+	pacer_add(printer->pacer, (struct errand){ print_epilogue, printer, epilogue });
 }
 
 const struct output_kind print_output = {

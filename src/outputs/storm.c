@@ -104,14 +104,15 @@ static void tell(struct storm *storm, GString *out)
 	record_unref(g_steal_pointer(&storm->worst));
 }
 
-void storms_tell(struct storms *storms, const struct view *view, bool all, GString *out)
+bool storms_are_none(const struct storms *storms)
 {
-	if (!g_hash_table_size(storms->by_place))
-		return;
+	return !g_hash_table_size(storms->by_place);
+}
 
-	g_autofree char *place = view ? record_place_of(view) : g_strdup("");
+void storms_tell(struct storms *storms, const char *place, int64_t now, GString *out)
+{
 	GTree *each = g_hash_table_lookup(storms->by_place, place);
-	const int64_t now = view ? view->host->model.now : 0;
+	const bool all = now == STORMS_END;
 
 	for (GTreeNode *node = each ? g_tree_node_first(each) : NULL; node;
 	     node = g_tree_node_next(node)) {

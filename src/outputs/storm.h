@@ -6,6 +6,7 @@
 /* So many lines are shown in a row, and one more for each period that goes by. */
 #define STORM_BURST 8
 #define STORM_PERIOD_NS (5 * NS_PER_S)
+#define STORMS_END INT64_MAX
 
 struct storms;
 
@@ -15,8 +16,11 @@ void storms_free(struct storms *storms);
 /* Whether the record is folded into a later line, and so is not to be shown. */
 bool storms_fold(struct storms *storms, const struct record *record);
 
+/* Whether it knows of no place at all. */
+bool storms_are_none(const struct storms *storms);
+
 /*
- * Appends the lines that are due for that view, or for those of no session if it is NULL.
- * With `all`, none is kept back.
+ * Appends the lines that are due at `now` for a place, as record_place_of() gives it; "" stands for
+ * the alerts of no session. At STORMS_END none is kept back, and the place is forgotten.
  */
-void storms_tell(struct storms *storms, const struct view *view, bool all, GString *out);
+void storms_tell(struct storms *storms, const char *place, int64_t now, GString *out);

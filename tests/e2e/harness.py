@@ -50,11 +50,13 @@ cleanups = []   # functions that tidy() calls, newest first
 def tidy():
     """Undoes what was started within the block, all of it even if a step fails."""
     before = len(cleanups)
-    yield
-    with contextlib.ExitStack() as stack:
-        for cleanup in cleanups[before:]:
-            stack.callback(cleanup)
-        del cleanups[before:]
+    try:
+        yield
+    finally:
+        with contextlib.ExitStack() as stack:
+            for cleanup in cleanups[before:]:
+                stack.callback(cleanup)
+            del cleanups[before:]
 
 
 def wait_until(condition, timeout=TIMEOUT, what=None, period=0.02):

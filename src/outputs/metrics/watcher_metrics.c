@@ -93,12 +93,9 @@ static char *outage_of(const struct scope *scope)
 	if (scope->view.health->problem)
 		return g_strdup(scope->view.health->problem);
 
-	g_autoptr(GPtrArray) records = scope_list_firing(scope, false);
+	const struct record *record = scope_find_outage(scope);
 
-	for (guint i = 0; i < records->len; i++)
-		if (((const struct record *) records->pdata[i])->evidence.kind == EVIDENCE_OUTAGE)
-			return sentence_of(records->pdata[i]);
-	return NULL;
+	return record ? sentence_of(record) : NULL;
 }
 
 static void write_sources(GString *out, const struct alerts *alerts)
