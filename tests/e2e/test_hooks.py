@@ -47,9 +47,12 @@ def test_analyze_waits_and_drops_nothing():
 def test_watch_goes_on_and_counts_what_it_drops(relay):
     reading, writing = os.pipe()
     watcher = watch(relay.url, *FLOOD, '--exec', 'sleep 600', stdout=writing)
-    for host in 'abcd':
-        relay.replay(recording('tour') / 'trace', host=host)
-    wait_until(lambda: watcher.stderr.count('has ended') == 4)
+    # A reader counts as stuck only after a second, in which any number of floods may fit.
+    for count in range(1, 100):
+        relay.replay(recording('tour') / 'trace', host=f'hv{count}')
+        wait_until(lambda: watcher.stderr.count('has ended') == count)
+        if count >= 4 and 'dropping records: stdout' in watcher.stderr:
+            break
     wait_until(lambda: ask(watcher, 'alerts')['alerts'] == [])
     assert watcher.stop() == 0
     os.close(reading)

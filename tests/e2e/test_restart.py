@@ -129,6 +129,20 @@ def test_a_storm_reads_as_a_few_lines_and_json_has_it_all():
     assert len(text.lines) < 40 and sum('592 more' in line for line in text.lines) == 2
 
 
+@pytest.mark.parametrize('format', ['json', 'text'])
+def test_a_sessions_summary_follows_the_storm_of_its_end(relay, format):
+    count = 400 if SANITIZED else 2000
+    watcher = watch(relay.url, *STALLS_ONLY, '--summary', '--until-end', '--format', format)
+    relay.feed(stalls([(S, None)] * count, 2 * S, cpus=50))
+    watcher.finish()
+    if format == 'json':
+        assert [record.get('state') for record in watcher.records] == (
+            ['firing'] * count + ['resolved'] * count + [None])
+    else:
+        folded = [at for at, line in enumerate(watcher.lines) if f'{count - 8} more' in line]
+        assert len(folded) == 2 and 'events' in watcher.lines[folded[1] + 1]
+
+
 def test_a_dry_run_only_prints():
     home = scratch_directory()
     trace = stalls([(S, S + 604 * MS)], 5 * S)
