@@ -1,6 +1,7 @@
 #include "src/outputs/journal/tally.h"
 
 #include "src/outputs/journal/coverage.h"
+#include "src/outputs/vcpu_marks.h"
 
 #define MINUTE_NS (MINUTE_S * NS_PER_S)
 /* A guest's name comes within this time, and its totals wait for that. */
@@ -8,7 +9,7 @@
 
 /* How much of a vCPU's totals has been taken. */
 struct mark {
-	int64_t found_at, tid; /* the key */
+	bool is_taken; /* at least once */
 	int64_t steal, run, caused;
 };
 
@@ -20,24 +21,9 @@ struct tally {
 	bool is_new;	     /* the journal lacks that time */
 	GHashTable *rows;    /* their places in the entry */
 	size_t task_count;
-	GHashTable *marks;
+	struct vcpu_marks *marks;
 	GArray *cpu_marks; /* struct cpu_time */
 };
-
-static guint hash_mark(gconstpointer mark)
-{
-	return (guint) ((const struct mark *) mark)->tid;
-}
-
-static gboolean same_mark(gconstpointer a, gconstpointer b)
-{
-	return !memcmp(a, b, offsetof(struct mark, steal));
-}
-
-static GHashTable *marks_new(void)
-{
-	return g_hash_table_new_full(hash_mark, same_mark, g_free, NULL);
-}
 
 static void begin_period(struct tally *tally, int64_t first)
 {
@@ -62,7 +48,7 @@ struct tally *tally_new(const struct view *view, GArray *coverage)
 		g_array_ref(coverage),
 		view->host->model.now,
 		.rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.marks = marks_new(),
+		.marks = vcpu_marks_new(sizeof(struct mark), NULL),
 		.cpu_marks = g_array_new(FALSE, TRUE, sizeof(struct cpu_time)),
 	};
 	begin_period(tally, view->host->model.began);
@@ -77,7 +63,7 @@ void tally_free(gpointer data)
 	g_array_unref(tally->coverage);
 	g_array_unref(tally->cpu_marks);
 	g_hash_table_unref(tally->rows);
-	g_hash_table_unref(tally->marks);
+	vcpu_marks_free(tally->marks);
 	g_free(tally);
 }
 
@@ -108,19 +94,17 @@ static void add(struct tally *tally, struct total_row row)
 	}
 }
 
-/* Returns its mark, which is no longer in the table. */
-static struct mark *take_vcpu(struct tally *tally, const struct vcpu *vcpu)
+static void take_vcpu(void *context, void *data, const struct vcpu *vcpu, bool last)
 {
+	struct tally *tally = context;
+	struct mark *mark = data;
 	const struct vcpu_totals totals = vcpu_totals(&tally->view->host->vcpus, vcpu);
-	const struct mark now = { vcpu->found_at, vcpu->tid, totals.steal_ns, totals.run_ns,
-				  vcpu->caused };
+	const struct mark now = { true, totals.steal_ns, totals.run_ns, vcpu->caused };
 	g_autofree char *known = view_guest_name(tally->view, vcpu->guest);
 	const char *name = known ? known : "unknown",
 		   *uuid = guest_uuid(vcpu->guest) ? vcpu->guest->uuid : "";
-	struct mark *mark;
 
-	if (!g_hash_table_steal_extended(tally->marks, &now, (gpointer *) &mark, NULL))
-		mark = g_new0(struct mark, 1);
+	(void) last;
 	add(tally,
 	    (struct total_row){
 		    TOTAL_GUEST, name, uuid, { now.steal - mark->steal, now.run - mark->run, 0 } });
@@ -129,33 +113,15 @@ static struct mark *take_vcpu(struct tally *tally, const struct vcpu *vcpu)
 	    (struct total_row){
 		    TOTAL_GUEST_AS_CULPRIT, name, uuid, { now.caused - mark->caused, 0, 0 } });
 	*mark = now;
-	return mark;
 }
 
-/* Only so many of these are remembered, so they are taken at once. */
-static void take_departed(struct tally *tally, bool is_first)
+static void take_if_named(void *context, void *mark, const struct vcpu *vcpu, bool last)
 {
-	for (const GList *link = tally->view->host->vcpus.departed.tail;
-	     link && (is_first || ((const struct vcpu *) link->data)->departed_at > tally->time);
-	     link = link->prev)
-		g_free(take_vcpu(tally, link->data));
-}
+	const struct tally *tally = context;
 
-static void take_present(struct tally *tally, bool may_wait)
-{
-	const struct host *host = tally->view->host;
-	GHashTable *marks = marks_new();
-
-	for (const GList *link = host->vcpus.present.head; link; link = link->next) {
-		const struct vcpu *vcpu = link->data;
-		const struct mark key = { vcpu->found_at, vcpu->tid, 0, 0, 0 };
-
-		if (!may_wait || host->model.now - vcpu->found_at > NAMING_NS ||
-		    (vcpu->guest && vcpu->guest->name) || g_hash_table_contains(tally->marks, &key))
-			g_hash_table_add(marks, take_vcpu(tally, vcpu));
-	}
-	g_hash_table_unref(tally->marks);
-	tally->marks = marks;
+	if (tally->view->host->model.now - vcpu->found_at > NAMING_NS ||
+	    (vcpu->guest && vcpu->guest->name) || ((const struct mark *) mark)->is_taken)
+		take_vcpu(context, mark, vcpu, last);
 }
 
 static void take_cpus(struct tally *tally)
@@ -192,20 +158,21 @@ static void take_tasks(struct tally *tally)
 
 struct entry *tally_advance(struct tally *tally, bool ending)
 {
+	const struct vcpus *vcpus = &tally->view->host->vcpus;
 	const int64_t now = tally->view->host->model.now;
 	struct entry *entry = tally->entry;
-	const bool is_first = tally->time == now && !ending;
 	const bool follows_gap = now - tally->time > TICK_NS;
 	const bool turns = tally->is_new == coverage_overlaps(tally->coverage, now, now + TICK_NS);
 
 	if (!ending)
 		take_tasks(tally);
-	take_departed(tally, is_first);
+	vcpu_marks_visit_departed(tally->marks, vcpus, take_vcpu, tally);
 	entry->period.last = follows_gap ? tally->time : now;
 	tally->time = now;
 	if (!ending && !turns && !follows_gap && now / MINUTE_NS == entry->period.first / MINUTE_NS)
 		return NULL;
-	take_present(tally, !ending && !turns);
+	vcpu_marks_visit_present(tally->marks, vcpus, ending,
+				 ending || turns ? take_vcpu : take_if_named, tally);
 	take_cpus(tally);
 
 	const bool is_wanted = tally->is_new && entry->period.last > entry->period.first;

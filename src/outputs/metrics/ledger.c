@@ -1,29 +1,7 @@
 #include "src/outputs/metrics/ledger.h"
 
 #include "src/outputs/metrics/exposition.h"
-
-#include <inttypes.h>
-
-/* The lines of an account, without a guest's exits, and what each has besides its labels. */
-#define GUEST_LINES 20
-#define VCPU_LINES 9
-#define LINE_BYTES 72
-
-/* How much of one vCPU has been taken, and into which accounts. */
-struct vcpu_mark {
-	int64_t found_at, tid; /* the key */
-	bool visited, summed;
-	/* Its accounts, which are kept for as long as it pays in. */
-	struct guest_account *guest;
-	struct vcpu_account *account;
-	const char *guest_labels, *labels;
-	char *name, *uuid; /* with `index`, what those were made of */
-	int32_t index;
-	struct {
-		struct vcpu_account vcpu;
-		struct guest_account guest;
-	} taken;
-};
+#include "src/outputs/metrics/guest_accounts.h"
 
 struct container_mark {
 	char *labels; /* NULL if it was refused */
@@ -32,49 +10,18 @@ struct container_mark {
 
 struct session_mark {
 	struct session_account *account;
-	const char *boot;	/* the view's, which may be set until its first event */
-	GHashTable *vcpus;	/* struct vcpu_mark */
+	const char *boot; /* the view's, which may be set until its first event */
+	struct guest_books guests;
 	GHashTable *containers; /* struct container_mark, by serial */
-	uint64_t departures;
 	GArray *cpus;
 	struct session_counts counts;
 };
-
-static GTree *accounts_new(GDestroyNotify free_each)
-{
-	return g_tree_new_full(exposition_compare, NULL, g_free, free_each);
-}
-
-static void account_free(gpointer data)
-{
-	g_tree_unref(((struct account *) data)->parts);
-	g_free(data);
-}
 
 static void session_account_free(gpointer data)
 {
 	g_array_unref(((struct session_account *) data)->cpus);
 	g_tree_unref(((struct session_account *) data)->containers);
 	account_free(data);
-}
-
-static void vcpu_mark_free(gpointer data)
-{
-	struct vcpu_mark *mark = data;
-
-	g_free(mark->name);
-	g_free(mark->uuid);
-	g_free(mark);
-}
-
-static guint hash_vcpu_mark(gconstpointer mark)
-{
-	return (guint) ((const struct vcpu_mark *) mark)->tid;
-}
-
-static gboolean same_vcpu_mark(gconstpointer a, gconstpointer b)
-{
-	return !memcmp(a, b, offsetof(struct vcpu_mark, visited));
 }
 
 static void container_mark_free(gpointer data)
@@ -92,7 +39,7 @@ static void session_mark_free(gpointer data)
 {
 	struct session_mark *mark = data;
 
-	g_hash_table_unref(mark->vcpus);
+	guest_books_close(&mark->guests);
 	g_hash_table_unref(mark->containers);
 	g_array_unref(mark->cpus);
 	g_free(mark);
@@ -114,230 +61,10 @@ void ledger_free(struct ledger *ledger)
 	g_free(ledger);
 }
 
-char *ledger_session_labels(const struct view *view)
-{
-	g_autofree char *host = exposition_labels("", "host", view->host_name);
-	g_autofree char *session = exposition_labels(host, "session", view->session_name);
-
-	return view->boot ? exposition_labels(session, "boot", view->boot)
-			  : g_steal_pointer(&session);
-}
-
-/* Adds what `total` has gained over `*taken`. A total that was corrected downwards has none. */
-static void take_gain(int64_t *account, int64_t *taken, int64_t total)
-{
-	if (total <= *taken)
-		return;
-	/* Unsigned, because a damaged trace can claim any count. */
-	*account = (int64_t) ((uint64_t) *account + (uint64_t) (total - *taken));
-	*taken = total;
-}
-
-/* A vCPU's reasons keep their places, so those of `taken` need no search. */
-static void take_exits(struct exit_counts *account, struct exit_counts *taken,
-		       const struct exit_counts *total)
-{
-	for (size_t i = 0; i < total->count; i++) {
-		size_t at = 0;
-
-		while (at < account->count && account->codes[at] != total->codes[i])
-			at++;
-		if (at == EXIT_REASON_LIMIT)
-			continue;
-		account->count = MAX(account->count, at + 1);
-		account->codes[at] = total->codes[i];
-		account->exits[at] += total->exits[i] - taken->exits[i];
-		taken->exits[i] = total->exits[i];
-	}
-}
-
-/* No tick will settle the last moments of a vCPU, so they count with no cause. */
-static void take_steal(struct guest_account *guest, struct vcpu_account *account,
-		       struct vcpu_mark *mark, const struct vcpu *vcpu, int64_t final_steal)
-{
-	int64_t *taken = mark->taken.guest.steal_by_kind;
-	int64_t settled = 0;
-
-	for (size_t kind = 0; kind < CULPRIT_KIND_COUNT; kind++) {
-		take_gain(&guest->steal_by_kind[kind], &taken[kind], vcpu->steal_by_kind[kind]);
-		settled += vcpu->steal_by_kind[kind];
-	}
-	guest->steal_by_kind[CULPRIT_UNKNOWN] += MAX(0, final_steal - settled);
-	take_gain(&account->steal, &mark->taken.vcpu.steal, MAX(settled, final_steal));
-}
-
-static void take_vcpu(struct vcpu_mark *mark, const struct host *host, const struct vcpu *vcpu,
-		      bool last)
-{
-	struct guest_account *guest = mark->guest;
-	struct vcpu_account *account = mark->account;
-	struct guest_account *taken = &mark->taken.guest;
-
-	take_steal(guest, account, mark, vcpu, last ? vcpu_totals(&host->vcpus, vcpu).steal_ns : 0);
-	for (enum vcpu_mode mode = 0; mode < VCPU_MODE_COUNT; mode++)
-		take_gain(&account->modes[mode], &mark->taken.vcpu.modes[mode],
-			  vcpu->thread ? vcpu_mode_total(&host->vcpus, vcpu, mode)
-				       : vcpu->spent[mode]);
-	for (size_t i = 0; i < WAIT_BUCKET_COUNT; i++)
-		take_gain(&guest->waits[i], &taken->waits[i], (int64_t) vcpu->waits[i]);
-	take_gain(&guest->caused, &taken->caused, vcpu->caused);
-	take_gain(&guest->waits_ns, &taken->waits_ns, vcpu->waits_ns);
-	guest->sees_interrupts |= interrupts_are_traced(&host->interrupts);
-	for (size_t i = 0; i < INTERRUPT_KIND_COUNT; i++)
-		take_gain(&guest->interrupts[i], &taken->interrupts[i],
-			  vcpu->interrupted.by_kind[i]);
-	take_exits(&guest->exits, &taken->exits, &vcpu->exits);
-}
-
-static size_t bytes_of(size_t lines, const char *labels)
-{
-	return lines * (strlen(labels) + LINE_BYTES);
-}
-
-/* An account that nothing else has paid into goes at once, or its figures would show twice. */
-static void leave(struct ledger *ledger, GTree *guests, const struct vcpu_mark *mark)
-{
-	if (--mark->account->holders)
-		return;
-	ledger->guest_bytes -= bytes_of(VCPU_LINES, mark->labels);
-	g_tree_remove(mark->guest->base.parts, mark->labels);
-	if (g_tree_nnodes(mark->guest->base.parts))
-		return;
-	ledger->guest_bytes -= bytes_of(GUEST_LINES, mark->guest_labels);
-	g_tree_remove(guests, mark->guest_labels);
-}
-
-static GTreeNode *get_account(struct ledger *ledger, GTree *accounts, const char *labels,
-			      size_t size, size_t lines)
-{
-	GTreeNode *node = g_tree_lookup_node(accounts, labels);
-
-	if (node)
-		return node;
-	ledger->guest_bytes += bytes_of(lines, labels);
-	return g_tree_insert_node(accounts, g_strdup(labels), g_malloc0(size));
-}
-
-/* A vCPU whose name becomes known, or changes, takes its whole past to its new accounts. */
-static void join(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
-		 const char *guest_labels, int32_t index)
-{
-	g_autofree char *number = g_strdup_printf("%" PRId32, index);
-	g_autofree char *labels =
-		exposition_labels(guest_labels, "vcpu", index < 0 ? "unknown" : number);
-	const struct vcpu_mark old = *mark;
-	GTreeNode *node =
-		get_account(ledger, guests, guest_labels, sizeof(*mark->guest), GUEST_LINES);
-
-	mark->guest_labels = g_tree_node_key(node);
-	mark->guest = g_tree_node_value(node);
-	if (!mark->guest->base.parts)
-		mark->guest->base.parts = accounts_new(g_free);
-	node = get_account(ledger, mark->guest->base.parts, labels, sizeof(*mark->account),
-			   VCPU_LINES);
-	mark->labels = g_tree_node_key(node);
-	mark->account = g_tree_node_value(node);
-	mark->account->holders++;
-	if (mark->account != old.account)
-		mark->taken.vcpu = (struct vcpu_account){ 0 };
-	if (mark->guest != old.guest)
-		mark->taken.guest = (struct guest_account){ 0 };
-	if (old.account)
-		leave(ledger, guests, &old);
-}
-
-/* Whether one more account of a guest that has come and gone would be one too many. */
-static bool is_in_crowd(GTree *guests, const struct host *host, const struct vcpu *vcpu)
-{
-	return !vcpu->thread && vcpu->departed_at - vcpu->found_at < LEDGER_SHORT_LIFE_NS &&
-	       (guint) g_tree_nnodes(guests) > host->vcpus.present.length + LEDGER_DEPARTED_LIMIT;
-}
-
-static void join_others(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
-			const struct view *view)
-{
-	g_autofree char *place = ledger_session_labels(view);
-	g_autofree char *others = exposition_labels(place, "vm", LEDGER_SUMMED_VM);
-
-	join(ledger, guests, mark, others, ID_UNKNOWN);
-	mark->summed = true;
-	ledger->refused++;
-}
-
-static void follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
-			const struct view *view, const struct vcpu *vcpu)
-{
-	g_autofree char *name = view_guest_name(view, vcpu->guest);
-	const char *uuid = guest_uuid(vcpu->guest);
-
-	if (mark->account && mark->index == vcpu->index && !g_strcmp0(name, mark->name) &&
-	    !g_strcmp0(uuid, mark->uuid))
-		return;
-
-	g_autofree char *place = ledger_session_labels(view);
-	g_autofree char *named = exposition_labels(place, "vm", name ? name : "unknown");
-	g_autofree char *own = exposition_labels(named, "vm_uuid", uuid);
-
-	join(ledger, guests, mark, own, vcpu->index);
-	g_free(mark->name);
-	g_free(mark->uuid);
-	mark->name = g_steal_pointer(&name);
-	mark->uuid = g_strdup(uuid);
-	mark->index = vcpu->index;
-}
-
-static void visit_vcpu(struct ledger *ledger, const struct session_mark *owner,
-		       const struct view *view, const struct vcpu *vcpu, bool last)
-{
-	const int64_t key[] = { vcpu->found_at, vcpu->tid };
-	struct vcpu_mark *mark = g_hash_table_lookup(owner->vcpus, key);
-	GTree *guests = owner->account->base.parts;
-	const bool is_new = !mark;
-
-	if (is_new) {
-		mark = g_new(struct vcpu_mark, 1);
-		*mark = (struct vcpu_mark){ vcpu->found_at, vcpu->tid, .visited = true };
-		g_hash_table_add(owner->vcpus, mark);
-	}
-	mark->visited = true;
-	if (!mark->summed)
-		follow_name(ledger, guests, mark, view, vcpu);
-	if (!mark->summed && mark->account->holders == 1 &&
-	    (is_in_crowd(guests, view->host, vcpu) ||
-	     (is_new && ledger->guest_bytes > LEDGER_GUEST_BYTES)))
-		join_others(ledger, guests, mark, view);
-	mark->guest->base.seen_at = owner->account->base.seen_at;
-	take_vcpu(mark, view->host, vcpu, last);
-	if (last)
-		g_hash_table_remove(owner->vcpus, mark);
-}
-
-static void visit_departed(struct ledger *ledger, struct session_mark *owner,
-			   const struct view *view)
-{
-	const struct vcpus *vcpus = &view->host->vcpus;
-
-	for (const GList *link = vcpus->departed.tail;
-	     link && owner->departures < vcpus->departures; link = link->prev, owner->departures++)
-		visit_vcpu(ledger, owner, view, link->data, true);
-	ledger->refused += vcpus->departures - owner->departures;
-	owner->departures = vcpus->departures;
-}
-
-static gboolean is_forgotten(gpointer key, gpointer value, gpointer unused)
-{
-	struct vcpu_mark *mark = value;
-	const bool forgotten = !mark->visited;
-
-	(void) key, (void) unused;
-	mark->visited = false;
-	return forgotten;
-}
-
 static struct container_mark *open_container(struct ledger *ledger, GTree *accounts,
 					     const struct view *view, const struct cgroup *cgroup)
 {
-	g_autofree char *place = ledger_session_labels(view);
+	g_autofree char *place = account_labels_of(view);
 	g_autofree char *named = exposition_labels(place, "container", cgroup->container);
 	g_autofree char *labels = exposition_labels(named, "cgroup", cgroup->path);
 	struct container_mark *mark = g_new0(struct container_mark, 1);
@@ -430,11 +157,10 @@ static struct session_mark *get_mark(struct ledger *ledger, const struct view *v
 	if (mark && mark->boot == view->boot)
 		return mark;
 
-	g_autofree char *labels = ledger_session_labels(view);
+	g_autofree char *labels = account_labels_of(view);
 
 	mark = g_new0(struct session_mark, 1);
 	mark->boot = view->boot;
-	mark->vcpus = g_hash_table_new_full(hash_vcpu_mark, same_vcpu_mark, vcpu_mark_free, NULL);
 	mark->containers = container_marks_new();
 	mark->cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_account));
 	mark->account = g_tree_lookup(ledger->sessions, labels);
@@ -445,6 +171,7 @@ static struct session_mark *get_mark(struct ledger *ledger, const struct view *v
 		mark->account->cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_account));
 		g_tree_insert(ledger->sessions, g_steal_pointer(&labels), mark->account);
 	}
+	guest_books_open(&mark->guests, ledger, view, mark->account);
 	g_hash_table_insert(ledger->marks, (gpointer) view, mark);
 	return mark;
 }
@@ -461,10 +188,7 @@ static void visit_session(struct ledger *ledger, const struct view *view, bool l
 	take_counts(&account->counts, &mark->counts, host);
 	take_cpus(mark, &host->model);
 	visit_containers(ledger, mark, view);
-	visit_departed(ledger, mark, view);
-	for (const GList *link = host->vcpus.present.head; link; link = link->next)
-		visit_vcpu(ledger, mark, view, link->data, last);
-	g_hash_table_foreach_remove(mark->vcpus, is_forgotten, NULL);
+	guest_books_take_all(&mark->guests, last);
 }
 
 void ledger_take_departed(struct ledger *ledger, const struct view *view, double now)
@@ -475,16 +199,7 @@ void ledger_take_departed(struct ledger *ledger, const struct view *view, double
 	struct session_mark *mark = get_mark(ledger, view);
 
 	mark->account->base.seen_at = now;
-	visit_departed(ledger, mark, view);
-}
-
-static size_t guest_bytes(const char *labels, const struct account *guest)
-{
-	size_t bytes = bytes_of(GUEST_LINES, labels);
-
-	for (GTreeNode *node = g_tree_node_first(guest->parts); node; node = g_tree_node_next(node))
-		bytes += bytes_of(VCPU_LINES, g_tree_node_key(node));
-	return bytes;
+	guest_books_take_departed(&mark->guests);
 }
 
 /* Removes the accounts that were last seen before `time`, and returns how many. */
@@ -504,7 +219,7 @@ static guint expire(struct ledger *ledger, GTree *accounts, enum account_level l
 		if (account->seen_at >= time)
 			continue;
 		if (level == OF_GUEST)
-			ledger->guest_bytes -= guest_bytes(g_tree_node_key(node), account);
+			ledger->guest_bytes -= guest_account_bytes(g_tree_node_key(node), account);
 		g_ptr_array_add(expired, g_tree_node_key(node));
 	}
 	for (guint i = 0; i < expired->len; i++)

@@ -46,7 +46,7 @@ static void write_alerts(GString *out, const struct alerts *alerts)
 
 	for (guint i = 0; i < alerts->scopes->len; i++) {
 		const struct scope *scope = alerts->scopes->pdata[i];
-		g_autofree char *place = ledger_session_labels(&scope->view);
+		g_autofree char *place = account_labels_of(&scope->view);
 
 		for (guint j = 0; j < scope->runs->len; j++) {
 			const struct rule_run *run = scope->runs->pdata[j];
@@ -68,7 +68,7 @@ static void write_blind_spots(GString *out, const struct alerts *alerts)
 
 	for (guint i = 0; i < alerts->scopes->len; i++) {
 		const struct view *view = &((const struct scope *) alerts->scopes->pdata[i])->view;
-		g_autofree char *place = ledger_session_labels(view);
+		g_autofree char *place = account_labels_of(view);
 
 		for (guint j = 0; view->blind_spots && j < view->blind_spots->len; j++) {
 			const struct blind_spot *spot =
@@ -110,7 +110,7 @@ static void write_sources(GString *out, const struct alerts *alerts)
 		if (!scope->view.health)
 			continue;
 
-		g_autofree char *place = ledger_session_labels(&scope->view);
+		g_autofree char *place = account_labels_of(&scope->view);
 		g_autofree char *labels = exposition_labels(place, "url", scope->view.health->url);
 		g_autofree char *outage = outage_of(scope);
 		double *up = gauge_at(ups, g_strdup(labels), 1);
@@ -156,7 +156,7 @@ static void write_history(GString *out, const struct alerts *alerts)
 	for (guint i = 0; i < alerts->scopes->len; i++) {
 		const struct view *view = &((const struct scope *) alerts->scopes->pdata[i])->view;
 		const char *limit = view->host ? view_history_cut_by(view) : NULL;
-		g_autofree char *place = limit ? ledger_session_labels(view) : NULL;
+		g_autofree char *place = limit ? account_labels_of(view) : NULL;
 
 		if (limit)
 			gauge_at(cuts, exposition_labels(place, "limit", limit), 1);
