@@ -59,10 +59,7 @@ int command_log(int argc, char **argv)
 {
 	g_auto(journal_reading) reading = { 0 };
 	const enum exit_status status = reading_open(&reading, &command, argc, argv);
-	const bool is_chosen = reading.format && strcmp(reading.format, "auto") != 0;
-	struct listing listing = { is_chosen ? !strcmp(reading.format, "json")
-					     : !isatty(STDOUT_FILENO),
-				   0 };
+	struct listing listing = { cli_wants_json(reading.format), 0 };
 	struct failure failure;
 
 	if (status != STATUS_OK)

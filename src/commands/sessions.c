@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define DEFAULT_URL "net://127.0.0.1"
 
@@ -112,7 +111,7 @@ static void print_sessions(const struct relay_address *relay, const struct relay
 
 int command_sessions(int argc, char **argv)
 {
-	bool json = !isatty(STDOUT_FILENO);
+	bool json = cli_wants_json(NULL);
 	const char *const *operands = cli_parse(&command, argc, argv, &json);
 	const char *text = operands[0] ? operands[0] : DEFAULT_URL;
 	struct failure failure = { "sessions takes one URL; see 'schedwatch sessions --help'" };

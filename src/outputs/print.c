@@ -48,7 +48,7 @@ struct printer {
 	struct writer records, log;
 	struct pacer *pacer;
 	struct storms *storms;
-	bool terminal;
+	bool terminal, as_json;
 	bool gone;	   /* nobody will ever read stdout again */
 	bool dropping;	   /* and that has been said */
 	uint64_t reported; /* drops */
@@ -57,8 +57,9 @@ struct printer {
 
 static bool wants_json(const struct print_settings *settings)
 {
-	return settings->format == FORMAT_AUTO ? !isatty(STDOUT_FILENO)
-					       : settings->format == FORMAT_JSON;
+	static const char *const names[] = { [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json" };
+
+	return cli_wants_json(names[settings->format]);
 }
 
 bool print_wants_json(const struct settings *settings)
@@ -191,6 +192,7 @@ static bool print_configure(void *self, const void *settings, struct failure *fa
 	const struct runtime *runtime = printer->runtime;
 
 	printer->settings = settings;
+	printer->as_json = wants_json(settings);
 	if (printer->records.worker)
 		return true;
 	if (!writer_open(&printer->records, runtime->loop, STDOUT_FILENO,
@@ -247,7 +249,7 @@ static void print_alert(void *self, const struct record *record)
 	const char *no_colour = g_getenv("NO_COLOR");
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (wants_json(printer->settings))
+	if (printer->as_json)
 		append_json(text, render_record(record));
 	else if (!storms_fold(printer->storms, record))
 		prose_alert(text, record,
@@ -292,7 +294,7 @@ static void print_summary(void *self, const struct view *view)
 	const bool is_wanted = printer->settings->summary && view->reader;
 
 	*epilogue = (struct epilogue){ record_place_of(view), g_string_new(NULL) };
-	if (is_wanted && wants_json(printer->settings))
+	if (is_wanted && printer->as_json)
 		append_json(epilogue->summary, render_summary(view));
 	else if (is_wanted)
 		prose_summary(epilogue->summary, view);

@@ -4,6 +4,7 @@
 #include "src/report/chart.h"
 #include "src/report/report.h"
 #include "src/report/text.h"
+#include "src/util/table.h"
 #include "src/util/text.h"
 #include "src/util/units.h"
 
@@ -54,13 +55,9 @@ static bool is_name(const char *key)
 static void add_cell(GString *out, const json_t *row, const char *key)
 {
 	const json_t *value = json_object_get(row, key);
-	g_autofree char *text = json_is_string(value)	 ? g_strdup(json_string_value(value))
-				: !json_is_number(value) ? g_strdup("-")
-				: g_str_has_suffix(key, "_ns")
-					? g_strdup(units_duration(json_integer_value(value)).text)
-				: g_str_has_suffix(key, "_percent")
-					? g_strdup_printf("%.1f%%", json_number_value(value))
-					: g_strdup_printf("%.0f", json_number_value(value));
+	const bool is_percent = json_is_number(value) && g_str_has_suffix(key, "_percent");
+	g_autofree char *cell = table_cell(key, value);
+	g_autofree char *text = g_strconcat(cell, is_percent ? "%" : "", NULL);
 
 	add_element(out, "td", is_name(key) ? "name" : "number", text);
 }

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define OPTION_LIMIT 64
 /* getopt_long() returns FIRST_INDEX + the option's index, clear of every letter. */
@@ -93,6 +94,12 @@ const char *const *cli_parse(const struct cli_command *command, int argc, char *
 			exit(cli_fail(STATUS_USAGE, &failure));
 	}
 	return (const char *const *) argv + optind;
+}
+
+bool cli_wants_json(const char *format)
+{
+	return format && strcmp(format, "auto") != 0 ? !strcmp(format, "json")
+						     : !isatty(STDOUT_FILENO);
 }
 
 bool cli_write(const char *path, const char *text, struct failure *failure)

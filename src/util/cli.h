@@ -36,6 +36,9 @@ struct cli_command {
 const char *const *cli_parse(const struct cli_command *command, int argc, char **argv,
 			     void *context);
 
+/* Whether stdout takes JSON under that --format. With NULL or auto, any but a terminal does. */
+bool cli_wants_json(const char *format);
+
 /* Writes an answer to --output's file or, for NULL, to stdout, whose reader may have left. */
 bool cli_write(const char *path, const char *text, struct failure *failure);
 

@@ -10,7 +10,7 @@ static char *heading_text(const char *key)
 	return g_strdelimit(g_ascii_strup(key, (gssize) length), "_", '-');
 }
 
-static char *cell_text(const char *key, const json_t *value)
+char *table_cell(const char *key, const json_t *value)
 {
 	if (json_is_string(value))
 		return text_printable(json_string_value(value));
@@ -33,7 +33,7 @@ static void append_column(GPtrArray *lines, const json_t *rows, const char *key)
 		const json_t *value =
 			line ? json_object_get(json_array_get(rows, line - 1), key) : NULL;
 
-		g_ptr_array_add(cells, line ? cell_text(key, value) : heading_text(key));
+		g_ptr_array_add(cells, line ? table_cell(key, value) : heading_text(key));
 		width = MAX(width, text_columns(cells->pdata[line]));
 		numeric |= json_is_number(value);
 	}

@@ -8,3 +8,5 @@
  * keys, separated by spaces. Keys that end in _ns are shown as durations. Text is made printable.
  */
 void table_append(GString *out, const char *indent, const json_t *rows, const char *columns);
+/* One value as it stands in such a table, for g_free(). It may be NULL. */
+char *table_cell(const char *key, const json_t *value);
