@@ -1,5 +1,7 @@
 #include "live/twins.h"
 
+#include "providers/comm.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -65,8 +67,13 @@ static void reduce(struct event *event, const struct event_batch *batch)
 {
 	const struct event_traits *traits = &event_traits[event->kind];
 
-	if (traits->subject == ABOUT_SWITCH)
+	if (traits->subject == ABOUT_SWITCH) {
+		event->sched_switch.prev_comm = comm_trim(&event->sched_switch.prev_comm);
+		event->sched_switch.next_comm = comm_trim(&event->sched_switch.next_comm);
 		event->sched_switch.prev_pid = 0;
+	}
+	if (traits->subject == ABOUT_TASK || traits->subject == ABOUT_PAST_TASK)
+		event->task.comm = comm_trim(&event->task.comm);
 	if (traits->subject == ABOUT_ORIGIN)
 		event->call.origin = (struct event_origin){ .tid = event->call.origin.tid };
 	if (traits->text_offset) {

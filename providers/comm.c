@@ -8,6 +8,14 @@ struct comm comm_from(const char *text)
 	return comm;
 }
 
+struct comm comm_trim(const struct comm *traced)
+{
+	struct comm comm = { 0 };
+
+	memcpy(comm.text, traced->text, strnlen(traced->text, sizeof(comm.text)));
+	return comm;
+}
+
 struct comm_string comm_string(const struct comm *comm)
 {
 	struct comm_string string = { 0 };

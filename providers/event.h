@@ -13,7 +13,10 @@
 /* The value of a CPU, thread, process or vCPU number that the trace does not give. */
 #define ID_UNKNOWN (-1)
 
-/* A thread's name, padded with zeroes. A name of all 16 bytes has no terminator. */
+/*
+ * A thread's name, padded with zeroes. A name of all 16 bytes has no terminator. In an event alone,
+ * the padding is whatever the kernel had there: see comm_trim().
+ */
 struct comm {
 	char text[16];
 };

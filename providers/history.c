@@ -1,11 +1,8 @@
 #include "providers/history.h"
 
-#include "providers/blocks.h"
-
 #include <glib.h>
 
-_Static_assert(sizeof(struct history_block) <= BLOCK_BYTES,
-	       "it has to fit what blocks_take() gives");
+_Static_assert(sizeof(struct history_block) == BLOCK_BYTES, "its words end with its memory");
 _Static_assert(HISTORY_BLOCK_WORDS <= 32, "series_seek() halves a block five times");
 
 #define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
@@ -36,6 +33,14 @@ void history_release(struct history *history)
 		g_critical("a series has outlasted its history");
 }
 
+/* NULL if there is none. One that is open has an entry, and may be full. */
+static struct history_block *open_block(const struct series *series)
+{
+	char *last = series->open ? (char *) (series->open - 1) : NULL;
+
+	return last ? (struct history_block *) (last - (uintptr_t) last % BLOCK_BYTES) : NULL;
+}
+
 /* Blocks are numbered from the oldest. The open one, if any, is the last. */
 static uint32_t block_count(const struct series *series)
 {
@@ -46,7 +51,12 @@ static struct history_block *block_at(const struct series *series, uint32_t inde
 {
 	if (index < series->count)
 		return series->sealed[(series->first + index) & (series->capacity - 1)];
-	return index == series->count ? series->open : NULL;
+	return index == series->count ? open_block(series) : NULL;
+}
+
+static const uint64_t *block_end(const struct series *series, uint32_t index)
+{
+	return index < series->count ? block_at(series, index)->end : series->open;
 }
 
 static void resize_index(struct series *series, uint32_t capacity)
@@ -106,13 +116,14 @@ void history_trim(struct history *history, int64_t now, int64_t needed)
 
 void series_seal(struct history *history, struct series *series, int64_t now)
 {
-	struct history_block *block = series->open;
+	struct history_block *block = open_block(series);
 
 	if (!block)
 		return;
 	if (series->count == series->capacity)
 		resize_index(series, MAX(2, 2 * series->capacity));
 	series->sealed[(series->first + series->count++) & (series->capacity - 1)] = block;
+	block->end = series->open;
 	series->open = NULL;
 	block->sealed_at = now;
 	block->owner = series;
@@ -125,14 +136,15 @@ void series_seal(struct history *history, struct series *series, int64_t now)
 	history->bytes += SEALED_BYTES;
 }
 
-G_NO_INLINE struct history_block *series_extend(struct history *history, struct series *series,
-						int64_t time)
+G_NO_INLINE uint64_t *series_extend(struct history *history, struct series *series, int64_t time,
+				    uint32_t payload_words)
 {
+	struct history_block *block = take_block(history);
+
 	series_seal(history, series, time);
-	series->open = take_block(history);
-	series->open->base = time;
-	series->open->used = 0;
-	return series->open;
+	series->payload_words = payload_words;
+	series->base = block->base = time;
+	return block->words;
 }
 
 void series_release(struct history *history, struct series *series)
@@ -140,14 +152,14 @@ void series_release(struct history *history, struct series *series)
 	for (uint32_t i = 0; i < series->count; i++)
 		block_at(series, i)->owner = NULL;
 	if (series->open)
-		give_back(history, series->open);
+		give_back(history, open_block(series));
 	g_free(series->sealed);
 	*series = (struct series){ 0 };
 }
 
-static int64_t entry_time(const struct history_block *block, size_t word)
+static int64_t entry_time(const struct history_block *block, const uint64_t *entry)
 {
-	return block->base + (int64_t) (block->words[word] >> HISTORY_VALUE_BITS);
+	return block->base + (int64_t) (*entry >> HISTORY_VALUE_BITS);
 }
 
 void series_amend(struct series *series, int64_t since, uint32_t value)
@@ -155,9 +167,10 @@ void series_amend(struct series *series, int64_t since, uint32_t value)
 	for (uint32_t index = block_count(series); index-- > 0;) {
 		struct history_block *block = block_at(series, index);
 
-		for (size_t word = 0; word < block->used; word += 1 + series->payload_words)
-			if (entry_time(block, word) >= since)
-				block->words[word] = (block->words[word] & ~VALUE_MASK) | value;
+		for (uint64_t *entry = block->words; entry < block_end(series, index);
+		     entry += 1 + series->payload_words)
+			if (entry_time(block, entry) >= since)
+				*entry = (*entry & ~VALUE_MASK) | value;
 		if (block->base < since)
 			return;
 	}
@@ -187,18 +200,47 @@ static uint32_t find_block(const struct series *series, int64_t time)
 	return low;
 }
 
+/* At the first entry of that block, or else at the end. */
+static struct series_cursor cursor_at_block(const struct series *series, uint32_t index,
+					    int64_t from, int64_t to)
+{
+	const struct history_block *block = block_at(series, index);
+
+	if (!block)
+		return (struct series_cursor){ series, .time = INT64_MAX, .from = from, .to = to };
+	return (struct series_cursor){ series,
+				       block->words,
+				       block_end(series, index),
+				       block->base,
+				       block->base,
+				       index,
+				       from,
+				       to };
+}
+
 struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to)
 {
-	const uint32_t index = find_block(series, from);
-	const struct history_block *block = block_at(series, index);
+	struct series_cursor cursor = cursor_at_block(series, find_block(series, from), from, to);
+
+	if (!cursor.entry || from < cursor.base)
+		return cursor;
+
 	const size_t width = 1 + series->payload_words;
+	const size_t used = (size_t) (cursor.block_end - cursor.entry);
+	const uint64_t offset = (uint64_t) (from - cursor.base);
 	size_t word = 0;
 
-	/* The last entry by `from`, or else the first. */
-	for (size_t step = 16 * width; block && step >= width; step /= 2)
-		if (word + step < block->used && entry_time(block, word + step) <= from)
-			word += step;
-	return (struct series_cursor){ series, block, index, word, from, to };
+	/* The last entry by `from`. */
+#pragma GCC unroll 5
+	for (int halvings = 4; halvings >= 0; halvings--) {
+		const size_t next = word + (width << halvings);
+
+		if (next < used && cursor.entry[next] >> HISTORY_VALUE_BITS <= offset)
+			word = next;
+	}
+	cursor.entry += word;
+	cursor.time += (int64_t) (*cursor.entry >> HISTORY_VALUE_BITS);
+	return cursor;
 }
 
 struct series_cursor series_seek_uncut(const struct series *series, int64_t time)
@@ -211,25 +253,21 @@ struct series_cursor series_seek_uncut(const struct series *series, int64_t time
 
 bool series_next(struct series_cursor *cursor, struct span *span)
 {
-	const struct history_block *block = cursor->block;
+	const uint64_t *entry = cursor->entry;
 
-	if (!block)
+	if (!entry || cursor->time > cursor->to)
 		return false;
-
-	const int64_t time = entry_time(block, cursor->word);
-
-	if (time > cursor->to)
-		return false;
-	span->from = MAX(time, cursor->from);
-	span->value = (uint32_t) (block->words[cursor->word] & VALUE_MASK);
-	span->entered = time > cursor->from;
-	span->payload = &block->words[cursor->word + 1];
-	cursor->word += 1 + cursor->series->payload_words;
-	if (cursor->word == block->used) {
-		block = cursor->block = block_at(cursor->series, ++cursor->block_index);
-		cursor->word = 0;
-	}
-	span->to = block ? MIN(entry_time(block, cursor->word), cursor->to) : cursor->to;
+	span->from = MAX(cursor->time, cursor->from);
+	span->value = (uint32_t) (*entry & VALUE_MASK);
+	span->entered = cursor->time > cursor->from;
+	span->payload = entry + 1;
+	cursor->entry += 1 + cursor->series->payload_words;
+	if (G_LIKELY(cursor->entry != cursor->block_end))
+		cursor->time = cursor->base + (int64_t) (*cursor->entry >> HISTORY_VALUE_BITS);
+	else
+		*cursor = cursor_at_block(cursor->series, cursor->block_index + 1, cursor->from,
+					  cursor->to);
+	span->to = MIN(cursor->time, cursor->to);
 	return true;
 }
 

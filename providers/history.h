@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "providers/blocks.h"
 #include "providers/event.h"
 
 #include <glib.h>
@@ -12,7 +13,6 @@
 #define HISTORY_BLOCK_WORDS 27
 /* An entry is one word: its time since the block's first, then its value. */
 #define HISTORY_VALUE_BITS 24
-#define HISTORY_OFFSET_LIMIT (INT64_C(1) << (64 - HISTORY_VALUE_BITS))
 
 struct history_limits {
 	int64_t span;  /* ns to keep */
@@ -20,13 +20,14 @@ struct history_limits {
 	int64_t floor; /* ns to keep whatever the other two say */
 };
 
+/* Its words end where its aligned memory does, so an address alone tells how much room is left. */
 struct history_block {
-	int64_t base; /* the time of the first entry */
-	size_t used;  /* words */
-	uint64_t words[HISTORY_BLOCK_WORDS];
 	int64_t sealed_at;
 	struct series *owner;	    /* NULL once the series is gone */
 	struct history_block *next; /* in the ring */
+	const uint64_t *end;	    /* of its entries, once it is sealed */
+	int64_t base;		    /* the time of the first entry */
+	uint64_t words[HISTORY_BLOCK_WORDS];
 };
 
 struct history {
@@ -40,7 +41,8 @@ struct history {
 
 /* Changes of one value, in time order. Valid when zeroed; must not move once written to. */
 struct series {
-	struct history_block *open;
+	uint64_t *open; /* the end of the open block's entries; NULL if there is no such block */
+	int64_t base;	/* that block's, so that appending reads nothing from it */
 	struct history_block **sealed; /* a circular array, oldest at `first` */
 	uint32_t first, count, capacity;
 	uint32_t payload_words; /* after each entry */
@@ -56,9 +58,9 @@ struct span {
 
 struct series_cursor {
 	const struct series *series;
-	const struct history_block *block; /* NULL at the end */
+	const uint64_t *entry, *block_end; /* NULL at the end */
+	int64_t base, time;		   /* of that block, and of that entry */
 	uint32_t block_index;
-	size_t word;
 	int64_t from, to;
 };
 
@@ -76,7 +78,16 @@ bool history_is_cut_short(const struct history *history);
 void series_seal(struct history *history, struct series *series, int64_t now);
 void series_release(struct history *history, struct series *series);
 
-struct history_block *series_extend(struct history *history, struct series *series, int64_t time);
+/* For appending: opens a new block, and returns its first word. */
+uint64_t *series_extend(struct history *history, struct series *series, int64_t time,
+			uint32_t payload_words);
+
+static inline bool history_has_room(const uint64_t *entry, uint32_t payload_words)
+{
+	const uintptr_t filled = (uintptr_t) entry % BLOCK_BYTES; /* 0 if full, and for NULL */
+
+	return filled && filled + payload_words * sizeof(*entry) < BLOCK_BYTES;
+}
 
 /*
  * Sets the value from `time` on, which must not precede the last entry's. Returns room for the
@@ -85,18 +96,17 @@ struct history_block *series_extend(struct history *history, struct series *seri
 static inline uint64_t *series_append_with(struct history *history, struct series *series,
 					   int64_t time, uint32_t value, uint32_t payload_words)
 {
-	struct history_block *block = series->open;
+	uint64_t *entry = series->open;
+	int64_t stamp;
 
-	if (G_UNLIKELY(!block || block->used + payload_words >= HISTORY_BLOCK_WORDS ||
-		       time - block->base >= HISTORY_OFFSET_LIMIT)) {
-		series->payload_words = payload_words;
-		block = series_extend(history, series, time);
+	if (G_UNLIKELY(!history_has_room(entry, payload_words)) ||
+	    G_UNLIKELY(
+		    __builtin_mul_overflow(time - series->base, 1 << HISTORY_VALUE_BITS, &stamp))) {
+		entry = series_extend(history, series, time, payload_words);
+		stamp = 0;
 	}
-
-	uint64_t *entry = &block->words[block->used];
-
-	block->used += 1 + payload_words;
-	*entry = (uint64_t) (time - block->base) << HISTORY_VALUE_BITS | value;
+	*entry = (uint64_t) stamp + value;
+	series->open = entry + 1 + payload_words;
 	return entry + 1;
 }
 
@@ -119,4 +129,5 @@ bool series_entry_at(const struct series *series, int64_t time, struct span *spa
 struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to);
 /* Walks the spans from the one in force at `time` on, each with its own ends. */
 struct series_cursor series_seek_uncut(const struct series *series, int64_t time);
+/* Nothing may be appended while a cursor is in use. */
 bool series_next(struct series_cursor *cursor, struct span *span);

@@ -6,6 +6,7 @@
 #include "providers/explain/workload.h"
 #include "providers/sched/gaps.h"
 #include "providers/sched/machine.h"
+#include "providers/sched/routine.h"
 
 /* A longer silence is not walked tick by tick. */
 #define TICK_RUN_LIMIT 6000
@@ -162,12 +163,28 @@ static inline bool resolve(struct model *model, struct resolved_event *in,
 	}
 }
 
-/* Where `kind` is a constant, its traits and its handlers are inlined too. */
+/*
+ * Calls through the table are resolved too late to be inlined. So the providers that listen to the
+ * commonest kinds are called by name. Where `kind` is a constant, the rest falls away.
+ */
 static inline __attribute__((always_inline)) void
-dispatch(struct host *host, struct resolved_event *in, enum event_kind kind,
-	 void (*handler)(struct sched *, struct resolved_event *))
+tell_providers(struct host *host, const struct resolved_event *in, enum event_kind kind)
+{
+	if (kind == EVENT_SWITCH) {
+		interrupts_on_switch(&host->interrupts, in);
+		sleeps_on_switch(&host->sleeps, in);
+	} else if (kind == EVENT_WAKING) {
+		sleeps_on_waking(&host->sleeps, in);
+	} else if (kind == EVENT_WAKEUP) {
+		sleeps_on_wakeup(&host->sleeps, in);
+	}
+	CALL_PROVIDERS(on_event[kind], SELF(host), in);
+}
+
+static void dispatch(struct host *host, struct resolved_event *in)
 {
 	struct model *model = &host->model;
+	const enum event_kind kind = in->event->kind;
 	const enum event_subject subject = event_traits[kind].subject;
 
 	in->cpu = get_cpu(model, in->event->cpu);
@@ -187,10 +204,10 @@ dispatch(struct host *host, struct resolved_event *in, enum event_kind kind,
 		if (!in->thread && subject != ABOUT_SWITCH && subject != ABOUT_ORIGIN &&
 		    subject != ABOUT_NOBODY)
 			return;
-		if (handler)
-			handler(&host->sched, in);
+		if (sched_handlers[kind])
+			sched_handlers[kind](&host->sched, in);
 	}
-	CALL_PROVIDERS(on_event[kind], SELF(host), in);
+	tell_providers(host, in, kind);
 }
 
 /* A stream begins when its channel is made, and a trace's first events may be of no use. */
@@ -202,15 +219,46 @@ static bool starts_analysis(struct model *model, const struct event *event)
 	       event->kind != EVENT_STREAM_END;
 }
 
-static G_NO_INLINE void dispatch_rare(struct host *host, struct resolved_event *in)
+static G_NO_INLINE void apply_any(struct host *host, const struct event_batch *batch,
+				  const struct event *event)
 {
-	in->thread = in->next = NULL;
-	if (in->event->kind == EVENT_KVM_ENTRY)
-		dispatch(host, in, EVENT_KVM_ENTRY, sched_handlers[EVENT_KVM_ENTRY]);
-	else if (in->event->kind == EVENT_KVM_EXIT)
-		dispatch(host, in, EVENT_KVM_EXIT, sched_handlers[EVENT_KVM_EXIT]);
-	else if (in->event->kind != EVENT_TIME && in->event->kind != EVENT_SKIPPED)
-		dispatch(host, in, in->event->kind, sched_handlers[in->event->kind]);
+	if (event->kind != EVENT_TIME && event->kind != EVENT_SKIPPED)
+		dispatch(host, &(struct resolved_event){ .event = event, .batch = batch });
+	if (host->model.threads.count > host->model.threads.limit)
+		sched_evict_threads(&host->sched);
+}
+
+/* Where `kind` is a constant, only its own code is left. */
+static inline __attribute__((always_inline)) bool apply_routine(struct host *host,
+								const struct event_batch *batch,
+								const struct event *event,
+								enum event_kind kind)
+{
+	struct resolved_event in = { event, batch, .cpu = model_cpu(&host->model, event->cpu) };
+
+	if (G_UNLIKELY(!in.cpu) || G_UNLIKELY(!routine_take(&host->sched, &in, kind)))
+		return false;
+	host->sched.last_event = host->model.now;
+	host->model.used_events++;
+	in.cpu->events++;
+	tell_providers(host, &in, kind);
+	return true;
+}
+
+/* Nearly every event is of a few kinds, and brings no surprise. False, with nothing done, if not.
+ */
+static inline bool apply_if_routine(struct host *host, const struct event_batch *batch,
+				    const struct event *event)
+{
+	if (event->kind == EVENT_SWITCH)
+		return apply_routine(host, batch, event, EVENT_SWITCH);
+	if (event->kind == EVENT_WAKEUP)
+		return apply_routine(host, batch, event, EVENT_WAKEUP);
+	if (event->kind == EVENT_WAKING)
+		return apply_routine(host, batch, event, EVENT_WAKING);
+	if (event->kind == EVENT_KVM_ENTRY)
+		return apply_routine(host, batch, event, EVENT_KVM_ENTRY);
+	return event->kind == EVENT_KVM_EXIT && apply_routine(host, batch, event, EVENT_KVM_EXIT);
 }
 
 /* All that it calls is inlined, but for what is rare and says G_NO_INLINE. */
@@ -218,28 +266,18 @@ __attribute__((flatten)) void host_apply(struct host *host, const struct event_b
 {
 	struct model *model = &host->model;
 	const struct event *event = batch->events, *end = event + batch->count;
-	struct resolved_event in = { .batch = batch };
 
 	while (!model->next_tick && event < end && !starts_analysis(model, event))
 		event++;
 	if (!model->next_tick && event < end)
 		tick_until(host, event->time);
 	for (; event < end; event++) {
-		in.event = event;
 		if (G_UNLIKELY(event->time > model->next_tick))
 			tick_until(host, event->time);
-		model->now = MAX(model->now, event->time);
-		/* Nearly all events are of these kinds, so each gets code of its own. */
-		if (event->kind == EVENT_SWITCH)
-			dispatch(host, &in, EVENT_SWITCH, sched_on_switch);
-		else if (event->kind == EVENT_WAKEUP)
-			dispatch(host, &in, EVENT_WAKEUP, sched_on_wakeup);
-		else if (event->kind == EVENT_WAKING)
-			dispatch(host, &in, EVENT_WAKING, sched_on_waking);
-		else
-			dispatch_rare(host, &in);
-		if (G_UNLIKELY(model->threads.count > model->threads.limit))
-			sched_evict_threads(&host->sched);
+		if (G_LIKELY(event->time >= model->now))
+			model->now = event->time;
+		if (G_UNLIKELY(!apply_if_routine(host, batch, event)))
+			apply_any(host, batch, event);
 	}
 	model->trace_events += batch->trace_events;
 }

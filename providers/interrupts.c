@@ -169,17 +169,17 @@ static void on_softirq_exit(void *self, const struct resolved_event *in)
 	leave(self, in, INTERRUPT_SOFTIRQ);
 }
 
-static void abandon(struct interrupts *interrupts, int32_t cpu)
+static G_NO_INLINE void abandon(struct interrupts *interrupts, int32_t cpu)
 {
 	if (interrupts_current(interrupts, cpu))
 		set_depth(interrupts, interrupts->cpus->pdata[cpu], 0);
 }
 
 /* A switch is in no interrupt. A real-time kernel preempts softirqs, and resumes them unseen. */
-static void on_switch(void *self, const struct resolved_event *in)
+void interrupts_on_switch(struct interrupts *interrupts, const struct resolved_event *in)
 {
-	if (G_UNLIKELY(((struct interrupts *) self)->busy_cpus))
-		abandon(self, in->cpu->id);
+	if (G_UNLIKELY(interrupts->busy_cpus))
+		abandon(interrupts, in->cpu->id);
 }
 
 static void on_loss(void *self, const struct transition *change)
@@ -239,7 +239,6 @@ static void release(void *self)
 
 const struct provider interrupts_provider = {
 	.on_event = {
-		[EVENT_SWITCH] = on_switch,
 		[EVENT_IRQ_ENTRY] = on_irq_entry,
 		[EVENT_IRQ_EXIT] = on_irq_exit,
 		[EVENT_VECTOR_ENTRY] = on_vector_entry,

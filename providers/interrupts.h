@@ -32,6 +32,8 @@ struct interrupts {
 extern const struct provider interrupts_provider;
 
 void interrupts_init(struct interrupts *interrupts, const struct vcpus *vcpus);
+/* The commonest kind, which host.c passes on by name. */
+void interrupts_on_switch(struct interrupts *interrupts, const struct resolved_event *in);
 
 /* Whether any kind is traced. */
 bool interrupts_are_traced(const struct interrupts *interrupts);

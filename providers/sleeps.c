@@ -39,12 +39,12 @@ static inline void record_waker(const struct sleeps *sleeps, struct thread *thre
 }
 
 /* The kernel wakes a handler's own thread, irq/N-NAME, just after the handler has returned. */
-static G_NO_INLINE source_id handler_of(const struct sleeps *sleeps,
-					const struct resolved_event *in)
+static G_NO_INLINE source_id handler_of(const struct sleeps *sleeps, const struct thread *thread,
+					int32_t cpu)
 {
-	const long number = strtol(comm_string(&in->thread->comm).text + strlen("irq/"), NULL, 10);
+	const long number = strtol(comm_string(&thread->comm).text + strlen("irq/"), NULL, 10);
 
-	return interrupts_last_handler(sleeps->interrupts, in->cpu->id, (int32_t) number);
+	return interrupts_last_handler(sleeps->interrupts, cpu, (int32_t) number);
 }
 
 static inline uint32_t context_of(const struct sleeps *sleeps, const struct resolved_event *in)
@@ -53,7 +53,7 @@ static inline uint32_t context_of(const struct sleeps *sleeps, const struct reso
 	source_id source = 0;
 
 	if (G_UNLIKELY(!memcmp(in->thread->comm.text, "irq/", strlen("irq/"))))
-		source = handler_of(sleeps, in);
+		source = handler_of(sleeps, in->thread, cpu->id);
 	if (!source)
 		source = interrupts_current(sleeps->interrupts, cpu->id);
 	if (source)
@@ -62,9 +62,9 @@ static inline uint32_t context_of(const struct sleeps *sleeps, const struct reso
 				   : WAKER_UNKNOWN;
 }
 
-static void on_waking(void *self, const struct resolved_event *in)
+void sleeps_on_waking(const struct sleeps *sleeps, const struct resolved_event *in)
 {
-	record_waker(self, in->thread, context_of(self, in));
+	record_waker(sleeps, in->thread, context_of(sleeps, in));
 }
 
 /* Without wakings this has to do. A wake-up that was handed to its CPU comes in a vector. */
@@ -79,9 +79,8 @@ static void take_wakeup(const struct sleeps *sleeps, const struct resolved_event
 		record_waker(sleeps, in->thread, context_of(sleeps, in));
 }
 
-static void on_wakeup(void *self, const struct resolved_event *in)
+void sleeps_on_wakeup(const struct sleeps *sleeps, const struct resolved_event *in)
 {
-	const struct sleeps *sleeps = self;
 	const event_set telling = EVENT_BIT(EVENT_WAKING) | EVENT_BIT(EVENT_SOFTIRQ_ENTRY);
 
 	if (G_UNLIKELY((sleeps->sched->model->kinds & telling) == EVENT_BIT(EVENT_SOFTIRQ_ENTRY)))
@@ -109,7 +108,7 @@ static void on_stack(void *self, const struct resolved_event *in)
 						frames.length, model->now));
 }
 
-static void begin_block(struct sleeps *sleeps, struct thread *thread)
+static G_NO_INLINE void begin_block(struct sleeps *sleeps, struct thread *thread)
 {
 	if (!thread || thread->state != THREAD_BLOCKED ||
 	    thread->last_reason != SWITCH_UNINTERRUPTIBLE || own_of(thread)->block_link.data)
@@ -120,10 +119,10 @@ static void begin_block(struct sleeps *sleeps, struct thread *thread)
 	g_queue_push_tail_link(&sleeps->blocked, &thread->sleeps->block_link);
 }
 
-static void on_switch(void *self, const struct resolved_event *in)
+void sleeps_on_switch(struct sleeps *sleeps, const struct resolved_event *in)
 {
 	if (G_UNLIKELY(in->event->sched_switch.reason == SWITCH_UNINTERRUPTIBLE))
-		begin_block(self, in->thread);
+		begin_block(sleeps, in->thread);
 }
 
 static void on_thread_state(void *self, const struct resolved_event *in)
@@ -218,9 +217,6 @@ static void release(void *self)
 
 const struct provider sleeps_provider = {
 	.on_event = {
-		[EVENT_SWITCH] = on_switch,
-		[EVENT_WAKING] = on_waking,
-		[EVENT_WAKEUP] = on_wakeup,
 		[EVENT_FORK] = on_fork,
 		[EVENT_THREAD_STATE] = on_thread_state,
 		[EVENT_KERNEL_STACK] = on_stack,

@@ -41,6 +41,10 @@ struct block {
 extern const struct provider sleeps_provider;
 
 void sleeps_init(struct sleeps *sleeps, const struct interrupts *interrupts);
+/* The commonest kinds, which host.c passes on by name. */
+void sleeps_on_switch(struct sleeps *sleeps, const struct resolved_event *in);
+void sleeps_on_waking(const struct sleeps *sleeps, const struct resolved_event *in);
+void sleeps_on_wakeup(const struct sleeps *sleeps, const struct resolved_event *in);
 
 /* The waker of the thread's sleep from `from` to `to`, which have to be its very ends. */
 struct waker sleeps_waker(const struct sleeps *sleeps, const struct thread *thread, int64_t from,

@@ -21,55 +21,69 @@ void decoder_start(struct decoder *decoder, const struct trace *trace, const str
 	};
 }
 
-/* Decodes up to the first event that is not flat, not whole or not right. */
-static G_NO_INLINE void decode_flat_events(struct decoder *decoder, const struct window *window,
-					   struct run *run)
+/* Decodes up to the first event that is not flat or not whole. It does not check their times. */
+static inline __attribute__((always_inline)) void decode_flat_events(struct decoder *decoder,
+								     const struct window *window,
+								     struct run *run,
+								     struct header_form form)
 {
 	/* Local copies, which the stores to events cannot be taken to change. */
 	const struct decoder start = *decoder;
-	const struct flat_header header = start.class->flat_header;
 	void *const *classes = start.class->events->pdata;
-	const uint64_t id_count = MIN(header.id_count, start.class->events->len);
-	const uint8_t *end =
-		window->bytes + MIN(window->length, start.content_end / 8 - window->offset);
-	const uint8_t *at = window->bytes + (start.position / 8 - window->offset);
+	const uint64_t id_count = MIN(start.class->flat_header.id_count, start.class->events->len);
+	const uint64_t header_size = (form.id_bits + form.time_bits) / 8;
+	const uint64_t length = MIN(window->length, start.content_end / 8 - window->offset);
+	const uint8_t *end = window->bytes + length;
+	/* Negative: it counts up to `end`. */
+	int64_t at = (int64_t) (start.position / 8 - window->offset - length);
 	struct event *event = run->events + run->count;
 	const struct event *full = run->events + run->capacity;
 	uint64_t clock = start.clock;
 
-	while (event < full && end - at >= 8) {
-		const uint64_t word = load_le64(at);
-		const uint64_t id = word & header.id_mask;
-		const uint64_t time =
-			clock_advance(clock, word >> header.time_shift, header.time_mask);
-		const struct event_class *class = id < id_count ? classes[id] : NULL;
-		const uint8_t *fields = at + header.size;
+	while (event < full && at <= -8) {
+		const uint64_t word = load_le64(end + at);
+		const uint64_t id = word & bit_mask(form.id_bits);
 
-		if (G_UNLIKELY(!class || time > start.clock_limit ||
-			       class->flat.size > (uint64_t) (end - fields)))
+		if (G_UNLIKELY(id >= id_count) || G_UNLIKELY(!classes[id]))
 			break;
-		at = fields + class->flat.size;
-		__builtin_prefetch(at + PREFETCH_DISTANCE);
-		clock = time;
+
+		const struct event_class *class = classes[id];
+		const uint8_t *fields = end + at + header_size;
+		const int64_t next = at + (int64_t) (header_size + class->flat.size);
+
+		if (G_UNLIKELY(next > 0))
+			break;
+		at = next;
+		__builtin_prefetch(fields + PREFETCH_DISTANCE);
+		clock = clock_advance(clock, word >> form.id_bits, bit_mask(form.time_bits));
 		if (class->flat.shape == FLAT_WAKEUP) {
-			*event = class->binding.blank;
-			flat_store_wakeup(&class->flat, fields, event);
+			flat_store_wakeup(&class->flat, &class->binding, fields, event);
 		} else if (class->flat.shape == FLAT_SWITCH) {
-			*event = class->binding.blank;
 			flat_store_switch(&class->flat, &class->binding, fields, event);
 		} else if (class->flat.shape == FLAT_OTHER) {
-			*event = class->binding.blank;
 			flat_store_other(&class->flat, &class->binding, fields, event);
 		} else {
 			run->unused++;
 			continue;
 		}
-		event->time = (int64_t) time + start.clock_offset;
+		event->time = (int64_t) (clock + (uint64_t) start.clock_offset);
 		event++->cpu = start.cpu;
 	}
-	decoder->position = (window->offset + (uint64_t) (at - window->bytes)) * 8;
+	decoder->position = (window->offset + length + (uint64_t) at) * 8;
 	decoder->clock = clock;
 	run->count = (size_t) (event - run->events);
+}
+
+static G_NO_INLINE void decode_compact_events(struct decoder *decoder, const struct window *window,
+					      struct run *run)
+{
+	decode_flat_events(decoder, window, run, COMPACT_HEADER);
+}
+
+static G_NO_INLINE void decode_large_events(struct decoder *decoder, const struct window *window,
+					    struct run *run)
+{
+	decode_flat_events(decoder, window, run, LARGE_HEADER);
 }
 
 /* Decodes one event of any form. The decoder moves on only if that succeeds. */
@@ -122,7 +136,11 @@ enum decode_status decoder_run(struct decoder *decoder, const struct window *win
 {
 	for (;;) {
 		if (decoder->position % 8 == 0)
-			decode_flat_events(decoder, window, run);
+			(decoder->class->flat_header.large
+				 ? decode_large_events
+				 : decode_compact_events)(decoder, window, run);
+		if (decoder->clock > decoder->clock_limit)
+			return DECODE_DAMAGED;
 		if (decoder->position == decoder->content_end)
 			return DECODE_PACKET_END;
 		if (run->count >= run->capacity || run->text->len >= RUN_TEXT_LIMIT)

@@ -31,7 +31,10 @@ enum decode_status {
 
 void decoder_start(struct decoder *decoder, const struct trace *trace, const struct packet *packet);
 
-/* Appends to `run`. The window must not begin after decoder_offset(), nor end before it. */
+/*
+ * Appends to `run`. The window must not begin after decoder_offset(), nor end before it. After
+ * damage, neither the decoder nor what it has appended is of any use.
+ */
 enum decode_status decoder_run(struct decoder *decoder, const struct window *window,
 			       struct run *run);
 

@@ -26,6 +26,13 @@ static bool is_lone_time(const struct plan_step *block)
 	       pick_at(block, 0)->type->bits == block->bits;
 }
 
+static bool has_form(const struct plan_step *id, const struct plan_step *time,
+		     struct header_form form)
+{
+	return id->bits == form.id_bits && id->bits % time->align == 0 &&
+	       time->bits == form.time_bits;
+}
+
 void flat_header_init(struct flat_header *flat, const struct plan_step *plan)
 {
 	const struct plan_step *variant = plan->next;
@@ -37,17 +44,11 @@ void flat_header_init(struct flat_header *flat, const struct plan_step *plan)
 
 	const struct variant_choice *first =
 		&g_array_index(variant->choices, struct variant_choice, 0);
-	const uint64_t shift = align_up(plan->bits, first->body->align);
-	const uint64_t bits = shift + first->body->bits;
+	const bool large = has_form(plan, first->body, LARGE_HEADER);
 
-	if (first->low == 0 && is_lone_time(first->body) && bits <= 64 && bits % 8 == 0)
-		*flat = (struct flat_header){
-			.id_count = first->high + 1,
-			.id_mask = bit_mask(plan->bits),
-			.time_mask = bit_mask(first->body->bits),
-			.time_shift = (uint32_t) shift,
-			.size = (uint32_t) bits / 8,
-		};
+	if (first->low == 0 && is_lone_time(first->body) &&
+	    (large || has_form(plan, first->body, COMPACT_HEADER)))
+		*flat = (struct flat_header){ first->high + 1, large };
 }
 
 static bool add_copy(struct flat_event *flat, const struct field_pick *pick)
@@ -70,6 +71,7 @@ static bool add_copy(struct flat_event *flat, const struct field_pick *pick)
 	case STORE_STATE:
 		flat->state_from = copy.from;
 		flat->state_size = (uint8_t) (bits / 8);
+		flat->state_mask = bits == 64 ? UINT64_MAX : UINT32_MAX;
 		return bits == 32 || bits == 64;
 	case STORE_PRIORITY:
 		flat->priorities[copy.to == offsetof(struct event, sched_switch.next_priority)] =
@@ -84,22 +86,45 @@ static bool add_copy(struct flat_event *flat, const struct field_pick *pick)
 	}
 }
 
-#define GOES_TO(copy, member) ((copy).to == offsetof(struct event, member))
+#define AT(member) offsetof(struct event, member)
+#define NOWHERE UINT16_MAX
 
-static enum flat_shape shape_of(const struct flat_event *flat)
+static uint16_t word_from(const struct flat_event *flat, size_t to)
 {
-	if (flat->word_count != 2)
-		return FLAT_OTHER;
-	if (flat->comm_count == 2 && flat->priority_count && flat->state_size == 8 &&
-	    GOES_TO(flat->comms[0], sched_switch.prev_comm) &&
-	    GOES_TO(flat->words[0], sched_switch.prev_tid) &&
-	    GOES_TO(flat->words[1], sched_switch.next_tid))
-		return FLAT_SWITCH;
-	if (flat->comm_count == 1 && !flat->state_size && !flat->priority_count &&
-	    GOES_TO(flat->comms[0], task.comm) && GOES_TO(flat->words[0], task.tid) &&
-	    GOES_TO(flat->words[1], task.target_cpu))
-		return FLAT_WAKEUP;
-	return FLAT_OTHER;
+	for (size_t i = 0; i < flat->word_count; i++)
+		if (flat->words[i].to == to)
+			return flat->words[i].from;
+	return NOWHERE;
+}
+
+/* Whether that one of its names goes to `comm`, and what follows it to `tid`. */
+static bool names_thread(const struct flat_event *flat, size_t index, size_t comm, size_t tid)
+{
+	return flat->comms[index].to == comm &&
+	       word_from(flat, tid) == flat->comms[index].from + FLAT_TID_AT;
+}
+
+static bool fit_switch(struct flat_event *flat)
+{
+	const uint16_t pid_from = word_from(flat, AT(sched_switch.prev_pid));
+	const bool has_pid = pid_from != NOWHERE;
+
+	flat->extra_from = has_pid ? pid_from : 0;
+	flat->no_extra = has_pid ? 0 : ID_UNKNOWN;
+	return flat->comm_count == 2 && flat->word_count == 2 + has_pid && flat->priority_count &&
+	       flat->state_size && flat->state_from + sizeof(uint64_t) <= flat->size &&
+	       names_thread(flat, 0, AT(sched_switch.prev_comm), AT(sched_switch.prev_tid)) &&
+	       names_thread(flat, 1, AT(sched_switch.next_comm), AT(sched_switch.next_tid)) &&
+	       flat->priorities[0] == flat->comms[0].from + FLAT_PRIORITY_AT &&
+	       flat->priorities[1] == flat->comms[1].from + FLAT_PRIORITY_AT;
+}
+
+static bool fit_wakeup(struct flat_event *flat)
+{
+	flat->extra_from = word_from(flat, AT(task.target_cpu));
+	return flat->comm_count == 1 && flat->word_count == 2 && flat->extra_from != NOWHERE &&
+	       !flat->state_size && !flat->priority_count &&
+	       names_thread(flat, 0, AT(task.comm), AT(task.tid));
 }
 
 void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
@@ -116,7 +141,10 @@ void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 	for (uint64_t state = 0; flat->state_size && state < FLAT_STATE_COUNT; state++)
 		flat->reasons[state] = (uint8_t) binding_switch_reason(binding->encoding, state);
 	flat->size = (uint32_t) (plan->bits / 8);
-	flat->shape = binding ? shape_of(flat) : FLAT_UNUSED;
+	flat->shape = !binding		 ? FLAT_UNUSED
+		      : fit_switch(flat) ? FLAT_SWITCH
+		      : fit_wakeup(flat) ? FLAT_WAKEUP
+					 : FLAT_OTHER;
 }
 
 void flat_store_other(const struct flat_event *flat, const struct binding *binding,
@@ -124,12 +152,18 @@ void flat_store_other(const struct flat_event *flat, const struct binding *bindi
 {
 	char *target = (char *) event;
 
+	*event = binding->blank;
 	for (size_t i = 0; i < flat->comm_count; i++)
-		flat_copy_comm(target + flat->comms[i].to, source + flat->comms[i].from);
+		memcpy(target + flat->comms[i].to, source + flat->comms[i].from,
+		       sizeof(struct comm));
 	for (size_t i = 0; i < flat->word_count; i++)
 		memcpy(target + flat->words[i].to, source + flat->words[i].from, 4);
-	if (flat->priority_count)
-		flat_store_priorities(flat, binding, source, event);
+	if (flat->priority_count) {
+		event->sched_switch.prev_priority =
+			source[flat->priorities[0]] + binding->priority_bias;
+		event->sched_switch.next_priority =
+			source[flat->priorities[1]] + binding->priority_bias;
+	}
 	if (flat->state_size)
 		flat_store_state(flat, binding,
 				 flat->state_size == 8 ? load_le64(source + flat->state_from)

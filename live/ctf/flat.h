@@ -12,11 +12,17 @@
 #define FLAT_STATE_COUNT 257
 
 /* The short form of an event header: an id, then the low bits of the time, in one load. */
+struct header_form {
+	unsigned id_bits, time_bits;
+};
+
+/* LTTng has these two, and takes the second for a channel with many kinds of event. */
+#define COMPACT_HEADER ((struct header_form){ 5, 27 })
+#define LARGE_HEADER ((struct header_form){ 16, 32 })
+
 struct flat_header {
-	uint64_t id_count; /* ids from here on use another form; 0 if there is no short one */
-	uint64_t id_mask, time_mask;
-	uint32_t time_shift;
-	uint32_t size; /* bytes */
+	uint64_t id_count; /* ids from here on use a longer form; 0 if there is no short one */
+	bool large;
 };
 
 struct flat_copy {
@@ -24,10 +30,14 @@ struct flat_copy {
 	uint16_t to;   /* bytes into struct event */
 };
 
+/* Every tracer writes a thread's name, its id and its priority one after another. */
+#define FLAT_TID_AT sizeof(struct comm)
+#define FLAT_PRIORITY_AT (FLAT_TID_AT + sizeof(int32_t))
+
 /* Nearly every event is one of the first two, so each has code of its own. */
 enum __attribute__((packed)) flat_shape {
-	FLAT_SWITCH, /* both names and ids, in that order, their priorities and a 64-bit state */
-	FLAT_WAKEUP, /* a task's name, id and target CPU */
+	FLAT_SWITCH, /* two such threads, a state that is not last, and maybe the first's process */
+	FLAT_WAKEUP, /* such a name and id, and a target CPU */
 	FLAT_OTHER,
 	FLAT_UNUSED,
 };
@@ -39,6 +49,9 @@ struct flat_event {
 	uint8_t priority_count; /* 0, or the 2 of a switch */
 	uint8_t state_size;	/* 0, 4 or 8 */
 	uint16_t state_from;
+	uint16_t extra_from; /* a wake-up's target CPU, or a switch's process */
+	int32_t no_extra;    /* ID_UNKNOWN, which has every bit set, if there is none; or else 0 */
+	uint64_t state_mask;
 	struct flat_copy comms[2];
 	uint16_t priorities[2]; /* where those of `prev` and `next` are */
 	struct flat_copy words[2 * BINDING_FIELD_LIMIT];
@@ -50,25 +63,6 @@ void flat_header_init(struct flat_header *flat, const struct plan_step *plan);
 void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 		     const struct binding *binding);
 
-typedef uint8_t comm_bytes __attribute__((vector_size(sizeof(struct comm))));
-typedef uint64_t comm_halves __attribute__((vector_size(sizeof(struct comm))));
-
-/* Copies 16 bytes, with zeroes from the first zero on. It has no branch to mispredict. */
-static inline void flat_copy_comm(char *target, const uint8_t *source)
-{
-	comm_bytes bytes;
-
-	memcpy(&bytes, source, sizeof(bytes));
-
-	const comm_halves zeroes = (comm_halves) (bytes == 0);
-	/* In each half, all the bits below its first zero byte: the top one only if it has none. */
-	const comm_halves kept = (zeroes - 1) & ~zeroes;
-	const comm_halves unended = -(kept >> 63);
-
-	bytes &= (comm_bytes) (kept & (comm_halves){ UINT64_MAX, unended[0] });
-	memcpy(target, &bytes, sizeof(bytes));
-}
-
 static inline void flat_store_state(const struct flat_event *flat, const struct binding *binding,
 				    uint64_t state, struct event *event)
 {
@@ -77,33 +71,35 @@ static inline void flat_store_state(const struct flat_event *flat, const struct 
 					     : binding_switch_reason(binding->encoding, state);
 }
 
-static inline void flat_store_priorities(const struct flat_event *flat,
-					 const struct binding *binding, const uint8_t *source,
-					 struct event *restrict event)
-{
-	event->sched_switch.prev_priority = source[flat->priorities[0]] + binding->priority_bias;
-	event->sched_switch.next_priority = source[flat->priorities[1]] + binding->priority_bias;
-}
-
-/* Each of these stores the bound fields of the `flat->size` bytes at `source`, over the blank. */
+/* Each of these makes an event of the `flat->size` bytes at `source`, but for its time and CPU. */
 
 static inline void flat_store_switch(const struct flat_event *flat, const struct binding *binding,
 				     const uint8_t *source, struct event *restrict event)
 {
-	flat_copy_comm(event->sched_switch.prev_comm.text, source + flat->comms[0].from);
-	flat_copy_comm(event->sched_switch.next_comm.text, source + flat->comms[1].from);
-	event->sched_switch.prev_tid = (int32_t) load_le32(source + flat->words[0].from);
-	event->sched_switch.next_tid = (int32_t) load_le32(source + flat->words[1].from);
-	flat_store_priorities(flat, binding, source, event);
-	flat_store_state(flat, binding, load_le64(source + flat->state_from), event);
+	const uint8_t *prev = source + flat->comms[0].from, *next = source + flat->comms[1].from;
+
+	*event = binding->blank;
+	memcpy(&event->sched_switch.prev_comm, prev, sizeof(struct comm));
+	memcpy(&event->sched_switch.next_comm, next, sizeof(struct comm));
+	event->sched_switch.prev_tid = (int32_t) load_le32(prev + FLAT_TID_AT);
+	event->sched_switch.next_tid = (int32_t) load_le32(next + FLAT_TID_AT);
+	event->sched_switch.prev_pid =
+		(int32_t) load_le32(source + flat->extra_from) | flat->no_extra;
+	event->sched_switch.prev_priority = prev[FLAT_PRIORITY_AT] + binding->priority_bias;
+	event->sched_switch.next_priority = next[FLAT_PRIORITY_AT] + binding->priority_bias;
+	flat_store_state(flat, binding, load_le64(source + flat->state_from) & flat->state_mask,
+			 event);
 }
 
-static inline void flat_store_wakeup(const struct flat_event *flat, const uint8_t *source,
-				     struct event *restrict event)
+static inline void flat_store_wakeup(const struct flat_event *flat, const struct binding *binding,
+				     const uint8_t *source, struct event *restrict event)
 {
-	flat_copy_comm(event->task.comm.text, source + flat->comms[0].from);
-	event->task.tid = (int32_t) load_le32(source + flat->words[0].from);
-	event->task.target_cpu = (int32_t) load_le32(source + flat->words[1].from);
+	const uint8_t *task = source + flat->comms[0].from;
+
+	*event = binding->blank;
+	memcpy(&event->task.comm, task, sizeof(struct comm));
+	event->task.tid = (int32_t) load_le32(task + FLAT_TID_AT);
+	event->task.target_cpu = (int32_t) load_le32(source + flat->extra_from);
 }
 
 void flat_store_other(const struct flat_event *flat, const struct binding *binding,

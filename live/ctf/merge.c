@@ -69,13 +69,32 @@ static inline uint64_t replay(uint64_t *tree, size_t leaf, uint64_t key)
 	return key;
 }
 
+/* With few lanes: puts the last winner, which now has `key`, in its place among the others. */
+static inline void sink(uint64_t *sorted, uint64_t key)
+{
+	for (; sorted[1] < key; sorted++)
+		sorted[0] = sorted[1];
+	sorted[0] = key;
+}
+
+static bool has_few_lanes(const struct merge *merge)
+{
+	return merge->leaves <= FEW_LANES;
+}
+
 static void rebuild(struct merge *merge)
 {
 	merge->epoch = TIME_LIMIT;
 	for (size_t i = 0; i < merge->lane_count; i++)
 		if (!merge->lanes[i]->finished)
 			merge->epoch = MIN(merge->epoch, merge->lanes[i]->head->time);
-	merge->tree[0] = play(merge, 1);
+	if (!has_few_lanes(merge)) {
+		merge->tree[0] = play(merge, 1);
+		return;
+	}
+	merge->tree[merge->leaves] = NO_KEY;
+	for (size_t i = merge->leaves; i-- > 0;)
+		sink(merge->tree + i, load_lane(merge, i));
 }
 
 void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t count)
@@ -86,43 +105,67 @@ void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t coun
 	g_free(merge->lanes);
 	merge->lanes = g_memdup2(lanes, count * sizeof(*lanes));
 	merge->lane_count = count;
-	merge->tree = g_renew(uint64_t, merge->tree, merge->leaves);
+	merge->tree = g_renew(uint64_t, merge->tree, merge->leaves + 1);
 	merge->successors = g_renew(uint64_t, merge->successors, count);
 	if (!merge->text)
 		merge->text = g_string_new(NULL);
 	merge->leading = 0;
 	for (size_t i = 0; i < count; i++)
 		merge->leading += !lanes[i]->finished && !lanes[i]->aside;
-	merge->plain_kinds = 0;
 	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
-		if (event_traits[kind].domain != DOMAIN_NONE &&
-		    event_traits[kind].domain != DOMAIN_HOST && !event_traits[kind].text_offset)
-			merge->plain_kinds |= EVENT_BIT(kind);
+		merge->is_plain[kind] = event_traits[kind].domain != DOMAIN_NONE &&
+					event_traits[kind].domain != DOMAIN_HOST &&
+					!event_traits[kind].text_offset;
 	rebuild(merge);
 }
 
-/* The time before which the lane that has won goes on winning. */
-static inline int64_t lead_of(const uint64_t *tree, size_t leaf, int64_t epoch)
+static void end_copying(struct merge *merge, const struct event *out, int64_t time)
 {
-	uint64_t rival = FAR_TIME << INDEX_BITS;
+	const size_t count = (size_t) (out - merge->events);
 
-	for (size_t node = leaf / 2; node; node /= 2)
-		rival = MIN(rival, tree[node]);
-	return epoch + (int64_t) (rival >> INDEX_BITS);
+	merge->time = time;
+	merge->trace_events += count - merge->count;
+	merge->count = count;
 }
 
 /*
- * The hot loop. Stops when the batch is full or the winner needs more than a copy. With few lanes
- * the winner mostly has several events in a row, and `in_streaks` takes those with no match.
+ * The two hot loops stop when the batch is full or the winner needs more than a copy. With few
+ * lanes, the winner mostly has several events in a row.
  */
-static inline __attribute__((always_inline)) void merge_plain_events(struct merge *merge,
-								     bool in_streaks)
+static G_NO_INLINE void merge_few_lanes(struct merge *merge)
+{
+	struct lane *const *lanes = merge->lanes;
+	uint64_t *sorted = merge->tree;
+	const int64_t epoch = merge->epoch;
+	struct event *out = merge->events + merge->count;
+	const struct event *full = merge->events + BATCH_SIZE;
+	int64_t time = merge->time;
+
+	while (out < full && sorted[0] < FAR_TIME << INDEX_BITS) {
+		const size_t index = sorted[0] & INDEX_MASK;
+		const int64_t rival = epoch + (int64_t) (sorted[1] >> INDEX_BITS);
+		struct lane *lane = lanes[index];
+		const struct event *event = lane->head;
+
+		if (!merge->is_plain[event->kind])
+			break;
+		do {
+			time = MAX(time, event->time);
+			*out = *event++;
+			out++->time = time;
+		} while (event->time < rival && merge->is_plain[event->kind] && out < full);
+		lane->head = event;
+		sink(sorted, key_of(event->time, epoch, index));
+	}
+	end_copying(merge, out, time);
+}
+
+static G_NO_INLINE void merge_many_lanes(struct merge *merge)
 {
 	struct lane *const *lanes = merge->lanes;
 	uint64_t *tree = merge->tree, *successors = merge->successors;
 	const size_t leaves = merge->leaves;
 	const int64_t epoch = merge->epoch;
-	const event_set plain_kinds = merge->plain_kinds;
 	struct event *out = merge->events + merge->count;
 	const struct event *full = merge->events + BATCH_SIZE;
 	uint64_t key = tree[0];
@@ -132,41 +175,19 @@ static inline __attribute__((always_inline)) void merge_plain_events(struct merg
 		const size_t index = key & INDEX_MASK;
 		const struct event *event = lanes[index]->head;
 
-		if (!(EVENT_BIT(event->kind) & plain_kinds))
+		if (!merge->is_plain[event->kind])
 			break;
-
-		const int64_t lead = in_streaks ? lead_of(tree, leaves + index, epoch) : 0;
-
-		if (!in_streaks) {
-			__builtin_prefetch(event + 3);
-			/* Finding the next winner waits for no event to be loaded. */
-			key = replay(tree, leaves + index, successors[index]);
-			successors[index] = key_of(event[2].time, epoch, index);
-		}
-		do {
-			time = MAX(time, event->time);
-			*out = *event++;
-			out++->time = time;
-		} while (in_streaks && event->time < lead && EVENT_BIT(event->kind) & plain_kinds &&
-			 out < full);
-		lanes[index]->head = event;
-		if (in_streaks)
-			key = replay(tree, leaves + index, key_of(event->time, epoch, index));
+		__builtin_prefetch(event + 3);
+		/* Finding the next winner waits for no event to be loaded. */
+		key = replay(tree, leaves + index, successors[index]);
+		successors[index] = key_of(event[2].time, epoch, index);
+		time = MAX(time, event->time);
+		*out = *event;
+		out++->time = time;
+		lanes[index]->head = event + 1;
 	}
 	tree[0] = key;
-	merge->time = time;
-	merge->trace_events += (size_t) (out - merge->events) - merge->count;
-	merge->count = (size_t) (out - merge->events);
-}
-
-static G_NO_INLINE void merge_few_lanes(struct merge *merge)
-{
-	merge_plain_events(merge, true);
-}
-
-static G_NO_INLINE void merge_many_lanes(struct merge *merge)
-{
-	merge_plain_events(merge, false);
+	end_copying(merge, out, time);
 }
 
 static void move_text(struct merge *merge, const struct lane *lane, struct event_text *span)
@@ -213,7 +234,7 @@ enum merge_status merge_run(struct merge *merge)
 {
 	g_string_truncate(merge->text, 0);
 	for (unsigned refills = 0; refills < REFILL_LIMIT && merge->text->len < BATCH_TEXT_LIMIT;) {
-		if (merge->leaves <= FEW_LANES)
+		if (has_few_lanes(merge))
 			merge_few_lanes(merge);
 		else
 			merge_many_lanes(merge);
@@ -242,8 +263,13 @@ enum merge_status merge_run(struct merge *merge)
 			merge->blocker = lane;
 			return MERGE_STARVED;
 		}
-		merge->tree[0] =
-			replay(merge->tree, merge->leaves + index, load_lane(merge, index));
+
+		const uint64_t key = load_lane(merge, index);
+
+		if (has_few_lanes(merge))
+			sink(merge->tree, key);
+		else
+			merge->tree[0] = replay(merge->tree, merge->leaves + index, key);
 	}
 	return MERGE_MORE;
 }

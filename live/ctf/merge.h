@@ -1,4 +1,4 @@
-/* Merges streams of events by time, through a tree of losers. */
+/* Merges streams of events by time, through a tree of losers, or a sorted list if they are few. */
 #pragma once
 
 #include "live/ctf/decoder.h"
@@ -31,13 +31,13 @@ struct lane {
 struct merge {
 	struct lane **lanes; /* earlier ones win ties */
 	size_t lane_count;
-	size_t leading;	      /* those that are neither finished nor aside */
-	uint64_t *tree;	      /* the winner, then the loser of each match */
+	size_t leading; /* those that are neither finished nor aside */
+	uint64_t *tree; /* the winner, then the loser of each match; or all in order, then an end */
 	uint64_t *successors; /* by lane: the key of what follows its head */
 	size_t leaves;
-	int64_t epoch;	       /* what the times in the tree are counted from */
-	int64_t time;	       /* how far the merge has got */
-	event_set plain_kinds; /* the trace's own events that need no more than a copy */
+	int64_t epoch;			 /* what the times in the tree are counted from */
+	int64_t time;			 /* how far the merge has got */
+	bool is_plain[EVENT_KIND_COUNT]; /* the trace's own kinds that need no more than a copy */
 
 	struct event events[BATCH_SIZE + 1];
 	size_t count;

@@ -1,6 +1,6 @@
 #include "live/recorder/decode.h"
 
-#include "live/ctf/flat.h"
+#include <string.h>
 
 static const struct {
 	enum event_kind kind;
@@ -44,7 +44,7 @@ size_t record_size(const struct record_head *record)
 
 static inline void copy_comm(struct comm *comm, const struct record_comm *from)
 {
-	flat_copy_comm(comm->text, (const uint8_t *) from);
+	memcpy(comm, from, sizeof(*comm));
 }
 
 static struct event_text add_text(GString *text, const void *bytes, size_t length)

@@ -22,7 +22,6 @@ void model_release(struct model *model)
 		series_release(&model->history, &cpu->losses.ends);
 		g_free(cpu);
 	}
-	g_free(model->cpus);
 	threads_release(&model->threads);
 	guests_release(&model->guests);
 	programs_release(&model->programs);
@@ -34,10 +33,7 @@ G_NO_INLINE struct cpu *model_add_cpu(struct model *model, int32_t id)
 {
 	if (id < 0 || id >= CPU_LIMIT)
 		return NULL;
-	if (id >= model->cpu_count)
-		model->cpus = g_renew(struct cpu *, model->cpus, (size_t) id + 1);
-	while (id >= model->cpu_count)
-		model->cpus[model->cpu_count++] = NULL;
+	model->cpu_count = MAX(model->cpu_count, id + 1);
 	model->cpus[id] = g_new(struct cpu, 1);
 	*model->cpus[id] = (struct cpu){ .id = id, .ends_at = INT64_MAX };
 	return model->cpus[id];

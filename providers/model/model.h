@@ -62,12 +62,12 @@ struct model {
 	struct interest interest;
 
 	struct history history;
-	struct cpu **cpus; /* by id; NULL for one that nothing has mentioned */
-	int32_t cpu_count;
+	int32_t cpu_count; /* one more than the highest id */
 	struct threads threads;
 	struct guests guests;
 	struct programs programs;
 	struct cgroups cgroups;
+	struct cpu *cpus[CPU_LIMIT]; /* by id; NULL for one that nothing has mentioned */
 };
 
 /* One event, with what it refers to looked up once for all who take it. */
@@ -86,7 +86,7 @@ void model_release(struct model *model);
 /* NULL if nothing has mentioned that CPU. */
 static inline struct cpu *model_cpu(const struct model *model, int32_t id)
 {
-	return (uint32_t) id < (uint32_t) model->cpu_count ? model->cpus[id] : NULL;
+	return G_LIKELY((uint32_t) id < CPU_LIMIT) ? model->cpus[(uint32_t) id] : NULL;
 }
 
 /* Walks the CPUs by id, from NULL and until NULL. */

@@ -35,9 +35,31 @@ enum departures {
 /* How history mentions a thread: small, never 0, and reused only once that thread is forgotten. */
 typedef uint32_t thread_ref;
 
+/* What a switch touches comes first, in as few cache lines as may be. */
 struct thread {
 	int32_t tid, pid;
 	thread_ref ref;
+
+	/* The scheduler's machine writes these. Others read them through sched/status.h. */
+	enum thread_state state;
+	struct comm traced_comm; /* the last that an event gave, untrimmed */
+	int64_t since;		 /* when it entered `state` */
+	int32_t cpu;		 /* where it runs, waits or last ran */
+	uint32_t wait_index;	 /* among the open waits, while it waits */
+	int32_t last_run_cpu;
+	enum departures departures;
+	enum switch_reason last_reason;
+	biased_priority priority; /* as last seen */
+	bool exiting;
+	bool free_is_stale; /* the next sched_process_free is its predecessor's */
+	bool followed;	    /* a subscriber has set this, to hear of each change of state */
+	/* Of a sched_waking in its last run, until it is woken in earnest; or 0. */
+	int64_t waking_at;
+	uint64_t slices;
+	int64_t spent[THREAD_STATE_COUNT]; /* ns in each state, up to `since` */
+	struct series states;
+	int64_t moved_at; /* when it last ran on another CPU than before */
+
 	uint64_t serial; /* no other thread of this host has it */
 	int64_t born;	 /* or first seen */
 	struct comm comm;
@@ -53,25 +75,6 @@ struct thread {
 	/* What the inventory says, as references; or NULL. See thread_cgroup(). */
 	struct program *program;
 	struct cgroup *cgroup;
-
-	/* The scheduler's machine writes these. Others read them through sched/status.h. */
-	enum thread_state state;
-	int64_t since;	     /* when it entered `state` */
-	int32_t cpu;	     /* where it runs, waits or last ran */
-	uint32_t wait_index; /* among the open waits, while it waits */
-	int32_t last_run_cpu;
-	enum departures departures;
-	enum switch_reason last_reason;
-	biased_priority priority; /* as last seen */
-	int64_t waking_at; /* of a sched_waking in its last run, until it is woken in earnest; or 0
-			    */
-	bool exiting;
-	bool free_is_stale; /* the next sched_process_free is its predecessor's */
-	bool followed;	    /* a subscriber has set this, to hear of each change of state */
-	uint64_t slices;
-	struct series states;
-	int64_t spent[THREAD_STATE_COUNT]; /* ns in each state, up to `since` */
-	int64_t moved_at;		   /* when it last ran on another CPU than before */
 
 	/* What providers keep for it, or NULL. Each is its provider's alone. */
 	struct vcpu *vcpu;
@@ -103,11 +106,12 @@ void threads_release(struct threads *threads);
 /* The newest life of a tid, or NULL. */
 static inline struct thread *threads_find(const struct threads *threads, int32_t tid)
 {
-	const struct thread_leaf *leaf =
-		tid >= 0 && tid < TID_LIMIT ? threads->leaves[(uint32_t) tid / THREAD_LEAF_SIZE]
-					    : NULL;
+	const uint32_t index = (uint32_t) tid / THREAD_LEAF_SIZE;
 
-	return leaf ? leaf->threads[(uint32_t) tid % THREAD_LEAF_SIZE] : NULL;
+	if (G_UNLIKELY(index >= TID_LIMIT / THREAD_LEAF_SIZE) ||
+	    G_UNLIKELY(!threads->leaves[index]))
+		return NULL;
+	return threads->leaves[index]->threads[(uint32_t) tid % THREAD_LEAF_SIZE];
 }
 
 /* The life that the tid had at `time`, or else its first. NULL if it has had none. */

@@ -1,9 +1,7 @@
 #include "providers/sched/machine.h"
 
 #include "providers/model/kvm.h"
-#include "providers/sched/loss.h"
-#include "providers/sched/running.h"
-#include "providers/sched/status.h"
+#include "providers/sched/steps.h"
 
 void sched_init(struct sched *sched)
 {
@@ -18,50 +16,8 @@ void sched_release(struct sched *sched)
 	series_release(&sched->model->history, &sched->losses.user_space.ends);
 }
 
-static G_NO_INLINE void emit(const struct sched *sched, enum transition_kind kind,
-			     struct thread *thread)
-{
-	sched->subscriber(sched->context, &(struct transition){ .kind = kind, .thread = thread });
-}
-
-static void open_wait(struct waits *waits, struct thread *thread)
-{
-	if (waits->open_count == waits->open_capacity) {
-		waits->open_capacity = MAX(16, 2 * waits->open_capacity);
-		waits->open = g_renew(struct thread *, waits->open, waits->open_capacity);
-	}
-	thread->wait_index = waits->open_count;
-	waits->open[waits->open_count++] = thread;
-}
-
-static void close_wait(struct waits *waits, const struct thread *thread)
-{
-	struct thread *last = waits->open[--waits->open_count];
-
-	waits->open[thread->wait_index] = last;
-	last->wait_index = thread->wait_index;
-}
-
-static inline void enter(struct sched *sched, struct thread *thread, enum thread_state state,
-			 int32_t cpu)
-{
-	const int64_t now = sched->model->now;
-
-	if (state_is_waiting(thread->state))
-		close_wait(&sched->waits, thread);
-	if (state_is_waiting(state))
-		open_wait(&sched->waits, thread);
-	thread->spent[thread->state] += now - thread->since;
-	thread->state = state;
-	thread->since = now;
-	thread->cpu = cpu;
-	status_record(sched->model, thread);
-	if (thread->followed)
-		emit(sched, TRANSITION_STATE, thread);
-}
-
 /* An event has shown that the thread has been in this state, and not in the one it seemed to be. */
-static G_NO_INLINE void correct(struct sched *sched, struct thread *thread, enum thread_state state)
+static void correct(struct sched *sched, struct thread *thread, enum thread_state state)
 {
 	if (state_is_waiting(thread->state))
 		close_wait(&sched->waits, thread);
@@ -72,7 +28,7 @@ static G_NO_INLINE void correct(struct sched *sched, struct thread *thread, enum
 }
 
 /* An event has contradicted the thread's state: the time in it so far becomes unknown. */
-static G_NO_INLINE void disbelieve(struct sched *sched, struct thread *thread)
+static void disbelieve(struct sched *sched, struct thread *thread)
 {
 	if (thread->state == THREAD_RUNNING)
 		running_disbelieve(sched->model, sched->model->cpus[thread->cpu]);
@@ -81,7 +37,7 @@ static G_NO_INLINE void disbelieve(struct sched *sched, struct thread *thread)
 }
 
 /* From now on the thread's state is unknown. */
-static G_NO_INLINE void lose_track(struct sched *sched, struct thread *thread)
+static void lose_track(struct sched *sched, struct thread *thread)
 {
 	if (status_now(sched, thread).state == THREAD_UNKNOWN)
 		disbelieve(sched, thread);
@@ -89,7 +45,7 @@ static G_NO_INLINE void lose_track(struct sched *sched, struct thread *thread)
 		enter(sched, thread, THREAD_UNKNOWN, thread->cpu);
 }
 
-static G_NO_INLINE void end_life(struct sched *sched, struct thread *thread)
+static void end_life(struct sched *sched, struct thread *thread)
 {
 	if (thread->state == THREAD_EXITED)
 		return;
@@ -99,7 +55,7 @@ static G_NO_INLINE void end_life(struct sched *sched, struct thread *thread)
 }
 
 /* Returns the new thread that the tid belongs to, whether or not the old one was seen to exit. */
-static G_NO_INLINE struct thread *begin_life(struct sched *sched, struct thread *old)
+static struct thread *begin_life(struct sched *sched, struct thread *old)
 {
 	if (old->state == THREAD_UNKNOWN && !old->comm.text[0])
 		return old;
@@ -112,7 +68,7 @@ static G_NO_INLINE struct thread *begin_life(struct sched *sched, struct thread 
 	return thread;
 }
 
-static inline void take_pid(const struct sched *sched, struct thread *thread, int32_t pid)
+static void take_pid(const struct sched *sched, struct thread *thread, int32_t pid)
 {
 	if (pid <= 0 || pid == thread->pid)
 		return;
@@ -136,18 +92,24 @@ static void find_workers_process(const struct sched *sched, struct thread *threa
 		take_pid(sched, thread, tid);
 }
 
-static G_NO_INLINE void rename_thread(struct sched *sched, struct thread *thread,
-				      const struct comm *comm)
+/* False if that is no name, or the one that it has. */
+static bool set_name(struct sched *sched, struct thread *thread, const struct comm *traced)
 {
-	threads_rename(&sched->model->threads, thread, comm, sched->model->now);
-	find_workers_process(sched, thread, NULL);
-	emit(sched, TRANSITION_RENAMED, thread);
+	const struct comm comm = comm_trim(traced);
+
+	thread->traced_comm = *traced;
+	if (!comm.text[0] || comm_equal(&thread->comm, &comm))
+		return false;
+	threads_rename(&sched->model->threads, thread, &comm, sched->model->now);
+	return true;
 }
 
-static inline void take_name(struct sched *sched, struct thread *thread, const struct comm *comm)
+static void take_name(struct sched *sched, struct thread *thread, const struct comm *traced)
 {
-	if (!comm_equal(&thread->comm, comm) && comm->text[0])
-		rename_thread(sched, thread, comm);
+	if (comm_equal(&thread->traced_comm, traced) || !set_name(sched, thread, traced))
+		return;
+	find_workers_process(sched, thread, NULL);
+	emit(sched, TRANSITION_RENAMED, thread);
 }
 
 /* Does something to the CPU's running thread, and to each that waits for it. */
@@ -168,7 +130,7 @@ static bool was_offline(const struct cpu *cpu)
 }
 
 /* The CPU ran something other than was thought, so nothing about it since then holds. */
-static G_NO_INLINE void on_mismatch(struct sched *sched, struct cpu *cpu)
+static void on_mismatch(struct sched *sched, struct cpu *cpu)
 {
 	if (!was_offline(cpu)) {
 		sched->losses.mismatches++;
@@ -179,19 +141,7 @@ static G_NO_INLINE void on_mismatch(struct sched *sched, struct cpu *cpu)
 	running_disbelieve(sched->model, cpu);
 }
 
-/* A wait that begins with an early waking is in doubt: see status.c. */
-static inline enum thread_state state_after_run(const struct sched *sched,
-						const struct thread *thread)
-{
-	if (!reason_is_sleep(thread->last_reason))
-		return THREAD_PREEMPTED;
-	return thread->waking_at && thread->waking_at >= thread->since &&
-			       sched->model->now - thread->waking_at <= EARLY_WAKING_NS
-		       ? THREAD_WOKEN
-		       : THREAD_BLOCKED;
-}
-
-static inline void switch_out(struct sched *sched, struct resolved_event *in, bool lossy)
+static void switch_out(struct sched *sched, struct resolved_event *in, bool lossy)
 {
 	const enum switch_reason reason = in->event->sched_switch.reason;
 	struct thread *thread = in->thread;
@@ -205,9 +155,7 @@ static inline void switch_out(struct sched *sched, struct resolved_event *in, bo
 		return;
 	take_pid(sched, thread, in->event->sched_switch.prev_pid);
 	take_name(sched, thread, &in->event->sched_switch.prev_comm);
-	thread->priority = in->event->sched_switch.prev_priority;
-	thread->departures = DEPARTURES_SEEN;
-	thread->last_reason = reason;
+	note_switch_out(thread, in->event);
 	if (reason == SWITCH_EXITED)
 		end_life(sched, thread);
 	else
@@ -215,19 +163,15 @@ static inline void switch_out(struct sched *sched, struct resolved_event *in, bo
 		      in->cpu->id);
 }
 
-static inline void end_wait(struct sched *sched, struct thread *thread, int32_t cpu)
+static void end_wait(struct sched *sched, struct thread *thread, int32_t cpu)
 {
-	const struct model *model = sched->model;
-	const int64_t length = model->now - thread->since;
-
-	if (cpu != thread->cpu && model_lacks(model, EVENT_BIT(EVENT_MIGRATE)))
+	if (cpu != thread->cpu && model_lacks(sched->model, EVENT_BIT(EVENT_MIGRATE)))
 		status_amend(thread, ID_UNKNOWN);
 	/* It turned up elsewhere, so it may have run on the way, in the events that were lost. */
 	if (cpu != thread->cpu && sched->losses.kernel.until > thread->since) {
 		disbelieve(sched, thread);
-	} else if (length > model->interest.long_wait ||
-		   (length > model->interest.long_vcpu_wait && thread_is_vcpu(thread))) {
-		const struct ended_wait wait = { thread->ref, thread->since, model->now };
+	} else if (wait_is_long(sched->model, thread)) {
+		const struct ended_wait wait = { thread->ref, thread->since, sched->model->now };
 
 		if (sched->waits.ended->len < ENDED_WAIT_LIMIT || thread_is_vcpu(thread))
 			g_array_append_val(sched->waits.ended, wait);
@@ -236,7 +180,7 @@ static inline void end_wait(struct sched *sched, struct thread *thread, int32_t 
 	}
 }
 
-static inline void switch_in(struct sched *sched, struct resolved_event *in, bool lossy)
+static void switch_in(struct sched *sched, struct resolved_event *in, bool lossy)
 {
 	const int32_t cpu = in->cpu->id;
 	struct thread *thread = in->next;
@@ -251,17 +195,15 @@ static inline void switch_in(struct sched *sched, struct resolved_event *in, boo
 	else if (thread->state == THREAD_EXITED)
 		thread = in->next = begin_life(sched, thread);
 	take_name(sched, thread, &in->event->sched_switch.next_comm);
-	if (thread->last_run_cpu != cpu && thread->last_run_cpu != ID_UNKNOWN)
-		thread->moved_at = sched->model->now;
-	thread->last_run_cpu = cpu;
-	thread->priority = in->event->sched_switch.next_priority;
-	thread->slices++;
+	note_switch_in(sched, thread, in->event, cpu);
 	enter(sched, thread, lossy ? THREAD_UNKNOWN : THREAD_RUNNING, cpu);
 }
 
-static inline void take_switch(struct sched *sched, struct resolved_event *in, bool lossy)
+static void on_switch(struct sched *sched, struct resolved_event *in)
 {
 	struct cpu *cpu = in->cpu;
+	/* While events are being lost, the switch after this one may be among them. */
+	const bool lossy = loss_log_covers(&cpu->losses, sched->model->now);
 
 	if (cpu->running.known && cpu->running.thread != in->thread)
 		on_mismatch(sched, cpu);
@@ -271,38 +213,11 @@ static inline void take_switch(struct sched *sched, struct resolved_event *in, b
 		cpu->running.idle_departures = DEPARTURES_SEEN;
 	if (in->next)
 		switch_in(sched, in, lossy);
-	cpu->ends_at = INT64_MAX; /* if a stream has ended, it was another channel's */
-	cpu->switches++;
-	cpu->running.last_tid = in->event->sched_switch.next_tid;
-	running_set(sched->model, cpu, in->next, TENURE_SWITCHED | (lossy ? 0 : TENURE_KNOWN));
-}
-
-/* While events are being lost, the switch after this one may be among them. */
-static G_NO_INLINE void take_lossy_switch(struct sched *sched, struct resolved_event *in)
-{
-	take_switch(sched, in, true);
-}
-
-void sched_on_switch(struct sched *sched, struct resolved_event *in)
-{
-	if (G_UNLIKELY(loss_log_covers(&in->cpu->losses, sched->model->now)))
-		take_lossy_switch(sched, in);
-	else
-		take_switch(sched, in, false);
-}
-
-/* Whether a wait on that CPU could be followed to its end. */
-static inline bool can_follow(const struct model *model, int32_t id)
-{
-	const struct cpu *cpu = model_cpu(model, id);
-
-	return cpu ? !loss_log_covers(&cpu->losses, model->now)
-		   : id >= ID_UNKNOWN && id < CPU_LIMIT;
+	hand_over(sched, in, lossy);
 }
 
 /* What a wake-up says about a thread that seemed to be waiting already. Mostly, nothing. */
-static G_NO_INLINE void wake_waiting(struct sched *sched, struct thread *thread,
-				     enum event_kind kind)
+static void wake_waiting(struct sched *sched, struct thread *thread, enum event_kind kind)
 {
 	const struct cpu *cpu = model_cpu(sched->model, thread->cpu);
 	/* The waking before its switch-out only cut short an earlier sleep. */
@@ -320,7 +235,7 @@ static G_NO_INLINE void wake_waiting(struct sched *sched, struct thread *thread,
 		disbelieve(sched, thread);
 }
 
-void sched_on_wakeup(struct sched *sched, struct resolved_event *in)
+static void on_wakeup(struct sched *sched, struct resolved_event *in)
 {
 	struct thread *thread = in->thread;
 	const int32_t cpu = in->event->task.target_cpu;
@@ -338,25 +253,21 @@ void sched_on_wakeup(struct sched *sched, struct resolved_event *in)
 		lose_track(sched, thread);
 }
 
-static G_NO_INLINE void wake_early(struct sched *sched, struct resolved_event *in)
+static void on_waking(struct sched *sched, struct resolved_event *in)
 {
+	if (sees_wakeups(sched->model))
+		return;
 	if (in->thread->state == THREAD_RUNNING)
 		in->thread->waking_at = sched->model->now;
 	else
-		sched_on_wakeup(sched, in);
-}
-
-void sched_on_waking(struct sched *sched, struct resolved_event *in)
-{
-	if (!(sched->model->kinds & EVENT_BIT(EVENT_WAKEUP)))
-		wake_early(sched, in);
+		on_wakeup(sched, in);
 }
 
 static void on_wakeup_new(struct sched *sched, struct resolved_event *in)
 {
 	if (in->thread->state == THREAD_EXITED)
 		in->thread = begin_life(sched, in->thread);
-	sched_on_wakeup(sched, in);
+	on_wakeup(sched, in);
 	find_workers_process(sched, in->thread, in->cpu->running.thread);
 }
 
@@ -377,7 +288,7 @@ static void on_fork(struct sched *sched, struct resolved_event *in)
 	struct thread *child = in->thread = begin_life(sched, in->thread);
 
 	take_pid(sched, child, in->event->task.pid);
-	threads_rename(&sched->model->threads, child, &in->event->task.comm, sched->model->now);
+	set_name(sched, child, &in->event->task.comm);
 	enter(sched, child,
 	      model_lacks(sched->model, EVENT_BIT(EVENT_WAKEUP_NEW)) ? THREAD_UNKNOWN
 								     : THREAD_FORKED,
@@ -497,12 +408,12 @@ static void on_state(struct sched *sched, struct resolved_event *in)
 }
 
 void (*const sched_handlers[EVENT_KIND_COUNT])(struct sched *, struct resolved_event *) = {
-	[EVENT_SWITCH] = sched_on_switch, [EVENT_WAKING] = sched_on_waking,
-	[EVENT_WAKEUP] = sched_on_wakeup, [EVENT_WAKEUP_NEW] = on_wakeup_new,
-	[EVENT_MIGRATE] = on_migrate,	  [EVENT_FORK] = on_fork,
-	[EVENT_EXEC] = on_exec,		  [EVENT_EXIT] = on_exit_event,
-	[EVENT_FREE] = on_free,		  [EVENT_THREAD_DUMP] = on_dump,
-	[EVENT_THREAD_FACTS] = on_facts,  [EVENT_THREAD_STATE] = on_state,
+	[EVENT_SWITCH] = on_switch,	 [EVENT_WAKING] = on_waking,
+	[EVENT_WAKEUP] = on_wakeup,	 [EVENT_WAKEUP_NEW] = on_wakeup_new,
+	[EVENT_MIGRATE] = on_migrate,	 [EVENT_FORK] = on_fork,
+	[EVENT_EXEC] = on_exec,		 [EVENT_EXIT] = on_exit_event,
+	[EVENT_FREE] = on_free,		 [EVENT_THREAD_DUMP] = on_dump,
+	[EVENT_THREAD_FACTS] = on_facts, [EVENT_THREAD_STATE] = on_state,
 	[EVENT_PROCESS] = on_process,
 };
 

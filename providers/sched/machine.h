@@ -17,8 +17,3 @@ void sched_lose(struct sched *sched, struct cpu *cpu, bool user_space, int64_t u
 void sched_evict_threads(struct sched *sched);
 /* Forgets this tick's ended waits, and the threads whose exit has left the window. */
 void sched_end_tick(struct sched *sched);
-
-/* The commonest three by name, since a call through the table is found too late to be inlined. */
-void sched_on_switch(struct sched *sched, struct resolved_event *in);
-void sched_on_wakeup(struct sched *sched, struct resolved_event *in);
-void sched_on_waking(struct sched *sched, struct resolved_event *in);

@@ -24,7 +24,7 @@ struct status_cursor {
 static inline void status_record(struct model *model, struct thread *thread)
 {
 	series_append(&model->history, &thread->states, model->now,
-		      (uint32_t) (thread->cpu + 1) << STATUS_STATE_BITS | thread->state);
+		      ((uint32_t) (thread->cpu + 1) << STATUS_STATE_BITS) + thread->state);
 }
 
 /* For the machine: it has been in its present state, on that CPU, ever since it entered one. */

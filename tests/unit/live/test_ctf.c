@@ -126,21 +126,6 @@ static void short_timestamps_wrap(void **state)
 	assert_int_equal(events[3].kind, EVENT_FREE);
 }
 
-static void names_end_at_their_first_zero(void **state)
-{
-	(void) state;
-	for (size_t length = 0; length <= sizeof(struct comm); length++) {
-		char source[] = "\x01\x80\xff"
-				"defghijklm\x01\x01p",
-		     expected[16] = { 0 }, copy[16];
-
-		source[length] = 0;
-		memcpy(expected, source, length);
-		flat_copy_comm(copy, (const uint8_t *) source);
-		assert_memory_equal(copy, expected, sizeof(copy));
-	}
-}
-
 static void finds_damage_in_events(void **state)
 {
 	static const struct {
@@ -234,7 +219,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(skips_every_kind_of_field),
 		cmocka_unit_test(short_timestamps_wrap),
-		cmocka_unit_test(names_end_at_their_first_zero),
 		cmocka_unit_test(finds_damage_in_events),
 		cmocka_unit_test(metadata_may_be_cut_anywhere),
 		cmocka_unit_test(refuses_what_it_does_not_understand),

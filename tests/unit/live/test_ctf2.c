@@ -226,7 +226,7 @@ static void metadata_may_be_cut_anywhere(void **state)
 	}
 	assert_string_equal(trace->metadata.host, "}\"{\\");
 	/* The speed of CTF 1.8 comes from these. */
-	assert_int_equal(trace_stream_class(trace, 0)->flat_header.size, 4);
+	assert_int_equal(trace_stream_class(trace, 0)->flat_header.id_count, 31);
 	assert_int_equal(
 		((const struct event_class *) trace_stream_class(trace, 0)->events->pdata[0])
 			->flat.size,

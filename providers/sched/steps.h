@@ -1,0 +1,122 @@
+/* The changes of state that machine.c and routine.h share. Their callers have made every check. */
+#pragma once
+
+#include "providers/sched/loss.h"
+#include "providers/sched/running.h"
+#include "providers/sched/status.h"
+
+static inline void emit(const struct sched *sched, enum transition_kind kind, struct thread *thread)
+{
+	sched->subscriber(sched->context, &(struct transition){ .kind = kind, .thread = thread });
+}
+
+static inline void open_wait(struct waits *waits, struct thread *thread)
+{
+	if (G_UNLIKELY(waits->open_count == waits->open_capacity)) {
+		waits->open_capacity = MAX(16, 2 * waits->open_capacity);
+		waits->open = g_renew(struct thread *, waits->open, waits->open_capacity);
+	}
+	thread->wait_index = waits->open_count;
+	waits->open[waits->open_count++] = thread;
+}
+
+static inline void close_wait(struct waits *waits, const struct thread *thread)
+{
+	struct thread *last = waits->open[--waits->open_count];
+
+	waits->open[thread->wait_index] = last;
+	last->wait_index = thread->wait_index;
+}
+
+/* `left` is the thread's present state. Where a caller knows that, the tests of it fall away. */
+static inline void move(struct sched *sched, struct thread *thread, enum thread_state left,
+			enum thread_state state, int32_t cpu)
+{
+	if (state_is_waiting(left))
+		close_wait(&sched->waits, thread);
+	if (state_is_waiting(state))
+		open_wait(&sched->waits, thread);
+
+	const int64_t now = sched->model->now;
+
+	thread->spent[left] += now - thread->since;
+	thread->state = state;
+	thread->since = now;
+	thread->cpu = cpu;
+	status_record(sched->model, thread);
+	if (G_UNLIKELY(thread->followed))
+		emit(sched, TRANSITION_STATE, thread);
+}
+
+static inline void enter(struct sched *sched, struct thread *thread, enum thread_state state,
+			 int32_t cpu)
+{
+	move(sched, thread, thread->state, state, cpu);
+}
+
+/* A wait that begins with an early waking is in doubt: see status.c. */
+static inline enum thread_state state_after_run(const struct sched *sched,
+						const struct thread *thread)
+{
+	if (!reason_is_sleep(thread->last_reason))
+		return THREAD_PREEMPTED;
+	return G_UNLIKELY(thread->waking_at) && thread->waking_at >= thread->since &&
+			       sched->model->now - thread->waking_at <= EARLY_WAKING_NS
+		       ? THREAD_WOKEN
+		       : THREAD_BLOCKED;
+}
+
+static inline void note_switch_out(struct thread *thread, const struct event *event)
+{
+	thread->priority = event->sched_switch.prev_priority;
+	thread->departures = DEPARTURES_SEEN;
+	thread->last_reason = event->sched_switch.reason;
+}
+
+static inline void note_switch_in(const struct sched *sched, struct thread *thread,
+				  const struct event *event, int32_t cpu)
+{
+	if (G_UNLIKELY(thread->last_run_cpu != cpu)) {
+		if (thread->last_run_cpu != ID_UNKNOWN)
+			thread->moved_at = sched->model->now;
+		thread->last_run_cpu = cpu;
+	}
+	thread->priority = event->sched_switch.next_priority;
+	thread->slices++;
+}
+
+/* The CPU's own part of a switch. */
+static inline void hand_over(const struct sched *sched, const struct resolved_event *in, bool lossy)
+{
+	struct cpu *cpu = in->cpu;
+
+	cpu->ends_at = INT64_MAX; /* if a stream has ended, it was another channel's */
+	cpu->switches++;
+	cpu->running.last_tid = in->event->sched_switch.next_tid;
+	running_set(sched->model, cpu, in->next, TENURE_SWITCHED | (lossy ? 0 : TENURE_KNOWN));
+}
+
+/* Whether the thread's wait, if it ends now, is to be listed. */
+static inline bool wait_is_long(const struct model *model, const struct thread *thread)
+{
+	const int64_t length = model->now - thread->since;
+
+	return length > model->interest.long_wait ||
+	       (length > model->interest.long_vcpu_wait && thread_is_vcpu(thread));
+}
+
+/* Whether a wait on that CPU could be followed to its end. */
+static inline bool can_follow(const struct model *model, int32_t id)
+{
+	const struct cpu *cpu = model_cpu(model, id);
+
+	if (G_UNLIKELY(!cpu))
+		return id >= ID_UNKNOWN && id < CPU_LIMIT;
+	return !loss_log_covers(&cpu->losses, model->now);
+}
+
+/* Otherwise a wait begins at the waking. */
+static inline bool sees_wakeups(const struct model *model)
+{
+	return model->kinds & EVENT_BIT(EVENT_WAKEUP);
+}
