@@ -18,13 +18,6 @@
 #define DUMP_CHUNK (64 * KIB)
 #define LOG_LIMIT (4 * KIB)
 
-/* A plain ring needs its reader to see a record's stores before that of the head. */
-#if defined(__x86_64__) || defined(__s390x__)
-#define STORES_ARE_ORDERED true
-#else
-#define STORES_ARE_ORDERED false
-#endif
-
 __asm__(".pushsection .rodata\n"
 	".balign 8\n"
 	".globl probes_object, probes_object_end\n"
@@ -119,7 +112,7 @@ static struct bpf_map *find_map(const struct loaded *self, const char *name)
 static bool load(struct loaded *self, unsigned topics, struct failure *failure)
 {
 	const size_t cpus = self->probes.cpu_count;
-	const struct probe_settings settings = { plain_ring_size(cpus) };
+	const struct probe_settings settings = { largest_ring_size(cpus) - 1 };
 	const struct bpf_object_open_opts options = { sizeof(options),
 						      .object_name = "schedwatch" };
 

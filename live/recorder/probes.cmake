@@ -13,11 +13,17 @@ if(NOT (SCHEDWATCH_EBPF AND LIBBPF_FOUND AND clang_targets MATCHES "bpf" AND CMA
 	return()
 endif()
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|s390x)$")
+	set(store_order STORES_ARE_ORDERED=1)
+else()
+	set(store_order STORES_ARE_ORDERED=0)
+endif()
+
 set(probes_folder ${CMAKE_CURRENT_LIST_DIR})
 set(probes_object ${PROJECT_BINARY_DIR}/probes.bpf.o)
 set(probes_flags -target bpf -O2 -g -std=gnu11 -ffreestanding -Wall -Wextra -Wconversion -Wshadow
 	-I${PROJECT_SOURCE_DIR} -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
-	-idirafter/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+	-idirafter/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -D${store_order})
 foreach(folder IN LISTS LIBBPF_INCLUDE_DIRS)
 	list(APPEND probes_flags -idirafter${folder})
 endforeach()
@@ -33,6 +39,6 @@ add_custom_command(OUTPUT ${probes_object} VERBATIM
 	COMMAND ${BPF_CLANG} ${probes_flags} -c ${probes_folder}/bpf/probes.c -o ${probes_object}
 	DEPENDS ${probes_sources} ${probes_folder}/record.h ${PROJECT_SOURCE_DIR}/providers/event.h)
 set_source_files_properties(${probes_folder}/probes.c PROPERTIES OBJECT_DEPENDS ${probes_object}
-	COMPILE_DEFINITIONS PROBES_OBJECT="${probes_object}")
+	COMPILE_DEFINITIONS "PROBES_OBJECT=\"${probes_object}\";${store_order}")
 target_compile_definitions(live PRIVATE HAVE_RECORDER=1)
 target_link_libraries(live PUBLIC PkgConfig::LIBBPF)

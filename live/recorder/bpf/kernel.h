@@ -92,6 +92,7 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
+#define SELDOM(condition) __builtin_expect(!!(condition), 0)
 #define HAS_HELPER(name) bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_##name)
 
 /* 0 if it is runnable. */
@@ -143,7 +144,7 @@ static __always_inline const void *task_vcpu(struct task_struct *task)
 
 	const void *notifier = task->preempt_notifiers.first;
 
-	return notifier && (task->gtime || task_calls_kvm_run(task)) ? notifier : NULL;
+	return SELDOM(notifier && !task->gtime) && !task_calls_kvm_run(task) ? NULL : notifier;
 }
 
 /*

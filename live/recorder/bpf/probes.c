@@ -8,15 +8,15 @@
 /* Walking a stack takes microseconds, so a CPU does no more than this many in a period. */
 #define STACK_BUDGET 100
 #define STACK_PERIOD_NS (100 * NS_PER_MS)
+#define FINGERPRINT_OF_VCPU (1 << 30)
 
 /* The kernel keeps most of its helpers for programs whose licence is compatible with its own. */
 const char probes_licence[] SEC("license") = "Dual MIT/GPL";
 
 static __always_inline struct record_comm comm_of(const struct task_struct *task)
 {
-	const uint64_t *halves = (const uint64_t *) task->comm;
-
-	return (struct record_comm){ { halves[0], halves[1] } };
+	return (struct record_comm){ { *(const uint64_t *) &task->comm[0],
+				       *(const uint64_t *) &task->comm[sizeof(uint64_t)] } };
 }
 
 static __always_inline biased_priority priority_of(const struct task_struct *task)
@@ -62,23 +62,33 @@ static __always_inline void fill_facts(struct facts_record *record, const struct
 	record->cgroup = cgroup_of(task);
 }
 
+/* A change to any one of its id, cgroup, priority and name changes this. */
+static __always_inline uint64_t fingerprint_of(const struct task_struct *task, uint32_t tid)
+{
+	const struct record_comm comm = comm_of(task);
+
+	return (((uint64_t) tid << 40) + (cgroup_of(task) << 8) + (uint32_t) task->prio) ^
+	       comm.halves[0] ^ comm.halves[1];
+}
+
 /* Records a thread's facts, unless this CPU has done so and they are still the same. */
 static __always_inline void review_facts(struct writer writer, struct task_struct *task)
 {
 	const uint32_t tid = (uint32_t) task->pid;
+
+	if (SELDOM(!writer.buffer) || !tid)
+		return;
+
 	const void *vcpu = task_vcpu(task);
 
 	/* A vCPU that is out in its monitor has nothing to add. */
-	if (!writer.buffer || !tid || (!vcpu && task->gtime))
+	if (!vcpu && task->gtime)
 		return;
 
-	const struct record_comm comm = comm_of(task);
-	const uint64_t fingerprint = ((uint64_t) tid << 40 | cgroup_of(task) << 9 |
-				      (uint64_t) priority_of(task) << 1 | (vcpu != NULL)) ^
-				     comm.halves[0] ^ comm.halves[1];
+	const uint64_t fingerprint = fingerprint_of(task, tid) + (vcpu ? FINGERPRINT_OF_VCPU : 0);
 	uint64_t *known = &writer.buffer->fingerprints[tid % FINGERPRINT_COUNT];
 
-	if (*known == fingerprint)
+	if (!SELDOM(*known != fingerprint))
 		return;
 
 	struct facts_record *record = writer_reserve(writer, RECORD_FACTS, sizeof(*record));
@@ -128,7 +138,6 @@ SEC("tp_btf/sched_switch")
 int sched_switch(uint64_t *arguments)
 {
 	struct task_struct *prev = (void *) arguments[1];
-	const struct task_struct *next = (const void *) arguments[2];
 	const struct writer writer = writer_open(INTERRUPTS_OFF);
 
 	review_facts(writer, prev);
@@ -138,6 +147,7 @@ int sched_switch(uint64_t *arguments)
 	if (!record)
 		return 0;
 
+	const struct task_struct *next = (const void *) arguments[2];
 	const enum switch_reason reason = reason_for(arguments[0], task_state(prev));
 	const uint64_t now = record->prev.time;
 
@@ -150,7 +160,7 @@ int sched_switch(uint64_t *arguments)
 	record->prev_comm = comm_of(prev);
 	record->next_comm = comm_of(next);
 	writer_commit(writer, record, sizeof(*record));
-	if (reason == SWITCH_UNINTERRUPTIBLE)
+	if (SELDOM(reason == SWITCH_UNINTERRUPTIBLE))
 		write_stack(writer, arguments, prev->pid, now);
 	return 0;
 }

@@ -45,16 +45,16 @@ static __always_inline struct writer writer_open(enum interrupts interrupts)
 	const uint32_t cpu = bpf_get_smp_processor_id();
 
 	return (struct writer){ bpf_map_lookup_elem(&cpu_buffers, &cpu),
-				interrupts == INTERRUPTS_OFF && settings.ring_size };
+				interrupts == INTERRUPTS_OFF && STORES_ARE_ORDERED };
 }
 
 static __always_inline struct record_head *reserve_plain(struct cpu_buffer *buffer, uint64_t size)
 {
-	const uint64_t head = buffer->head, ring_size = settings.ring_size;
+	const uint64_t head = buffer->head, mask = settings.ring_mask;
 
-	if (head + size - *(volatile uint64_t *) &buffer->tail > ring_size)
+	if (head + size - *(volatile uint64_t *) &buffer->tail > mask)
 		return NULL;
-	return (struct record_head *) &buffer->data[head & (ring_size - 1)];
+	return (struct record_head *) &buffer->data[head & mask];
 }
 
 static __always_inline struct record_head *reserve_locked(uint64_t size)
@@ -69,13 +69,13 @@ static __always_inline struct record_head *reserve_locked(uint64_t size)
 static __always_inline void *writer_reserve(struct writer writer, enum record_kind kind,
 					    uint64_t size)
 {
-	if (!writer.buffer)
+	if (SELDOM(!writer.buffer))
 		return NULL;
 
 	struct record_head *record =
 		writer.plain ? reserve_plain(writer.buffer, size) : reserve_locked(size);
 
-	if (!record) {
+	if (SELDOM(!record)) {
 		__sync_fetch_and_add(&writer.buffer->lost, 1);
 		return NULL;
 	}
