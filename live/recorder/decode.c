@@ -1,7 +1,5 @@
 #include "live/recorder/decode.h"
 
-#include <string.h>
-
 static const struct {
 	enum event_kind kind;
 	uint16_t size;
@@ -42,11 +40,6 @@ size_t record_size(const struct record_head *record)
 	return kinds[record->kind].size;
 }
 
-static inline void copy_comm(struct comm *comm, const struct record_comm *from)
-{
-	memcpy(comm, from, sizeof(*comm));
-}
-
 static struct event_text add_text(GString *text, const void *bytes, size_t length)
 {
 	const struct event_text span = { length ? (uint32_t) text->len : 0, (uint32_t) length };
@@ -55,32 +48,10 @@ static struct event_text add_text(GString *text, const void *bytes, size_t lengt
 	return span;
 }
 
-static inline void decode_switch(const struct switch_record *record, struct event *event)
-{
-	copy_comm(&event->sched_switch.prev_comm, &record->prev_comm);
-	copy_comm(&event->sched_switch.next_comm, &record->next_comm);
-	event->sched_switch.prev_tid = record->prev.number;
-	event->sched_switch.next_tid = record->next_tid;
-	event->sched_switch.prev_pid = record->prev_pid;
-	event->sched_switch.reason = (enum switch_reason) record->prev.detail;
-	event->sched_switch.prev_priority = record->prev.priority;
-	event->sched_switch.next_priority = record->prev.next_priority;
-}
-
-static inline void decode_task(const struct task_record *record, struct event *event)
-{
-	copy_comm(&event->task.comm, &record->comm);
-	event->task.tid = record->record.number;
-	event->task.pid = record->pid;
-	event->task.target_cpu = record->cpu;
-	event->task.priority = record->record.priority;
-	event->task.vcpu_index = ID_UNKNOWN;
-}
-
 static void decode_facts(const struct facts_record *record, struct event *event)
 {
 	event->cpu = event->task.target_cpu = ID_UNKNOWN;
-	copy_comm(&event->task.comm, &record->comm);
+	memcpy(&event->task.comm, &record->comm, sizeof(struct comm));
 	event->task.tid = record->record.number;
 	event->task.pid = record->pid;
 	event->task.cgroup = record->cgroup;
@@ -126,12 +97,12 @@ void record_decode(const struct record_head *record, int32_t cpu, int64_t clock_
 	event->kind = kinds[record->kind].kind;
 	switch ((enum record_kind) record->kind) {
 	case RECORD_SWITCH:
-		decode_switch(whole, event);
+		record_decode_switch(whole, event);
 		break;
 	case RECORD_STATE:
 		event->cpu = ID_UNKNOWN;
+		record_decode_task(whole, event);
 		event->task.state = (enum found_state) record->detail;
-		decode_task(whole, event);
 		break;
 	case RECORD_FACTS:
 		decode_facts(whole, event);
@@ -162,6 +133,6 @@ void record_decode(const struct record_head *record, int32_t cpu, int64_t clock_
 		event->kvm.vcpu_id = record->number;
 		break;
 	default:
-		decode_task(whole, event);
+		record_decode_task(whole, event);
 	}
 }

@@ -60,19 +60,20 @@ static enum lane_state end_run(struct lane *lane, struct event *events, size_t c
 	return count ? LANE_MOVED : LANE_STARVED;
 }
 
+static inline bool frame_is_busy(const uint8_t *frame)
+{
+	return __atomic_load_n((const uint32_t *) frame, __ATOMIC_ACQUIRE) & BPF_RINGBUF_BUSY_BIT;
+}
+
 /* NULL if there is none there yet. */
 static inline const struct record_head *record_at(const struct ring *ring, uint64_t position,
 						  uint64_t head)
 {
 	const uint8_t *at = ring->data + (position & ring->mask);
 
-	if (position + sizeof(struct record_head) > head)
+	if (position + sizeof(struct record_head) > head || (ring->framed && frame_is_busy(at)))
 		return NULL;
-	if (!ring->framed)
-		return (const struct record_head *) at;
-	if (__atomic_load_n((const uint32_t *) at, __ATOMIC_ACQUIRE) & BPF_RINGBUF_BUSY_BIT)
-		return NULL;
-	return (const struct record_head *) (at + BPF_RINGBUF_HDR_SZ);
+	return (const struct record_head *) (at + (ring->framed ? BPF_RINGBUF_HDR_SZ : 0));
 }
 
 /* With its frame. 0 if it is no record. */
@@ -98,6 +99,43 @@ static bool is_outdated(const struct ring_lane *self, const struct record_head *
 	       (int64_t) record->time <= self->harvest->lost_until;
 }
 
+/*
+ * The hot loop: decodes the switches and wake-ups from `position` on, and returns their size.
+ * Its one bound keeps it short of the ring's head, the ring's end and the run's end. `frame` is
+ * the size of what precedes each record, and is best a constant.
+ */
+static inline __attribute__((always_inline)) uint64_t take_streak(const struct ring_lane *self,
+								  uint64_t position, uint64_t head,
+								  size_t frame, struct event **next)
+{
+	const uint64_t horizon = (uint64_t) self->harvest->horizon;
+	const int64_t offset = self->harvest->clock_offset;
+	const int32_t cpu = self->cpu;
+	struct event *out = *next;
+
+	if (head - position < frame + COMMON_RECORD_SIZE_LIMIT)
+		return 0;
+
+	const uint64_t start = position & self->ring.mask;
+	const uint64_t whole = head - position - (frame + COMMON_RECORD_SIZE_LIMIT) + 1;
+	const uint64_t room =
+		(uint64_t) (self->events + RUN_SIZE - out) * sizeof(struct task_record);
+	const uint8_t *first = self->ring.data + start, *at = first;
+	const uint8_t *end = first + MIN(MIN(whole, room), self->ring.mask + 1 - start);
+
+	for (; at < end && !(frame && frame_is_busy(at)); out++) {
+		const struct record_head *record = (const struct record_head *) (at + frame);
+		const size_t size =
+			record->time < horizon ? record_decode_common(record, cpu, offset, out) : 0;
+
+		if (!size)
+			break;
+		at += frame + size;
+	}
+	*next = out;
+	return (uint64_t) (at - first);
+}
+
 static inline __attribute__((always_inline)) enum lane_state refill(struct ring_lane *self,
 								    bool is_dump)
 {
@@ -114,6 +152,15 @@ static inline __attribute__((always_inline)) enum lane_state refill(struct ring_
 		self->mark.kind = EVENT_TIME;
 	}
 	for (const struct record_head *record; (record = record_at(&ring, position, head));) {
+		const uint64_t streak =
+			is_dump || !record_is_common(record) ? 0
+			: ring.framed ? take_streak(self, position, head, BPF_RINGBUF_HDR_SZ, &out)
+				      : take_streak(self, position, head, 0, &out);
+
+		position += streak;
+		if (streak)
+			continue;
+
 		const uint64_t space = space_of(&ring, record);
 
 		if (!space || space > head - position ||

@@ -93,7 +93,8 @@ struct kvm_exit_record {
  * One CPU's memory, which the reader maps. `data` is a ring with no lock, for the probes that run
  * with interrupts off. Positions only grow. A record is written whole at its position modulo the
  * ring's size, and so may reach past the end by up to RECORD_SIZE_LIMIT. There is such a ring only
- * if the build says that STORES_ARE_ORDERED, so that a record is seen before the head that covers it.
+ * if the build says that STORES_ARE_ORDERED, so that a record is seen before the head that covers
+ * it.
  */
 struct cpu_buffer {
 	uint64_t head;	 /* where the next record goes */
