@@ -35,11 +35,28 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
-pkg_check_modules(LIVE_LIBS REQUIRED IMPORTED_TARGET babeltrace2 jansson lttng-ctl)
-pkg_check_modules(PROGRAM_LIBS REQUIRED IMPORTED_TARGET
-	inih libdw libelf zlib ncursesw libmicrohttpd libcurl libsystemd sqlite3)
+pkg_check_modules(LIVE_LIBS REQUIRED IMPORTED_TARGET babeltrace2 jansson)
+pkg_check_modules(PROGRAM_LIBS REQUIRED IMPORTED_TARGET inih libdw libelf zlib ncursesw sqlite3)
 find_library(LIBEV ev REQUIRED)
 find_library(LIBIBERTY iberty REQUIRED)
+
+# For a library that live/system/library.h loads: finds its headers, and defines NAME_SONAME.
+# NAME_PACKAGE is set to Debian's name for it.
+macro(find_loaded_library name module)
+	pkg_check_modules(${name} REQUIRED ${module})
+	list(GET ${name}_LINK_LIBRARIES 0 library)
+	get_filename_component(library ${library} REALPATH)
+	if(NOT library MATCHES "([^/]+)\\.so\\.([0-9]+)[^/]*$")
+		message(FATAL_ERROR "${library} is not a shared library; install ${module}'s")
+	endif()
+	add_compile_definitions(${name}_SONAME="${CMAKE_MATCH_1}.so.${CMAKE_MATCH_2}")
+	set(${name}_PACKAGE ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
+	include_directories(SYSTEM ${${name}_INCLUDE_DIRS})
+endmacro()
+find_loaded_library(CURL libcurl)
+find_loaded_library(LTTNG_CTL lttng-ctl)
+find_loaded_library(MICROHTTPD libmicrohttpd)
+find_loaded_library(SYSTEMD libsystemd)
 
 # One library per folder; each may use only those above it.
 function(add_layer name folder)
@@ -50,7 +67,7 @@ function(add_layer name folder)
 	target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 add_layer(providers providers PkgConfig::GLIB m)
-add_layer(live live providers PkgConfig::LIVE_LIBS ${LIBEV})
+add_layer(live live providers PkgConfig::LIVE_LIBS ${LIBEV} ${CMAKE_DL_LIBS})
 add_layer(program src live PkgConfig::PROGRAM_LIBS ${LIBIBERTY} Threads::Threads)
 include(live/recorder/probes.cmake)
 
@@ -60,11 +77,7 @@ set_source_files_properties(src/commands/demo_relay.c PROPERTIES OBJECT_DEPENDS 
 	COMPILE_DEFINITIONS DEMO_RECORDING="${demo_recording}")
 
 add_executable(schedwatch src/main.c)
-# The loader searches the libraries in order for each symbol, and most of those that libcurl and
-# the other libraries need are in these. Naming them first takes a third off the cost of starting.
-pkg_check_modules(FIRST_LIBS QUIET libcrypto sqlite3 gnutls nettle)
-target_link_libraries(schedwatch PRIVATE
-	-Wl,--push-state,--no-as-needed c ${FIRST_LIBS_LINK_LIBRARIES} -Wl,--pop-state program)
+target_link_libraries(schedwatch PRIVATE program)
 
 include(contrib/packaging/install.cmake)
 

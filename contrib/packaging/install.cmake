@@ -41,11 +41,13 @@ terminal, to hooks and to Alertmanager, and metrics to Prometheus.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# What dpkg-shlibdeps cannot see: programs, and the libcurl that can abandon a name look-up.
+# What dpkg-shlibdeps cannot see: programs, and the libraries that are loaded on demand. From 7.87
+# on, libcurl can abandon a name look-up.
 # procps has /bin/kill, for the unit's ExecReload.
 # Babeltrace's ctf plugin comes in libbabeltrace2-0, which it does see.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "lttng-tools (>= 2.11), tar (>= 1.23), xz-utils, procps, \
-libcurl4 (>= 7.87)")
+${CURL_PACKAGE} (>= 7.87), ${LTTNG_CTL_PACKAGE} (>= 2.11), ${MICROHTTPD_PACKAGE} (>= 0.9.75), \
+${SYSTEMD_PACKAGE}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS curl)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "lttng-modules-dkms, prometheus, prometheus-alertmanager")
 foreach(file conffiles postinst prerm postrm)

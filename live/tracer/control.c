@@ -1,5 +1,6 @@
 #include "live/tracer/control.h"
 
+#include "live/system/library.h"
 #include "live/tracer/plan.h"
 #include "live/tracer/workspace.h"
 
@@ -16,6 +17,26 @@
 #define STACK_CHANNEL "stacks"
 /* TASK_UNINTERRUPTIBLE. A stack at every switch would cost more than all else together. */
 #define STACK_FILTER "prev_state == 2"
+
+/* clang-format off */
+#define LIBLTTNG_FUNCTIONS(X) \
+	X(lttng_add_context) X(lttng_channel_create) X(lttng_channel_destroy) \
+	X(lttng_create_handle) X(lttng_create_session_ext) X(lttng_destroy_handle) \
+	X(lttng_destroy_session_ext) X(lttng_destruction_handle_destroy) \
+	X(lttng_destruction_handle_wait_for_completion) X(lttng_disable_event) \
+	X(lttng_enable_channel) X(lttng_enable_event_with_exclusions) X(lttng_event_create) \
+	X(lttng_event_destroy) X(lttng_list_channels) X(lttng_list_domains) \
+	X(lttng_list_sessions) X(lttng_list_tracepoints) X(lttng_regenerate_statedump) \
+	X(lttng_session_daemon_alive) X(lttng_session_descriptor_destroy) \
+	X(lttng_session_descriptor_live_network_create) X(lttng_session_get_creation_time) \
+	X(lttng_start_tracing) X(lttng_strerror)
+/* clang-format on */
+DEFINE_LIBRARY(liblttng, LTTNG_CTL_SONAME, LIBLTTNG_FUNCTIONS)
+
+bool control_load(struct failure *failure)
+{
+	return load_liblttng(failure);
+}
 
 static const char *remedy_for(int error, enum control_fault *fault)
 {
@@ -49,7 +70,7 @@ static bool control_fail(struct control *control, const char *action, int error,
 			 struct failure *failure)
 {
 	return failure_set(failure, "cannot %s the session '%s': %s; %s", action,
-			   control->options->session, lttng_strerror(-abs(error)),
+			   control->options->session, liblttng.lttng_strerror(-abs(error)),
 			   remedy_for(abs(error), &control->fault));
 }
 
@@ -70,21 +91,21 @@ static void name_channel(char name[LTTNG_SYMBOL_NAME_LEN])
 
 bool control_daemon_is_alive(void)
 {
-	return lttng_session_daemon_alive() == 1;
+	return liblttng.lttng_session_daemon_alive() == 1;
 }
 
 char **control_list_tracepoints(struct failure *failure)
 {
 	struct lttng_domain domain = domain_of(false);
-	struct lttng_handle *handle = lttng_create_handle(NULL, &domain);
+	struct lttng_handle *handle = liblttng.lttng_create_handle(NULL, &domain);
 	struct lttng_event *events = NULL;
-	const int count = lttng_list_tracepoints(handle, &events);
+	const int count = liblttng.lttng_list_tracepoints(handle, &events);
 	enum control_fault fault;
 
-	lttng_destroy_handle(handle);
+	liblttng.lttng_destroy_handle(handle);
 	if (count < 0) {
-		failure_set(failure, "cannot trace the kernel: %s; %s", lttng_strerror(count),
-			    remedy_for(-count, &fault));
+		failure_set(failure, "cannot trace the kernel: %s; %s",
+			    liblttng.lttng_strerror(count), remedy_for(-count, &fault));
 		return NULL;
 	}
 
@@ -106,14 +127,14 @@ struct listed_session {
 static int find_session(const char *name, struct listed_session *found)
 {
 	struct lttng_session *sessions = NULL;
-	const int count = lttng_list_sessions(&sessions);
+	const int count = liblttng.lttng_list_sessions(&sessions);
 	int result = MIN(count, 0);
 
 	*found = (struct listed_session){ 0 };
 	for (int i = 0; i < count; i++) {
 		if (strcmp(sessions[i].name, name) != 0)
 			continue;
-		lttng_session_get_creation_time(&sessions[i], &found->creation_time);
+		liblttng.lttng_session_get_creation_time(&sessions[i], &found->creation_time);
 		found->live = sessions[i].live_timer_interval != 0;
 		found->started = sessions[i].enabled;
 		result = 1;
@@ -125,16 +146,16 @@ static int find_session(const char *name, struct listed_session *found)
 /* Returns the number of the domain's channels, or a negative error. */
 static int look_for_mark(const char *session, struct lttng_domain *domain, bool *marked)
 {
-	struct lttng_handle *handle = lttng_create_handle(session, domain);
+	struct lttng_handle *handle = liblttng.lttng_create_handle(session, domain);
 	struct lttng_channel *channels = NULL;
-	const int count = lttng_list_channels(handle, &channels);
+	const int count = liblttng.lttng_list_channels(handle, &channels);
 	char mark[LTTNG_SYMBOL_NAME_LEN];
 
 	name_channel(mark);
 	for (int i = 0; i < count; i++)
 		*marked |= !strcmp(channels[i].name, mark);
 	free(channels);
-	lttng_destroy_handle(handle);
+	liblttng.lttng_destroy_handle(handle);
 	if (count == -LTTNG_ERR_KERN_CHAN_NOT_FOUND || count == -LTTNG_ERR_UST_CHAN_NOT_FOUND)
 		return 0;
 	/* This is all that LTTng 2.16 says when the consumer gives no figures for a channel. */
@@ -149,7 +170,7 @@ static bool control_owns(struct control *control, bool live, struct failure *fai
 {
 	const char *session = control->options->session;
 	struct lttng_domain *domains = NULL;
-	const int domain_count = lttng_list_domains(session, &domains);
+	const int domain_count = liblttng.lttng_list_domains(session, &domains);
 	int error = MIN(domain_count, 0);
 	bool marked = false, empty = true;
 
@@ -186,12 +207,12 @@ bool control_name_is_usable(struct control *control, struct failure *failure)
 static enum lttng_error_code destroy_session(const char *name)
 {
 	struct lttng_destruction_handle *handle = NULL;
-	const enum lttng_error_code result = lttng_destroy_session_ext(name, &handle);
+	const enum lttng_error_code result = liblttng.lttng_destroy_session_ext(name, &handle);
 
 	/* The outcome is ignored: with the relay gone it is an error, yet the name is free. */
 	if (result == LTTNG_OK)
-		lttng_destruction_handle_wait_for_completion(handle, DESTRUCTION_LIMIT_MS);
-	lttng_destruction_handle_destroy(handle);
+		liblttng.lttng_destruction_handle_wait_for_completion(handle, DESTRUCTION_LIMIT_MS);
+	liblttng.lttng_destruction_handle_destroy(handle);
 	return result;
 }
 
@@ -234,17 +255,18 @@ static int create_session(const struct tracer_options *options, uint32_t live_ti
 	g_autofree char *url =
 		g_strdup_printf(strchr(relay, ':') ? "net6://[%s]:%u:%u" : "net://%s:%u:%u", relay,
 				options->control.port, options->data_port);
-	struct lttng_session_descriptor *descriptor = lttng_session_descriptor_live_network_create(
-		options->session, url, NULL, live_timer_us);
+	struct lttng_session_descriptor *descriptor =
+		liblttng.lttng_session_descriptor_live_network_create(options->session, url, NULL,
+								      live_timer_us);
 
 	if (!descriptor)
 		return -LTTNG_ERR_SET_URL;
 	if (ctf_1_8)
 		ask_for_ctf_1_8(descriptor);
 
-	const enum lttng_error_code result = lttng_create_session_ext(descriptor);
+	const enum lttng_error_code result = liblttng.lttng_create_session_ext(descriptor);
 
-	lttng_session_descriptor_destroy(descriptor);
+	liblttng.lttng_session_descriptor_destroy(descriptor);
 	return result == LTTNG_OK ? 0 : -(int) result;
 }
 
@@ -253,14 +275,14 @@ static int add_context(struct lttng_handle *handle, const char *channel,
 {
 	struct lttng_event_context context = { .ctx = type };
 
-	return lttng_add_context(handle, &context, NULL, channel);
+	return liblttng.lttng_add_context(handle, &context, NULL, channel);
 }
 
 /* `filter` may be NULL. */
 static int enable_event(struct lttng_handle *handle, const char *name, const char *channel,
 			const char *filter)
 {
-	struct lttng_event *event = lttng_event_create();
+	struct lttng_event *event = liblttng.lttng_event_create();
 
 	if (!event)
 		return -LTTNG_ERR_NOMEM;
@@ -269,10 +291,10 @@ static int enable_event(struct lttng_handle *handle, const char *name, const cha
 	event->loglevel_type = LTTNG_EVENT_LOGLEVEL_ALL;
 	event->loglevel = -1;
 
-	const int result =
-		lttng_enable_event_with_exclusions(handle, event, channel, filter, 0, NULL);
+	const int result = liblttng.lttng_enable_event_with_exclusions(handle, event, channel,
+								       filter, 0, NULL);
 
-	lttng_event_destroy(event);
+	liblttng.lttng_event_destroy(event);
 	/* The user's own events may repeat ours. */
 	return result == -LTTNG_ERR_UST_EVENT_ENABLED ? 0 : result;
 }
@@ -282,7 +304,7 @@ static int create_channel(const struct tracer_options *options, enum channel_rol
 {
 	const bool user_space = role == CHANNEL_USER;
 	struct lttng_domain domain = domain_of(user_space);
-	struct lttng_channel *channel = lttng_channel_create(&domain);
+	struct lttng_channel *channel = liblttng.lttng_channel_create(&domain);
 
 	if (!channel)
 		return -LTTNG_ERR_NOMEM;
@@ -300,8 +322,8 @@ static int create_channel(const struct tracer_options *options, enum channel_rol
 	if (!user_space)
 		channel->attr.read_timer_interval = options->live_timer_us / 4;
 
-	struct lttng_handle *handle = lttng_create_handle(options->session, &domain);
-	int result = lttng_enable_channel(handle, channel);
+	struct lttng_handle *handle = liblttng.lttng_create_handle(options->session, &domain);
+	int result = liblttng.lttng_enable_channel(handle, channel);
 
 	if (user_space && result >= 0)
 		result = add_context(handle, channel->name, LTTNG_EVENT_CONTEXT_VPID);
@@ -314,8 +336,8 @@ static int create_channel(const struct tracer_options *options, enum channel_rol
 	if (role == CHANNEL_STACKS && result >= 0 &&
 	    add_context(handle, channel->name, LTTNG_EVENT_CONTEXT_CALLSTACK_KERNEL) >= 0)
 		result = enable_event(handle, "sched_switch", channel->name, STACK_FILTER);
-	lttng_destroy_handle(handle);
-	lttng_channel_destroy(channel);
+	liblttng.lttng_destroy_handle(handle);
+	liblttng.lttng_channel_destroy(channel);
 	return MIN(result, 0);
 }
 
@@ -385,7 +407,7 @@ static int switch_events(const struct tracer_options *options, bool user_space, 
 			 event_set other_kinds, bool enable)
 {
 	struct lttng_domain domain = domain_of(user_space);
-	struct lttng_handle *handle = lttng_create_handle(options->session, &domain);
+	struct lttng_handle *handle = liblttng.lttng_create_handle(options->session, &domain);
 	g_autofree const char **names = plan_events(kinds, &options->calls, user_space);
 	g_autofree const char **others = plan_events(other_kinds, &options->calls, user_space);
 	char channel[LTTNG_SYMBOL_NAME_LEN];
@@ -395,8 +417,8 @@ static int switch_events(const struct tracer_options *options, bool user_space, 
 	for (size_t i = 0; names[i] && result >= 0; i++)
 		if (!g_strv_contains(others, names[i]))
 			result = enable ? enable_event(handle, names[i], channel, NULL)
-					: lttng_disable_event(handle, names[i], channel);
-	lttng_destroy_handle(handle);
+					: liblttng.lttng_disable_event(handle, names[i], channel);
+	liblttng.lttng_destroy_handle(handle);
 	return MIN(result, 0);
 }
 
@@ -424,12 +446,12 @@ bool control_start_or_dump(struct control *control, struct failure *failure)
 	if (!control_owns(control, false, failure))
 		return false;
 
-	int result =
-		control->started ? -LTTNG_ERR_TRACE_ALREADY_STARTED : lttng_start_tracing(session);
+	int result = control->started ? -LTTNG_ERR_TRACE_ALREADY_STARTED
+				      : liblttng.lttng_start_tracing(session);
 
 	if (result == -LTTNG_ERR_TRACE_ALREADY_STARTED) {
 		control->started = true;
-		result = lttng_regenerate_statedump(session);
+		result = liblttng.lttng_regenerate_statedump(session);
 	}
 	if (result < 0)
 		return control_fail(control,

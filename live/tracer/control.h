@@ -28,6 +28,9 @@ struct control {
 	enum control_fault fault;
 };
 
+/* Loads the library. It has to succeed before any other call. */
+bool control_load(struct failure *failure);
+
 bool control_daemon_is_alive(void);
 
 /* The kernel's tracepoints, for g_strfreev(), or NULL if the kernel cannot be traced. */

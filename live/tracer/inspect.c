@@ -207,16 +207,21 @@ static void inspect_kernel(event_set wanted_kinds, bool alive)
 
 int inspect_child_main(const struct tracer_options *options)
 {
+	struct failure failure;
+
 	inspect_version();
 	if (options->control.port)
 		inspect_relay(options);
 	inspect_workspace(options->session);
+	if (control_load(&failure)) {
+		const bool alive = control_daemon_is_alive();
 
-	const bool alive = control_daemon_is_alive();
-
-	inspect_session_daemon(options, alive);
-	if (plan_has_domain(options->event_kinds, false))
-		inspect_kernel(options->event_kinds, alive);
+		inspect_session_daemon(options, alive);
+		if (plan_has_domain(options->event_kinds, false))
+			inspect_kernel(options->event_kinds, alive);
+	} else {
+		tell(FINDING_FAILURE, "LTTng", "%s", failure.message);
+	}
 	tell(FINDING_OK, "", "done");
 	return EXIT_SUCCESS;
 }

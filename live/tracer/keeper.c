@@ -302,6 +302,12 @@ int tracer_child_main(int argc, char **argv)
 		return EXIT_FAILURE;
 	if (argc > 2 && !strcmp(argv[2], TRACER_CHILD_INSPECT))
 		return inspect_child_main(&keeper.options);
+	if (!control_load(&failure)) {
+		report(REPORT_FAILED, FAULT_LASTING, failure.message);
+		while (!keeper.dismissed)
+			keeper_wait(&keeper, LAST_RETRY_MS);
+		return EXIT_FAILURE;
+	}
 	signal(SIGTERM, on_dismissal);
 
 	g_autofree char *workspace = workspace_path(keeper.options.session);

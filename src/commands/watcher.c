@@ -1,5 +1,6 @@
 #include "src/commands/watcher.h"
 
+#include "src/commands/systemd.h"
 #include "src/util/log.h"
 #include "src/watch/fleet.h"
 #include "src/watch/relay.h"
@@ -7,7 +8,6 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <sys/resource.h>
-#include <systemd/sd-daemon.h>
 
 #define KEPT_HEAP_BYTES (16 << 20)
 #define BEATS_PER_WATCHDOG_PERIOD 3
@@ -34,20 +34,11 @@ static struct config *load_config(const struct flags *flags, struct failure *fai
 	return NULL;
 }
 
-/* Does nothing unless systemd is listening. */
-static void tell_systemd(const char *message)
-{
-	const int result = sd_notify(0, message);
-
-	if (result < 0)
-		log_verbose("cannot notify systemd: %s", strerror(-result));
-}
-
 /* It runs on the loop, so that it vouches for that. */
 static void on_heartbeat(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	(void) loop, (void) timer, (void) events;
-	tell_systemd("WATCHDOG=1");
+	systemd_tell("WATCHDOG=1");
 }
 
 static void on_hangup(struct ev_loop *loop, ev_signal *hangup, int events)
@@ -59,7 +50,7 @@ static void on_hangup(struct ev_loop *loop, ev_signal *hangup, int events)
 	struct config *config = load_config(watcher->flags, &failure);
 
 	(void) loop, (void) events;
-	tell_systemd(reloading);
+	systemd_tell(reloading);
 
 	struct config *unused =
 		config ? monitor_reconfigure(watcher->monitor, config, &failure) : NULL;
@@ -72,7 +63,7 @@ static void on_hangup(struct ev_loop *loop, ev_signal *hangup, int events)
 		log_info("reloaded the configuration");
 	}
 	config_free(unused);
-	tell_systemd("READY=1");
+	systemd_tell("READY=1");
 }
 
 static void tune_process(void)
@@ -110,24 +101,23 @@ void watcher_run(struct monitor *monitor, const struct flags *flags)
 		.watch = { runtime, &monitor->analysis,
 			   settings_of(&monitor->config->settings, &watch_options), &real_outside },
 	};
-	uint64_t watchdog_us = 0;
 	ev_signal hangup;
 	ev_timer heartbeat;
 
 	tune_process();
-	sd_watchdog_enabled(0, &watchdog_us);
+	systemd_connect();
 	ev_timer_init(&heartbeat, on_heartbeat, 0,
-		      (double) watchdog_us / G_USEC_PER_SEC / BEATS_PER_WATCHDOG_PERIOD);
+		      systemd_watchdog_s() / BEATS_PER_WATCHDOG_PERIOD);
 	ev_timer_again(runtime->loop, &heartbeat);
 	ev_signal_init(&hangup, on_hangup, SIGHUP);
 	hangup.data = &watcher;
 	ev_signal_start(runtime->loop, &hangup);
 
 	watcher.fleet = fleet_new(&watcher.watch);
-	tell_systemd("READY=1");
+	systemd_tell("READY=1");
 	while (!runtime->stopping)
 		ev_run(runtime->loop, 0);
-	tell_systemd("STOPPING=1");
+	systemd_tell("STOPPING=1");
 
 	ev_timer_stop(runtime->loop, &heartbeat);
 	ev_signal_stop(runtime->loop, &hangup);

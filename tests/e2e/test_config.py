@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from alerts import fired
-from harness import Relay, analyze, ask, recording, run, scratch_directory, wait_until, watch
+from harness import (Relay, analyze, ask, free_port, recording, run, schedwatch, scratch_directory,
+                     wait_until, watch)
 from processes import children
 
 PLAIN = '''[schedwatch]
@@ -125,3 +126,14 @@ def test_a_reload_reaches_a_running_reader(relay):
     path.write_text(path.read_text() + 'reader = babeltrace\n')
     watcher.send_signal(signal.SIGHUP)
     wait_until(lambda: children(watcher.pid))
+
+
+@pytest.mark.parametrize('soname, flag', [('libcurl.so.4', '--alertmanager=http://127.0.0.1:{}'),
+                                          ('libmicrohttpd.so.12', '--listen={}')])
+def test_a_library_is_needed_only_by_what_uses_it(soname, flag, relay):
+    env = {'LD_LIBRARY_PATH': (home := scratch_directory())}
+    (home / soname).write_text('not a library')
+    assert run('analyze', recording('starved'), env=env).find(rule='vcpu_stall')
+    watcher = schedwatch('watch', relay.url, '--socket=none', flag.format(free_port()), env=env)
+    watcher.wait_for_log(f'cannot load {soname}: .*; install the package')
+    assert watcher.wait()

@@ -84,6 +84,7 @@ def test_debian_package():
     depends = {name.removesuffix('t64') for name in depends}    # renamed so from Debian 13 on
     assert depends >= {'lttng-tools', 'tar', 'xz-utils', 'libbabeltrace2-0', 'libev4', 'libcurl4',
                        'libmicrohttpd12', 'libsystemd0'}
+    assert any(name.startswith('liblttng-ctl') for name in depends)
     assert 'lttng-modules-dkms' not in depends
     assert (root / 'DEBIAN/conffiles').read_text() == '/etc/schedwatch/schedwatch.conf\n'
     for name in ('etc/schedwatch/schedwatch.conf', 'usr/share/man/man1/schedwatch.1.gz',

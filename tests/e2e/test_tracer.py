@@ -1,5 +1,6 @@
 """Setting up and keeping up a session, against real daemons in the user-space domain."""
 import os
+import re
 import signal
 import socket
 import struct
@@ -280,3 +281,9 @@ def test_inspection_reports_and_changes_nothing():
     findings = inspect()
     assert findings['session daemon'] == 'ok: lttng-sessiond is running'
     assert findings['relay'].startswith('ok: lttng-relayd answers')
+
+
+def test_a_missing_library_is_named(sessiond, relay):
+    [soname] = set(re.findall(r'liblttng-ctl\.so\.\d+', (TOOLS / 'tracer_driver').read_text('latin-1')))
+    (sessiond.home / soname).write_text('not a library')
+    failure(drive(sessiond, relay, env={'LD_LIBRARY_PATH': sessiond.home}), f'cannot load {soname}')

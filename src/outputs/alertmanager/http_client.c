@@ -1,7 +1,21 @@
 #include "src/outputs/alertmanager/http_client.h"
 
+#include "live/system/library.h"
+
+/* Its checks are macros that cannot stand for a member of a table. */
+#define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <glib.h>
+
+/* clang-format off */
+#define LIBCURL_FUNCTIONS(X) \
+	X(curl_easy_cleanup) X(curl_easy_getinfo) X(curl_easy_init) X(curl_easy_setopt) \
+	X(curl_easy_strerror) X(curl_global_init) X(curl_multi_add_handle) \
+	X(curl_multi_cleanup) X(curl_multi_info_read) X(curl_multi_init) \
+	X(curl_multi_remove_handle) X(curl_multi_setopt) X(curl_multi_socket_action) \
+	X(curl_slist_append) X(curl_slist_free_all)
+/* clang-format on */
+DEFINE_LIBRARY(libcurl, CURL_SONAME, LIBCURL_FUNCTIONS)
 
 struct http_client {
 	struct ev_loop *loop;
@@ -24,9 +38,9 @@ void http_post_cancel(struct http_post *post)
 {
 	if (!post)
 		return;
-	curl_multi_remove_handle(post->client->multi, post->easy);
-	curl_easy_cleanup(post->easy);
-	curl_slist_free_all(post->headers);
+	libcurl.curl_multi_remove_handle(post->client->multi, post->easy);
+	libcurl.curl_easy_cleanup(post->easy);
+	libcurl.curl_slist_free_all(post->headers);
 	g_free(post);
 }
 
@@ -35,14 +49,15 @@ static void finish(CURL *easy, CURLcode result)
 	void *private = NULL;
 	long status = 0;
 
-	curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private);
+	libcurl.curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private);
 	if (result == CURLE_OK)
-		curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+		libcurl.curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
 
 	const struct http_post post = *(struct http_post *) private;
 
 	http_post_cancel(private);
-	post.done(post.context, status, *post.error ? post.error : curl_easy_strerror(result));
+	post.done(post.context, status,
+		  *post.error ? post.error : libcurl.curl_easy_strerror(result));
 }
 
 static void act(struct http_client *client, curl_socket_t socket, int events)
@@ -50,8 +65,8 @@ static void act(struct http_client *client, curl_socket_t socket, int events)
 	const CURLMsg *message;
 	int count;
 
-	curl_multi_socket_action(client->multi, socket, events, &count);
-	while ((message = curl_multi_info_read(client->multi, &count)))
+	libcurl.curl_multi_socket_action(client->multi, socket, events, &count);
+	while ((message = libcurl.curl_multi_info_read(client->multi, &count)))
 		if (message->msg == CURLMSG_DONE)
 			finish(message->easy_handle, message->data.result);
 }
@@ -114,7 +129,11 @@ static int set_timer(CURLM *multi, long ms, void *context)
 /* There is no curl_global_cleanup(), since an abandoned look-up may still be using the library. */
 struct http_client *http_client_new(struct ev_loop *loop, struct failure *failure)
 {
-	CURLM *multi = curl_global_init(CURL_GLOBAL_DEFAULT) ? NULL : curl_multi_init();
+	if (!load_libcurl(failure))
+		return NULL;
+
+	CURLM *multi =
+		libcurl.curl_global_init(CURL_GLOBAL_DEFAULT) ? NULL : libcurl.curl_multi_init();
 
 	if (!multi) {
 		failure_set(failure, "libcurl cannot start; check that curl works on this machine");
@@ -127,10 +146,10 @@ struct http_client *http_client_new(struct ev_loop *loop, struct failure *failur
 	client->watchers = g_hash_table_new_full(NULL, NULL, NULL, watcher_free);
 	ev_timer_init(&client->due, on_due, 0, 0);
 	client->due.data = client;
-	curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-	curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
-	curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-	curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
+	libcurl.curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+	libcurl.curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
+	libcurl.curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+	libcurl.curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
 	return client;
 }
 
@@ -138,7 +157,7 @@ void http_client_free(struct http_client *client)
 {
 	if (!client)
 		return;
-	curl_multi_cleanup(client->multi);
+	libcurl.curl_multi_cleanup(client->multi);
 	g_hash_table_unref(client->watchers);
 	ev_timer_stop(client->loop, &client->due);
 	g_free(client->ca_path);
@@ -165,32 +184,32 @@ static void set_options(struct http_post *post)
 {
 	const struct http_client *client = post->client;
 
-	post->headers = curl_slist_append(NULL, "Content-Type: application/json");
-	post->headers = curl_slist_append(post->headers, "Expect:");
+	post->headers = libcurl.curl_slist_append(NULL, "Content-Type: application/json");
+	post->headers = libcurl.curl_slist_append(post->headers, "Expect:");
 	if (client->authorization)
-		post->headers = curl_slist_append(post->headers, client->authorization);
+		post->headers = libcurl.curl_slist_append(post->headers, client->authorization);
 	if (client->ca_path) {
-		curl_easy_setopt(post->easy, CURLOPT_CAINFO, client->ca_path);
-		curl_easy_setopt(post->easy, CURLOPT_CAPATH, (char *) NULL);
+		libcurl.curl_easy_setopt(post->easy, CURLOPT_CAINFO, client->ca_path);
+		libcurl.curl_easy_setopt(post->easy, CURLOPT_CAPATH, (char *) NULL);
 	}
-	curl_easy_setopt(post->easy, CURLOPT_HTTPHEADER, post->headers);
-	curl_easy_setopt(post->easy, CURLOPT_USERAGENT, "schedwatch/" SCHEDWATCH_VERSION);
-	curl_easy_setopt(post->easy, CURLOPT_PROXY, "");
-	curl_easy_setopt(post->easy, CURLOPT_TIMEOUT_MS, HTTP_REQUEST_LIMIT_MS);
-	curl_easy_setopt(post->easy, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(post->easy, CURLOPT_WRITEFUNCTION, discard);
-	curl_easy_setopt(post->easy, CURLOPT_ERRORBUFFER, post->error);
-	curl_easy_setopt(post->easy, CURLOPT_PRIVATE, post);
+	libcurl.curl_easy_setopt(post->easy, CURLOPT_HTTPHEADER, post->headers);
+	libcurl.curl_easy_setopt(post->easy, CURLOPT_USERAGENT, "schedwatch/" SCHEDWATCH_VERSION);
+	libcurl.curl_easy_setopt(post->easy, CURLOPT_PROXY, "");
+	libcurl.curl_easy_setopt(post->easy, CURLOPT_TIMEOUT_MS, HTTP_REQUEST_LIMIT_MS);
+	libcurl.curl_easy_setopt(post->easy, CURLOPT_NOSIGNAL, 1L);
+	libcurl.curl_easy_setopt(post->easy, CURLOPT_WRITEFUNCTION, discard);
+	libcurl.curl_easy_setopt(post->easy, CURLOPT_ERRORBUFFER, post->error);
+	libcurl.curl_easy_setopt(post->easy, CURLOPT_PRIVATE, post);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
 	/* Or else a time-out or a cancellation waits for the thread that looks the name up. */
-	curl_easy_setopt(post->easy, CURLOPT_QUICK_EXIT, 1L);
+	libcurl.curl_easy_setopt(post->easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
 }
 
 struct http_post *http_post_start(struct http_client *client, const char *url, const char *body,
 				  http_done *done, void *context)
 {
-	CURL *easy = curl_easy_init();
+	CURL *easy = libcurl.curl_easy_init();
 
 	if (!easy)
 		return NULL;
@@ -199,9 +218,9 @@ struct http_post *http_post_start(struct http_client *client, const char *url, c
 
 	*post = (struct http_post){ client, easy, .done = done, .context = context };
 	set_options(post);
-	if (curl_easy_setopt(easy, CURLOPT_URL, url) ||
-	    curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, body) ||
-	    curl_multi_add_handle(client->multi, easy)) {
+	if (libcurl.curl_easy_setopt(easy, CURLOPT_URL, url) ||
+	    libcurl.curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, body) ||
+	    libcurl.curl_multi_add_handle(client->multi, easy)) {
 		http_post_cancel(post);
 		return NULL;
 	}

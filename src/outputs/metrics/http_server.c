@@ -1,5 +1,7 @@
 #include "src/outputs/metrics/http_server.h"
 
+#include "live/system/library.h"
+
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
@@ -11,6 +13,15 @@
 #define CONNECTION_LIMIT 128
 /* At that limit the oldest has only this long, so that /healthz gets its turn. */
 #define CROWDED_EXCHANGE_LIMIT_S 0.25
+
+/* clang-format off */
+#define LIBMHD_FUNCTIONS(X) \
+	X(MHD_add_response_header) X(MHD_create_response_from_buffer_with_free_callback_cls) \
+	X(MHD_destroy_response) X(MHD_get_connection_info) X(MHD_get_daemon_info) \
+	X(MHD_get_timeout) X(MHD_queue_response) X(MHD_resume_connection) X(MHD_run) \
+	X(MHD_start_daemon) X(MHD_stop_daemon) X(MHD_suspend_connection)
+/* clang-format on */
+DEFINE_LIBRARY(libmhd, MICROHTTPD_SONAME, LIBMHD_FUNCTIONS)
 
 struct http_server {
 	struct ev_loop *loop;
@@ -91,7 +102,8 @@ static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events)
 	struct MHD_Connection *connection = ((const struct client *) timer->data)->connection;
 
 	(void) loop, (void) events;
-	shutdown(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+	shutdown(libmhd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+			 ->connect_fd,
 		 SHUT_RDWR);
 }
 
@@ -134,20 +146,22 @@ static void release_body(void *body)
 /* Takes the body over. Clients of one page share its bytes. */
 static enum MHD_Result send_reply(struct MHD_Connection *connection, const struct http_reply *reply)
 {
-	struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
-		g_bytes_get_size(reply->body), (void *) g_bytes_get_data(reply->body, NULL),
-		release_body, reply->body);
+	struct MHD_Response *response =
+		libmhd.MHD_create_response_from_buffer_with_free_callback_cls(
+			g_bytes_get_size(reply->body), (void *) g_bytes_get_data(reply->body, NULL),
+			release_body, reply->body);
 
 	if (!response) {
 		g_bytes_unref(reply->body);
 		return MHD_NO;
 	}
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply->type);
-	MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	libmhd.MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply->type);
+	libmhd.MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
 
-	const enum MHD_Result result = MHD_queue_response(connection, reply->status, response);
+	const enum MHD_Result result =
+		libmhd.MHD_queue_response(connection, reply->status, response);
 
-	MHD_destroy_response(response);
+	libmhd.MHD_destroy_response(response);
 	return result;
 }
 
@@ -161,7 +175,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		!strcmp(method, MHD_HTTP_METHOD_GET) || !strcmp(method, MHD_HTTP_METHOD_HEAD);
 	const struct http_server *server = context;
 	struct client *client =
-		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+		libmhd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 			->socket_context;
 	struct http_reply reply = { MHD_HTTP_OK, "text/plain; charset=utf-8", NULL };
 
@@ -174,7 +188,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	if (reply.body)
 		return send_reply(connection, &reply);
 	client->waits = client->has_waited = true;
-	MHD_suspend_connection(connection);
+	libmhd.MHD_suspend_connection(connection);
 	return MHD_YES;
 }
 
@@ -184,9 +198,9 @@ static void run_daemon(struct http_server *server)
 	MHD_UNSIGNED_LONG_LONG ms = 0;
 
 	server->client_left = false;
-	MHD_run(server->daemon);
+	libmhd.MHD_run(server->daemon);
 	ev_timer_stop(server->loop, &server->due);
-	if (!server->client_left && MHD_get_timeout(server->daemon, &ms) == MHD_NO)
+	if (!server->client_left && libmhd.MHD_get_timeout(server->daemon, &ms) == MHD_NO)
 		return;
 	ev_timer_set(&server->due, (double) ms / 1e3, 0);
 	ev_timer_start(server->loop, &server->due);
@@ -207,7 +221,7 @@ static void on_due(struct ev_loop *loop, ev_timer *timer, int events)
 struct http_server *http_server_open(struct ev_loop *loop, const char *address,
 				     http_handler *handler, void *context, struct failure *failure)
 {
-	const int fd = open_socket(address, failure);
+	const int fd = load_libmhd(failure) ? open_socket(address, failure) : -1;
 
 	if (fd < 0)
 		return NULL;
@@ -216,7 +230,7 @@ struct http_server *http_server_open(struct ev_loop *loop, const char *address,
 
 	*server = (struct http_server){ loop, handler, .context = context };
 	/* clang-format off */
-	server->daemon = MHD_start_daemon(
+	server->daemon = libmhd.MHD_start_daemon(
 		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
 		MHD_OPTION_LISTEN_SOCKET, fd,
 		MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
@@ -231,7 +245,8 @@ struct http_server *http_server_open(struct ev_loop *loop, const char *address,
 		return NULL;
 	}
 
-	const int epoll = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+	const int epoll =
+		libmhd.MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 
 	ev_io_init(&server->ready, on_ready, epoll, EV_READ);
 	ev_timer_init(&server->due, on_due, 0, 0);
@@ -247,7 +262,7 @@ static void resume_clients(const struct http_server *server)
 		struct client *client = link->data;
 
 		if (client->waits)
-			MHD_resume_connection(client->connection);
+			libmhd.MHD_resume_connection(client->connection);
 		client->waits = false;
 	}
 }
@@ -263,6 +278,6 @@ void http_server_close(struct http_server *server)
 	resume_clients(server);
 	ev_io_stop(server->loop, &server->ready);
 	ev_timer_stop(server->loop, &server->due);
-	MHD_stop_daemon(server->daemon);
+	libmhd.MHD_stop_daemon(server->daemon);
 	g_free(server);
 }
