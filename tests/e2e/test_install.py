@@ -91,7 +91,8 @@ def test_debian_package():
                  'usr/share/man/man5/schedwatch.conf.5.gz', 'usr/share/schedwatch/hooks/webhook',
                  'usr/share/bash-completion/completions/schedwatch'):
         assert (root / name).is_file()
-    assert ('ExecStart=/usr/bin/schedwatch watch --config /etc/schedwatch/schedwatch.conf\n'
+    assert ('ExecStart=/usr/bin/schedwatch watch --config /etc/schedwatch/schedwatch.conf '
+            '--state-dir %S/schedwatch\n'
             in (root / 'lib/systemd/system/schedwatch.service').read_text())
     assert demo_alerts(root / 'usr/bin/schedwatch') == THREE_ALERTS
 
