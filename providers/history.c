@@ -6,8 +6,8 @@ _Static_assert(sizeof(struct history_block) == BLOCK_BYTES, "its words end with 
 _Static_assert(HISTORY_BLOCK_WORDS <= 32, "series_seek() halves a block five times");
 
 #define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
-/* A queued block, and its share of its series' index, which may be a quarter full. */
-#define SEALED_BYTES (sizeof(struct history_block) + 2 * sizeof(void *))
+/* A queued block, and its share of the two queues, which may be a quarter full. */
+#define SEALED_BYTES (sizeof(struct history_block) + 4 * sizeof(void *))
 
 static void give_back(struct history *history, struct history_block *block)
 {
@@ -21,14 +21,42 @@ static struct history_block *take_block(struct history *history)
 	return blocks_take();
 }
 
+static struct history_block *queue_at(const struct block_queue *queue, uint32_t index)
+{
+	return queue->blocks[(queue->first + index) & (queue->capacity - 1)];
+}
+
+static G_NO_INLINE void queue_resize(struct block_queue *queue, uint32_t capacity)
+{
+	const struct block_queue old = *queue;
+
+	*queue = (struct block_queue){ g_new(struct history_block *, capacity), 0, old.count,
+				       capacity };
+	for (uint32_t i = 0; i < old.count; i++)
+		queue->blocks[i] = queue_at(&old, i);
+	g_free(old.blocks);
+}
+
+static void queue_push(struct block_queue *queue, struct history_block *block)
+{
+	if (queue->count == queue->capacity)
+		queue_resize(queue, MAX(2, 2 * queue->capacity));
+	queue->blocks[(queue->first + queue->count++) & (queue->capacity - 1)] = block;
+}
+
+static void queue_pop(struct block_queue *queue)
+{
+	queue->first++;
+	queue->count--;
+	if (queue->capacity > 16 && queue->count < queue->capacity / 4)
+		queue_resize(queue, queue->capacity / 2);
+}
+
 void history_release(struct history *history)
 {
-	while (history->oldest) {
-		struct history_block *block = history->oldest;
-
-		history->oldest = block->next;
-		give_back(history, block);
-	}
+	for (uint32_t i = 0; i < history->ring.count; i++)
+		give_back(history, queue_at(&history->ring, i));
+	g_free(history->ring.blocks);
 	if (history->block_count)
 		g_critical("a series has outlasted its history");
 }
@@ -44,54 +72,42 @@ static struct history_block *open_block(const struct series *series)
 /* Blocks are numbered from the oldest. The open one, if any, is the last. */
 static uint32_t block_count(const struct series *series)
 {
-	return series->count + (series->open != NULL);
+	return series->sealed.count + (series->open != NULL);
 }
 
 static struct history_block *block_at(const struct series *series, uint32_t index)
 {
-	if (index < series->count)
-		return series->sealed[(series->first + index) & (series->capacity - 1)];
-	return index == series->count ? open_block(series) : NULL;
+	if (index < series->sealed.count)
+		return queue_at(&series->sealed, index);
+	return index == series->sealed.count ? open_block(series) : NULL;
 }
 
 static const uint64_t *block_end(const struct series *series, uint32_t index)
 {
-	return index < series->count ? block_at(series, index)->end : series->open;
+	return index < series->sealed.count ? block_at(series, index)->end : series->open;
 }
 
-static void resize_index(struct series *series, uint32_t capacity)
+static bool holds_older(const struct history *history, int64_t time)
 {
-	struct history_block **sealed = g_new(struct history_block *, capacity);
-
-	for (uint32_t i = 0; i < series->count; i++)
-		sealed[i] = block_at(series, i);
-	g_free(series->sealed);
-	series->sealed = sealed;
-	series->first = 0;
-	series->capacity = capacity;
+	return history->ring.count && queue_at(&history->ring, 0)->sealed_at < time;
 }
 
 static void drop_oldest(struct history *history)
 {
-	struct history_block *block = history->oldest;
-	struct series *series = block->owner;
+	struct history_block *block = queue_at(&history->ring, 0);
 
-	history->oldest = block->next;
+	queue_pop(&history->ring);
+	if (block->owner)
+		queue_pop(&block->owner->sealed);
 	history->bytes -= SEALED_BYTES;
 	history->start = MAX(history->start, block->sealed_at);
 	give_back(history, block);
-	if (!series)
-		return;
-	series->first++;
-	series->count--;
-	if (series->capacity > 16 && series->count < series->capacity / 4)
-		resize_index(series, series->capacity / 2);
 }
 
 void history_fit(struct history *history, int64_t now)
 {
-	while (history->oldest && history->bytes > history->limits.bytes &&
-	       history->oldest->sealed_at < now - history->limits.floor) {
+	while (history->bytes > history->limits.bytes &&
+	       holds_older(history, now - history->limits.floor)) {
 		drop_oldest(history);
 		history->cut_to = history->start;
 	}
@@ -109,7 +125,7 @@ void history_trim(struct history *history, int64_t now, int64_t needed)
 	const struct history_limits *limits = &history->limits;
 
 	history->start = MAX(history->start, MIN(needed, now - MAX(limits->span, limits->floor)));
-	while (history->oldest && history->oldest->sealed_at < history->start)
+	while (holds_older(history, history->start))
 		drop_oldest(history);
 	history_fit(history, now);
 }
@@ -120,19 +136,12 @@ void series_seal(struct history *history, struct series *series, int64_t now)
 
 	if (!block)
 		return;
-	if (series->count == series->capacity)
-		resize_index(series, MAX(2, 2 * series->capacity));
-	series->sealed[(series->first + series->count++) & (series->capacity - 1)] = block;
+	queue_push(&series->sealed, block);
+	queue_push(&history->ring, block);
 	block->end = series->open;
 	series->open = NULL;
 	block->sealed_at = now;
 	block->owner = series;
-	block->next = NULL;
-	if (history->oldest)
-		history->newest->next = block;
-	else
-		history->oldest = block;
-	history->newest = block;
 	history->bytes += SEALED_BYTES;
 }
 
@@ -149,11 +158,11 @@ G_NO_INLINE uint64_t *series_extend(struct history *history, struct series *seri
 
 void series_release(struct history *history, struct series *series)
 {
-	for (uint32_t i = 0; i < series->count; i++)
+	for (uint32_t i = 0; i < series->sealed.count; i++)
 		block_at(series, i)->owner = NULL;
 	if (series->open)
 		give_back(history, open_block(series));
-	g_free(series->sealed);
+	g_free(series->sealed.blocks);
 	*series = (struct series){ 0 };
 }
 

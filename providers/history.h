@@ -10,7 +10,7 @@
 
 #include <glib.h>
 
-#define HISTORY_BLOCK_WORDS 27
+#define HISTORY_BLOCK_WORDS 28
 /* An entry is one word: its time since the block's first, then its value. */
 #define HISTORY_VALUE_BITS 24
 
@@ -23,11 +23,16 @@ struct history_limits {
 /* Its words end where its aligned memory does, so an address alone tells how much room is left. */
 struct history_block {
 	int64_t sealed_at;
-	struct series *owner;	    /* NULL once the series is gone */
-	struct history_block *next; /* in the ring */
-	const uint64_t *end;	    /* of its entries, once it is sealed */
-	int64_t base;		    /* the time of the first entry */
+	struct series *owner; /* NULL once the series is gone */
+	const uint64_t *end;  /* of its entries, once it is sealed */
+	int64_t base;	      /* the time of the first entry */
 	uint64_t words[HISTORY_BLOCK_WORDS];
+};
+
+/* A circular array, oldest first. Empty when zeroed. */
+struct block_queue {
+	struct history_block **blocks;
+	uint32_t first, count, capacity;
 };
 
 struct history {
@@ -36,15 +41,14 @@ struct history {
 	int64_t cut_to; /* where the want of memory last put `start`; or 0 */
 	size_t bytes;
 	size_t block_count; /* full or open */
-	struct history_block *oldest, *newest;
+	struct block_queue ring;
 };
 
 /* Changes of one value, in time order. Valid when zeroed; must not move once written to. */
 struct series {
 	uint64_t *open; /* the end of the open block's entries; NULL if there is no such block */
 	int64_t base;	/* that block's, so that appending reads nothing from it */
-	struct history_block **sealed; /* a circular array, oldest at `first` */
-	uint32_t first, count, capacity;
+	struct block_queue sealed;
 	uint32_t payload_words; /* after each entry */
 };
 
