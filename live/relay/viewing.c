@@ -9,6 +9,9 @@
 #define SMALLEST_READ_AHEAD ((size_t) 8 << 10)
 #define LARGEST_READ_AHEAD ((size_t) 256 << 10)
 
+/* While the merge has more to do, the streams are gone through this often, not for each batch. */
+#define PUMP_PERIOD NS_PER_MS
+
 #define INDEX_ERROR_LIMIT 16
 /* A session that is gone gets the same answer as a passing fault. This many in a row is the end. */
 #define STREAMS_ERROR_LIMIT 3
@@ -576,6 +579,9 @@ int64_t viewing_step(struct viewing *self, int64_t now)
 	} else if (self->answered || self->merging) {
 		deliver(self);
 	}
+	if (self->merging && now - self->pumped_at < PUMP_PERIOD)
+		return now;
+	self->pumped_at = now;
 
 	const int64_t streams = pump_streams(self);
 	const int64_t traces = pump_traces(self);

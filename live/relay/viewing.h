@@ -20,7 +20,7 @@ struct viewing {
 	struct scout scout;
 	struct rewind rewind; /* the owner may set it, before anything is attached */
 	struct boot_id boot;  /* whose domains it keeps: the first seen, unless the owner sets it */
-	int64_t resumed_at;
+	int64_t resumed_at, pumped_at;
 	bool paused; /* by the owner: nothing is delivered */
 	bool attached;
 	bool answered; /* since the last step */

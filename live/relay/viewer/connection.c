@@ -16,9 +16,18 @@
  */
 #define FLIGHT_REQUEST_LIMIT 256
 #define FLIGHT_DATA_LIMIT ((size_t) 1 << 20)
-#define INPUT_SIZE ((size_t) 32 << 10)
+/* The input buffer has room for what is owed, between these. The larger still fits a CPU's cache. */
+#define SMALLEST_INPUT ((size_t) 32 << 10)
+#define LARGEST_INPUT ((size_t) 256 << 10)
 /* A larger input buffer is given back once it is empty. */
 #define INPUT_KEPT_LIMIT ((size_t) 1 << 20)
+/*
+ * The relay writes each reply by itself, and a wake-up costs more than a reply does. So this many
+ * or more are left to gather, until all are in or for about the seconds that they take a relay.
+ */
+#define GATHER_COUNT 8
+#define GATHER_TIME_EACH 30e-6
+#define GATHER_TIME_LIMIT 3e-3
 /* Seconds for an address to accept, while the name has others. */
 #define ADDRESS_PATIENCE 2.0
 
@@ -40,6 +49,9 @@ struct connection {
 	struct addrinfo *addresses, *next_address;
 	ev_io io;	  /* its descriptor is -1 while there is no socket */
 	ev_timer attempt; /* moves on to the next address, if one remains */
+	ev_timer gathering;
+	int low_water; /* the socket is readable with this many bytes */
+	bool quiet; /* nothing came in a gathering, so the next byte is waited for */
 	ev_timer patience;
 	ev_tstamp patience_s, last_heard;
 	bool was_idle; /* at `last_heard`, so that the next reply takes one round trip */
@@ -47,7 +59,7 @@ struct connection {
 
 	GArray *requests; /* struct viewer_request: the answered, those in flight, then the rest */
 	guint answered, sent;
-	size_t data_in_flight;
+	size_t owed; /* bytes, as expected of the replies to those in flight */
 	GByteArray *output;
 	uint8_t *input;
 	size_t input_length, input_capacity;
@@ -66,8 +78,10 @@ static void watch(struct connection *self, int socket, int events)
 {
 	ev_timer_stop(self->loop, &self->attempt);
 	ev_io_stop(self->loop, &self->io);
-	if (self->io.fd >= 0 && self->io.fd != socket)
+	if (self->io.fd >= 0 && self->io.fd != socket) {
+		ev_timer_stop(self->loop, &self->gathering);
 		close(self->io.fd);
+	}
 	self->io.fd = -1;
 	if (socket < 0)
 		return;
@@ -200,12 +214,34 @@ static void encode_requests(struct connection *self)
 	/* What follows the greeting waits, in case this is some other service. */
 	while (self->sent < (self->greeted ? self->requests->len : 1) &&
 	       self->sent - self->answered < FLIGHT_REQUEST_LIMIT &&
-	       self->data_in_flight < FLIGHT_DATA_LIMIT) {
+	       self->owed < FLIGHT_DATA_LIMIT) {
 		const struct viewer_request *request = request_at(self, self->sent++);
 
-		self->data_in_flight += request->length;
+		self->owed += viewer_expected_size(request);
 		g_byte_array_append(self->output, bytes, (guint) viewer_encode(request, bytes));
 	}
+}
+
+static void set_low_water(struct connection *self, int bytes)
+{
+	if (bytes != self->low_water)
+		setsockopt(self->io.fd, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof(bytes));
+	self->low_water = bytes;
+}
+
+/* The timer is needed because a reply may be shorter than expected, or held back by Nagle. */
+static void await_replies(struct connection *self)
+{
+	if (!self->sent || ev_is_active(&self->gathering))
+		return;
+	if (self->sent < GATHER_COUNT || self->quiet || self->owed <= self->input_length) {
+		set_low_water(self, 1);
+		return;
+	}
+	set_low_water(self, (int) MIN(self->owed - self->input_length, FLIGHT_DATA_LIMIT));
+	ev_now_update(self->loop);
+	ev_timer_set(&self->gathering, MIN(self->sent * GATHER_TIME_EACH, GATHER_TIME_LIMIT), 0);
+	ev_timer_start(self->loop, &self->gathering);
 }
 
 void connection_flush(struct connection *self)
@@ -224,6 +260,7 @@ void connection_flush(struct connection *self)
 	}
 	if (!self->output->len != !(self->io.events & EV_WRITE))
 		watch(self, self->io.fd, self->output->len ? EV_READ | EV_WRITE : EV_READ);
+	await_replies(self);
 }
 
 static void reserve_input(struct connection *self, size_t size)
@@ -231,7 +268,7 @@ static void reserve_input(struct connection *self, size_t size)
 	if (size <= self->input_capacity &&
 	    (self->input_length || self->input_capacity <= INPUT_KEPT_LIMIT))
 		return;
-	self->input_capacity = size + INPUT_SIZE;
+	self->input_capacity = size + SMALLEST_INPUT;
 	self->input = g_realloc(self->input, self->input_capacity);
 }
 
@@ -253,7 +290,7 @@ static bool take_replies(struct connection *self)
 			break;
 		taken += size;
 		self->answered++;
-		self->data_in_flight -= request.length;
+		self->owed -= viewer_expected_size(&request);
 		self->minor = reply.minor;
 		if (request.command == VIEWER_CONNECT)
 			self->greeted = true;
@@ -269,33 +306,65 @@ static bool take_replies(struct connection *self)
 	return self->sent || !self->input_length;
 }
 
+static void note_arrival(struct connection *self)
+{
+	const ev_tstamp waited = ev_now(self->loop) - self->last_heard;
+
+	if (self->was_idle && (!self->greeted || waited < self->round_trip))
+		self->round_trip = waited;
+	self->was_idle = self->quiet = false;
+	self->last_heard = ev_now(self->loop);
+}
+
+/* Reads and hands over what the socket has, up to what can be in flight. False if it has failed. */
+static bool drain(struct connection *self)
+{
+	for (size_t total = 0; total < FLIGHT_DATA_LIMIT;) {
+		reserve_input(self, MIN(self->owed, LARGEST_INPUT));
+
+		const size_t room = self->input_capacity - self->input_length;
+		const ssize_t size = recv(self->io.fd, self->input + self->input_length, room, 0);
+
+		if (size < 0 && (errno == EAGAIN || errno == EINTR))
+			break;
+		if (size <= 0) {
+			fail(self, "hung up", size ? g_strerror(errno) : NULL,
+			     remedy_for_bad_answer(self));
+			return false;
+		}
+		self->input_length += (size_t) size;
+		total += (size_t) size;
+		note_arrival(self);
+		if (!take_replies(self)) {
+			fail(self, "does not answer as a relay does", NULL,
+			     remedy_for_bad_answer(self));
+			return false;
+		}
+		if ((size_t) size < room || !self->sent)
+			break;
+	}
+	return true;
+}
+
 static void receive(struct connection *self)
 {
-	const ssize_t size = recv(self->io.fd, self->input + self->input_length,
-				  self->input_capacity - self->input_length, 0);
-
-	if (size < 0 && (errno == EAGAIN || errno == EINTR))
+	ev_timer_stop(self->loop, &self->gathering);
+	self->quiet = true;
+	if (!drain(self))
 		return;
-	if (size <= 0) {
-		fail(self, "hung up", size ? g_strerror(errno) : NULL, remedy_for_bad_answer(self));
-		return;
-	}
-	self->input_length += (size_t) size;
-	if (self->was_idle &&
-	    (!self->greeted || ev_now(self->loop) - self->last_heard < self->round_trip))
-		self->round_trip = ev_now(self->loop) - self->last_heard;
-	self->was_idle = false;
-	self->last_heard = ev_now(self->loop);
-	if (!take_replies(self)) {
-		fail(self, "does not answer as a relay does", NULL, remedy_for_bad_answer(self));
-		return;
-	}
-	/* The relay holds its next small reply until this one is acknowledged (Nagle). */
-	if (self->sent)
+	/*
+	 * The relay holds its next small replies until this one is acknowledged (Nagle). On the same
+	 * machine, they are then here at once.
+	 */
+	if (self->sent && !self->quiet) {
 		set_tcp_option(self, TCP_QUICKACK);
-	connection_flush(self);
-	if (self->sink.settled)
+		if (!drain(self))
+			return;
+	}
+	if (self->sink.settled && !self->quiet)
 		self->sink.settled(self->sink.context);
+	else
+		connection_flush(self);
 }
 
 static void on_io(struct ev_loop *loop, ev_io *io, int events)
@@ -309,6 +378,12 @@ static void on_io(struct ev_loop *loop, ev_io *io, int events)
 		receive(self);
 	else
 		connection_flush(self);
+}
+
+static void on_gathered(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void) loop, (void) events;
+	receive(timer->data);
 }
 
 static void on_attempt(struct ev_loop *loop, ev_timer *timer, int events)
@@ -349,6 +424,7 @@ struct connection *connection_open(struct ev_loop *loop, const struct relay_addr
 	self->sink = *sink;
 	self->relay = *relay;
 	self->patience_s = patience;
+	self->low_water = 1;
 	self->last_heard = ev_now(loop);
 	self->requests = g_array_new(FALSE, FALSE, sizeof(struct viewer_request));
 	self->output = g_byte_array_new();
@@ -358,7 +434,8 @@ struct connection *connection_open(struct ev_loop *loop, const struct relay_addr
 	self->io.fd = -1;
 	ev_timer_init(&self->patience, on_patience, patience, 0);
 	ev_timer_init(&self->attempt, on_attempt, 0, ADDRESS_PATIENCE);
-	self->io.data = self->attempt.data = self->patience.data = self;
+	ev_init(&self->gathering, on_gathered);
+	self->io.data = self->gathering.data = self->attempt.data = self->patience.data = self;
 	/* If this process was held up, the replies that came meanwhile go first. */
 	ev_set_priority(&self->attempt, EV_MINPRI + 1);
 	ev_set_priority(&self->patience, EV_MINPRI);

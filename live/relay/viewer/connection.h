@@ -10,7 +10,7 @@ struct connection_sink {
 	/* In the order of the requests. */
 	void (*replied)(void *context, const struct viewer_request *request,
 			const struct viewer_reply *reply);
-	/* After the replies that came together. May be NULL. */
+	/* After the replies that came together. It must flush or close. May be NULL. */
 	void (*settled)(void *context);
 	/* The last call. */
 	void (*failed)(void *context, const struct failure *failure);

@@ -22,6 +22,21 @@
 #define NAME_LIMIT 1024
 #define STREAM_SIZE (20 + PATH_FIELD + NAME_FIELD)
 
+/* Of replies. */
+static const struct {
+	size_t head, item;
+} sizes[] = {
+	[VIEWER_CONNECT] = { 20, 0 },
+	[VIEWER_LIST] = { 4, SESSION_SIZE },
+	[VIEWER_ATTACH] = { 8, STREAM_SIZE },
+	[VIEWER_NEXT_INDEX] = { 64, 0 },
+	[VIEWER_GET_PACKET] = { 12, 1 },
+	[VIEWER_GET_METADATA] = { 12, 1 },
+	[VIEWER_NEW_STREAMS] = { 8, STREAM_SIZE },
+	[VIEWER_CREATE] = { 4, 0 },
+	[VIEWER_DETACH] = { 4, 0 },
+};
+
 /* Integers are big-endian. These move the cursor. */
 
 static void put(uint8_t **cursor, uint64_t value, size_t size)
@@ -80,6 +95,11 @@ size_t viewer_encode(const struct viewer_request *request, uint8_t bytes[VIEWER_
 	put(&bytes, request->command, 4);
 	put(&bytes, 0, 4);
 	return size;
+}
+
+size_t viewer_expected_size(const struct viewer_request *request)
+{
+	return sizes[request->command].head + request->length;
 }
 
 static void take_index(const uint8_t **cursor, struct viewer_reply *reply)
@@ -160,19 +180,6 @@ static size_t measure_sessions(const uint8_t *bytes, size_t length, size_t size,
 size_t viewer_parse(const struct viewer_request *request, const uint8_t *bytes, size_t length,
 		    struct viewer_reply *reply)
 {
-	static const struct {
-		size_t head, item;
-	} sizes[] = {
-		[VIEWER_CONNECT] = { 20, 0 },
-		[VIEWER_LIST] = { 4, SESSION_SIZE },
-		[VIEWER_ATTACH] = { 8, STREAM_SIZE },
-		[VIEWER_NEXT_INDEX] = { 64, 0 },
-		[VIEWER_GET_PACKET] = { 12, 1 },
-		[VIEWER_GET_METADATA] = { 12, 1 },
-		[VIEWER_NEW_STREAMS] = { 8, STREAM_SIZE },
-		[VIEWER_CREATE] = { 4, 0 },
-		[VIEWER_DETACH] = { 4, 0 },
-	};
 	const size_t head = sizes[request->command].head;
 
 	if (length < head)

@@ -74,6 +74,9 @@ struct viewer_stream {
 /* Returns the size. */
 size_t viewer_encode(const struct viewer_request *request, uint8_t bytes[VIEWER_REQUEST_SIZE]);
 
+/* The size of a reply that grants it, less any list or metadata. */
+size_t viewer_expected_size(const struct viewer_request *request);
+
 /*
  * Returns the reply's size as far as it is known, or 0 if no relay would send this. `reply` is
  * only meaningful if that size is within `length`.
