@@ -122,7 +122,7 @@ static inline double source_progress(const struct source *source)
 	return source && source->operations->progress ? source->operations->progress(source) : 0;
 }
 
-/* How far away what it reads is, in seconds; 0 if that is not known. */
+/* How far away what it reads is, in seconds, if that is what holds it up; otherwise 0. */
 static inline double source_round_trip(const struct source *source)
 {
 	return source && source->operations->round_trip ? source->operations->round_trip(source)

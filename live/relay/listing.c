@@ -32,6 +32,8 @@ static void on_replied(void *context, const struct viewer_request *request,
 
 	(void) request;
 	viewer_sessions(reply, sessions);
+	for (size_t i = 0; i < reply->count; i++)
+		sessions[i].round_trip = connection_round_trip(listing->connection);
 	listing->back_off = FIRST_BACK_OFF;
 	ask_after(listing, listing->period);
 	listing->sink.listed(listing->sink.context, sessions, reply->count);

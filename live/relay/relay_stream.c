@@ -1,32 +1,10 @@
 #include "live/relay/relay_stream.h"
 
-#define QUEUED_PACKET_LIMIT 64
+#define QUEUED_PACKET_LIMIT 256
 #define LOCKED_PERIODS 15
 #define IDLE_PERIODS 10
-/* Beacons and packets race a little. A time that is further out of order than this is wrong. */
-#define TOLERANCE ((uint64_t) NS_PER_S)
-/* A packet after a longer gap is left closed until it is due, in case the next one belies it. */
-#define SUSPECT_GAP (10 * NS_PER_S)
 /* A stream that only walks its index asks for one entry at a time for this much read-ahead. */
 #define BYTES_PER_INDEX 1024
-
-struct relay_packet {
-	struct viewer_index index;
-	bool failed, opened;
-	uint64_t start; /* offset in the packet of bytes->data */
-	GByteArray *bytes;
-};
-
-static uint64_t fetched(const struct relay_packet *packet)
-{
-	return packet->start + packet->bytes->len;
-}
-
-static uint64_t unfetched(const struct relay_packet *packet)
-{
-	return !packet || packet->failed ? 0
-					 : (packet->index.content_bits + 7) / 8 - fetched(packet);
-}
 
 static struct relay_packet *newest_packet(const struct relay_stream *self)
 {
@@ -41,8 +19,7 @@ static void packet_free(void *pointer)
 	g_free(packet);
 }
 
-/* 0 if it is out of range, or the clock is not known yet. */
-static int64_t time_of(const struct relay_stream *self, uint64_t cycles)
+int64_t relay_stream_time(const struct relay_stream *self, uint64_t cycles)
 {
 	const struct trace *trace = self->stream.trace;
 	int64_t time;
@@ -50,14 +27,22 @@ static int64_t time_of(const struct relay_stream *self, uint64_t cycles)
 	return trace->metadata.has_clock && packet_time(trace, cycles, &time) ? time : 0;
 }
 
+void relay_stream_drop_oldest(struct relay_stream *self)
+{
+	struct relay_packet *packet = g_queue_pop_head(&self->packets);
+
+	self->buffered -= packet->bytes->len;
+	packet_free(packet);
+}
+
 int64_t relay_stream_horizon(const struct relay_stream *self)
 {
-	return self->horizon ? time_of(self, self->horizon) : 0;
+	return self->horizon ? relay_stream_time(self, self->horizon) : 0;
 }
 
 int64_t relay_stream_newest(const struct relay_stream *self)
 {
-	return self->sighted > self->horizon ? time_of(self, self->sighted)
+	return self->sighted > self->horizon ? relay_stream_time(self, self->sighted)
 					     : relay_stream_horizon(self);
 }
 
@@ -95,8 +80,7 @@ bool relay_streams_can_return(const GPtrArray *streams)
 	return true;
 }
 
-/* Bytes at the start of the oldest packet's buffer that have been decoded. */
-static size_t spent(const struct relay_stream *self)
+size_t relay_stream_spent(const struct relay_stream *self)
 {
 	const struct relay_packet *oldest = self->packets.head ? self->packets.head->data : NULL;
 
@@ -107,8 +91,9 @@ static size_t spent(const struct relay_stream *self)
 
 static bool is_full(const struct relay_stream *self)
 {
-	if (unfetched(newest_packet(self)))
-		return !self->needs_more && self->buffered - spent(self) >= self->link->read_ahead;
+	if (packet_unfetched(newest_packet(self)))
+		return !self->needs_more &&
+		       self->buffered - relay_stream_spent(self) >= self->link->read_ahead;
 	return self->packets.length >= QUEUED_PACKET_LIMIT;
 }
 
@@ -117,10 +102,17 @@ bool relay_stream_is_backed_up(const struct relay_stream *self)
 	return is_full(self) || (self->ended && !self->stream.lane.finished);
 }
 
+bool relay_stream_is_abreast(const struct relay_stream *self)
+{
+	return self->drained || (self->link->round_trip &&
+				 preview_is_abreast(&self->preview, &self->link->frontier,
+						    self->link->now, self->link->round_trip));
+}
+
 bool relay_stream_is_done(const struct relay_stream *self)
 {
-	return self->stream.lane.finished ||
-	       (self->trace->replaced && !self->asking_index && !self->asking_data);
+	return (self->stream.lane.finished || self->trace->replaced) && !self->asking_index &&
+	       !self->asking_data;
 }
 
 void relay_stream_rejoin(struct relay_stream *self)
@@ -134,21 +126,31 @@ void relay_stream_rejoin(struct relay_stream *self)
 		self->rejoined_at = self->link->merge->time;
 }
 
-static void ask(struct relay_stream *self, enum viewer_command command, uint64_t offset,
-		uint64_t length)
+static void ask_index(struct relay_stream *self)
 {
-	const struct viewer_request request = { command, self->id, offset, (uint32_t) length,
-						.owner = self };
+	self->asking_index++;
+	self->link->send(self->link->context,
+			 &(struct viewer_request){ VIEWER_NEXT_INDEX, self->id, .owner = self });
+}
 
-	self->asking_data |= command == VIEWER_GET_PACKET;
-	self->asking_index += command == VIEWER_NEXT_INDEX;
+static void ask_bytes(struct relay_stream *self, uint64_t offset, uint64_t length)
+{
+	const struct viewer_request request = { VIEWER_GET_PACKET, self->id, offset,
+						(uint32_t) length, .owner = self };
+
 	self->link->send(self->link->context, &request);
+}
+
+static void ask_data(struct relay_stream *self, uint64_t offset, uint64_t length)
+{
+	self->asking_data = true;
+	ask_bytes(self, offset, length);
 }
 
 /* What it lacks of its newest packet can no longer be had. */
 static void abandon_fetch(const struct relay_stream *self)
 {
-	if (unfetched(newest_packet(self)))
+	if (packet_unfetched(newest_packet(self)))
 		newest_packet(self)->failed = true;
 }
 
@@ -156,6 +158,7 @@ void relay_stream_cut(struct relay_stream *self)
 {
 	self->asking_index = self->errors = 0;
 	self->asking_data = self->drained = false;
+	preview_clear(&self->preview, &self->link->frontier);
 	self->skippable = 0;
 	self->due = 0;
 	self->cursor = self->ended ? CURSOR_IN_PLACE : CURSOR_GONE;
@@ -196,9 +199,30 @@ static int64_t walk(struct relay_stream *self)
 	while (self->asking_index < self->link->read_ahead / BYTES_PER_INDEX &&
 	       (ahead || self->skippable || !self->asking_index)) {
 		self->skippable -= self->skippable > 0;
-		ask(self, VIEWER_NEXT_INDEX, 0, 0);
+		ask_index(self);
 	}
 	return INT64_MAX;
+}
+
+/* Asks for the entries of the packets that have been previewed, and for the one after them. */
+static void move_on(struct relay_stream *self, uint64_t asked)
+{
+	struct viewing_link *link = self->link;
+	struct preview *preview = &self->preview;
+	const size_t held =
+		self->buffered - relay_stream_spent(self) + preview_length(preview) + asked;
+	const unsigned places =
+		QUEUED_PACKET_LIMIT - MIN(self->packets.length + 1, QUEUED_PACKET_LIMIT);
+	const unsigned previewed = preview_count(preview, self->stream.trace, places);
+	const size_t guess = link->round_trip && held < link->read_ahead && previewed < places
+				     ? preview_guess(preview, &link->frontier, link->now,
+						     link->read_ahead - held)
+				     : 0;
+
+	if (guess)
+		ask_bytes(self, preview_offset(preview), guess);
+	for (unsigned i = 0; i <= previewed; i++)
+		ask_index(self);
 }
 
 int64_t relay_stream_pump(struct relay_stream *self)
@@ -214,17 +238,17 @@ int64_t relay_stream_pump(struct relay_stream *self)
 		return INT64_MAX;
 
 	const struct relay_packet *packet = newest_packet(self);
-	const uint64_t rest = unfetched(packet);
+	const uint64_t rest = packet_unfetched(packet);
 
 	if (!rest && self->link->now < self->due)
 		return self->due;
 	if (rest)
-		ask(self, VIEWER_GET_PACKET, packet->index.offset + fetched(packet),
-		    MIN(rest, self->link->read_ahead));
+		ask_data(self, packet->index.offset + packet_fetched(packet),
+			 MIN(rest, self->link->read_ahead));
 	/* The next index moves the relay on, perhaps to another file: it goes after the last bytes.
 	 */
 	if (rest <= self->link->read_ahead)
-		ask(self, VIEWER_NEXT_INDEX, 0, 0);
+		move_on(self, rest);
 	return INT64_MAX;
 }
 
@@ -250,9 +274,9 @@ static bool take_time(struct relay_stream *self, uint64_t cycles, bool is_beacon
 	self->last_seen = cycles;
 	if (cycles >= TIME_LIMIT)
 		return false;
-	if (cycles + TOLERANCE < self->horizon) {
-		if (cycles + TOLERANCE < self->prior_horizon ||
-		    time_of(self, cycles + TOLERANCE) < self->link->merge->time) {
+	if (cycles + ORDER_TOLERANCE < self->horizon) {
+		if (cycles + ORDER_TOLERANCE < self->prior_horizon ||
+		    relay_stream_time(self, cycles + ORDER_TOLERANCE) < self->link->merge->time) {
 			self->regressions += !repeated;
 			return false;
 		}
@@ -271,23 +295,57 @@ static bool take_time(struct relay_stream *self, uint64_t cycles, bool is_beacon
 	return true;
 }
 
+/* If the relay's ring overtook a preview, entries come that there was no time to fetch. */
+static void forget_unfetched(struct relay_stream *self)
+{
+	const struct relay_packet *packet = newest_packet(self);
+
+	if (packet_unfetched(packet) && !packet->bytes->len)
+		packet_free(g_queue_pop_tail(&self->packets));
+	else
+		abandon_fetch(self);
+}
+
 static void queue_packet(struct relay_stream *self, const struct viewer_index *index)
 {
 	struct relay_packet *packet = g_new(struct relay_packet, 1);
 	const uint64_t end = index->end ? index->end : index->begin;
 
 	*packet = (struct relay_packet){ .index = *index, .bytes = g_byte_array_new() };
+	preview_take_packet(&self->preview, index, packet->bytes);
 	packet->failed = !index->content_bits || index->content_bits > index->packet_bits ||
 			 index->packet_bits / 8 > PACKET_SIZE_LIMIT || index->begin > end ||
 			 !take_time(self, end, false);
-	if (!packet->failed)
-		self->place = *index;
-	/* A bad packet does not end a stall, whose loss covers it. */
-	if (packet->failed && self->stalled)
-		packet_free(packet);
-	else
-		g_queue_push_tail(&self->packets, packet);
 	self->had_packet = true;
+	if (packet->failed) {
+		abandon_fetch(self);
+	} else {
+		forget_unfetched(self);
+		self->place = *index;
+		if (!relay_stream_is_aside(self))
+			preview_follow(&self->preview, &self->link->frontier, index,
+				       self->link->now);
+	}
+	/* A bad packet does not end a stall, whose loss covers it. */
+	if (packet->failed && self->stalled) {
+		packet_free(packet);
+		return;
+	}
+	self->buffered += packet->bytes->len;
+	g_queue_push_tail(&self->packets, packet);
+}
+
+static void take_no_packet(struct relay_stream *self, const struct viewer_reply *reply)
+{
+	const bool has_time =
+		reply->status == INDEX_BEACON && take_time(self, reply->index.end, true);
+
+	/* After such an answer the relay may have no file open, and a read would crash it. */
+	if (self->cursor == CURSOR_IN_PLACE)
+		abandon_fetch(self);
+	preview_take_nothing(&self->preview, &self->link->frontier,
+			     has_time && !relay_stream_is_aside(self) ? reply->index.end : 0,
+			     self->link->now);
 }
 
 /*
@@ -331,9 +389,9 @@ static bool skip_index(struct relay_stream *self, const struct viewer_reply *rep
 		if (!memcmp(index, &self->place, sizeof(*index)))
 			self->cursor = CURSOR_IN_PLACE;
 		else if (!self->skippable && opened->class &&
-			 time_of(self, index->end) < opened->begin)
-			ask(self, VIEWER_GET_PACKET, index->offset,
-			    MIN(index->content_bits / 8, PACKET_HEADER_LIMIT));
+			 relay_stream_time(self, index->end) < opened->begin)
+			ask_data(self, index->offset,
+				 MIN(index->content_bits / 8, PACKET_HEADER_LIMIT));
 		return true;
 	}
 	self->skippable = 0;
@@ -374,8 +432,8 @@ static void take_next_index(struct relay_stream *self, const struct viewer_reply
 	self->drained = reply->status != VIEWER_OK;
 	if (reply->status == VIEWER_OK)
 		queue_packet(self, &reply->index);
-	else if (reply->status == INDEX_BEACON)
-		take_time(self, reply->index.end, true);
+	else
+		take_no_packet(self, reply);
 	if (!self->link->first_heard && self->horizon)
 		self->link->first_heard =
 			self->horizon_is_beacon ? self->horizon : self->place.begin;
@@ -393,6 +451,8 @@ static void take_next_index(struct relay_stream *self, const struct viewer_reply
 void relay_stream_take_index(struct relay_stream *self, const struct viewer_reply *reply)
 {
 	self->asking_index--;
+	if (self->ended)
+		return;
 	if (self->cursor == CURSOR_AHEAD) {
 		if (reply->status == VIEWER_OK || reply->status == INDEX_BEACON)
 			self->sighted = reply->index.end;
@@ -412,6 +472,10 @@ void relay_stream_take_data(struct relay_stream *self, const struct viewer_reque
 {
 	struct relay_packet *packet = newest_packet(self);
 
+	if (!self->asking_data) {
+		preview_take_data(&self->preview, request, reply, self->link->now);
+		return;
+	}
 	self->asking_data = false;
 	if (self->cursor == CURSOR_BEHIND) {
 		measure_skip(self, reply);
@@ -423,7 +487,7 @@ void relay_stream_take_data(struct relay_stream *self, const struct viewer_reque
 		return;
 	}
 	if (packet->opened) {
-		const size_t done = spent(self);
+		const size_t done = relay_stream_spent(self);
 
 		g_byte_array_remove_range(packet->bytes, 0, (guint) done);
 		packet->start += done;
@@ -433,193 +497,9 @@ void relay_stream_take_data(struct relay_stream *self, const struct viewer_reque
 	self->buffered += reply->count;
 }
 
-static bool matches_index(const struct relay_stream *self, const struct packet *header,
-			  const struct viewer_index *index)
-{
-	return header->content_bits == index->content_bits &&
-	       header->size == index->packet_bits / 8 &&
-	       ABS(header->begin - time_of(self, index->begin)) <= (int64_t) TOLERANCE &&
-	       (header->unfinished ||
-		ABS(header->end - time_of(self, index->end)) <= (int64_t) TOLERANCE);
-}
-
-static bool is_premature(const struct relay_stream *self, const struct packet *header)
-{
-	const struct stream *stream = &self->stream;
-
-	return header->begin > self->link->merge->time && !stream->damaged && !stream->lane.aside &&
-	       (!stream->packet.class || header->begin - stream->packet.end > SUSPECT_GAP);
-}
-
-static const struct packet *peek_next(const struct relay_stream *self, struct packet *header)
-{
-	const GList *second = self->packets.head->next;
-	const struct relay_packet *next = second ? second->data : NULL;
-
-	return next && !next->failed &&
-			       packet_parse(self->stream.trace, next->bytes->data, next->bytes->len,
-					    header)
-		       ? header
-		       : NULL;
-}
-
-/*
- * Returns how far time may move towards a premature packet. A loss before that packet must be known
- * first. It is told in steps that double, so that a wild time blinds the CPU for one step at most.
- */
-static int64_t approach(struct relay_stream *self, const struct packet *header)
-{
-	struct stream *stream = &self->stream;
-	const int64_t now = self->link->merge->time;
-
-	if (!now)
-		return header->begin;
-	if (self->gap_told_until > now)
-		return MIN(self->gap_told_until, header->begin);
-
-	const int64_t step = MAX(SUSPECT_GAP, now - stream->sound_until);
-	const int64_t until = now + MIN(step, header->begin - now);
-
-	stream_foretell_loss(stream, header, until);
-	if (!stream->lane.run.count)
-		return header->begin;
-	self->gap_told_until = until;
-	return now;
-}
-
-/* Each of these takes one step with the oldest packet. */
-
-static enum lane_state open_packet(struct relay_stream *self, struct relay_packet *packet,
-				   int64_t *promise)
-{
-	struct packet header, next;
-
-	if (unfetched(packet) && packet->bytes->len < PACKET_HEADER_LIMIT) {
-		self->needs_more = true;
-		return LANE_STARVED;
-	}
-	if (packet->failed ||
-	    !packet_parse(self->stream.trace, packet->bytes->data, packet->bytes->len, &header) ||
-	    !matches_index(self, &header, &packet->index)) {
-		stream_count_damage(&self->stream);
-	} else if (is_premature(self, &header)) {
-		*promise = approach(self, &header);
-		return LANE_MOVED;
-	} else {
-		stream_open_packet(&self->stream, &header, peek_next(self, &next));
-	}
-	packet->opened = true;
-	return LANE_MOVED;
-}
-
-static enum lane_state decode_packet(struct relay_stream *self, struct relay_packet *packet)
-{
-	const size_t done = spent(self);
-	const struct window window = { packet->bytes->data + done, packet->start + done,
-				       packet->bytes->len - done };
-
-	if (!stream_decode(&self->stream, &window))
-		return LANE_MOVED;
-	if (!unfetched(packet)) {
-		stream_count_damage(&self->stream);
-		return LANE_MOVED;
-	}
-	self->needs_more = true;
-	return LANE_STARVED;
-}
-
-static enum lane_state drop_packet(struct relay_stream *self, struct relay_packet *packet)
-{
-	if (self->asking_data && packet == newest_packet(self)) {
-		packet->failed = true;
-		return LANE_STARVED;
-	}
-	self->buffered -= packet->bytes->len;
-	packet_free(g_queue_pop_head(&self->packets));
-	return LANE_MOVED;
-}
-
-/* With no packet at hand. Damage lasts until the relay vouches for a later time. */
-static enum lane_state await_packet(struct relay_stream *self, int64_t *promise)
-{
-	struct stream *stream = &self->stream;
-	const int64_t horizon = relay_stream_horizon(self), now = self->link->merge->time;
-
-	if (stream->damaged && horizon > stream->sound_until && self->horizon_is_beacon)
-		stream_report_damage(stream, horizon);
-	else if (self->ended && stream->sound_until)
-		stream_report_damage(stream, CLAMP(horizon, stream->sound_until,
-						   stream->sound_until + SUSPECT_GAP));
-	if (stream->lane.run.count)
-		return LANE_MOVED;
-	/* The last time of a stream counts, even if it ends before the merge gets to ask. */
-	if (!stream->damaged && horizon > MAX(now, *promise)) {
-		*promise = horizon;
-		return LANE_MOVED;
-	}
-	if (!self->ended)
-		return LANE_STARVED;
-	if (self->withheld && now) {
-		stream_add_loss(stream, LOSS_CLOSED, 0, now, now + self->trace->domain->period);
-		self->withheld = false;
-	}
-	stream_mark_end(stream, horizon);
-	return stream->lane.run.count ? LANE_MOVED : LANE_FINISHED;
-}
-
-/*
- * The merge would move them to the present, where an old wake-up begins a wait that never was.
- * False if there were none.
- */
-static bool drop_stale_events(struct run *run, int64_t before)
-{
-	const struct event *end = run->events + run->count;
-	const uint64_t unused = run->unused;
-
-	if (!run->count || run->events->time >= before)
-		return false;
-	run->count = 0;
-	for (const struct event *event = run->events; event < end; event++) {
-		const struct event_traits *traits = &event_traits[event->kind];
-		const bool stale = event->time < before;
-
-		if (stale && traits->domain != DOMAIN_NONE && !traits->lasting)
-			run->unused += event_is_counted(event);
-		else if (!stale || event->kind != EVENT_SKIPPED)
-			run->events[run->count++] = *event;
-	}
-	return run->unused != unused;
-}
-
-static enum lane_state refill(struct lane *lane)
-{
-	struct relay_stream *self = (struct relay_stream *) lane;
-	struct relay_packet *packet = g_queue_peek_head(&self->packets);
-	const struct relay_trace *trace = self->trace;
-	enum lane_state state = LANE_STARVED;
-	int64_t promise = lane->head->time;
-
-	stream_begin_run(&self->stream);
-	if (!self->stream.sound_until)
-		self->stream.sound_until = self->link->merge->time;
-	if (!packet)
-		state = await_packet(self, &promise);
-	else if (self->stream.in_packet)
-		state = decode_packet(self, packet);
-	else if (packet->opened)
-		state = drop_packet(self, packet);
-	else if (trace->whole && !trace->asking)
-		state = open_packet(self, packet, &promise);
-	if (drop_stale_events(&lane->run, self->rejoined_at) && self->unmissed) {
-		stream_add_loss(&self->stream, LOSS_STALL, 0, 0, self->rejoined_at);
-		self->unmissed = false;
-	}
-	stream_end_run(&self->stream, promise);
-	return state;
-}
-
 struct relay_stream *relay_stream_new(struct viewing_link *link, struct relay_trace *trace,
-				      const struct viewer_stream *announcement)
+				      const struct viewer_stream *announcement,
+				      enum lane_state (*refill)(struct lane *lane))
 {
 	struct relay_stream *self = g_new0(struct relay_stream, 1);
 
@@ -638,6 +518,7 @@ struct relay_stream *relay_stream_new(struct viewing_link *link, struct relay_tr
 void relay_stream_free(struct relay_stream *self)
 {
 	g_queue_clear_full(&self->packets, packet_free);
+	preview_clear(&self->preview, &self->link->frontier);
 	stream_clear(&self->stream);
 	g_free(self->name);
 	g_free(self);

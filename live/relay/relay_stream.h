@@ -1,11 +1,13 @@
-/* A live stream: asks the relay for its packets a little ahead of the merge, and decodes them. */
+/* A live stream: asks the relay for its packets a little ahead of the merge. */
 #pragma once
 
 #include "live/ctf/stream.h"
-#include "live/relay/viewer/protocol.h"
+#include "live/relay/preview.h"
 
 /* A live timer's period is cut into this many steps, and the relay is only polled on a step. */
 #define STEPS_PER_PERIOD 8
+/* Beacons and packets race a little. A time that is further out of order than this is wrong. */
+#define ORDER_TOLERANCE ((uint64_t) NS_PER_S)
 
 /* What a session shares with its streams. Wall times are monotonic, in ns. */
 struct viewing_link {
@@ -14,11 +16,13 @@ struct viewing_link {
 	const struct merge *merge;
 	int64_t now;
 	int64_t last_packet_at; /* of any stream */
-	size_t read_ahead;	/* bytes for each stream, and the most in one request */
-	bool lanes_changed;	/* the merge must be given its lanes again */
-	uint64_t first_heard;	/* in cycles: where the first stream to say so began; or 0 */
-	int64_t skipped_at;	/* when a stream last passed over a packet to find its place */
-	uint64_t longest_skip;	/* in packets, of any stream */
+	int64_t round_trip;	/* to a distant relay; 0 for a near one */
+	struct frontier frontier;
+	size_t read_ahead;     /* bytes for each stream, and the most in one request */
+	bool lanes_changed;    /* the merge must be given its lanes again */
+	uint64_t first_heard;  /* in cycles: where the first stream to say so began; or 0 */
+	int64_t skipped_at;    /* when a stream last passed over a packet to find its place */
+	uint64_t longest_skip; /* in packets, of any stream */
 };
 
 /* One of the relay's sessions. */
@@ -70,6 +74,13 @@ enum cursor {
 	CURSOR_AHEAD,  /* looking for the newest packet; only a new connection brings it back */
 };
 
+struct relay_packet {
+	struct viewer_index index;
+	bool failed, opened;
+	uint64_t start; /* offset in the packet of bytes->data */
+	GByteArray *bytes;
+};
+
 struct relay_stream {
 	struct stream stream;
 	struct viewing_link *link;
@@ -77,13 +88,14 @@ struct relay_stream {
 	uint64_t id;
 	char *name;
 
-	GQueue packets;
-	size_t buffered;       /* bytes in them */
-	unsigned asking_index; /* more than one only while the cursor is not in place */
-	bool asking_data;
-	bool needs_more; /* the decoder needs more than the read-ahead */
-	bool drained;	 /* the relay had no further packet when last asked */
-	bool hung_up;	 /* the relay has said so once */
+	GQueue packets;	 /* struct relay_packet; only the newest may lack bytes that are to come */
+	size_t buffered; /* bytes in them */
+	struct preview preview;
+	unsigned asking_index;
+	bool asking_data; /* of its newest packet. A read for the preview goes after that */
+	bool needs_more;  /* the decoder needs more than the read-ahead */
+	bool drained;	  /* the relay had no further packet when last asked */
+	bool hung_up;	  /* the relay has said so once */
 	bool ended;
 	bool withheld; /* it ended short of its last packets, which is yet to be reported */
 	int64_t due;
@@ -112,7 +124,8 @@ struct relay_stream {
 };
 
 struct relay_stream *relay_stream_new(struct viewing_link *link, struct relay_trace *trace,
-				      const struct viewer_stream *announcement);
+				      const struct viewer_stream *announcement,
+				      enum lane_state (*refill)(struct lane *lane));
 void relay_stream_free(struct relay_stream *self);
 
 /* Sends what is due. Returns when to call again if no reply or merging comes first, or INT64_MAX.
@@ -140,8 +153,18 @@ void relay_stream_rejoin(struct relay_stream *self);
 /* Whether it has more to give than it is allowed to hold, or all it ever will. */
 bool relay_stream_is_backed_up(const struct relay_stream *self);
 
+/* Whether it has had all that the relay has, or as nearly as the distance allows. */
+bool relay_stream_is_abreast(const struct relay_stream *self);
+
 /* Whether nothing more will come of it, and no reply is owed to it. */
 bool relay_stream_is_done(const struct relay_stream *self);
+
+/* Bytes at the start of the oldest packet's buffer that have been decoded. */
+size_t relay_stream_spent(const struct relay_stream *self);
+void relay_stream_drop_oldest(struct relay_stream *self);
+
+/* In ns since the epoch. 0 if it is out of range, or the clock is not known yet. */
+int64_t relay_stream_time(const struct relay_stream *self, uint64_t cycles);
 
 /* The time up to which the relay has vouched for it, or 0. */
 int64_t relay_stream_horizon(const struct relay_stream *self);
@@ -155,6 +178,18 @@ double relay_stream_rate(const struct relay_stream *self, int64_t timer);
 
 /* Whether a new connection would get them again: the relay attaches no session that is closed. */
 bool relay_streams_can_return(const GPtrArray *streams);
+
+static inline uint64_t packet_fetched(const struct relay_packet *packet)
+{
+	return packet->start + packet->bytes->len;
+}
+
+static inline uint64_t packet_unfetched(const struct relay_packet *packet)
+{
+	return !packet || packet->failed
+		       ? 0
+		       : (packet->index.content_bits + 7) / 8 - packet_fetched(packet);
+}
 
 /* Whether it is the inventory, as far as the metadata has shown. */
 static inline bool relay_stream_is_aside(const struct relay_stream *self)

@@ -2,6 +2,8 @@
 
 /* A backlog that is read in less time than this is not worth measuring. */
 #define PATIENCE (2 * NS_PER_S)
+/* And it takes this many more round trips to come abreast of a distant relay. */
+#define PATIENCE_ROUND_TRIPS 32
 /* Nothing is delivered meanwhile. What has been seen by then is a lower bound. */
 #define AHEAD_LIMIT (2 * NS_PER_S)
 
@@ -10,7 +12,7 @@ static bool has_backlog(const GPtrArray *streams)
 	for (guint i = 0; i < streams->len; i++) {
 		const struct relay_stream *stream = streams->pdata[i];
 
-		if (!stream->drained && !relay_stream_is_aside(stream))
+		if (!relay_stream_is_abreast(stream) && !relay_stream_is_aside(stream))
 			return true;
 	}
 	return false;
@@ -64,7 +66,8 @@ int64_t scout_look(struct scout *scout, const struct viewing_link *link, const G
 	if (!scout->since || link->skipped_at > scout->since)
 		scout->since = link->now;
 	scout->done = !has_backlog(streams);
-	return scout->done || link->now - scout->since < PATIENCE
-		       ? 0
-		       : survey(scout, link->now, streams);
+	if (scout->done ||
+	    link->now - scout->since < PATIENCE + PATIENCE_ROUND_TRIPS * link->round_trip)
+		return 0;
+	return survey(scout, link->now, streams);
 }

@@ -6,6 +6,8 @@
 
 /* A frozen relay that thaws within this many seconds has cost nothing. */
 #define PATIENCE 30.0
+/* What holds the source up is judged over about this long. */
+#define BALANCE_SPAN NS_PER_S
 
 struct relay_source {
 	struct source source;
@@ -16,6 +18,8 @@ struct relay_source {
 	ev_timer wake;
 	bool was_attached;
 	int64_t replies_at; /* when the replies being taken arrived, or 0 */
+	int64_t turn_ended_at;
+	int64_t balance; /* ns: the time that it has waited for the relay, less the rest */
 };
 
 static void resume(struct source *source);
@@ -32,18 +36,36 @@ static void end(struct relay_source *self, enum source_end how, const struct fai
 				  how == SOURCE_FINISHED ? NULL : &copy);
 }
 
+static double distance_of(const struct connection *connection)
+{
+	return connection_is_distant(connection) ? connection_round_trip(connection) : 0;
+}
+
+/* Between turns it waits for the relay, unless it had more to do and the loop was busy. */
+static void weigh_turn(struct relay_source *self, bool waited, int64_t start, int64_t end)
+{
+	const int64_t before = start - self->turn_ended_at;
+
+	self->balance = CLAMP(self->balance + (waited ? before : -before) - (end - start),
+			      -BALANCE_SPAN, BALANCE_SPAN);
+	self->turn_ended_at = end;
+}
+
 static void take_turn(void *context)
 {
 	struct relay_source *self = context;
 	const int64_t start = clock_monotonic_ns();
+	const bool waited = !self->viewing->merging;
 	int64_t now = start, wake;
 
 	self->replies_at = 0;
+	viewing_set_distance(self->viewing, (int64_t) (distance_of(self->connection) * NS_PER_S));
 	while ((wake = viewing_step(self->viewing, now)) == now) {
 		now = clock_monotonic_ns();
 		if (now - start > SOURCE_TURN_US * 1000)
 			break;
 	}
+	weigh_turn(self, waited, start, now);
 	self->was_attached |= self->viewing->attached;
 	if (self->viewing->over) {
 		end(self, self->viewing->end, &self->viewing->failure);
@@ -139,7 +161,9 @@ bool relay_source_has_past(const struct source *source, struct rewind *rewind)
 
 static double round_trip_of(const struct source *source)
 {
-	return connection_round_trip(((const struct relay_source *) source)->connection);
+	const struct relay_source *self = (const struct relay_source *) source;
+
+	return self->balance > 0 ? distance_of(self->connection) : 0;
 }
 
 static void close_source(struct source *source)

@@ -25,6 +25,7 @@ struct relay_session {
 	char host[HOST_NAME_SIZE];
 	char name[SESSION_NAME_SIZE];
 	bool is_ctf_2;
+	double round_trip; /* to the relay that lists it, in seconds; the shortest so far */
 };
 
 struct live_url {

@@ -1,5 +1,7 @@
 #include "live/relay/viewing.h"
 
+#include "live/relay/relay_lane.h"
+
 /* Whatever the live timer is, polling follows a period within these. */
 #define SHORTEST_PERIOD (8 * NS_PER_MS)
 #define LONGEST_PERIOD NS_PER_S
@@ -8,6 +10,8 @@
 #define READ_AHEAD_MEMORY ((size_t) 8 << 20)
 #define SMALLEST_READ_AHEAD ((size_t) 8 << 10)
 #define LARGEST_READ_AHEAD ((size_t) 256 << 10)
+/* A distant relay's streams hold several round trips' worth. */
+#define DISTANT_READ_AHEAD_FACTOR 4
 
 /* While the merge has more to do, the streams are gone through this often, not for each batch. */
 #define PUMP_PERIOD NS_PER_MS
@@ -129,7 +133,8 @@ static void add_stream(struct viewing *self, struct relay_domain *domain,
 		trace->has_metadata = true;
 		ask_metadata(self, trace);
 	} else {
-		struct relay_stream *stream = relay_stream_new(&self->link, trace, announcement);
+		struct relay_stream *stream =
+			relay_stream_new(&self->link, trace, announcement, relay_lane_refill);
 
 		if (self->rewind.until && !domain->attached)
 			relay_stream_skip_to(stream, self->rewind.from);
@@ -334,8 +339,11 @@ static void take_index(struct viewing *self, struct relay_stream *stream,
 		       const struct viewer_reply *reply)
 {
 	struct relay_domain *domain = stream->trace->domain;
+	const bool had_ended = stream->ended;
 
 	relay_stream_take_index(stream, reply);
+	if (had_ended)
+		return;
 	if (stream->errors >= INDEX_ERROR_LIMIT && !domain->closed &&
 	    !relay_stream_is_aside(stream))
 		finish(self, SOURCE_BROKEN, "has a stream that the relay cannot read",
@@ -407,7 +415,8 @@ static void arrange_lanes(struct viewing *self)
 	}
 	merge_set_lanes(&self->merge, (struct lane *const *) lanes->pdata, lanes->len);
 	self->link.read_ahead = CLAMP(READ_AHEAD_MEMORY / MAX(self->streams->len, 1),
-				      SMALLEST_READ_AHEAD, LARGEST_READ_AHEAD);
+				      SMALLEST_READ_AHEAD, LARGEST_READ_AHEAD) *
+				(self->link.round_trip ? DISTANT_READ_AHEAD_FACTOR : 1);
 	self->link.lanes_changed = false;
 }
 
@@ -421,6 +430,13 @@ static bool knows_its_streams(const struct viewing *self)
 			return false;
 	}
 	return true;
+}
+
+/* For the stream that the merge waits for. A distant one always has a packet on its way. */
+static bool has_had_all(const struct relay_stream *stream)
+{
+	return relay_stream_is_abreast(stream) && (!stream->drained || !stream->packets.length) &&
+	       stream->cursor != CURSOR_AHEAD;
 }
 
 static void deliver(struct viewing *self)
@@ -444,9 +460,7 @@ static void deliver(struct viewing *self)
 	self->merging = status == MERGE_MORE;
 	if (merge_take(&self->merge, &batch))
 		self->sink.delivered(self->sink.context, &batch);
-	if (status == MERGE_FINISHED ||
-	    (status == MERGE_STARVED && blocker->drained && !blocker->packets.length &&
-	     blocker->cursor != CURSOR_AHEAD))
+	if (status == MERGE_FINISHED || (status == MERGE_STARVED && has_had_all(blocker)))
 		self->sink.caught_up(self->sink.context);
 	if (!self->streams->len && self->sink.vacant)
 		self->sink.vacant(self->sink.context);
@@ -620,6 +634,12 @@ bool viewing_attach(struct viewing *self, const struct relay_session *domain, bo
 	self->stalls.timer = MAX(self->stalls.timer, timer);
 	ask_attachment(self, added);
 	return true;
+}
+
+void viewing_set_distance(struct viewing *self, int64_t round_trip)
+{
+	self->link.lanes_changed |= !round_trip != !self->link.round_trip;
+	self->link.round_trip = round_trip;
 }
 
 void viewing_resume(struct viewing *self, int64_t now)

@@ -43,6 +43,9 @@ void viewing_free(struct viewing *self);
 /* False if it cannot take another. */
 bool viewing_attach(struct viewing *self, const struct relay_session *domain, bool from_start);
 
+/* In ns; 0 for a relay so near that a packet of each stream in each round trip is plenty. */
+void viewing_set_distance(struct viewing *self, int64_t round_trip);
+
 /*
  * Goes on over a new connection, after a cut, SOURCE_BUSY or viewing_wants_connection(). No reply
  * to an earlier request may follow. No event is delivered twice, and what is gone is a loss.

@@ -235,11 +235,11 @@ static void tell_lag(GString *out, const struct evidence *evidence, double ns)
 	g_string_append_printf(out, " is %s behind, so its alerts are late; ",
 			       units_duration((int64_t) ns).text);
 	if (evidence->source.round_trip)
-		g_string_append_printf(out,
-				       "a round trip to the relay takes %s, so run the watcher "
-				       "beside it, or raise the traced host's --live-timer to %s",
-				       units_duration(evidence->source.round_trip).text,
-				       units_duration(2 * evidence->source.round_trip).text);
+		g_string_append_printf(
+			out,
+			"a round trip to the relay takes %s, so run the watcher "
+			"beside it, or trace fewer events with a longer --live-timer",
+			units_duration(evidence->source.round_trip).text);
 	else
 		g_string_append(out, "give schedwatch more CPU, trace fewer events, or share the "
 				     "sessions among more watchers");

@@ -10,9 +10,7 @@ static void describe(const struct rule_run *run, const struct finding *finding,
 	(void) finding;
 	evidence->source.url = name_text(evidence->texts, run->view->health->url);
 	evidence->source.problem = name_text(evidence->texts, run->view->health->problem);
-	/* A stream gives one packet in a round trip, and the tracer makes one in each timer. */
-	if (run->view->health->round_trip_ns > run->view->health->live_timer_ns / 4 * 3)
-		evidence->source.round_trip = run->view->health->round_trip_ns;
+	evidence->source.round_trip = run->view->health->round_trip_ns;
 }
 
 static void scan_down(struct rule_run *run)

@@ -11,7 +11,8 @@ struct health {
 	const char *problem; /* why it is down, or NULL */
 	bool flowing;	     /* known to work; it may be neither down nor that */
 	int64_t silent_ns, live_timer_ns;
-	int64_t lag_ns, round_trip_ns;
+	int64_t lag_ns;
+	int64_t round_trip_ns; /* to its relay, if that is what holds its reader up; or 0 */
 };
 
 /* Where names come from that no trace holds. */

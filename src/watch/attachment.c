@@ -9,6 +9,8 @@
 #define BUSY_PATIENCE_NS NS_PER_S
 /* How long a reader may be silent on a session that the relay no longer lists. */
 #define UNLISTED_PATIENCE_NS (4 * NS_PER_S)
+/* A relay that answers within this is as near as one can be. */
+#define LOOPBACK_ROUND_TRIP_S 200e-6
 
 static void on_attached(void *context)
 {
@@ -223,6 +225,22 @@ static void count_silence(struct live_session *live, const struct relay_session 
 		health->flowing = true;
 }
 
+/* Babeltrace waits for each reply: that is two round trips for each stream in every live timer. */
+static void judge_distance(struct live_session *live, const struct relay_session *entries,
+			   size_t count)
+{
+	const bool is_serial = live->source && !strcmp(live->source->name, "babeltrace");
+	double waiting = 0; /* as a share of its time */
+
+	for (size_t i = 0; is_serial && i < count; i++)
+		waiting += 2 * entries[i].round_trip * entries[i].streams * 1e6 /
+			   entries[i].live_timer_us;
+	live->health.round_trip_ns =
+		(int64_t) (1e9 * (waiting > 0.5 && entries->round_trip > LOOPBACK_ROUND_TRIP_S
+					  ? entries->round_trip
+					  : source_round_trip(live->source)));
+}
+
 void attachment_listed(struct attachment *attachment, const struct relay_session *entries,
 		       size_t count, int64_t elapsed)
 {
@@ -240,6 +258,7 @@ void attachment_listed(struct attachment *attachment, const struct relay_session
 		return;
 	}
 	count_silence(live, entries, count, elapsed);
+	judge_distance(live, entries, count);
 	if (attachment->broken)
 		report_failure(attachment);
 	follow_reader_options(attachment);

@@ -363,7 +363,6 @@ void live_session_set_paused_elsewhere(struct live_session *live, bool paused)
 void live_session_assess(struct live_session *live)
 {
 	live->health.lag_ns = live->worst_lag;
-	live->health.round_trip_ns = (int64_t) (source_round_trip(live->source) * 1e9);
 	live->worst_lag = live->lag;
 	if (live->session)
 		scope_evaluate(&live->session->scope, ON_WALL_TIME);

@@ -29,7 +29,8 @@ struct live_session {
 	struct session *session; /* NULL while it is dormant: read, but not analysed or shown */
 	struct source *source;	 /* the owner sets it; NULL between two */
 	struct source *cut;	 /* the last source, if that can be resumed */
-	struct health health;	 /* the owner counts the silence, and names the problem */
+	struct health
+		health; /* the owner counts the silence, and names the problem and the distance */
 	uint64_t deliveries;
 	bool was_attached;
 	bool paused_elsewhere; /* something between here and the host is down: that is no lag */

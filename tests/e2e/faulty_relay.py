@@ -12,7 +12,7 @@ import time
 from harness import cleanups
 
 CONNECT, LIST, ATTACH, NEXT_INDEX, GET_PACKET, GET_METADATA, NEW_STREAMS, CREATE = range(1, 9)
-OK, NOTHING_NEW, HANG_UP, INDEX_ERROR, STREAMS_HANG_UP = 1, 2, 3, 4, 4
+OK, NOTHING_NEW, HANG_UP, PACKET_ERROR, INDEX_ERROR, STREAMS_HANG_UP = 1, 2, 3, 3, 4, 4
 METADATA_ID, TIMER_US = 1000, 20000
 
 # Sizes are in bits, and times in cycles.
@@ -115,4 +115,7 @@ class FaultyRelay:
             return self.streams[number].next_index()
         offset, length = struct.unpack_from('>QI', body, 8)
         self.served += 1
-        return struct.pack('>III', OK, length, 0) + self.streams[number].data[offset:offset + length]
+        data = self.streams[number].data[offset:offset + length]
+        if len(data) < length:
+            return struct.pack('>III', PACKET_ERROR, 0, 0)
+        return struct.pack('>III', OK, length, 0) + data

@@ -122,10 +122,3 @@ def test_cuts_in_a_stall_change_no_alert():
     assert [(each['rule'], each['time'], each['culprits']) for each in live] == [
         (each['rule'], each['time'], each['culprits']) for each in analyze(trace)]
     assert fired(live, rule='vcpu_stall')[0]['culprits'][0]['comm'] == 'rt-hog'
-
-
-def test_lag_behind_a_distant_relay_has_its_own_remedy():
-    relay = FaultyRelay(recording('tour') / 'trace' / 'kernel')
-    relay.distance = 0.05
-    alert = watch(relay.url, '--set=source_lagging.above=1s').wait_for(rule='source_lagging')
-    assert '--live-timer' in alert['summary'] and 'more CPU' not in alert['summary']

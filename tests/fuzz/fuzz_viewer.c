@@ -2,7 +2,8 @@
  * The input is a relay's replies, as records: a command, a delay in tenths of a second, a
  * little-endian 16-bit length, and that many bytes, which are padded with zeroes as needed. Each
  * request gets the next record of its command. When they run out the relay closes the session,
- * which must then end. The input is also read as a list of sessions, in both layouts.
+ * which must then end. An input of odd length makes the relay a distant one. The input is also
+ * read as a list of sessions, in both layouts.
  */
 #include "live/relay/viewing.h"
 #include "tests/fuzz/check.h"
@@ -129,6 +130,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(relay.cursors); i++)
 		relay.cursors[i] = data;
+	viewing_set_distance(viewing, size % 2 ? NS_PER_S / 4 : 0);
 	for (uint64_t id = 1; id <= 2; id++)
 		viewing_attach(viewing, &(struct relay_session){ id, .live_timer_us = 100000 },
 			       false);

@@ -14,9 +14,13 @@
  * The relay serves all its viewers from one thread, which blocks on half a request and on a full
  * socket. So the requests in flight always fit our socket's buffer, and their answers are bounded.
  */
-#define FLIGHT_REQUEST_LIMIT 256
+#define FLIGHT_REQUEST_LIMIT 1024
 #define FLIGHT_DATA_LIMIT ((size_t) 1 << 20)
-/* The input buffer has room for what is owed, between these. The larger still fits a CPU's cache. */
+/* As much as Linux lets the relay's socket hold. Distant is a round trip of this many seconds. */
+#define DISTANT_FLIGHT_DATA_LIMIT ((size_t) 4 << 20)
+#define DISTANT_ROUND_TRIP 0.01
+/* The input buffer has room for what is owed, between these. The larger still fits a CPU's cache.
+ */
 #define SMALLEST_INPUT ((size_t) 32 << 10)
 #define LARGEST_INPUT ((size_t) 256 << 10)
 /* A larger input buffer is given back once it is empty. */
@@ -51,7 +55,7 @@ struct connection {
 	ev_timer attempt; /* moves on to the next address, if one remains */
 	ev_timer gathering;
 	int low_water; /* the socket is readable with this many bytes */
-	bool quiet; /* nothing came in a gathering, so the next byte is waited for */
+	bool quiet;    /* nothing came in a gathering, so the next byte is waited for */
 	ev_timer patience;
 	ev_tstamp patience_s, last_heard;
 	bool was_idle; /* at `last_heard`, so that the next reply takes one round trip */
@@ -205,6 +209,8 @@ static struct viewer_request *request_at(const struct connection *self, guint in
 
 static void encode_requests(struct connection *self)
 {
+	const size_t data_limit =
+		connection_is_distant(self) ? DISTANT_FLIGHT_DATA_LIMIT : FLIGHT_DATA_LIMIT;
 	uint8_t bytes[VIEWER_REQUEST_SIZE];
 
 	if (self->sent == self->answered) {
@@ -213,8 +219,7 @@ static void encode_requests(struct connection *self)
 	}
 	/* What follows the greeting waits, in case this is some other service. */
 	while (self->sent < (self->greeted ? self->requests->len : 1) &&
-	       self->sent - self->answered < FLIGHT_REQUEST_LIMIT &&
-	       self->owed < FLIGHT_DATA_LIMIT) {
+	       self->sent - self->answered < FLIGHT_REQUEST_LIMIT && self->owed < data_limit) {
 		const struct viewer_request *request = request_at(self, self->sent++);
 
 		self->owed += viewer_expected_size(request);
@@ -316,7 +321,7 @@ static void note_arrival(struct connection *self)
 	self->last_heard = ev_now(self->loop);
 }
 
-/* Reads and hands over what the socket has, up to what can be in flight. False if it has failed. */
+/* Reads and hands over what the socket has, within a limit. False if it has failed. */
 static bool drain(struct connection *self)
 {
 	for (size_t total = 0; total < FLIGHT_DATA_LIMIT;) {
@@ -353,8 +358,8 @@ static void receive(struct connection *self)
 	if (!drain(self))
 		return;
 	/*
-	 * The relay holds its next small replies until this one is acknowledged (Nagle). On the same
-	 * machine, they are then here at once.
+	 * The relay holds its next small replies until this one is acknowledged (Nagle). On the
+	 * same machine, they are then here at once.
 	 */
 	if (self->sent && !self->quiet) {
 		set_tcp_option(self, TCP_QUICKACK);
@@ -461,6 +466,11 @@ void connection_close(struct connection *self)
 void connection_send(struct connection *self, const struct viewer_request *request)
 {
 	g_array_append_vals(self->requests, request, 1);
+}
+
+bool connection_is_distant(const struct connection *self)
+{
+	return connection_round_trip(self) >= DISTANT_ROUND_TRIP;
 }
 
 double connection_round_trip(const struct connection *self)

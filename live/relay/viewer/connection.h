@@ -30,3 +30,5 @@ void connection_flush(struct connection *self);
 
 /* The shortest so far, in seconds; 0 if there was none. Accepts NULL. */
 double connection_round_trip(const struct connection *self);
+/* Whether that is so long that it limits what can be read. */
+bool connection_is_distant(const struct connection *self);
