@@ -95,16 +95,16 @@ struct bpf_iter__task {
 #define SELDOM(condition) __builtin_expect(!!(condition), 0)
 #define HAS_HELPER(name) bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_##name)
 
-/* 0 if it is runnable. */
-static __always_inline uint32_t task_state(const struct task_struct *task)
+/* 0 if it is runnable. It is as wide as a register, which then needs no trimming. */
+static __always_inline uint64_t task_state(const struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->__state))
 		return task->__state;
-	return (uint32_t) ((const struct task_struct___before_5_14 *) task)->state;
+	return (uint64_t) ((const struct task_struct___before_5_14 *) task)->state;
 }
 
 /* The D of ps, which leaves out the kernel's threads that are merely idle. */
-static __always_inline bool state_is_uninterruptible(uint32_t state)
+static __always_inline bool state_is_uninterruptible(uint64_t state)
 {
 	return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
 }

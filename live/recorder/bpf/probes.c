@@ -125,10 +125,14 @@ static __always_inline void write_stack(struct writer writer, void *context, int
 	writer_commit(writer, record, sizeof(*record));
 }
 
-static __always_inline enum switch_reason reason_for(bool preempted, uint32_t state)
+static __always_inline enum switch_reason reason_for(bool preempted, const struct task_struct *task)
 {
-	if (preempted || !state)
+	const uint64_t state = preempted ? 0 : task_state(task);
+
+	if (!state)
 		return SWITCH_RUNNABLE;
+	if (!SELDOM(state & (TASK_DEAD | TASK_UNINTERRUPTIBLE)))
+		return SWITCH_BLOCKED;
 	if (state & TASK_DEAD)
 		return SWITCH_EXITED;
 	return state_is_uninterruptible(state) ? SWITCH_UNINTERRUPTIBLE : SWITCH_BLOCKED;
@@ -140,6 +144,8 @@ int sched_switch(uint64_t *arguments)
 	struct task_struct *prev = (void *) arguments[1];
 	const struct writer writer = writer_open(INTERRUPTS_OFF);
 
+	if (SELDOM(!writer.buffer))
+		return 0;
 	review_facts(writer, prev);
 
 	struct switch_record *record = writer_reserve(writer, RECORD_SWITCH, sizeof(*record));
@@ -148,7 +154,7 @@ int sched_switch(uint64_t *arguments)
 		return 0;
 
 	const struct task_struct *next = (const void *) arguments[2];
-	const enum switch_reason reason = reason_for(arguments[0], task_state(prev));
+	const enum switch_reason reason = reason_for(arguments[0], prev);
 	const uint64_t now = record->prev.time;
 
 	record->prev.detail = reason;
@@ -369,7 +375,7 @@ int kvm_exit(const volatile uint32_t *words)
 /* False if it cannot be told: one that is queued but about to sleep may be either. */
 static __always_inline bool find_state(const struct task_struct *task, enum found_state *found)
 {
-	const uint32_t state = task_state(task);
+	const uint64_t state = task_state(task);
 
 	if (bpf_core_field_exists(task->on_cpu) && task->on_cpu)
 		*found = FOUND_RUNNING;
