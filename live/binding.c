@@ -452,6 +452,17 @@ bool binder_bind(const struct binder *binder, const struct class_view *view,
 	return bind_fields(binding, view, cpu_fields);
 }
 
+void binder_introduce(const struct binder *binder, const struct trace_environment *environment,
+		      struct trace_info *info)
+{
+	info->user_space = binder->user_space;
+	info->inventory = binder->inventory;
+	info->stoppers = binder->stoppers;
+	if (environment->product_uuid)
+		g_strlcpy(info->product_uuid, environment->product_uuid,
+			  sizeof(info->product_uuid));
+}
+
 void binder_describe(struct binder *binder, const struct binding *binding, struct trace_info *info)
 {
 	const struct event *blank = &binding->blank;

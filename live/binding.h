@@ -25,6 +25,7 @@ struct trace_environment {
 	const char *tracer_name;
 	const char *kernel_release; /* perf calls it `release` */
 	const char *trace_creation_datetime;
+	const char *product_uuid;
 	int64_t tracer_major, tracer_minor, tracer_patchlevel;
 	const char *schedwatch_version; /* marks its own traces, whatever tracer they name */
 };
@@ -126,6 +127,10 @@ bool environment_is_inventory(const struct trace_environment *environment);
 
 void binder_init(struct binder *binder, const struct trace_environment *environment,
 		 const struct call_events *calls);
+
+/* Fills in what the environment says of the trace as a whole. */
+void binder_introduce(const struct binder *binder, const struct trace_environment *environment,
+		      struct trace_info *info);
 
 /* Learns what one class means for others. If true, earlier bindings must be made again. */
 bool binder_survey(struct binder *binder, const struct class_view *view);

@@ -46,7 +46,8 @@ struct trace_info {
 	event_set event_kinds; /* that it can produce */
 	bool repeats;	       /* some kind is in more than one channel */
 	struct stoppers stoppers;
-	char channel[64]; /* the name of one of its channels, for remedies; may be empty */
+	char product_uuid[40]; /* as the machine gives it; may be empty */
+	char channel[64];      /* the name of one of its channels, for remedies; may be empty */
 };
 
 static inline bool trace_is_kernel(const struct trace_info *trace)

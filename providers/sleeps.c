@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-/* An entry of `wakers` is a thread_ref or a source_id, above one of these. */
+/* An entry of `wakers` is a CPU's id, a thread_ref or a source_id, above one of these. */
 enum waker_kind {
-	WAKER_UNKNOWN,
+	WAKER_UNKNOWN, /* something on that CPU, which was idle or not known */
 	WAKER_THREAD,
 	WAKER_INTERRUPT,
 	WAKER_PARENT,
@@ -59,7 +59,7 @@ static inline uint32_t context_of(const struct sleeps *sleeps, const struct reso
 	if (source)
 		return (uint32_t) source << WAKER_KIND_BITS | WAKER_INTERRUPT;
 	return cpu->running.thread ? cpu->running.thread->ref << WAKER_KIND_BITS | WAKER_THREAD
-				   : WAKER_UNKNOWN;
+				   : (uint32_t) cpu->id << WAKER_KIND_BITS | WAKER_UNKNOWN;
 }
 
 void sleeps_on_waking(const struct sleeps *sleeps, const struct resolved_event *in)
@@ -285,6 +285,16 @@ struct waker sleeps_waker(const struct sleeps *sleeps, const struct thread *thre
 			     !is_plausible_waker(sleeps, waker.thread, thread, span.from)))
 		waker.thread = NULL;
 	return waker;
+}
+
+int64_t sleeps_woken_by_idle(const struct thread *thread, int32_t cpu, int64_t time)
+{
+	struct span span;
+
+	return thread->sleeps && series_entry_at(&thread->sleeps->wakers, time, &span) &&
+			       span.value == ((uint32_t) cpu << WAKER_KIND_BITS | WAKER_UNKNOWN)
+		       ? span.from
+		       : 0;
 }
 
 const struct thread *sleeps_parent(const struct sleeps *sleeps, const struct thread *thread)

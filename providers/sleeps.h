@@ -49,6 +49,8 @@ void sleeps_on_wakeup(const struct sleeps *sleeps, const struct resolved_event *
 /* The waker of the thread's sleep from `from` to `to`, which have to be its very ends. */
 struct waker sleeps_waker(const struct sleeps *sleeps, const struct thread *thread, int64_t from,
 			  int64_t to);
+/* When the thread was last woken by `time`, if that CPU did it while it was idle; otherwise 0. */
+int64_t sleeps_woken_by_idle(const struct thread *thread, int32_t cpu, int64_t time);
 /* The thread that forked this one, or NULL if that was not seen. */
 const struct thread *sleeps_parent(const struct sleeps *sleeps, const struct thread *thread);
 /* The stack of the sleep from `from` to `to`, likewise; or NULL. */

@@ -56,6 +56,7 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 		.tracer_name = environment_text(trace, "tracer_name"),
 		.kernel_release = release ? release : environment_text(trace, "release"),
 		.trace_creation_datetime = environment_text(trace, "trace_creation_datetime"),
+		.product_uuid = environment_text(trace, "product_uuid"),
 		.schedwatch_version = environment_text(trace, "schedwatch_version"),
 		.tracer_major = environment_number(trace, "tracer_major"),
 		.tracer_minor = environment_number(trace, "tracer_minor"),
@@ -70,9 +71,7 @@ struct catalog *catalog_new(const bt_stream *stream, const struct call_events *c
 	catalog->outbox = outbox;
 	catalog->bound_classes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	binder_init(&catalog->binder, &environment, calls);
-	catalog->info.user_space = catalog->binder.user_space;
-	catalog->info.inventory = catalog->binder.inventory;
-	catalog->info.stoppers = catalog->binder.stoppers;
+	binder_introduce(&catalog->binder, &environment, &catalog->info);
 	version_trace_uuid(trace, catalog->info.uuid);
 	version_clock_uuid(clock, catalog->info.boot.bytes);
 	name_channel(&catalog->info, stream);

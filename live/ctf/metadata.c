@@ -54,6 +54,7 @@ void metadata_set_entry(struct metadata *metadata, const char *key, const char *
 		{ "tracer_name", &environment->tracer_name, NULL },
 		{ "kernel_release", &environment->kernel_release, NULL },
 		{ "trace_creation_datetime", &environment->trace_creation_datetime, NULL },
+		{ "product_uuid", &environment->product_uuid, NULL },
 		{ "schedwatch_version", &environment->schedwatch_version, NULL },
 		{ "tracer_major", NULL, &environment->tracer_major },
 		{ "tracer_minor", NULL, &environment->tracer_minor },

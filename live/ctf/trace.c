@@ -91,9 +91,7 @@ static void learn_environment(struct trace *trace)
 	const struct trace_environment *environment = &trace->metadata.environment;
 
 	binder_init(&trace->binder, environment, &trace->calls);
-	trace->info.user_space = trace->binder.user_space;
-	trace->info.inventory = trace->binder.inventory;
-	trace->info.stoppers = trace->binder.stoppers;
+	binder_introduce(&trace->binder, environment, &trace->info);
 	memcpy(trace->info.uuid, trace->metadata.uuid, sizeof(trace->info.uuid));
 	memcpy(&trace->info.boot, trace->metadata.clock_uuid, sizeof(trace->info.boot));
 	/* Until 2.11, a tracer could close a packet while its last event was being written. */

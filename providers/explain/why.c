@@ -1,6 +1,7 @@
 #include "providers/explain/why.h"
 
 #include "providers/explain/quota.h"
+#include "providers/join/thefts.h"
 #include "providers/sched/loss.h"
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
@@ -15,6 +16,8 @@ struct walk {
 	GHashTable *causes;
 	bool only_sleeps;
 	int64_t work_left;
+	const struct member *member; /* NULL unless it may cross into a host */
+	const struct link *crossed;  /* in a walk that has */
 };
 
 /* One thread of a chain, over a part of the range. */
@@ -25,7 +28,16 @@ struct stretch {
 	int64_t from, to;
 };
 
+/* A stretch in which one thread, or the idle task, had a guest's CPU. */
+struct crossing {
+	struct walk *walk;
+	struct stretch stretch;
+	const struct thread *holder;
+	int64_t left; /* ns that have yet to be explained */
+};
+
 static void explain(struct walk *walk, struct stretch stretch);
+static void explain_wait(struct walk *walk, struct stretch stretch, int32_t cpu);
 
 static guint hash_cause(gconstpointer key)
 {
@@ -43,7 +55,7 @@ static gboolean same_cause(gconstpointer a, gconstpointer b)
 	return left->kind == right->kind && left->asleep == right->asleep &&
 	       left->source == right->source && left->chain == right->chain &&
 	       left->holder == right->holder && left->cgroup == right->cgroup &&
-	       (!left->asleep || left->stack == right->stack);
+	       left->crossed == right->crossed && (!left->asleep || left->stack == right->stack);
 }
 
 static guint hash_link(gconstpointer key)
@@ -75,6 +87,7 @@ static void charge_some(struct walk *walk, const struct stretch *stretch, struct
 		return;
 	key.chain = stretch->chain;
 	key.stack = stretch->stack;
+	key.crossed = walk->crossed;
 
 	struct cause *cause = g_hash_table_lookup(walk->causes, &key);
 
@@ -114,6 +127,43 @@ static bool spend(struct walk *walk, int64_t work)
 	return walk->work_left >= 0;
 }
 
+static void explain_theft(void *context, const struct theft *theft)
+{
+	struct crossing *crossing = context;
+	const int64_t ns = MIN(theft->to - theft->from, crossing->left);
+	struct walk walk = *crossing->walk;
+
+	if (theft->thread != crossing->holder || ns <= 0)
+		return;
+	walk.sched = theft->link->alignment.vm.sched;
+	walk.member = NULL;
+	walk.crossed = theft->link;
+	explain_wait(&walk,
+		     (struct stretch){ theft->vcpu, crossing->stretch.chain,
+				       crossing->stretch.stack, theft->from, theft->from + ns },
+		     theft->host_cpu);
+	crossing->walk->work_left = walk.work_left;
+	crossing->left -= ns;
+}
+
+/* Explains as much of `ns` as the host took from the stretch's CPU, and returns the rest. */
+static int64_t cross(struct walk *walk, struct stretch stretch, int32_t cpu,
+		     const struct thread *holder, int64_t ns)
+{
+	struct crossing crossing = { walk, stretch, holder, ns };
+	struct theft_visitor visitor = { explain_theft, &crossing, walk->work_left };
+	const int64_t allowed = visitor.work;
+
+	if (!walk->member || !walk->member->hosts->len || cpu == ID_UNKNOWN)
+		return ns;
+	thefts_visit_guest(walk->member, cpu, stretch.from, stretch.to, &visitor);
+	if (spend(walk, allowed - visitor.work + 1))
+		return crossing.left;
+	charge_some(walk, &stretch, (struct cause){ CAUSE_UNKNOWN, .cpu = ID_UNKNOWN },
+		    crossing.left);
+	return 0;
+}
+
 static void explain_run(struct walk *walk, struct stretch stretch, int32_t cpu)
 {
 	const struct series *series = interrupts_of(walk->sleeps->interrupts, cpu);
@@ -134,7 +184,8 @@ static void explain_run(struct walk *walk, struct stretch stretch, int32_t cpu)
 				       .cpu = cpu });
 		own -= span.to - span.from;
 	}
-	charge_some(walk, &stretch, (struct cause){ CAUSE_RUNNING, .cpu = cpu }, own);
+	charge_some(walk, &stretch, (struct cause){ CAUSE_RUNNING, .cpu = cpu },
+		    cross(walk, stretch, cpu, stretch.thread, own));
 }
 
 static void explain_holders(struct walk *walk, struct stretch stretch, int32_t id)
@@ -152,8 +203,14 @@ static void explain_holders(struct walk *walk, struct stretch stretch, int32_t i
 
 		if (!tenure.known || tenure.thread == stretch.thread)
 			continue;
-		charge(walk, part_of(stretch, span.from, span.to),
-		       (struct cause){ CAUSE_PREEMPTED, .holder = tenure.thread, .cpu = id });
+
+		const struct stretch part = part_of(stretch, span.from, span.to);
+		const int64_t ns = part.to - part.from;
+
+		/* A guest's idle CPU is slow to take a thread if its vCPU has to wait. */
+		charge_some(walk, &part,
+			    (struct cause){ CAUSE_PREEMPTED, .holder = tenure.thread, .cpu = id },
+			    tenure.thread ? ns : cross(walk, part, id, NULL, ns));
 		unknown -= span.to - span.from;
 	}
 	charge_some(walk, &stretch, (struct cause){ CAUSE_UNKNOWN, .cpu = ID_UNKNOWN }, unknown);
@@ -300,12 +357,17 @@ static gint compare_causes(gconstpointer a, gconstpointer b)
 	return (left->ns < right->ns) - (left->ns > right->ns);
 }
 
-void why_explain(struct why *why, const struct sleeps *sleeps, const struct why_request *request)
+void why_explain(struct why *why, const struct member *session, const struct why_request *request)
 {
+	const struct sleeps *sleeps = session->sleeps;
 	g_autoptr(GHashTable) causes = g_hash_table_new(hash_cause, same_cause);
-	struct walk walk = {
-		why, sleeps, sleeps->sched, causes, request->only_sleeps, (int64_t) request->work
-	};
+	struct walk walk = { why,
+			     sleeps,
+			     sleeps->sched,
+			     causes,
+			     request->only_sleeps,
+			     (int64_t) request->work,
+			     .member = session };
 	const struct stretch whole = { request->thread, .from = request->from, .to = request->to };
 	const int64_t start = sleeps->sched->model->history.start;
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "providers/sleeps.h"
+#include "providers/join/link.h"
 
 #define WHY_DEPTH_LIMIT 16
 /* Distinct causes, and distinct chains. The time of any further ones is unknown. */
@@ -39,6 +39,9 @@ struct cause {
 	const struct chain_link *chain; /* its last link; NULL for the subject's own time */
 	const struct thread *holder;	/* under CAUSE_PREEMPTED; NULL for the idle task */
 	const struct cgroup *cgroup;	/* under CAUSE_THROTTLED: whose quota it is */
+	/* Set if the last thread's vCPU was waiting. Those two, `cpu` and times are then the
+	 * host's. */
+	const struct link *crossed;
 
 	/* Of the chain's last sleep, or NULL. It tells causes apart too if they are `asleep`. */
 	const struct kernel_stack *stack;
@@ -51,8 +54,8 @@ struct cause {
 struct why_request {
 	const struct thread *thread;
 	int64_t from, to;
-	bool only_sleeps; /* leave out the time when the thread itself was not asleep */
-	size_t work;	  /* the most spans of history to read */
+	bool only_sleeps;	     /* leave out the time when the thread itself was not asleep */
+	size_t work;		     /* the most spans of history to read */
 };
 
 /* It points into the host, and so lasts until the next event. */
@@ -62,7 +65,8 @@ struct why {
 	bool cut_short; /* some time is unknown only because of a limit */
 };
 
-void why_explain(struct why *why, const struct sleeps *sleeps, const struct why_request *request);
+/* Where the session is a guest's and is joined, its chains go on into the host. */
+void why_explain(struct why *why, const struct member *session, const struct why_request *request);
 void why_release(struct why *why);
 
 /* As in answers and records. */

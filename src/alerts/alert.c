@@ -1,5 +1,7 @@
 #include "src/alerts/alert.h"
 
+#include "src/rules/inside.h"
+
 /* A rule brings this many alerts' figures up to date in a second, and none more often. */
 #define REFRESH_RATE 500
 
@@ -197,6 +199,7 @@ static void evaluate(struct scope *scope, struct rule_run *run)
 	run->findings.refused = 0;
 	for (GList *link = run->findings.open.head, *next; link; link = next) {
 		next = link->next;
+		inside_follow(run, link->data);
 		advance(scope, run, link->data);
 	}
 	run->last_time = run->now;

@@ -1,5 +1,6 @@
 #include "src/alerts/record.h"
 
+#include "src/rules/inside.h"
 #include "src/rules/kinds.h"
 
 #include <inttypes.h>
@@ -67,6 +68,7 @@ static void take_figures(struct record *record, const struct rule_run *run, stru
 		record->kind->blame_rest(run, finding, &blame);
 	name_blame(record->evidence.texts, run->view, &blame, &record->evidence.blame);
 	blame_release(&blame);
+	record->evidence.inside = inside_of_finding(record->evidence.texts, run, finding);
 }
 
 struct record *record_firing(const struct rule_run *run, struct finding *finding)
@@ -135,6 +137,7 @@ static struct record *record_after(const struct record *fired, enum resolution r
 	record->told = NULL;
 	record->evidence.texts = NULL;
 	record->evidence.causes = NULL;
+	record->evidence.inside = NULL;
 	return record;
 }
 
@@ -218,6 +221,7 @@ static void clear(gpointer data)
 	json_decref(record->told);
 	g_clear_pointer(&record->evidence.texts, g_string_chunk_free);
 	g_clear_pointer(&record->evidence.causes, g_array_unref);
+	g_free(record->evidence.inside);
 	if (record->fired) {
 		record_unref(record->fired);
 		return;

@@ -15,6 +15,7 @@ void analysis_open(struct analysis *analysis, struct runtime *runtime, struct ou
 		.sessions = g_ptr_array_new(),
 		.history_share = SIZE_MAX,
 	};
+	joining_open(&analysis->joining, runtime, &analysis->names);
 }
 
 static void release_names(struct names *names)
@@ -26,6 +27,7 @@ static void release_names(struct names *names)
 
 void analysis_close(struct analysis *analysis)
 {
+	joining_close(&analysis->joining);
 	g_ptr_array_unref(analysis->sessions);
 	g_ptr_array_unref(analysis->alerts.scopes);
 	g_ptr_array_unref(analysis->alerts.ended);
@@ -41,9 +43,10 @@ void analysis_configure(struct analysis *analysis, const struct analysis_setting
 	const bool has_root = root && root[strspn(root, "/")];
 
 	release_names(&analysis->names);
-	analysis->names = (struct names){ settings->guest_names, symbols_new(root),
-					  kernel_symbols_new("/", loop),
+	analysis->names = (struct names){ settings->guest_names, settings->guest_sessions,
+					  symbols_new(root), kernel_symbols_new("/", loop),
 					  has_root ? kernel_symbols_new(root, loop) : NULL };
 	analysis->settings = settings;
+	joining_configure(&analysis->joining, !settings->no_join);
 	alerts_set_rules(&analysis->alerts, rules);
 }

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "live/reader.h"
+#include "src/analysis/joining.h"
 #include "src/outputs/outputs.h"
 
 struct analysis_settings {
 	double history;				     /* ns */
 	double history_memory, total_history_memory; /* bytes, for each session and for all */
 	char *sysroot;
-	GHashTable *guest_names; /* as in struct names */
+	GHashTable *guest_names, *guest_sessions; /* as in struct names */
+	bool no_join;
 	struct reader_options reader;
 };
 
@@ -19,6 +21,7 @@ struct analysis {
 	struct outputs *outputs;
 	struct alerts alerts;
 	struct names names;
+	struct joining joining;
 	GPtrArray *sessions; /* struct session, oldest first; each adds and removes itself */
 
 	size_t history_share; /* the most bytes of the total that one session may hold for now */

@@ -151,7 +151,8 @@ static char *find_no_vcpus(const struct situation *situation, GPtrArray **rules)
 	if (!(situation->ending || waited) || !(situation->scope->topics & TOPIC_VCPUS) ||
 	    !(host->model.kinds & EVENT_BIT(EVENT_SWITCH)) || !host->model.used_events ||
 	    host->vcpus.present.length || host->vcpus.departed.length ||
-	    host->model.cgroups.listed.length || model_is_recorders(&host->model))
+	    host->model.cgroups.listed.length || model_is_recorders(&host->model) ||
+	    situation->scope->view.member->was_guest)
 		return NULL;
 
 	g_autofree char *names = name_rules_using(situation, TOPIC_VCPUS);

@@ -35,13 +35,24 @@ static bool set_call_event(void *values, const char *key, const char *value,
 			   nearest.best);
 }
 
+static bool keep_name(GHashTable **table, const char *key, const char *value,
+		      struct failure *failure)
+{
+	if (!*table)
+		*table = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	if (g_hash_table_size(*table) == GUEST_NAME_LIMIT)
+		return failure_set(failure, "at most %d guests can be named", GUEST_NAME_LIMIT);
+	g_hash_table_insert(*table, g_ascii_strdown(key, -1), g_strdup(value));
+	return true;
+}
+
 static bool set_guest_name(void *values, const char *key, const char *value,
 			   struct failure *failure)
 {
 	struct analysis_settings *settings = values;
 	const char *slash = strrchr(key, '/');
 	const char *number = slash ? slash + 1 : key;
-	g_autofree char *host = g_ascii_strdown(key, number - key);
+	g_autofree char *host = g_strndup(key, (size_t) (number - key));
 	const bool is_uuid = g_uuid_string_is_valid(key);
 	int64_t pid = 0;
 
@@ -51,16 +62,10 @@ static bool set_guest_name(void *values, const char *key, const char *value,
 				   "'%s=%s' does not name a guest; write PID=NAME or "
 				   "HOST/PID=NAME, or UUID=NAME",
 				   key, value);
-	if (!settings->guest_names)
-		settings->guest_names =
-			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	if (g_hash_table_size(settings->guest_names) == GUEST_NAME_LIMIT)
-		return failure_set(failure, "at most %d guests can be named", GUEST_NAME_LIMIT);
-	g_hash_table_insert(settings->guest_names,
-			    is_uuid ? g_ascii_strdown(key, -1)
-				    : g_strdup_printf("%s%" PRId64, host, pid),
-			    g_strdup(value));
-	return true;
+
+	g_autofree char *plain = g_strdup_printf("%s%" PRId64, host, pid);
+
+	return keep_name(&settings->guest_names, is_uuid ? key : plain, value, failure);
 }
 
 static bool apply_guest_name(void *values, const char *text, struct failure *failure)
@@ -71,6 +76,21 @@ static bool apply_guest_name(void *values, const char *text, struct failure *fai
 		return failure_set(failure, "'%s' is not [HOST/]PID=NAME; write 150=web, say",
 				   text);
 	return set_guest_name(values, g_strstrip(sides[0]), sides[1], failure);
+}
+
+static bool apply_guest_session(void *values, const char *text, struct failure *failure)
+{
+	g_auto(GStrv) sides = g_strsplit(text, "=", 0);
+
+	if (g_strv_length(sides) != 2 || !*g_strstrip(sides[0]) || !*g_strstrip(sides[1]) ||
+	    g_str_has_prefix(sides[0], "/") || g_str_has_suffix(sides[0], "/") ||
+	    strchr(sides[1], '/'))
+		return failure_set(failure,
+				   "'%s' is not [HOST/]GUEST=HOSTNAME; write web=web1, say, with "
+				   "the host name that 'schedwatch sessions' lists",
+				   text);
+	return keep_name(&((struct analysis_settings *) values)->guest_sessions, sides[0], sides[1],
+			 failure);
 }
 
 static bool finish(void *values, struct failure *failure)
@@ -90,13 +110,20 @@ static bool finish(void *values, struct failure *failure)
 
 static void clear(void *values)
 {
-	g_clear_pointer(&((struct analysis_settings *) values)->guest_names, g_hash_table_unref);
+	struct analysis_settings *settings = values;
+
+	g_clear_pointer(&settings->guest_names, g_hash_table_unref);
+	g_clear_pointer(&settings->guest_sessions, g_hash_table_unref);
 }
 
 /* clang-format off */
 static const struct option_row rows[] = {
 	{ { "vm-name", "[HOST/]PID=NAME", "Name a guest; repeatable", 0 },
 	  FOR_ALL, OPTION_ACTION, .act = apply_guest_name },
+	{ { "guest-session", "[HOST/]GUEST=HOSTNAME", "Say whose session is a guest's; repeatable", 0 },
+	  FOR_ALL, OPTION_ACTION, .act = apply_guest_session },
+	{ { "no-join", NULL, "Join no guest's session to its host's", 0 },
+	  FOR_ALL, OPTION_SWITCH, .offset = AT(no_join) },
 	{ { "history", "TIME", "How much of the past to keep (60s)", 0 },
 	  FOR_ALL, OPTION_QUANTITY, AT(history), "60s", UNIT_DURATION, 0, .most = 1e18 },
 	{ { "history-memory", "SIZE", "The most memory for that, per session (64MiB)", 0 },

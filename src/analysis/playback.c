@@ -12,6 +12,7 @@
 
 struct playback {
 	struct session *session;
+	struct company *company;
 	struct source *reader;
 	struct playback_end end;
 	struct failure *failure;
@@ -28,7 +29,7 @@ static void on_described(void *context, const struct trace_info *trace)
 
 static void follow_backlog(struct playback *playback)
 {
-	const bool paused = playback->done ||
+	const bool paused = playback->done || company_is_behind(playback->company) ||
 			    outputs_backlog(playback->session->analysis->outputs) > BACKLOG_LIMIT;
 
 	if (paused != playback->paused)
@@ -99,10 +100,8 @@ static void on_poll(struct ev_loop *loop, ev_timer *timer, int events)
 	struct playback *playback = timer->data;
 
 	(void) loop, (void) events;
-	if (playback->done)
-		return;
-	follow_backlog(playback);
-	if (!playback->progress_due || g_get_monotonic_time() < playback->progress_due)
+	if (playback->done || !playback->progress_due ||
+	    g_get_monotonic_time() < playback->progress_due)
 		return;
 	fprintf(stderr, "reading: %.0f%%\r", 100 * source_progress(playback->reader));
 	playback->progress_due = g_get_monotonic_time() + PROGRESS_PERIOD_US;
@@ -110,10 +109,10 @@ static void on_poll(struct ev_loop *loop, ev_timer *timer, int events)
 }
 
 bool playback_run(struct session *session, const struct recording *recording,
-		  struct playback_end end, struct failure *failure)
+		  struct company *company, struct playback_end end, struct failure *failure)
 {
 	const struct runtime *runtime = session->analysis->runtime;
-	struct playback playback = { session, .end = end, .failure = failure };
+	struct playback playback = { session, company, .end = end, .failure = failure };
 	const struct source_sink sink = {
 		.attached = ignore,
 		.described = on_described,
@@ -132,8 +131,11 @@ bool playback_run(struct session *session, const struct recording *recording,
 	ev_timer_start(runtime->loop, &poll);
 	playback.reader = reader_open_recording(runtime->loop, recording,
 						&session->analysis->settings->reader, &sink);
-	while (!playback.done && !runtime->stopping)
+	company_accompany(company, session, recording);
+	while (!playback.done && !runtime->stopping) {
+		follow_backlog(&playback);
 		ev_run(runtime->loop, EVRUN_ONCE);
+	}
 	ev_timer_stop(runtime->loop, &poll);
 	source_close(playback.reader);
 	if (playback.progress_shown)

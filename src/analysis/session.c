@@ -100,14 +100,19 @@ static void on_tick(void *context)
 
 	if (session->local_names && !(session->host->model.kinds & EVENT_BIT(EVENT_GUEST)))
 		local_names_follow(session->local_names);
+	pairing_follow(&session->member);
+	if (!session->scope.view.health)
+		joining_pass(&analysis->joining);
 	scope_evaluate(&session->scope, ON_TRACE_TIME);
 	/* In the past that a ring still holds, each CPU begins at a time of its own. */
 	if (session->host->model.now > session->scope.quiet_until)
 		advise(session, false);
 	outputs_advance(analysis->outputs, &session->scope.view);
 	/* Once for a round of them all, so that a tick's cost does not grow with their number. */
-	if (session->scope.view.health && ++analysis->ticks_unshared >= analysis->sessions->len)
+	if (session->scope.view.health && ++analysis->ticks_unshared >= analysis->sessions->len) {
 		sessions_share_memory(analysis);
+		joining_pass(&analysis->joining);
+	}
 }
 
 struct session *session_begin(struct analysis *analysis, const char *host_name, const char *name,
@@ -124,6 +129,8 @@ struct session *session_begin(struct analysis *analysis, const char *host_name, 
 		   &(struct view){ session->host_name, session->name, session->host, health,
 				   .names = &analysis->names,
 				   .blind_spots = session->advice.spots });
+	joining_prepare(&session->member, &session->scope.view);
+	pairing_add(analysis->joining.pairing, &session->member);
 	session_configure(session);
 	g_ptr_array_add(analysis->sessions, session);
 	return session;
@@ -132,6 +139,7 @@ struct session *session_begin(struct analysis *analysis, const char *host_name, 
 static void session_free(struct session *session)
 {
 	scope_close(&session->scope);
+	pairing_remove(session->analysis->joining.pairing, &session->member);
 	advice_release(&session->advice);
 	host_free(session->host);
 	g_free(session->boot_name);
@@ -163,6 +171,7 @@ static void keep_ended(struct session *session)
 	view->health = &no_source;
 	session->ended_at = clock_monotonic_ns();
 	g_ptr_array_add(session->analysis->alerts.ended, &session->scope);
+	pairing_renew(session->analysis->joining.pairing);
 	sessions_forget_ended(session->analysis, false);
 }
 
@@ -205,12 +214,20 @@ void session_configure(struct session *session)
 	prepare_kernel_names(session);
 }
 
-void session_describe(struct session *session, const struct trace_info *trace)
+void session_describe_host(struct host *host, struct member *member, const struct trace_info *trace)
 {
-	session->host->model.kinds |= trace->event_kinds;
+	host->model.kinds |= trace->event_kinds;
 	if (!trace_is_kernel(trace))
 		return;
-	session->host->sched.stoppers = trace->stoppers;
+	host->sched.stoppers = trace->stoppers;
+	joining_describe(member, trace);
+}
+
+void session_describe(struct session *session, const struct trace_info *trace)
+{
+	session_describe_host(session->host, &session->member, trace);
+	if (!trace_is_kernel(trace))
+		return;
 	g_strlcpy(session->advice.kernel_channel, trace->channel,
 		  sizeof(session->advice.kernel_channel));
 	session->scope.view.is_this_boot = nameplate_host_is_local(trace->boot.bytes);

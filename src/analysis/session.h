@@ -15,6 +15,7 @@ struct session {
 	struct boot_id boot; /* of a live one, once that is known */
 	struct host *host;
 	struct scope scope;
+	struct member member;
 	struct advice advice;
 	struct local_names *local_names; /* NULL unless it is live and traces this very machine */
 	bool said_crowded;		 /* that the other sessions cut its window short */
@@ -37,5 +38,8 @@ void sessions_share_memory(struct analysis *analysis);
 /* Tells the providers what the settings and the rules need, after those have changed. */
 void session_configure(struct session *session);
 
+/* Takes what a trace declares, for a host with or without a session. */
+void session_describe_host(struct host *host, struct member *member,
+			   const struct trace_info *trace);
 void session_describe(struct session *session, const struct trace_info *trace);
 void session_apply(struct session *session, const struct event_batch *batch);

@@ -57,7 +57,8 @@ static const struct cli_command command = {
 
 /* Sets `*has_range` if the recording has some of the range in it. */
 static bool analyze_one(struct monitor *monitor, const struct recording *recording,
-			const struct choices *choices, bool *has_range, struct failure *failure)
+			struct company *company, const struct choices *choices, bool *has_range,
+			struct failure *failure)
 {
 	const int64_t newest =
 		choices->is_floating ? playback_find_end(&monitor->analysis, recording) : 0;
@@ -75,7 +76,7 @@ static bool analyze_one(struct monitor *monitor, const struct recording *recordi
 
 	session->scope.quiet_until = ends[FROM].time;
 
-	const bool read = playback_run(session, recording,
+	const bool read = playback_run(session, recording, company,
 				       (struct playback_end){ .last = ends[TO].time }, failure);
 
 	*has_range |= !read || (model->used_events && model->now >= ends[FROM].time);
@@ -92,6 +93,7 @@ static void analyze_all(struct monitor *monitor, const GPtrArray *recordings,
 			const struct choices *choices)
 {
 	bool has_host = false, has_range = !choices->ends[FROM] && !choices->ends[TO];
+	g_autoptr(recording_company) company = company_new(&monitor->analysis, recordings);
 	struct failure failure;
 
 	for (guint i = 0; i < recordings->len && !monitor->runtime.stopping; i++) {
@@ -100,7 +102,7 @@ static void analyze_all(struct monitor *monitor, const GPtrArray *recordings,
 		if (!selector_takes(choices->hosts, recording->host, NULL))
 			continue;
 		has_host = true;
-		if (!analyze_one(monitor, recording, choices, &has_range, &failure))
+		if (!analyze_one(monitor, recording, company, choices, &has_range, &failure))
 			monitor->runtime.status =
 				(enum exit_status) cli_fail(STATUS_FAILED, &failure);
 	}

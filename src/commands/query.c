@@ -81,12 +81,12 @@ static int64_t wanted_until(const json_t *request)
 	return time > 0 ? time + NS_PER_S : 0;
 }
 
-static bool read_sessions(struct monitor *monitor, const json_t *request, struct failure *failure)
+static json_t *read_and_ask(struct monitor *monitor, const GPtrArray *recordings,
+			    const json_t *request, struct failure *failure)
 {
-	const char *const roots[] = { json_get_text(request, "trace", NULL), NULL };
-	g_autoptr(GPtrArray) recordings = recording_find(roots, failure);
-	struct query_choice choice = { 0 };
-	bool read = recordings && query_choose(request, &choice, failure);
+	g_autoptr(recording_company) company = company_new(&monitor->analysis, recordings);
+	struct query_choice choice;
+	bool read = query_choose(request, &choice, failure);
 
 	monitor->analysis.alerts.past_limit = TRACE_ALERT_LIMIT;
 	for (guint i = 0; read && i < recordings->len; i++) {
@@ -95,25 +95,30 @@ static bool read_sessions(struct monitor *monitor, const json_t *request, struct
 							recording->session, NULL);
 
 		read = !query_selects(&choice, recording->host, recording->session) ||
-		       playback_run(session, recording,
+		       playback_run(session, recording, company,
 				    (struct playback_end){ .wanted = wanted_until(request) },
 				    failure);
 	}
 	query_choice_clear(&choice);
-	return read && (!monitor->runtime.signal || failure_set(failure, "interrupted"));
+	if (!read || (monitor->runtime.signal && !failure_set(failure, "interrupted")))
+		return NULL;
+	joining_settle(&monitor->analysis.joining);
+	return questions_answer(&monitor->analysis.alerts, request, failure);
 }
 
 /* Takes `config` over. */
 static json_t *ask_recording(struct config *config, const struct question *question,
 			     const json_t *request, struct failure *failure)
 {
+	const char *const roots[] = { json_get_text(request, "trace", NULL), NULL };
 	struct monitor monitor;
-	json_t *answer = NULL;
 
 	if (!monitor_open(&monitor, MONITOR_SILENT, config, failure))
 		return NULL;
-	if (read_sessions(&monitor, request, failure))
-		answer = questions_answer(&monitor.analysis.alerts, request, failure);
+
+	g_autoptr(GPtrArray) recordings = recording_find(roots, failure);
+	json_t *answer = recordings ? read_and_ask(&monitor, recordings, request, failure) : NULL;
+
 	while (monitor.analysis.sessions->len) {
 		struct session *session = monitor.analysis.sessions->pdata[0];
 

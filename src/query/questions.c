@@ -90,6 +90,25 @@ const struct question *questions_check(const json_t *request, struct failure *fa
 	return sound ? question : NULL;
 }
 
+/* A question about guests is for the one session that has any, if the choice leaves just one. */
+static bool choose_hypervisor(struct query *query)
+{
+	const struct view *found = NULL;
+
+	for (guint i = 0; i < query->scopes->len; i++) {
+		const struct view *view = &((const struct scope *) query->scopes->pdata[i])->view;
+
+		if (!view->host || !member_is_hypervisor(view->member) ||
+		    !query_selects_view(query, view))
+			continue;
+		if (found)
+			return false;
+		found = view;
+	}
+	query->view = found;
+	return found;
+}
+
 static bool choose_session(struct query *query, struct failure *failure)
 {
 	g_autoptr(GString) names = g_string_new(NULL);
@@ -186,7 +205,9 @@ static bool choose_range(struct query *query, json_t *answer, struct failure *fa
 static bool choose_subject(struct query *query, const struct question *question, json_t *answer,
 			   struct failure *failure)
 {
-	if (!choose_session(query, failure))
+	const bool is_about_guests = question == &vcpus_question || query->choice.vm;
+
+	if (!(is_about_guests && choose_hypervisor(query)) && !choose_session(query, failure))
 		return false;
 	json_object_update_new(answer, render_session(query->view));
 	return (question->takes & PARAMETER_RANGE ? choose_range : choose_moment)(query, answer,

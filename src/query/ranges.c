@@ -1,5 +1,7 @@
 /* The questions about a range of time: switches and vcpus. */
 #include "src/query/query.h"
+#include "src/render/inside.h"
+#include "src/rules/inside.h"
 #include "src/util/table.h"
 
 static bool answer_switches(const struct query *query, json_t *answer, struct failure *failure)
@@ -66,7 +68,8 @@ static void put_modes(json_t *entry, const int64_t ns[VCPU_MODE_COUNT], bool see
 	}
 }
 
-static json_t *describe_vcpu(const struct query *query, const struct vcpu *vcpu)
+/* `*work` is what is left for looking inside guests. */
+static json_t *describe_vcpu(const struct query *query, const struct vcpu *vcpu, int64_t *work)
 {
 	const struct host *host = query->view->host;
 	const struct thread *thread =
@@ -91,6 +94,13 @@ static json_t *describe_vcpu(const struct query *query, const struct vcpu *vcpu)
 	json_put(entry, "exits", exits);
 	json_object_update_new(
 		entry, render_waits(query->view, thread, MAX(query->from, vcpu->found_at), until));
+
+	g_autoptr(GStringChunk) texts = g_string_chunk_new(1);
+	g_autofree struct named_inside *inside =
+		thread ? inside_of_range(texts, query->view, thread, query->from, until, work)
+		       : NULL;
+
+	inside_put(entry, inside);
 	return entry;
 }
 
@@ -98,6 +108,7 @@ static bool answer_vcpus(const struct query *query, json_t *answer, struct failu
 {
 	const struct host *host = query->view->host;
 	g_autoptr(GPtrArray) vcpus = vcpus_sorted(&host->vcpus, true);
+	int64_t work = (int64_t) query_work(query);
 	json_t *list = json_array();
 
 	(void) failure;
@@ -106,7 +117,7 @@ static bool answer_vcpus(const struct query *query, json_t *answer, struct failu
 
 		if (vcpu->found_at <= query->to && query_selects_guest(query, vcpu->guest) &&
 		    (vcpu->thread || vcpu->departed_at > query->from))
-			json_array_append_new(list, describe_vcpu(query, vcpu));
+			json_array_append_new(list, describe_vcpu(query, vcpu, &work));
 	}
 	json_put(answer, "vcpus", list);
 	query_put_lossy(query, &host->sched.losses.kernel, answer);
@@ -154,6 +165,29 @@ static void print_quotas(GString *out, const json_t *vcpus)
 			     "vm vcpu throttled_ns throttled_by");
 }
 
+static void print_guest_threads(GString *out, const json_t *vcpus)
+{
+	g_autoptr(json_t) rows = json_array();
+
+	for (size_t i = 0; i < json_array_size(vcpus); i++) {
+		const json_t *vcpu = json_array_get(vcpus, i);
+		const json_t *threads = json_object_get(vcpu, "guest_threads");
+		const json_t *clock = json_object_get(vcpu, "guest_clock");
+
+		for (size_t j = 0; j < MIN(json_array_size(threads), NAMED_CULPRIT_LIMIT); j++) {
+			json_t *row = row_for(vcpu), *thread = json_array_get(threads, j);
+
+			json_object_set(row, "guest_thread", json_object_get(thread, "comm"));
+			json_object_set(row, "clock_error_ns", json_object_get(clock, "error_ns"));
+			json_object_update_missing(row, thread);
+			json_array_append_new(rows, row);
+		}
+	}
+	if (json_array_size(rows))
+		table_append(g_string_append_c(out, '\n'), "", rows,
+			     "vm vcpu guest_thread tid pid stolen_ns clock_error_ns");
+}
+
 static void print_vcpus(GString *out, const json_t *answer)
 {
 	const json_t *vcpus = json_object_get(answer, "vcpus");
@@ -169,6 +203,7 @@ static void print_vcpus(GString *out, const json_t *answer)
 	if (json_array_size(holders))
 		table_append(g_string_append_c(out, '\n'), "", holders,
 			     "vm vcpu taken_by tid kind guest held_ns");
+	print_guest_threads(out, vcpus);
 	print_quotas(out, vcpus);
 	if (json_array_size(exits))
 		table_append(g_string_append_c(out, '\n'), "", exits, "vm vcpu exit count");

@@ -2,6 +2,7 @@
 #include "providers/explain/crew.h"
 #include "providers/sched/loss.h"
 #include "src/query/query.h"
+#include "src/render/inside.h"
 #include "src/render/prose.h"
 #include "src/util/table.h"
 #include "src/util/text.h"
@@ -16,6 +17,8 @@
 
 /* Less steal than this in a second would be shown as none. */
 #define NOTABLE_STEAL_NS (NS_PER_MS / 2)
+/* A session is shown as a guest if it was joined at some time in so long. */
+#define JOINED_NS (5 * NS_PER_S)
 #define USUAL_INTERRUPT_NS (50 * NS_PER_MS)
 
 struct guest_steal {
@@ -275,6 +278,8 @@ static json_t *describe_session(const struct scope *scope, size_t sharers)
 	json_put_count(entry, "lost_events", host->sched.losses.totals.events);
 	json_put_count(entry, "lost_packets", host->sched.losses.totals.packets);
 	put_history(entry, view);
+	json_put(entry, "hypervisor",
+		 inside_json_hypervisor(view, host->model.now - JOINED_NS, host->model.now));
 	put_rates(entry, host);
 	put_vcpus(entry, view, sharers);
 	if (!host->vcpus.present.length && host->model.cgroups.listed.length)
@@ -397,6 +402,24 @@ static void print_cut_window(GString *out, const json_t *session)
 	g_string_append_c(out, '\n');
 }
 
+static void print_hypervisor(GString *out, const json_t *session)
+{
+	const json_t *hypervisor = json_object_get(session, "hypervisor");
+	const json_t *clock = json_object_get(hypervisor, "guest_clock");
+
+	if (!clock)
+		return;
+
+	g_autofree char *line = g_strdup_printf(
+		"GUEST %s/%s: it is %s on %s, with its clock known to %s",
+		json_get_text(session, "host", ""), json_get_text(session, "session", ""),
+		json_get_text(hypervisor, "vm", ""), json_get_text(hypervisor, "host", ""),
+		units_duration(json_get_integer(clock, "error_ns", 0)).text);
+
+	text_append_printable(out, line);
+	g_string_append_c(out, '\n');
+}
+
 static void print_status(GString *out, const json_t *answer)
 {
 	const json_t *sessions = json_object_get(answer, "sessions");
@@ -433,6 +456,7 @@ static void print_status(GString *out, const json_t *answer)
 	for (size_t i = 0; i < json_array_size(sessions); i++) {
 		print_blind_spots(troubles, json_array_get(sessions, i));
 		print_cut_window(troubles, json_array_get(sessions, i));
+		print_hypervisor(troubles, json_array_get(sessions, i));
 	}
 	if (troubles->len)
 		g_string_append_printf(out, "\n%s", troubles->str);

@@ -1,6 +1,7 @@
 /* The `usage` question: time running and waiting, and who took it, by thread, process or cgroup. */
 #include "providers/explain/crew.h"
 #include "src/query/query.h"
+#include "src/render/inside.h"
 #include "src/rules/cgroup_choice.h"
 #include "src/util/table.h"
 
@@ -24,10 +25,11 @@ struct tally {
 	int32_t pid;
 	const struct thread *asked; /* by --tid: it has a row even if it slept */
 	size_t work;		    /* that is left for blame */
+	GHashTable *stolen; /* an int64_t of ns for each thread; NULL if that is not known */
 };
 
 struct grouping {
-	const char *list, *columns;
+	const char *list, *columns; /* those before the stolen time and the culprit */
 	const void *(*key_of)(const struct tally *tally, const struct thread *thread);
 	json_t *(*describe)(const struct tally *tally, const struct usage *usage, bool in_depth);
 };
@@ -141,12 +143,12 @@ static json_t *describe_cgroup(const struct tally *tally, const struct usage *us
 }
 
 static const struct grouping groupings[QUERY_GROUPING_COUNT] = {
-	[BY_THREAD] = { "threads", "tid pid comm run_ns wait_ns blocked_ns preempted_by",
-			thread_key, describe_thread },
-	[BY_PROCESS] = { "processes", "pid comm thread_count run_ns wait_ns preempted_by",
-			 process_key, describe_process },
-	[BY_CGROUP] = { "cgroups", "cgroup thread_count run_ns wait_ns throttled_ns preempted_by",
-			cgroup_key, describe_cgroup },
+	[BY_THREAD] = { "threads", "tid pid comm run_ns wait_ns blocked_ns", thread_key,
+			describe_thread },
+	[BY_PROCESS] = { "processes", "pid comm thread_count run_ns wait_ns", process_key,
+			 describe_process },
+	[BY_CGROUP] = { "cgroups", "cgroup thread_count run_ns wait_ns throttled_ns", cgroup_key,
+			describe_cgroup },
 };
 
 static bool is_before(const struct thread *left, const struct thread *right)
@@ -199,6 +201,42 @@ static bool can_blame(struct tally *tally, const struct usage *usage)
 	return true;
 }
 
+static void add_theft(void *stolen, const struct theft *theft)
+{
+	int64_t *ns = g_hash_table_lookup(stolen, theft->thread);
+
+	if (!ns)
+		g_hash_table_insert(stolen, (gpointer) theft->thread, ns = g_new0(int64_t, 1));
+	*ns += theft->to - theft->from;
+}
+
+static GHashTable *tally_thefts(const struct query *query)
+{
+	g_autoptr(GHashTable) stolen = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	struct theft_visitor visitor = { add_theft, stolen, (int64_t) query_work(query) };
+	const bool covered = thefts_visit_guest(query->view->member, ID_UNKNOWN, query->from,
+						query->to, &visitor);
+
+	return covered && visitor.work > 0 ? g_steal_pointer(&stolen) : NULL;
+}
+
+static json_t *json_stolen(const struct tally *tally, const struct usage *usage)
+{
+	GHashTableIter each;
+	gpointer thread;
+	int64_t sum = 0;
+
+	if (!tally->stolen)
+		return json_null();
+	for (g_hash_table_iter_init(&each, usage->threads);
+	     g_hash_table_iter_next(&each, &thread, NULL);) {
+		const int64_t *ns = g_hash_table_lookup(tally->stolen, thread);
+
+		sum += ns ? *ns : 0;
+	}
+	return json_integer(MIN(sum, usage->ns.run));
+}
+
 static json_t *describe(struct tally *tally, const struct usage *usage)
 {
 	const bool in_depth = can_blame(tally, usage);
@@ -206,6 +244,7 @@ static json_t *describe(struct tally *tally, const struct usage *usage)
 
 	json_put(row, "run_ns", json_integer(usage->ns.run));
 	json_put(row, "wait_ns", json_integer(usage->ns.wait));
+	json_put(row, "stolen_ns", json_stolen(tally, usage));
 	if (!in_depth)
 		json_object_update_new(
 			row, json_pack("{sn sn sn}", "culprits", "throttled_ns", "throttled_by"));
@@ -215,12 +254,14 @@ static json_t *describe(struct tally *tally, const struct usage *usage)
 static bool answer_usage(const struct query *query, json_t *answer, struct failure *failure)
 {
 	const struct host *host = query->view->host;
+	g_autoptr(GHashTable) stolen = tally_thefts(query);
 	struct tally tally = {
 		query,
 		&groupings[query_grouping(query->request, failure)],
 		(int32_t) json_get_integer(query->request, "pid", ID_UNKNOWN),
 		threads_find_at(&host->model.threads, query->tid, query->to),
 		query_work(query),
+		stolen,
 	};
 
 	if ((query->choice.cgroup || tally.by == &groupings[BY_CGROUP]) &&
@@ -237,6 +278,7 @@ static bool answer_usage(const struct query *query, json_t *answer, struct failu
 				      describe(&tally, &g_array_index(rows, struct usage, i)));
 	json_put(answer, tally.by->list, list);
 	json_put_count(answer, "omitted", rows->len - json_array_size(list));
+	json_put(answer, "hypervisor", inside_json_hypervisor(query->view, query->from, query->to));
 	query_put_lossy(query, &host->sched.losses.kernel, answer);
 	return true;
 }
@@ -281,9 +323,12 @@ static void print_usage(GString *out, const json_t *answer)
 
 	const int64_t omitted = json_get_integer(answer, "omitted", 0) +
 				(int64_t) (json_array_size(list) - json_array_size(rows));
+	const bool is_guest = json_is_object(json_object_get(answer, "hypervisor"));
+	g_autofree char *columns =
+		g_strconcat(by->columns, is_guest ? " stolen_ns" : "", " preempted_by", NULL);
 
 	query_print_range(out, answer);
-	table_append(out, "", rows, by->columns);
+	table_append(out, "", rows, columns);
 	if (omitted)
 		g_string_append_printf(
 			out, "%" PRId64 " more ran less; --format json lists them.\n", omitted);

@@ -1,6 +1,7 @@
 /* The `why` question: where a thread's time went, through the threads that it waited on. */
 #include "src/query/query.h"
 #include "src/render/causes.h"
+#include "src/render/inside.h"
 #include "src/rules/causes.h"
 #include "src/util/text.h"
 
@@ -53,6 +54,7 @@ static bool answer_why(const struct query *query, json_t *answer, struct failure
 	json_put(answer, "truncated", json_boolean(cut_short));
 	json_put(answer, "interrupts_traced",
 		 json_boolean(interrupts_are_complete(&view->host->interrupts)));
+	json_put(answer, "hypervisor", inside_json_hypervisor(view, request.from, request.to));
 	query_put_lossy(query, &view->host->sched.losses.kernel, answer);
 	return true;
 }

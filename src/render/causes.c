@@ -22,7 +22,7 @@ const struct named_cause *causes_root(const GArray *causes)
 	for (guint i = 0; i < causes->len; i++)
 		total += all[i].ns;
 	for (guint i = 0; i < causes->len && all[i].ns >= total / 100 * NOTABLE_PERCENT; i++)
-		if (all[i].through->len ||
+		if (all[i].through->len || all[i].host ||
 		    (all[i].kind != CAUSE_RUNNING && all[i].kind != CAUSE_UNKNOWN))
 			return &all[i];
 	return causes->len ? all : NULL;
@@ -86,6 +86,12 @@ static void add_sleep(GString *out, const struct named_cause *cause)
 /* What the last thread of the chain was doing. */
 static void add_state(GString *out, const struct named_cause *cause)
 {
+	if (cause->host) {
+		text_append_printable(g_string_append(out, "on a vCPU that host "), cause->host);
+		g_string_append(out, cause->kind == CAUSE_UNKNOWN ? " kept waiting" : " had ");
+		if (cause->kind == CAUSE_UNKNOWN)
+			return;
+	}
 	if (cause->asleep)
 		add_sleep(out, cause);
 	else if (cause->kind == CAUSE_RUNNING)
@@ -167,6 +173,7 @@ static json_t *json_cause(const struct named_cause *cause)
 		json_object_update_new(object, json_thread(&cause->holder));
 	if (cause->kind == CAUSE_THROTTLED)
 		json_put(object, "throttled_by", json_text(cause->quota.cgroup.path));
+	json_put(object, "host", json_text(cause->host));
 	json_put(object, "cpu", json_id(cause->cpu));
 	json_put(object, "source", json_text(cause->source.name));
 	json_put(object, "stack", cause->stack ? causes_json_frames(cause->stack) : json_null());

@@ -1,6 +1,7 @@
 #include "src/render/render.h"
 
 #include "src/render/causes.h"
+#include "src/render/inside.h"
 #include "src/render/sentence.h"
 
 #include <inttypes.h>
@@ -217,6 +218,8 @@ json_t *render_record(const struct record *record)
 
 	put_boot(put_place(object, thread), record->boot);
 	put_evidence(object, evidence);
+	if (thread->is_vcpu && evidence_is_about_scheduling(evidence->kind))
+		inside_put(object, evidence->inside);
 	if (evidence->causes)
 		json_put(object, "causes", causes_json(evidence->causes));
 	json_put(object, "summary", json_text(summary));

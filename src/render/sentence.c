@@ -1,6 +1,7 @@
 #include "src/render/sentence.h"
 
 #include "src/render/causes.h"
+#include "src/render/inside.h"
 #include "src/render/words.h"
 #include "src/util/text.h"
 
@@ -298,6 +299,9 @@ char *sentence_of(const struct record *record)
 		tell_resolution(out, record);
 	else
 		tellers[record->evidence.kind](out, &record->evidence, record->value);
+	if (!record->told &&
+	    (record->evidence.kind == EVIDENCE_STEAL || record->evidence.kind == EVIDENCE_WAIT))
+		inside_add_words(out, record->evidence.inside);
 	return g_string_free(out, FALSE);
 }
 

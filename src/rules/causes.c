@@ -99,24 +99,26 @@ static GArray *name_chain(GStringChunk *texts, const struct view *view,
 	return through;
 }
 
-static struct named_cause name_cause(GStringChunk *texts, const struct view *view,
+static struct named_cause name_cause(GStringChunk *texts, const struct view *own,
 				     const struct why_request *request, const struct cause *cause)
 {
+	const struct view *view = cause->crossed ? view_of(cause->crossed->host) : own;
+	const int64_t start = cause->crossed ? view->host->model.history.start : request->from;
 	const source_id source =
 		cause->source ? cause->source
-			      : interrupted_daemons_work(
-					&view->host->interrupts, cause->holder,
-					MAX(request->from, cause->longest_end - NS_PER_S),
-					cause->longest_end)
+			      : interrupted_daemons_work(&view->host->interrupts, cause->holder,
+							 MAX(start, cause->longest_end - NS_PER_S),
+							 cause->longest_end)
 					.source;
 	struct named_cause named = {
 		.kind = cause->kind,
 		.ns = cause->ns,
 		.asleep = cause->asleep,
 		.cpu = cause->cpu,
-		.through = name_chain(texts, view, cause->chain),
+		.through = name_chain(texts, own, cause->chain),
 		.source = name_source(texts, view, source),
 		.quota = name_quota(texts, cause->cgroup),
+		.host = cause->crossed ? name_text(texts, view->host_name) : NULL,
 	};
 
 	if (cause->holder)
@@ -128,7 +130,7 @@ static struct named_cause name_cause(GStringChunk *texts, const struct view *vie
 	if (!cause->stack)
 		return named;
 	named.stack = g_array_new(FALSE, FALSE, sizeof(struct named_frame));
-	name_kernel_stack(texts, view, cause->stack, named.stack);
+	name_kernel_stack(texts, own, cause->stack, named.stack);
 	if (cause->asleep && (cause->kind == CAUSE_UNKNOWN || cause->kind == CAUSE_DEVICE ||
 			      cause->kind == CAUSE_INTERRUPT))
 		named.kind = kind_by_stack(named.stack, cause->kind);
@@ -158,7 +160,7 @@ GArray *name_causes(GStringChunk *texts, const struct view *view, const struct w
 	struct why why;
 
 	g_array_set_clear_func(causes, clear_cause);
-	why_explain(&why, &view->host->sleeps, request);
+	why_explain(&why, view->member, request);
 	for (guint i = 0; i < why.causes->len; i++) {
 		const struct cause *cause = why.causes->pdata[i];
 

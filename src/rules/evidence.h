@@ -76,6 +76,15 @@ struct named_cause {
 	struct named_source source; /* also the softirq that a holder ran, if it is a ksoftirqd */
 	struct named_quota quota;   /* under CAUSE_THROTTLED */
 	GArray *stack;		    /* the kernel's struct named_frame, outermost first; or NULL */
+	const char *host;	    /* if it lies in the guest's host; otherwise NULL */
+};
+
+/* What a vCPU's steal did in its guest. */
+struct named_inside {
+	const char *host, *session; /* the guest's own */
+	enum grounds grounds;
+	struct clock_reading clock;
+	struct robbed robbed; /* largest first */
 };
 
 struct named_interrupts {
@@ -119,6 +128,7 @@ struct evidence {
 	struct named_blame blame;
 	GArray *causes; /* struct named_cause, of the thread's sleep; or NULL. Each record has its
 			   own */
+	struct named_inside *inside; /* if `thread` is a vCPU and that is known; likewise */
 	union {
 		struct named_interrupts interrupts;
 		struct {
@@ -150,6 +160,13 @@ struct evidence {
 		} source;
 	};
 };
+
+/* Whether its subject is one thread as the scheduler sees it, which may be a vCPU. */
+static inline bool evidence_is_about_scheduling(enum evidence_kind kind)
+{
+	return kind == EVIDENCE_STEAL || kind == EVIDENCE_WAIT || kind == EVIDENCE_INTERRUPTS ||
+	       kind == EVIDENCE_BLOCK;
+}
 
 /* Each of these keeps its texts in `texts`. */
 

@@ -49,6 +49,7 @@ void findings_remove(struct findings *findings, struct finding *finding)
 	g_queue_unlink(&findings->open, &finding->link);
 	blame_release(&finding->blame);
 	g_clear_pointer(&finding->unblamed, g_array_unref);
+	g_free(finding->robbed);
 	g_free(finding->own);
 	g_free(finding);
 }

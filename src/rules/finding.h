@@ -26,8 +26,10 @@ struct finding {
 	} disturbed;
 	struct blame blame;
 	int64_t blamed_until;
-	GArray *unblamed; /* what victim_blame() has put off, or NULL */
-	void *own;	  /* its rule's, freed with g_free() */
+	GArray *unblamed;      /* what victim_blame() has put off, or NULL */
+	struct robbed *robbed; /* inside.c's: the guest's threads, or NULL */
+	int64_t robbed_until;
+	void *own; /* its rule's, freed with g_free() */
 
 	/* The life cycle's. A rule reads only `firing`. */
 	bool firing;

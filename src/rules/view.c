@@ -3,18 +3,28 @@
 #include <inttypes.h>
 #include <libiberty/demangle.h>
 
-static const char *given_name(const struct view *view, const struct guest *guest)
+/* What the user has given for that word on this host, or else on any. */
+static const char *look_up(GHashTable *table, const struct view *view, const char *word)
 {
-	if (!view->names->guests)
-		return NULL;
-
-	g_autofree char *typed = g_strdup_printf("%s/%" PRId32, view->host_name, guest->pid);
+	g_autofree char *typed = g_strconcat(view->host_name, "/", word, NULL);
 	g_autofree char *key = g_ascii_strdown(typed, -1);
-	const char *name = g_hash_table_lookup(view->names->guests, key);
+	const char *value = g_hash_table_lookup(table, key);
 
-	if (!name)
-		name = g_hash_table_lookup(view->names->guests, strrchr(key, '/') + 1);
-	return name ? name : g_hash_table_lookup(view->names->guests, guest->uuid);
+	return value ? value : g_hash_table_lookup(table, key + strlen(view->host_name) + 1);
+}
+
+static const char *look_up_guest(GHashTable *table, const struct view *view,
+				 const struct guest *guest)
+{
+	char pid[sizeof("-2147483648")];
+
+	if (!table)
+		return NULL;
+	g_snprintf(pid, sizeof(pid), "%" PRId32, guest->pid);
+
+	const char *value = look_up(table, view, pid);
+
+	return value || !guest_uuid(guest) ? value : look_up(table, view, guest->uuid);
 }
 
 char *view_host_label(const char *host_name, const char *boot)
@@ -39,10 +49,19 @@ char *view_guest_name(const struct view *view, const struct guest *guest)
 	if (!guest)
 		return NULL;
 
-	const char *given = given_name(view, guest);
+	const char *given = look_up_guest(view->names->guests, view, guest);
 	const char *name = given ? given : guest->name ? guest->name : guest_uuid(guest);
 
 	return name ? g_strdup(name) : g_strdup_printf("pid-%" PRId32, guest->pid);
+}
+
+const char *view_guest_session(const struct view *view, const struct guest *guest)
+{
+	GHashTable *table = view->names->guest_sessions;
+	g_autofree char *name = table ? view_guest_name(view, guest) : NULL;
+	const char *session = look_up_guest(table, view, guest);
+
+	return session || !name ? session : look_up(table, view, name);
 }
 
 const char *view_function_symbol(const struct view *view, const struct callstack *stack,

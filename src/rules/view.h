@@ -2,6 +2,7 @@
 #pragma once
 
 #include "providers/host.h"
+#include "providers/join/thefts.h"
 #include "src/util/kernel_symbols.h"
 #include "src/util/symbols.h"
 
@@ -18,6 +19,7 @@ struct health {
 /* Where names come from that no trace holds. */
 struct names {
 	GHashTable *guests; /* the user's, by "PID", "HOST/PID" or "UUID" in lower case; or NULL */
+	GHashTable *guest_sessions; /* likewise their host names, by "GUEST" or "HOST/GUEST" */
 	struct symbols *symbols;
 	struct kernel_symbols *own_kernel;   /* this machine's */
 	struct kernel_symbols *given_kernel; /* the sysroot's, or NULL */
@@ -40,7 +42,13 @@ struct view {
 	const char *boot;  /* tells it from another machine's session of the same names; or NULL */
 	bool is_this_boot; /* it traces the kernel that schedwatch runs on */
 	bool history_is_shared; /* its limit is a share of the total, being less than its own */
+	const struct member *member; /* its links to guests and hosts; NULL for a URL */
 };
+
+static inline const struct view *view_of(const struct member *member)
+{
+	return member->view;
+}
 
 /* The key of the limit on memory that cuts the session's window short, or NULL if none does. */
 const char *view_history_cut_by(const struct view *view);
@@ -51,6 +59,8 @@ char *view_host_label(const char *host_name, const char *boot);
 const struct guest *view_guest_of(const struct view *view, const struct thread *thread);
 /* The user's name for it, else its host's, its UUID or pid-PID. NULL for NULL. For g_free(). */
 char *view_guest_name(const struct view *view, const struct guest *guest);
+/* The host name that the user has given for its own session, or NULL. */
+const char *view_guest_session(const struct view *view, const struct guest *guest);
 /* As the linker or the user's event has it, or NULL. The text lasts until the next call. */
 const char *view_function_symbol(const struct view *view, const struct callstack *stack,
 				 const struct frame *frame);

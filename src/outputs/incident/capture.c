@@ -158,6 +158,26 @@ static void add_stack(struct capture *capture, const struct callstack *stack, co
 	}
 }
 
+/* What the guest had on that vCPU, where its session is joined. */
+static void add_guest(struct capture *capture, const struct thread *vcpu)
+{
+	const struct period whole = capture->timeline->whole;
+	const struct link *link;
+
+	for (guint cursor = 0; (link = links_next_of_vm(capture->view->member, vcpu->guest,
+							whole.from, whole.to, &cursor));) {
+		const int32_t id = vm_cpu_of(&link->alignment.vm, vcpu);
+		const struct cpu *cpu = model_cpu(member_model(link->guest), id);
+		g_autofree char *name =
+			g_strdup_printf("%s CPU %" PRId32, link->guest->host_name, id);
+
+		if (cpu)
+			add_track(capture, TRACK_THREAD, vcpu->tid, name, "who ran in the guest",
+				  (struct track_source){ .series = &cpu->running.tenures,
+							 .link = link });
+	}
+}
+
 static void add_thread(struct capture *capture, const struct thread *thread, const char *note)
 {
 	const bool is_victim = thread == capture->involved.victim;
@@ -168,6 +188,10 @@ static void add_thread(struct capture *capture, const struct thread *thread, con
 		  (struct track_source){ .series = &thread->states, .thread = thread });
 	if (thread->stack)
 		add_stack(capture, thread->stack, name, is_victim);
+	/* One tenant's threads stay out of the timeline of another's trouble. */
+	if (thread->guest && capture->involved.victim &&
+	    thread->guest == capture->involved.victim->guest)
+		add_guest(capture, thread);
 }
 
 static void add_threads(struct capture *capture)

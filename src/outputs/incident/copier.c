@@ -20,6 +20,7 @@ struct copier {
 	const struct involved *involved;
 	GHashTable *labels; /* each index plus one, by struct meaning */
 	size_t work;	    /* spans read */
+	size_t guest_labels;
 };
 
 static guint hash_meaning(gconstpointer key)
@@ -105,6 +106,28 @@ static int label_tenure(struct copier *copier, struct tenure tenure)
 	g_autofree char *name = sentence_thread(copier->view, thread, copier->timeline->whole.from);
 
 	return add_label(copier, meaning, name, thread->tid);
+}
+
+static int label_guest_tenure(struct copier *copier, const struct member *guest,
+			      const struct span *span)
+{
+	const struct tenure tenure = tenure_of(member_model(guest), span);
+
+	if (!tenure.known || !tenure.thread)
+		return label_tenure(copier, tenure);
+
+	const struct meaning meaning = { guest, tenure.thread->serial, ROLE_OTHER };
+	const int label = find_label(copier, meaning);
+
+	if (label != NO_LABEL)
+		return label;
+	/* A guest must not use up the names that the host's own threads need. */
+	if (!has_room(copier) || copier->guest_labels++ >= TIMELINE_LABEL_LIMIT / 4)
+		return label_word(copier, "another thread", ROLE_OTHER);
+
+	g_autofree char *name = sentence_thread(view_of(guest), tenure.thread, span->from);
+
+	return add_label(copier, meaning, name, ID_UNKNOWN);
 }
 
 static int label_source(struct copier *copier, source_id id, const char *before, enum role role)
@@ -214,6 +237,8 @@ static int label_loss(struct copier *copier, struct span *span)
 
 static int label_span(struct copier *copier, const struct track_source *source, struct span *span)
 {
+	if (source->link)
+		return label_guest_tenure(copier, source->link->guest, span);
 	switch (timeline_track(copier->timeline, source->track)->kind) {
 	case TRACK_CPU:
 		return label_tenure(copier, tenure_of(&copier->view->host->model, span));
@@ -228,16 +253,50 @@ static int label_span(struct copier *copier, const struct track_source *source, 
 	}
 }
 
+/* That time on the clock of the source's series. False if it is not known. */
+static bool time_in(const struct track_source *source, int64_t *time)
+{
+	int64_t readings[2] = { *time, *time };
+	const bool known =
+		!source->link || alignment_to_guest(&source->link->alignment, *time, readings);
+
+	*time = readings[1];
+	return known;
+}
+
+/* Likewise, as much of the period as is known. */
+static struct period period_in(const struct track_source *source, struct period period)
+{
+	struct period reach = period;
+
+	if (source->link)
+		alignment_reach(&source->link->alignment, true, &reach.from, &reach.to);
+	period = (struct period){ MAX(period.from, reach.from), MIN(period.to, reach.to) };
+	if (!time_in(source, &period.from) || !time_in(source, &period.to))
+		return (struct period){ 0 };
+	if (source->link)
+		period.to = MIN(period.to, member_model(source->link->guest)->now);
+	return period;
+}
+
 static void copy_exactly(struct copier *copier, const struct track_source *source,
 			 struct period period)
 {
+	const struct period own = period_in(source, period);
 	struct track *track = timeline_track(copier->timeline, source->track);
-	struct series_cursor cursor = series_seek(source->series, period.from, period.to);
+	struct series_cursor cursor = series_seek(source->series, own.from, own.to);
 	struct span span;
 
 	for (; series_next(&cursor, &span); copier->work++) {
 		const int label = label_span(copier, source, &span);
 
+		if (source->link) {
+			const struct alignment *alignment = &source->link->alignment;
+
+			span.from = MAX(period.from, alignment_to_host(alignment, span.from));
+			span.to = MIN(period.to, alignment_to_host(alignment, span.to));
+			period.from = MAX(period.from, span.to);
+		}
 		if (label != NO_LABEL)
 			track_append(track, (struct slice){ span.from, span.to,
 							    .label = (uint16_t) label });
@@ -261,7 +320,8 @@ static void copy_samples(struct copier *copier, const struct track_source *sourc
 
 	for (size_t i = 0; i < count; i++, copier->work += SAMPLE_COST) {
 		const struct period part = period_part(period, i, count);
-		const int label = series_at(source->series, sample_time(part, i), &span)
+		int64_t time = sample_time(part, i);
+		const int label = time_in(source, &time) && series_at(source->series, time, &span)
 					  ? label_span(copier, source, &span)
 					  : NO_LABEL;
 
@@ -285,7 +345,7 @@ size_t copier_count(const struct series *series, struct period period, size_t li
 static void copy_period(struct copier *copier, const struct track_source *source,
 			struct period period, size_t limit)
 {
-	if (copier_count(source->series, period, limit) <= limit)
+	if (copier_count(source->series, period_in(source, period), limit) <= limit)
 		copy_exactly(copier, source, period);
 	else
 		copy_samples(copier, source, period, MIN(limit / SAMPLE_COST, SAMPLE_LIMIT));
@@ -296,7 +356,8 @@ static void copy_track(struct copier *copier, const struct track_source *source,
 {
 	const struct period whole = copier->timeline->whole, detail = copier->timeline->detail;
 
-	if (!period_length(detail) || copier_count(source->series, whole, limit) <= limit) {
+	if (!period_length(detail) ||
+	    copier_count(source->series, period_in(source, whole), limit) <= limit) {
 		copy_period(copier, source, whole, limit);
 		return;
 	}

@@ -16,6 +16,7 @@ struct track_source {
 	const struct thread *thread;   /* of TRACK_THREAD */
 	const struct callstack *stack; /* of TRACK_CALLS */
 	struct period slow_call;       /* at that level; empty if there is none */
+	const struct link *link;       /* if `series` is the tenures of a CPU of that guest */
 };
 
 #define FELLOW_LIMIT 16

@@ -1,0 +1,295 @@
+#include "providers/join/search.h"
+
+/* The marks that one offset is tried with. */
+#define PROBE_MARK_LIMIT 8192
+#define PROBE_SPAN_NS (30 * NS_PER_S)
+/* Evidence beyond this cannot change the result any more than it has. */
+#define ENOUGH_BITS 1000.0
+/* The winner has twice the evidence of its best rival, and this much more. */
+#define MARGIN_BITS 32.0
+#define WINNING_BITS (2 * SURE_BITS)
+/* Offsets that are nearer than this are not rivals, but one offset that is not yet sharp. */
+#define NEAR_NS (2 * NS_PER_MS)
+/* A vCPU that hardly leaves its CPU fits anything. Each bit earns a guess this many more marks. */
+#define PATIENCE 64
+/* This many ns of offsets are tried at once, on each guest in turn. */
+#define SLICE_NS (2 * SLAB_NS)
+#define ARM_COUNT 4
+#define FINALIST_LIMIT 8
+
+/* Offsets that have fitted the probe's marks so far. */
+struct guess {
+	struct offsets offsets; /* at `time` */
+	int64_t time;		/* of the last of those marks */
+	guint next;		/* the mark to try now */
+	double bits;
+	int64_t first_time; /* of the first that gave evidence */
+	int64_t sure_time;  /* of the one that made it SURE_BITS, or else of the last */
+	struct offsets sure;
+	guint vm;
+};
+
+struct search {
+	const struct sleeps *guest;
+	int32_t cpu_count;
+	GArray *vms;
+	struct search_range range;
+	int64_t work_done, work_limit;
+
+	/* The offsets that are left: down and up from each of the two likeliest. */
+	struct offsets arms[ARM_COUNT];
+	guint next_arm;
+
+	/* The marks from `anchor` back, newest first, gathered as far as they are needed. */
+	int64_t anchor, gathered_to;
+	GArray *probe, *slab;
+	struct offsets slice; /* to try with them */
+
+	guint next_vm;
+	GArray *guesses; /* yet to be followed up: at most one for each mark */
+
+	struct guess finalists[FINALIST_LIMIT]; /* the best of those that have ended */
+	size_t finalist_count;
+	double beaten_bits; /* the most of any other */
+};
+
+struct search *search_new(const struct sleeps *guest, GArray *vms, struct search_range range,
+			  int64_t work_limit)
+{
+	const int64_t lowest = range.host_from - range.guest_to;
+	const int64_t highest = range.host_to - range.guest_from;
+	const int64_t agreeing = CLAMP(0, lowest, highest), ending = range.host_to - range.guest_to;
+	const struct offsets likeliest = { MIN(agreeing, ending), MAX(agreeing, ending) };
+	const int64_t middle = offsets_middle(likeliest);
+	struct search *search = g_new(struct search, 1);
+
+	*search = (struct search){
+		.guest = guest,
+		.cpu_count = marks_cpu_count(guest),
+		.vms = vms,
+		.range = range,
+		.work_limit = work_limit,
+		.arms = { { lowest, likeliest.low },
+			  { likeliest.low, middle },
+			  { middle, likeliest.high },
+			  { likeliest.high, highest } },
+		.probe = g_array_new(FALSE, FALSE, sizeof(struct guest_mark)),
+		.slab = g_array_new(FALSE, FALSE, sizeof(struct guest_mark)),
+		.next_vm = vms->len,
+		.guesses = g_array_new(FALSE, FALSE, sizeof(struct guess)),
+	};
+	return search;
+}
+
+void search_free(struct search *search)
+{
+	if (!search)
+		return;
+	g_array_unref(search->vms);
+	g_array_unref(search->probe);
+	g_array_unref(search->slab);
+	g_array_unref(search->guesses);
+	g_free(search);
+}
+
+static const struct guest_mark *probe_mark(struct search *search, guint index)
+{
+	const int64_t earliest = MAX(search->guest->sched->model->history.start,
+				     MAX(search->range.guest_from, search->anchor - PROBE_SPAN_NS));
+
+	while (index >= search->probe->len) {
+		const int64_t to = search->gathered_to;
+
+		if (to <= earliest || index >= PROBE_MARK_LIMIT)
+			return NULL;
+		search->gathered_to = MAX(earliest, to - SLAB_NS);
+		search->work_done +=
+			marks_gather(search->guest, search->gathered_to, to, search->slab);
+		for (guint i = search->slab->len; i-- > 0;)
+			g_array_append_val(search->probe,
+					   g_array_index(search->slab, struct guest_mark, i));
+	}
+	return &g_array_index(search->probe, struct guest_mark, index);
+}
+
+static bool are_near(const struct guess *a, const struct guess *b)
+{
+	const struct offsets shared =
+		offsets_within(offsets_after(a->sure, a->sure_time - b->sure_time), b->sure);
+
+	return a->vm == b->vm && shared.low - shared.high <= NEAR_NS;
+}
+
+static void end_guess(struct search *search, const struct guess *guess)
+{
+	struct guess *weakest = search->finalists;
+
+	if (guess->bits <= search->beaten_bits)
+		return;
+	for (struct guess *each = search->finalists;
+	     each < search->finalists + search->finalist_count; each++) {
+		if (are_near(each, guess)) {
+			*each = guess->bits > each->bits ? *guess : *each;
+			return;
+		}
+		weakest = each->bits < weakest->bits ? each : weakest;
+	}
+	if (search->finalist_count < FINALIST_LIMIT) {
+		search->finalists[search->finalist_count++] = *guess;
+		return;
+	}
+	search->beaten_bits = MAX(search->beaten_bits, MIN(weakest->bits, guess->bits));
+	*weakest = guess->bits > weakest->bits ? *guess : *weakest;
+}
+
+static bool is_worth_following(const struct search *search, const struct guess *guess)
+{
+	return guess->bits < ENOUGH_BITS &&
+	       guess->next < 4 * search->cpu_count + PATIENCE * (guess->bits + 0.5);
+}
+
+/* Narrows the guess to the next mark's first run, and leaves any others for later. */
+static bool advance(struct search *search, struct guess *guess)
+{
+	const struct vm *vm = &g_array_index(search->vms, struct vm, guess->vm);
+	const struct guest_mark *mark =
+		is_worth_following(search, guess) ? probe_mark(search, guess->next) : NULL;
+
+	if (!mark)
+		return false;
+
+	const int64_t start = MAX(search->range.host_from, vm->sched->model->history.start);
+	struct offsets offsets = offsets_after(guess->offsets, guess->time - mark->time);
+	struct fit fit;
+
+	offsets.low = MAX(offsets.low, start - mark->time);
+
+	const bool fits = offsets_fit(offsets, mark, vm, NEAR_NS, &fit);
+
+	search->work_done += fit.lookups;
+	if (!fits)
+		return false;
+	guess->time = mark->time;
+	guess->offsets = (struct offsets){ fit.offsets.high + 1, offsets.high };
+	if (guess->offsets.low <= guess->offsets.high)
+		g_array_append_val(search->guesses, *guess);
+	guess->offsets = offsets_within(offsets, fit.offsets);
+	guess->next++;
+	if (guess->bits < SURE_BITS) {
+		guess->sure = guess->offsets;
+		guess->sure_time = mark->time;
+	}
+	if (guess->bits == 0)
+		guess->first_time = mark->time;
+	guess->bits += fit.bits;
+	return true;
+}
+
+/* Cuts the next slice off the arms, which take turns. False when none is left. */
+static bool take_slice(struct search *search)
+{
+	for (int tries = 0; tries < ARM_COUNT; tries++) {
+		const bool upwards = search->next_arm % 2;
+		struct offsets *arm = &search->arms[search->next_arm++ % ARM_COUNT];
+
+		if (arm->low >= arm->high)
+			continue;
+		search->slice = *arm;
+		if (upwards)
+			search->slice.high = arm->low = MIN(arm->high, arm->low + SLICE_NS);
+		else
+			search->slice.low = arm->high = MAX(arm->low, arm->high - SLICE_NS);
+		return true;
+	}
+	return false;
+}
+
+/* The probe begins at the newest mark that the whole slice keeps out of the host's future. */
+static void aim_probe(struct search *search)
+{
+	const struct search_range *range = &search->range;
+	const int64_t anchor = marks_last_by(
+		search->guest, MIN(range->guest_to, range->host_to - search->slice.high));
+
+	search->work_done += search->guest->sched->model->cpu_count + 1;
+	if (anchor <= range->guest_from || anchor + search->slice.high < range->host_from)
+		return;
+	search->next_vm = 0;
+	if (anchor == search->anchor)
+		return;
+	search->anchor = search->gathered_to = anchor;
+	g_array_set_size(search->probe, 0);
+}
+
+/* Does one small part of the search. False when there is no more. */
+static bool step(struct search *search)
+{
+	GArray *guesses = search->guesses;
+	struct guess guess = { search->slice, search->anchor, .vm = search->next_vm };
+
+	if (guesses->len) {
+		guess = g_array_index(guesses, struct guess, guesses->len - 1);
+		g_array_remove_index(guesses, guesses->len - 1);
+	} else if (search->next_vm < search->vms->len) {
+		search->next_vm++;
+	} else if (search->work_done < search->work_limit && take_slice(search)) {
+		aim_probe(search);
+		return true;
+	} else {
+		return false;
+	}
+	while (advance(search, &guess))
+		continue;
+	end_guess(search, &guess);
+	return true;
+}
+
+static bool overlap_mostly(int64_t from, int64_t to, int64_t other_from, int64_t other_to)
+{
+	return MIN(to, other_to) - MAX(from, other_from) >=
+	       MIN(to - from, other_to - other_from) / 2;
+}
+
+/* Before and after a step of the clock, two offsets are both right, each in a time of its own. */
+static bool are_rivals(const struct guess *a, const struct guess *b)
+{
+	const int64_t shift = offsets_middle(b->sure) - offsets_middle(a->sure);
+
+	return overlap_mostly(a->time, a->first_time, b->time, b->first_time) ||
+	       overlap_mostly(a->time, a->first_time, b->time + shift, b->first_time + shift);
+}
+
+static enum search_result judge(const struct search *search, struct search_match *match)
+{
+	const struct guess *best = search->finalists, *end = best + search->finalist_count;
+	double rival_bits = search->beaten_bits;
+
+	for (const struct guess *each = best; each < end; each++)
+		best = each->bits > best->bits ? each : best;
+	if (best == end || best->bits < WINNING_BITS)
+		return SEARCH_FAILED;
+	for (const struct guess *each = search->finalists; each < end; each++)
+		if (!are_near(each, best) && are_rivals(each, best))
+			rival_bits = MAX(rival_bits, each->bits);
+	if (best->bits < 2 * rival_bits + MARGIN_BITS)
+		return rival_bits >= 4 * WINNING_BITS ? SEARCH_AMBIGUOUS : SEARCH_FAILED;
+	*match = (struct search_match){ &g_array_index(search->vms, struct vm, best->vm),
+				 best->sure_time,
+				 { best->sure.low - NEAR_NS, best->sure.high + NEAR_NS } };
+	return SEARCH_FOUND;
+}
+
+enum search_result search_run(struct search *search, int64_t *work, struct search_match *match)
+{
+	while (*work > 0) {
+		const int64_t before = search->work_done;
+
+		/* A slice is tried on all the guests or on none, unless it takes for ever. */
+		if (before > 2 * search->work_limit)
+			return SEARCH_FAILED;
+		if (!step(search))
+			return judge(search, match);
+		*work -= MAX(1, search->work_done - before);
+	}
+	return SEARCH_UNFINISHED;
+}
