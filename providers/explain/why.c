@@ -154,7 +154,7 @@ static int64_t cross(struct walk *walk, struct stretch stretch, int32_t cpu,
 	struct theft_visitor visitor = { explain_theft, &crossing, walk->work_left };
 	const int64_t allowed = visitor.work;
 
-	if (!walk->member || !walk->member->hosts->len || cpu == ID_UNKNOWN)
+	if (!walk->member || !walk->member->was_guest || cpu == ID_UNKNOWN)
 		return ns;
 	thefts_visit_guest(walk->member, cpu, stretch.from, stretch.to, &visitor);
 	if (spend(walk, allowed - visitor.work + 1))

@@ -54,8 +54,8 @@ struct cause {
 struct why_request {
 	const struct thread *thread;
 	int64_t from, to;
-	bool only_sleeps;	     /* leave out the time when the thread itself was not asleep */
-	size_t work;		     /* the most spans of history to read */
+	bool only_sleeps; /* leave out the time when the thread itself was not asleep */
+	size_t work;	  /* the most spans of history to read */
 };
 
 /* It points into the host, and so lasts until the next event. */

@@ -10,7 +10,8 @@
  * Had the offset been a wrong one that the mark before fitted, this one would have missed if the
  * run had ended between the two. It cannot do so more often than the vCPU is off its CPU.
  */
-static double evidence(struct offsets offsets, const struct guest_mark *mark, const struct vcpu_run *run)
+static double evidence(struct offsets offsets, const struct guest_mark *mark,
+		       const struct vcpu_run *run)
 {
 	const double target =
 		(double) (run->to - run->from) + (double) (offsets.high - offsets.low);

@@ -15,7 +15,7 @@
 /* This many ns of offsets are tried at once, on each guest in turn. */
 #define SLICE_NS (2 * SLAB_NS)
 #define ARM_COUNT 4
-#define FINALIST_LIMIT 8
+#define FINALIST_LIMIT 16
 
 /* Offsets that have fitted the probe's marks so far. */
 struct guess {
@@ -112,32 +112,18 @@ static const struct guest_mark *probe_mark(struct search *search, guint index)
 	return &g_array_index(search->probe, struct guest_mark, index);
 }
 
-static bool are_near(const struct guess *a, const struct guess *b)
-{
-	const struct offsets shared =
-		offsets_within(offsets_after(a->sure, a->sure_time - b->sure_time), b->sure);
-
-	return a->vm == b->vm && shared.low - shared.high <= NEAR_NS;
-}
-
 static void end_guess(struct search *search, const struct guess *guess)
 {
 	struct guess *weakest = search->finalists;
 
 	if (guess->bits <= search->beaten_bits)
 		return;
-	for (struct guess *each = search->finalists;
-	     each < search->finalists + search->finalist_count; each++) {
-		if (are_near(each, guess)) {
-			*each = guess->bits > each->bits ? *guess : *each;
-			return;
-		}
-		weakest = each->bits < weakest->bits ? each : weakest;
-	}
 	if (search->finalist_count < FINALIST_LIMIT) {
 		search->finalists[search->finalist_count++] = *guess;
 		return;
 	}
+	for (struct guess *each = weakest; each < search->finalists + FINALIST_LIMIT; each++)
+		weakest = each->bits < weakest->bits ? each : weakest;
 	search->beaten_bits = MAX(search->beaten_bits, MIN(weakest->bits, guess->bits));
 	*weakest = guess->bits > weakest->bits ? *guess : *weakest;
 }
@@ -259,6 +245,11 @@ static bool are_rivals(const struct guess *a, const struct guess *b)
 	       overlap_mostly(a->time, a->first_time, b->time + shift, b->first_time + shift);
 }
 
+static bool beats(double bits, double other_bits)
+{
+	return bits >= 2 * other_bits + MARGIN_BITS;
+}
+
 static enum search_result judge(const struct search *search, struct search_match *match)
 {
 	const struct guess *best = search->finalists, *end = best + search->finalist_count;
@@ -268,14 +259,24 @@ static enum search_result judge(const struct search *search, struct search_match
 		best = each->bits > best->bits ? each : best;
 	if (best == end || best->bits < WINNING_BITS)
 		return SEARCH_FAILED;
-	for (const struct guess *each = search->finalists; each < end; each++)
-		if (!are_near(each, best) && are_rivals(each, best))
-			rival_bits = MAX(rival_bits, each->bits);
-	if (best->bits < 2 * rival_bits + MARGIN_BITS)
+
+	struct offsets hull = best->sure;
+
+	for (const struct guess *each = search->finalists; each < end; each++) {
+		const struct offsets own =
+			offsets_after(each->sure, each->sure_time - best->sure_time);
+		const struct offsets shared = offsets_within(own, best->sure);
+
+		if (each->vm != best->vm || shared.low - shared.high > NEAR_NS)
+			rival_bits = MAX(rival_bits, are_rivals(each, best) ? each->bits : 0);
+		else if (!beats(best->bits, each->bits))
+			hull = (struct offsets){ MIN(hull.low, own.low), MAX(hull.high, own.high) };
+	}
+	if (!beats(best->bits, rival_bits))
 		return rival_bits >= 4 * WINNING_BITS ? SEARCH_AMBIGUOUS : SEARCH_FAILED;
 	*match = (struct search_match){ &g_array_index(search->vms, struct vm, best->vm),
-				 best->sure_time,
-				 { best->sure.low - NEAR_NS, best->sure.high + NEAR_NS } };
+					best->sure_time,
+					{ hull.low - NEAR_NS, hull.high + NEAR_NS } };
 	return SEARCH_FOUND;
 }
 

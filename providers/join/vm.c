@@ -113,7 +113,7 @@ static bool may_have_run(const struct sched *sched, const struct status *status)
 
 /* `first` is the state that the run begins with, and the cursor is just beyond it. */
 static struct vcpu_run finish_run(const struct sched *sched, struct status_cursor *cursor,
-			     const struct status *first)
+				  const struct status *first)
 {
 	struct vcpu_run run = { first->from, first->to, first->to };
 	bool seen = first->state == THREAD_RUNNING;

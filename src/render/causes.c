@@ -86,12 +86,8 @@ static void add_sleep(GString *out, const struct named_cause *cause)
 /* What the last thread of the chain was doing. */
 static void add_state(GString *out, const struct named_cause *cause)
 {
-	if (cause->host) {
-		text_append_printable(g_string_append(out, "on a vCPU that host "), cause->host);
-		g_string_append(out, cause->kind == CAUSE_UNKNOWN ? " kept waiting" : " had ");
-		if (cause->kind == CAUSE_UNKNOWN)
-			return;
-	}
+	if (cause->host)
+		g_string_append(out, "stalled, with its vCPU ");
 	if (cause->asleep)
 		add_sleep(out, cause);
 	else if (cause->kind == CAUSE_RUNNING)
@@ -102,9 +98,13 @@ static void add_state(GString *out, const struct named_cause *cause)
 		add_preemption(out, cause);
 	else if (cause->kind == CAUSE_THROTTLED)
 		words_add_quota(g_string_append(out, "held back by "), &cause->quota);
+	else if (cause->host)
+		g_string_append(out, "kept waiting");
 	else
 		g_string_append(out,
 				cause->is_rest ? "on many lesser causes" : "in an unknown state");
+	if (cause->host)
+		text_append_printable(g_string_append(out, ", on host "), cause->host);
 }
 
 void causes_add_story(GString *out, const struct named_cause *cause)

@@ -71,7 +71,7 @@ static void check_causes(const struct host *host, const struct thread *thread, s
 	struct why why;
 	int64_t sum = 0;
 
-	why_explain(&why, &host->sleeps, &request);
+	why_explain(&why, &(struct member){ .sleeps = &host->sleeps }, &request);
 	for (guint i = 0; i < why.causes->len; i++) {
 		const struct cause *cause = why.causes->pdata[i];
 
