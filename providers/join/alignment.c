@@ -390,6 +390,12 @@ bool alignment_read(const struct alignment *alignment, int64_t from, int64_t to,
 	if (!fixes->len)
 		return false;
 
+	/* A step forwards looks like a silence, until the marks after it are reached. */
+	if (alignment->following && !alignment_is_confirmed(alignment)) {
+		to = MIN(to, alignment_to_host(alignment, alignment->evidence_at));
+		from = MIN(from, to);
+	}
+
 	guint last = find_fix(fixes, to, true);
 
 	if (last && fix_at(fixes, last)->from + fix_at(fixes, last)->offset > to)

@@ -63,7 +63,9 @@ bool alignment_is_confirmed(const struct alignment *alignment);
 void alignment_reach(const struct alignment *alignment, bool on_host, int64_t *from, int64_t *to);
 /* The host's time up to which no later mark will change it; 0 if there is none. */
 int64_t alignment_sure_until(const struct alignment *alignment);
-/* For the part of a range of the host's times that is in its last piece there. False if none is. */
+/* For the part of a range of the host's times that is in its last piece there. False if none is.
+ * If the marks have told nothing since before that range, it is for the last moment when they did.
+ */
 bool alignment_read(const struct alignment *alignment, int64_t from, int64_t to,
 		    struct clock_reading *reading);
 /*

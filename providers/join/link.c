@@ -52,20 +52,28 @@ bool members_are_one(const struct member *a, const struct member *b)
 	return !strcmp(a->host_name, b->host_name) && !memcmp(a->boot, b->boot, sizeof(a->boot));
 }
 
+struct link *link_find(const struct member *guest, const struct member *host,
+		       const struct guest *vm)
+{
+	for (guint i = 0; i < guest->hosts->len; i++) {
+		struct link *link = guest->hosts->pdata[i];
+
+		if (link->host == host && link->alignment.vm.guest == vm)
+			return link;
+	}
+	return NULL;
+}
+
 struct link *link_get(struct member *guest, struct member *host, const struct vm *vm)
 {
 	GPtrArray *of_vm = g_hash_table_lookup(host->by_vm, vm->guest);
+	struct link *link = link_find(guest, host, vm->guest);
 
 	if (!of_vm)
 		g_hash_table_insert(host->by_vm, vm->guest, of_vm = g_ptr_array_new());
-	for (guint i = 0; i < of_vm->len; i++)
-		if (((struct link *) of_vm->pdata[i])->guest == guest)
-			return of_vm->pdata[i];
-	if (of_vm->len == VM_LINK_LIMIT)
-		return NULL;
-
-	struct link *link = g_new(struct link, 1);
-
+	if (link || of_vm->len == VM_LINK_LIMIT)
+		return link;
+	link = g_new(struct link, 1);
 	*link = (struct link){ .guest = guest, .host = host };
 	alignment_init(&link->alignment, guest->sleeps, vm);
 	g_ptr_array_add(of_vm, link);

@@ -50,7 +50,10 @@ bool member_is_hypervisor(const struct member *member);
 /* Whether the two trace one boot of one machine. */
 bool members_are_one(const struct member *a, const struct member *b);
 
-/* Finds or adds the link of that session to the host's guest `vm`. NULL at the limit. */
+/* That of the session to the host's guest `vm`, or NULL. */
+struct link *link_find(const struct member *guest, const struct member *host,
+		       const struct guest *vm);
+/* Finds or adds it. NULL at the limit. */
 struct link *link_get(struct member *guest, struct member *host, const struct vm *vm);
 /* Frees the host's links that cover no time any more. */
 void links_prune(struct member *host);

@@ -38,6 +38,7 @@ bool offsets_fit(struct offsets offsets, const struct guest_mark *mark, const st
 
 	const int64_t end = MIN(to, MAX(from, run.from) + reach);
 
+	fit->promise = evidence((struct offsets){ 0 }, mark, &run);
 	while (run.to < end && run.next <= end &&
 	       vm_find_run(vm, mark->cpu, run.to + 1, end, &later))
 		run.to = run.next = ++fit->lookups < RUN_LIMIT ? later.to : MAX(later.to, end);

@@ -9,8 +9,8 @@
 
 /* The two clocks may part by one part in this, 500 ppm, which is as fast as NTP slews a clock. */
 #define DRIFT_DIVISOR 2000
-/* The evidence that it takes to rely on a fit. By chance, one in 2^32 has as much. */
-#define SURE_BITS 32.0
+/* The evidence that it takes to rely on a fit. By chance, one in a million has as much. */
+#define SURE_BITS 20.0
 
 /* The offsets from `low` to `high`, in ns to add to the guest's times. */
 struct offsets {
@@ -39,6 +39,7 @@ static inline int64_t offsets_middle(struct offsets offsets)
 struct fit {
 	struct offsets offsets; /* all of them, whichever were asked about */
 	double bits;		/* how unlikely it is that one of those does so by chance */
+	double promise;		/* the same for one offset alone, and the first of the runs */
 	int lookups;		/* in history */
 };
 

@@ -11,6 +11,7 @@
 #define WIDE_ROUND 8
 /* A link that is further behind its guest may be with a host that the guest has left. */
 #define CURRENT_NS (5 * NS_PER_S)
+#define VARIED_RANGE_NS (8 * NS_PER_S)
 #define UNFIT_NS (60 * NS_PER_S)
 /* The most that the sessions' own time counts for in one call. */
 #define LEAP_LIMIT_NS NS_PER_S
@@ -208,13 +209,14 @@ static struct search_range open_range(const struct member *guest, const struct m
 
 /*
  * A search begins with the newest marks, and those tell nothing while the vCPUs have their CPUs to
- * themselves. So every other round begins earlier, at places that soon cover the whole range.
+ * themselves. So in a long range every other round begins earlier, at places that soon cover the
+ * whole range.
  */
 static struct search_range vary_end(struct search_range range, unsigned round)
 {
 	const uint32_t fraction = round / 2 * UINT32_C(0x9e3779b9);
 
-	if (round % 2 == 0)
+	if (round % 2 == 0 && range.guest_to - range.guest_from > VARIED_RANGE_NS)
 		range.guest_to -= (int64_t) ((double) (range.guest_to - range.guest_from) *
 					     fraction / 0x1p32);
 	return range;
@@ -229,9 +231,10 @@ static void begin_search(struct pairing *pairing, struct search_range range, int
 	enum grounds grounds;
 
 	for (guint i = vms->len; i-- > 0;) {
-		const struct guest *vm = g_array_index(vms, struct vm, i).guest;
+		struct vm *vm = &g_array_index(vms, struct vm, i);
 
-		if (!find_grounds(pairing, guest, round->host, vm, &grounds) ||
+		vm->is_known = link_find(guest, round->host, vm->guest);
+		if (!find_grounds(pairing, guest, round->host, vm->guest, &grounds) ||
 		    grounds < round->grounds)
 			g_array_remove_index_fast(vms, i);
 	}

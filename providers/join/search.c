@@ -5,12 +5,18 @@
 #define PROBE_SPAN_NS (30 * NS_PER_S)
 /* Evidence beyond this cannot change the result any more than it has. */
 #define ENOUGH_BITS 1000.0
-/* The winner has twice the evidence of its best rival, and this much more. */
-#define MARGIN_BITS 32.0
-#define WINNING_BITS (2 * SURE_BITS)
+/* Two offsets with this much each are both real fits, and more marks are unlikely to part them. */
+#define AMBIGUOUS_BITS 256.0
+/* See beats(). */
+#define LEAST_RIVAL_BITS 11.0
+#define KNOWN_MARGIN_BITS 6.0
+#define STRANGER_MARGIN_BITS 26.0
 /* Offsets that are nearer than this are not rivals, but one offset that is not yet sharp. */
 #define NEAR_NS (2 * NS_PER_MS)
-/* A vCPU that hardly leaves its CPU fits anything. Each bit earns a guess this many more marks. */
+/*
+ * A vCPU that hardly leaves its CPU fits anything, so each bit of promise earns a guess only this
+ * many more marks. A winner needs twice that rate, lest its rivals have merely been given up.
+ */
 #define PATIENCE 64
 /* This many ns of offsets are tried at once, on each guest in turn. */
 #define SLICE_NS (2 * SLAB_NS)
@@ -22,7 +28,7 @@ struct guess {
 	struct offsets offsets; /* at `time` */
 	int64_t time;		/* of the last of those marks */
 	guint next;		/* the mark to try now */
-	double bits;
+	double bits, promise;
 	int64_t first_time; /* of the first that gave evidence */
 	int64_t sure_time;  /* of the one that made it SURE_BITS, or else of the last */
 	struct offsets sure;
@@ -118,12 +124,21 @@ static void end_guess(struct search *search, const struct guess *guess)
 
 	if (guess->bits <= search->beaten_bits)
 		return;
+	for (struct guess *each = weakest; each < search->finalists + search->finalist_count;
+	     each++) {
+		const struct offsets shared = offsets_within(each->sure, guess->sure);
+
+		/* It has branched off that one, or was cut from it at the edge of a slice. */
+		if (each->vm == guess->vm && shared.low <= shared.high) {
+			*each = guess->bits > each->bits ? *guess : *each;
+			return;
+		}
+		weakest = each->bits < weakest->bits ? each : weakest;
+	}
 	if (search->finalist_count < FINALIST_LIMIT) {
 		search->finalists[search->finalist_count++] = *guess;
 		return;
 	}
-	for (struct guess *each = weakest; each < search->finalists + FINALIST_LIMIT; each++)
-		weakest = each->bits < weakest->bits ? each : weakest;
 	search->beaten_bits = MAX(search->beaten_bits, MIN(weakest->bits, guess->bits));
 	*weakest = guess->bits > weakest->bits ? *guess : *weakest;
 }
@@ -131,7 +146,7 @@ static void end_guess(struct search *search, const struct guess *guess)
 static bool is_worth_following(const struct search *search, const struct guess *guess)
 {
 	return guess->bits < ENOUGH_BITS &&
-	       guess->next < 4 * search->cpu_count + PATIENCE * (guess->bits + 0.5);
+	       guess->next < 4 * search->cpu_count + PATIENCE * (guess->promise + 0.5);
 }
 
 /* Narrows the guess to the next mark's first run, and leaves any others for later. */
@@ -168,6 +183,7 @@ static bool advance(struct search *search, struct guess *guess)
 	if (guess->bits == 0)
 		guess->first_time = mark->time;
 	guess->bits += fit.bits;
+	guess->promise += fit.promise;
 	return true;
 }
 
@@ -245,9 +261,17 @@ static bool are_rivals(const struct guess *a, const struct guess *b)
 	       overlap_mostly(a->time, a->first_time, b->time + shift, b->first_time + shift);
 }
 
-static bool beats(double bits, double other_bits)
+/*
+ * The best of N wrong offsets has about log2(N) bits, and more where work repeats. A winner has
+ * twice that, and a margin. A guest that fitted a moment ago needs less than one that may be a
+ * stranger, which is searched for again and again.
+ */
+static bool beats(const struct search *search, const struct guess *guess, double other_bits)
 {
-	return bits >= 2 * other_bits + MARGIN_BITS;
+	const bool is_known = g_array_index(search->vms, struct vm, guess->vm).is_known;
+
+	return guess->bits >= 2 * MAX(other_bits, LEAST_RIVAL_BITS) +
+				      (is_known ? KNOWN_MARGIN_BITS : STRANGER_MARGIN_BITS);
 }
 
 static enum search_result judge(const struct search *search, struct search_match *match)
@@ -257,7 +281,7 @@ static enum search_result judge(const struct search *search, struct search_match
 
 	for (const struct guess *each = best; each < end; each++)
 		best = each->bits > best->bits ? each : best;
-	if (best == end || best->bits < WINNING_BITS)
+	if (best == end || best->promise * PATIENCE < 2.0 * best->next)
 		return SEARCH_FAILED;
 
 	struct offsets hull = best->sure;
@@ -269,11 +293,11 @@ static enum search_result judge(const struct search *search, struct search_match
 
 		if (each->vm != best->vm || shared.low - shared.high > NEAR_NS)
 			rival_bits = MAX(rival_bits, are_rivals(each, best) ? each->bits : 0);
-		else if (!beats(best->bits, each->bits))
+		else if (!beats(search, best, each->bits))
 			hull = (struct offsets){ MIN(hull.low, own.low), MAX(hull.high, own.high) };
 	}
-	if (!beats(best->bits, rival_bits))
-		return rival_bits >= 4 * WINNING_BITS ? SEARCH_AMBIGUOUS : SEARCH_FAILED;
+	if (!beats(search, best, rival_bits))
+		return rival_bits >= AMBIGUOUS_BITS ? SEARCH_AMBIGUOUS : SEARCH_FAILED;
 	*match = (struct search_match){ &g_array_index(search->vms, struct vm, best->vm),
 					best->sure_time,
 					{ hull.low - NEAR_NS, hull.high + NEAR_NS } };

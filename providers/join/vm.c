@@ -21,7 +21,7 @@ static struct vm vm_of(const struct vcpus *all, struct vcpu *const *vcpus, guint
 {
 	const bool by_order = count == (guint) cpu_count || vcpus[0]->index == ID_UNKNOWN;
 	const struct vm vm = { all->sched, guest_ref(vcpus[0]->guest),
-			       g_array_new(FALSE, TRUE, sizeof(struct life)) };
+			       .vcpus = g_array_new(FALSE, TRUE, sizeof(struct life)) };
 
 	for (guint i = 0; i < count; i++) {
 		const struct thread *thread = threads_deref(&all->sched->model->threads,
@@ -74,7 +74,7 @@ GArray *vms_list(const struct vcpus *vcpus, int32_t cpu_count)
 
 void vm_copy(struct vm *copy, const struct vm *vm)
 {
-	*copy = (struct vm){ vm->sched, guest_ref(vm->guest), g_array_ref(vm->vcpus) };
+	*copy = (struct vm){ vm->sched, guest_ref(vm->guest), .vcpus = g_array_ref(vm->vcpus) };
 }
 
 void vm_release(struct vm *vm)

@@ -7,6 +7,7 @@ struct vm {
 	const struct sched *sched; /* the host's */
 	struct guest *guest;	   /* a reference */
 	GArray *vcpus;		   /* by the number of the guest's CPU */
+	bool is_known; /* the session that is searched for has lately been linked to it */
 };
 
 /* A stretch in which a vCPU was on a CPU, or may have been. */
