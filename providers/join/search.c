@@ -252,12 +252,17 @@ static bool overlap_mostly(int64_t from, int64_t to, int64_t other_from, int64_t
 	       MIN(to - from, other_to - other_from) / 2;
 }
 
-/* Before and after a step of the clock, two offsets are both right, each in a time of its own. */
+/*
+ * Before and after a step of the clock, two offsets are both right, each in a time of its own.
+ * Those of neighbouring slices have different times only because their probes begin at different
+ * marks.
+ */
 static bool are_rivals(const struct guess *a, const struct guess *b)
 {
 	const int64_t shift = offsets_middle(b->sure) - offsets_middle(a->sure);
 
-	return overlap_mostly(a->time, a->first_time, b->time, b->first_time) ||
+	return ABS(shift) <= 2 * SLICE_NS ||
+	       overlap_mostly(a->time, a->first_time, b->time, b->first_time) ||
 	       overlap_mostly(a->time, a->first_time, b->time + shift, b->first_time + shift);
 }
 
