@@ -71,10 +71,11 @@ add_layer(live live providers PkgConfig::LIVE_LIBS ${LIBEV} ${CMAKE_DL_LIBS})
 add_layer(program src live PkgConfig::PROGRAM_LIBS ${LIBIBERTY} Threads::Threads)
 include(live/recorder/probes.cmake)
 
-# The demo's recording is part of the program, so that it is found wherever that is installed.
-set(demo_recording ${PROJECT_SOURCE_DIR}/tests/fixtures/tour.tar.xz)
-set_source_files_properties(src/commands/demo_relay.c PROPERTIES OBJECT_DEPENDS ${demo_recording}
-	COMPILE_DEFINITIONS DEMO_RECORDING="${demo_recording}")
+# The demo's recordings are part of the program, so that they are found wherever that is installed.
+set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
+set_source_files_properties(src/commands/demo_relay.c PROPERTIES
+	OBJECT_DEPENDS "${fixtures}/tour.tar.xz;${fixtures}/fused.tar.xz"
+	COMPILE_DEFINITIONS DEMO_RECORDINGS="${fixtures}")
 
 add_executable(schedwatch src/main.c)
 target_link_libraries(schedwatch PRIVATE program)

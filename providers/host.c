@@ -8,8 +8,11 @@
 #include "providers/sched/machine.h"
 #include "providers/sched/routine.h"
 
-/* A longer silence is not walked tick by tick. */
+/* A longer silence is not walked tick by tick. The more a tick has to visit, the shorter that is.
+ */
 #define TICK_RUN_LIMIT 6000
+#define TICK_RUN_LEAST 50
+#define TICK_RUN_VISITS 200000
 
 static const struct subscription {
 	const struct provider *provider;
@@ -98,11 +101,13 @@ static int64_t first_tick_from(int64_t time)
 static G_NO_INLINE void tick_until(struct host *host, int64_t time)
 {
 	struct model *model = &host->model;
+	const uint32_t visits = 1 + (uint32_t) model->cpu_count + host->sched.waits.open_count +
+				host->sleeps.blocked.length;
+	const uint32_t limit = CLAMP(TICK_RUN_VISITS / visits, TICK_RUN_LEAST, TICK_RUN_LIMIT);
 
 	if (!model->next_tick)
 		model->began = model->history.start = MAX(time, 1);
-	for (int run = 0; model->next_tick && model->next_tick < time && run < TICK_RUN_LIMIT;
-	     run++)
+	for (uint32_t run = 0; model->next_tick && model->next_tick < time && run < limit; run++)
 		tick(host);
 	model->next_tick = first_tick_from(time);
 }

@@ -1,12 +1,13 @@
 #include "live/ctf/merge.h"
 
 /*
- * A key is a time above a lane's index, so that a match is one comparison with no branch. That
- * leaves room for 13 days: later times saturate, and the tree is rebuilt when one of them wins.
+ * A key is a time above a lane's index, so that a match is one comparison with no branch. Times
+ * beyond two seconds saturate. When one of them wins the tree is rebuilt and the batch ends, so
+ * that a trace whose time races cannot hold the loop for the ticks of hundreds of silences.
  */
 #define INDEX_BITS 14
 #define INDEX_MASK ((UINT64_C(1) << INDEX_BITS) - 1)
-#define FAR_TIME ((UINT64_MAX >> INDEX_BITS) - 1)
+#define FAR_TIME (UINT64_C(1) << 31)
 #define NO_KEY UINT64_MAX
 _Static_assert(LANE_LIMIT == 1 << INDEX_BITS, "every lane has an index");
 
@@ -244,7 +245,7 @@ enum merge_status merge_run(struct merge *merge)
 			break;
 		if (merge->tree[0] >> INDEX_BITS == FAR_TIME) {
 			rebuild(merge);
-			continue;
+			break;
 		}
 
 		const size_t index = merge->tree[0] & INDEX_MASK;

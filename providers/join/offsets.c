@@ -3,6 +3,8 @@
 #include <math.h>
 
 #define MARK_BITS_LIMIT 8.0
+/* Offsets seldom get sharper than this, so shorter times off a CPU promise nothing. */
+#define USUAL_WIDTH_NS (NS_PER_MS / 5)
 /* If more runs than this are within reach, all of it is taken for one. */
 #define RUN_LIMIT 16
 
@@ -38,7 +40,7 @@ bool offsets_fit(struct offsets offsets, const struct guest_mark *mark, const st
 
 	const int64_t end = MIN(to, MAX(from, run.from) + reach);
 
-	fit->promise = evidence((struct offsets){ 0 }, mark, &run);
+	fit->promise = evidence((struct offsets){ 0, USUAL_WIDTH_NS }, mark, &run);
 	while (run.to < end && run.next <= end &&
 	       vm_find_run(vm, mark->cpu, run.to + 1, end, &later))
 		run.to = run.next = ++fit->lookups < RUN_LIMIT ? later.to : MAX(later.to, end);

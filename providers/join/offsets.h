@@ -39,7 +39,7 @@ static inline int64_t offsets_middle(struct offsets offsets)
 struct fit {
 	struct offsets offsets; /* all of them, whichever were asked about */
 	double bits;		/* how unlikely it is that one of those does so by chance */
-	double promise;		/* the same for one offset alone, and the first of the runs */
+	double promise;		/* the same for the first run, had the offsets been sharp */
 	int lookups;		/* in history */
 };
 

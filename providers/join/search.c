@@ -20,6 +20,8 @@
 #define PATIENCE 64
 /* This many ns of offsets are tried at once, on each guest in turn. */
 #define SLICE_NS (2 * SLAB_NS)
+/* A guest that is slow to rule out has this part of the work in one slice, and leaves the rest. */
+#define VM_SHARE_DIVISOR 8
 #define ARM_COUNT 4
 #define FINALIST_LIMIT 16
 
@@ -45,6 +47,8 @@ struct search {
 	/* The offsets that are left: down and up from each of the two likeliest. */
 	struct offsets arms[ARM_COUNT];
 	guint next_arm;
+	bool is_surrounded; /* the slice is the last, around the best */
+	bool is_spoilt;	    /* that was given up for the best's own guest */
 
 	/* The marks from `anchor` back, newest first, gathered as far as they are needed. */
 	int64_t anchor, gathered_to;
@@ -52,7 +56,8 @@ struct search {
 	struct offsets slice; /* to try with them */
 
 	guint next_vm;
-	GArray *guesses; /* yet to be followed up: at most one for each mark */
+	int64_t vm_deadline; /* the work by which the slice has to be over with the last one */
+	GArray *guesses;     /* yet to be followed up: at most one for each mark */
 
 	struct guess finalists[FINALIST_LIMIT]; /* the best of those that have ended */
 	size_t finalist_count;
@@ -206,12 +211,12 @@ static bool take_slice(struct search *search)
 	return false;
 }
 
-/* The probe begins at the newest mark that the whole slice keeps out of the host's future. */
-static void aim_probe(struct search *search)
+/* The probe begins at the newest mark by `latest` that the slice keeps out of the host's future. */
+static void aim_probe(struct search *search, int64_t latest)
 {
 	const struct search_range *range = &search->range;
-	const int64_t anchor = marks_last_by(
-		search->guest, MIN(range->guest_to, range->host_to - search->slice.high));
+	const int64_t anchor =
+		marks_last_by(search->guest, MIN(latest, range->host_to - search->slice.high));
 
 	search->work_done += search->guest->sched->model->cpu_count + 1;
 	if (anchor <= range->guest_from || anchor + search->slice.high < range->host_from)
@@ -223,22 +228,57 @@ static void aim_probe(struct search *search)
 	g_array_set_size(search->probe, 0);
 }
 
+/* NULL if there is none. */
+static const struct guess *best_of(const struct search *search)
+{
+	const struct guess *best = NULL;
+
+	for (size_t i = 0; i < search->finalist_count; i++)
+		if (!best || search->finalists[i].bits > best->bits)
+			best = &search->finalists[i];
+	return best;
+}
+
+/*
+ * Where work nearly repeats, the offsets a period from the truth do well too, and the truth may be
+ * in a slice that had other marks, or none. So last of all, the best has a slice around it.
+ */
+static bool surround_best(struct search *search)
+{
+	const struct guess *best = best_of(search);
+
+	if (search->is_surrounded || !best || best->bits < SURE_BITS)
+		return false;
+	search->is_surrounded = true;
+	search->slice =
+		(struct offsets){ best->sure.low - SLICE_NS / 2, best->sure.high + SLICE_NS / 2 };
+	aim_probe(search, best->first_time);
+	return true;
+}
+
 /* Does one small part of the search. False when there is no more. */
 static bool step(struct search *search)
 {
 	GArray *guesses = search->guesses;
 	struct guess guess = { search->slice, search->anchor, .vm = search->next_vm };
 
+	if (guesses->len && search->work_done > search->vm_deadline) {
+		g_array_set_size(guesses, 0);
+		search->is_spoilt |=
+			search->is_surrounded && search->next_vm - 1 == best_of(search)->vm;
+		return true;
+	}
 	if (guesses->len) {
 		guess = g_array_index(guesses, struct guess, guesses->len - 1);
 		g_array_remove_index(guesses, guesses->len - 1);
 	} else if (search->next_vm < search->vms->len) {
 		search->next_vm++;
+		search->vm_deadline = search->work_done + search->work_limit / VM_SHARE_DIVISOR;
 	} else if (search->work_done < search->work_limit && take_slice(search)) {
-		aim_probe(search);
+		aim_probe(search, search->range.guest_to);
 		return true;
 	} else {
-		return false;
+		return surround_best(search);
 	}
 	while (advance(search, &guess))
 		continue;
@@ -281,12 +321,11 @@ static bool beats(const struct search *search, const struct guess *guess, double
 
 static enum search_result judge(const struct search *search, struct search_match *match)
 {
-	const struct guess *best = search->finalists, *end = best + search->finalist_count;
+	const struct guess *best = best_of(search),
+			   *end = search->finalists + search->finalist_count;
 	double rival_bits = search->beaten_bits;
 
-	for (const struct guess *each = best; each < end; each++)
-		best = each->bits > best->bits ? each : best;
-	if (best == end || best->promise * PATIENCE < 2.0 * best->next)
+	if (!best || search->is_spoilt || best->promise * PATIENCE < 2.0 * best->next)
 		return SEARCH_FAILED;
 
 	struct offsets hull = best->sure;
@@ -315,7 +354,7 @@ enum search_result search_run(struct search *search, int64_t *work, struct searc
 		const int64_t before = search->work_done;
 
 		/* A slice is tried on all the guests or on none, unless it takes for ever. */
-		if (before > 2 * search->work_limit)
+		if (before > 3 * search->work_limit)
 			return SEARCH_FAILED;
 		if (!step(search))
 			return judge(search, match);

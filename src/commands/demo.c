@@ -1,29 +1,50 @@
 #include "src/commands/commands.h"
 #include "src/commands/demo_relay.h"
 #include "src/commands/watcher.h"
+#include "src/query/questions.h"
 #include "src/query/server.h"
 #include "src/util/log.h"
 
 #include <errno.h>
+#include <math.h>
 
-/* The recording's 45 s take 15. */
+/* The first recording's 45 s take 15. The second has packets of many seconds, and is not paced. */
 #define DEFAULT_SPEED "3"
-#define NARRATION_PERIOD_S 0.05
+#define CUE_PERIOD_S 0.05
+/* The guest's thread that the second recording is about. */
+#define POSTGRES_TID 197
 
-/* What happens in the recording, by seconds from its start. */
-static const struct {
+static const struct demo_session tour = { "tour", "hv1", "tour" },
+				 hypervisor = { "fused/trace", "hv2", "fused" },
+				 guest = { "fused/guest-trace", "shop", "fused" };
+
+/* In order: each waits until a session is that many seconds from its start, or is over. */
+static const struct cue {
+	const struct demo_session *session;
 	double at;
-	const char *text;
-} remarks[] = {
-	{ 3.5, "a backup job starts on the CPU that guest web runs on" },
-	{ 18.5, "a real-time task takes that CPU for 0.6 s" },
-	{ 33.5, "two processes start to bounce a byte between them on CPU 3" },
+	const char *remark;
+	const struct demo_session *plays;
+	bool asks_why;
+} cues[] = {
+	{ &tour, 3.5, .remark = "a backup job starts on the CPU that guest web runs on" },
+	{ &tour, 18.5, .remark = "a real-time task takes that CPU for 0.6 s" },
+	{ &tour, 33.5, .remark = "two processes start to bounce a byte between them on CPU 3" },
+	{ &tour, INFINITY,
+	  .remark = "another hypervisor, hv2, and its Linux guest shop each send a trace: a backup "
+		    "job runs on the one while postgres works in the other",
+	  &guest },
+	{ &guest, INFINITY, .plays = &hypervisor },
+	{ &hypervisor, INFINITY, .asks_why = true },
 };
+
+static const char *const guest_names[] = { "hv1/151=web", "hv1/165=db", "hv2/224=shop",
+					   "hv2/241=other" };
 
 struct demo {
 	struct demo_relay setup;
 	struct monitor monitor;
-	size_t remark; /* the next */
+	const char *speed;
+	const struct cue *cue; /* the next */
 };
 
 static bool take_speed(void *context, size_t index, const char *value, struct failure *failure)
@@ -41,8 +62,8 @@ static const struct cli_command command = {
 	.name = "demo",
 	.operands = "",
 	.description =
-		"Starts a private lttng-relayd on loopback, replays a recording of a real KVM\n"
-		"hypervisor into it, and watches that as 'schedwatch watch' would.",
+		"Starts a private lttng-relayd on loopback, replays recordings of real KVM\n"
+		"hypervisors and a guest into it, and watches them as 'schedwatch watch' would.",
 	.examples = "  schedwatch demo\n"
 		    "  schedwatch demo --speed 1 --incident-dir incidents/\n",
 	.options =
@@ -54,26 +75,75 @@ static const struct cli_command command = {
 	.take = take_speed,
 };
 
-static void on_narration(struct ev_loop *loop, ev_timer *timer, int events)
+/* NULL if none of the scopes is that session's. */
+static const struct model *find_model(const GPtrArray *scopes, const struct demo_session *session)
 {
+	for (guint i = 0; i < scopes->len; i++) {
+		const struct view *view = &((const struct scope *) scopes->pdata[i])->view;
+
+		if (view->host && !strcmp(view->host_name, session->host))
+			return &view->host->model;
+	}
+	return NULL;
+}
+
+static bool has_come(const struct alerts *alerts, const struct cue *cue)
+{
+	const struct model *model = find_model(alerts->scopes, cue->session);
+
+	return find_model(alerts->ended, cue->session) ||
+	       (model && model->began && (double) (model->now - model->began) / 1e9 >= cue->at);
+}
+
+static void ask_why(const struct alerts *alerts)
+{
+	g_autoptr(json_t) request =
+		json_pack("{ss ss si}", "question", "why", "host", guest.host, "tid", POSTGRES_TID);
+	struct failure failure;
+	g_autoptr(json_t) answer = questions_answer(alerts, request, &failure);
+
+	log_info("'schedwatch query why --host %s --tid %d' says: %s", guest.host, POSTGRES_TID,
+		 answer ? json_get_text(answer, "summary", "") : failure.message);
+}
+
+static void play(struct demo *demo, const struct demo_session *session)
+{
+	struct failure failure;
+
+	if (!demo_relay_play(&demo->setup, session, session == &tour ? demo->speed : "max",
+			     &failure))
+		runtime_stop(&demo->monitor.runtime,
+			     (enum exit_status) cli_fail(STATUS_FAILED, &failure));
+}
+
+static void on_cue_time(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	const struct cue *const end = cues + G_N_ELEMENTS(cues);
 	struct demo *demo = timer->data;
-	const GPtrArray *sessions = demo->monitor.analysis.sessions;
-	const struct session *session = sessions->len ? sessions->pdata[0] : NULL;
+	const struct alerts *alerts = &demo->monitor.analysis.alerts;
 
 	(void) loop, (void) events;
-	while (session && session->host->model.began && demo->remark < G_N_ELEMENTS(remarks) &&
-	       (double) (session->host->model.now - session->host->model.began) / 1e9 >=
-		       remarks[demo->remark].at)
-		log_info("now %s", remarks[demo->remark++].text);
+	for (; demo->cue < end && has_come(alerts, demo->cue); demo->cue++) {
+		if (demo->cue->remark)
+			log_info("now %s", demo->cue->remark);
+		if (demo->cue->plays)
+			play(demo, demo->cue->plays);
+		if (demo->cue->asks_why)
+			ask_why(alerts);
+	}
+	if (demo->cue == end)
+		runtime_stop(&demo->monitor.runtime, STATUS_OK);
 }
 
 static void on_child_end(struct ev_loop *loop, ev_child *child, int events)
 {
 	struct demo *demo = child->data;
+	bool has_failed = child->rpid == demo->setup.relay;
 
 	(void) loop, (void) events;
-	if (child->rpid == demo->setup.relay ||
-	    (child->rpid == demo->setup.replay && child->rstatus)) {
+	for (size_t i = 0; i < demo->setup.replay_count; i++)
+		has_failed |= child->rpid == demo->setup.replays[i] && child->rstatus;
+	if (has_failed) {
 		log_error("the demo's %s ended too soon; run the demo again",
 			  child->rpid == demo->setup.relay ? "relay" : "replay");
 		runtime_stop(&demo->monitor.runtime, STATUS_FAILED);
@@ -91,7 +161,7 @@ static void watch_replay(struct demo *demo, const struct flags *flags)
 	const struct server_settings *server =
 		settings_of(&demo->monitor.config->settings, &server_options);
 	struct ev_loop *loop = demo->monitor.runtime.loop;
-	ev_timer narration;
+	ev_timer prompter;
 	ev_child children;
 	ev_signal hangup;
 
@@ -100,61 +170,57 @@ static void watch_replay(struct demo *demo, const struct flags *flags)
 	if (strcmp(server->socket, "none") != 0)
 		log_info("for a live view, run in another terminal: %s top --socket %s",
 			 program_invocation_name, server->socket);
-	ev_timer_init(&narration, on_narration, NARRATION_PERIOD_S, NARRATION_PERIOD_S);
+	ev_timer_init(&prompter, on_cue_time, CUE_PERIOD_S, CUE_PERIOD_S);
 	ev_child_init(&children, on_child_end, 0, 0);
 	ev_signal_init(&hangup, on_hangup, SIGHUP);
-	narration.data = children.data = hangup.data = demo;
-	ev_timer_start(loop, &narration);
+	prompter.data = children.data = hangup.data = demo;
+	ev_timer_start(loop, &prompter);
 	ev_child_start(loop, &children);
 	ev_signal_start(loop, &hangup);
+	play(demo, &tour);
 	watcher_run(&demo->monitor, flags);
 	ev_signal_stop(loop, &hangup);
 	ev_child_stop(loop, &children);
-	ev_timer_stop(loop, &narration);
+	ev_timer_stop(loop, &prompter);
 	if (!demo->monitor.runtime.signal && demo->monitor.runtime.status == STATUS_OK)
 		log_info("that was all; on a hypervisor, try: sudo schedwatch watch --local");
 }
 
-static int run(struct demo *demo, struct flags *flags, const char *speed,
-	       const sigset_t *usual_mask)
+static int run(struct demo *demo, struct flags *flags, const sigset_t *usual_mask)
 {
 	struct failure failure;
 
 	if (!demo_relay_start(&demo->setup, &failure))
 		return cli_fail(STATUS_FAILED, &failure);
 
-	const struct relay_address relay = { "127.0.0.1", demo->setup.live_port };
-	g_autofree char *url = url_format(&relay, DEMO_HOST, DEMO_SESSION);
+	g_autofree char *url = g_strdup_printf("net://127.0.0.1:%u", demo->setup.live_port);
 	g_autofree char *socket = g_build_filename(demo->setup.directory, "socket", NULL);
+	const bool names_guests = !flags_find(flags, "vm-name");
 
 	flags_add(flags, "source", url);
-	flags_add(flags, "until-end", NULL);
 	flags_add(flags, "local", "no");
 	flags_add_default(flags, "socket", socket);
-	if (!flags_find(flags, "vm-name")) {
-		flags_add(flags, "vm-name", "151=web");
-		flags_add(flags, "vm-name", "165=db");
-	}
+	for (size_t i = 0; names_guests && i < G_N_ELEMENTS(guest_names); i++)
+		flags_add(flags, "vm-name", guest_names[i]);
+	/* Until its hypervisor arrives, the guest would be taken for one whose vCPUs are hidden. */
+	flags_add(flags, "set", "vcpu_preemption.host=!shop");
+	flags_add(flags, "set", "vcpu_stall.host=!shop");
 
 	const int status = watcher_open(&demo->monitor, flags);
 
 	if (status != STATUS_OK)
 		return status;
 	pthread_sigmask(SIG_SETMASK, usual_mask, NULL);
-	if (demo_relay_play(&demo->setup, speed, &failure))
-		watch_replay(demo, flags);
-	else
-		demo->monitor.runtime.status = (enum exit_status) cli_fail(STATUS_FAILED, &failure);
+	watch_replay(demo, flags);
 	return monitor_close(&demo->monitor);
 }
 
 int command_demo(int argc, char **argv)
 {
-	const char *speed = DEFAULT_SPEED;
+	struct demo demo = { .speed = DEFAULT_SPEED, .cue = cues };
 	const char *const *operands;
 	g_autoptr(flag_list) flags =
-		monitor_parse_flags(&command, FOR_DEMO, argc, argv, &speed, &operands);
-	struct demo demo = { 0 };
+		monitor_parse_flags(&command, FOR_DEMO, argc, argv, &demo.speed, &operands);
 	sigset_t stops, usual_mask;
 	int status = STATUS_USAGE;
 
@@ -166,7 +232,7 @@ int command_demo(int argc, char **argv)
 	if (*operands)
 		log_error("demo takes no '%s'; see 'schedwatch demo --help'", *operands);
 	else
-		status = run(&demo, flags, speed, &usual_mask);
+		status = run(&demo, flags, &usual_mask);
 	demo_relay_end(&demo.setup);
 	return status;
 }

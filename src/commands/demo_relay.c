@@ -16,12 +16,15 @@
 /* Another program may take a port between its choice and the relay's start. */
 #define RELAY_ATTEMPTS 3
 
-__asm__(".pushsection .rodata\n"
-	".globl demo_recording, demo_recording_end\n"
-	"demo_recording: .incbin \"" DEMO_RECORDING "\"\n"
-	"demo_recording_end:\n"
-	".popsection\n");
-extern const char demo_recording[], demo_recording_end[];
+#define BUNDLE(name)                                                                 \
+	__asm__(".pushsection .rodata\n"                                             \
+		".globl demo_" #name ", demo_" #name "_end\n"                        \
+		"demo_" #name ": .incbin \"" DEMO_RECORDINGS "/" #name ".tar.xz\"\n" \
+		"demo_" #name "_end:\n"                                              \
+		".popsection\n");                                                    \
+	extern const char demo_##name[], demo_##name##_end[]
+BUNDLE(tour);
+BUNDLE(fused);
 
 static pid_t spawn(const char *const *argv, char *const *environment, int errors,
 		   struct failure *failure)
@@ -29,23 +32,24 @@ static pid_t spawn(const char *const *argv, char *const *environment, int errors
 	return child_spawn(&(struct child_spec){ argv, environment, -1, -1, errors, 0 }, failure);
 }
 
-static bool unpack(const struct demo_relay *setup, struct failure *failure)
+static bool unpack(const struct demo_relay *setup, const char *start, const char *end,
+		   struct failure *failure)
 {
-	g_autofree char *archive = g_build_filename(setup->directory, "tour.tar.xz", NULL);
+	g_autofree char *archive = g_build_filename(setup->directory, "recording.tar.xz", NULL);
 	const char *const argv[] = { "tar", "-xJf", archive, "-C", setup->directory, NULL };
-	const gssize size = (gssize) ((uintptr_t) demo_recording_end - (uintptr_t) demo_recording);
+	const gssize size = (gssize) ((uintptr_t) end - (uintptr_t) start);
 	int status = -1;
 
-	if (g_file_set_contents_full(archive, demo_recording, size, G_FILE_SET_CONTENTS_NONE, 0600,
-				     NULL)) {
+	if (g_file_set_contents_full(archive, start, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL)) {
 		const pid_t tar = spawn(argv, NULL, -1, failure);
 
 		if (tar > 0)
 			waitpid(tar, &status, 0);
+		unlink(archive);
 	}
 	return status == 0 || failure_set(failure,
 					  "cannot unpack the recording into %s; it takes tar, "
-					  "xz-utils and 20 MB of space",
+					  "xz-utils and 30 MB of space",
 					  setup->directory);
 }
 
@@ -68,7 +72,7 @@ static void choose_ports(struct demo_relay *setup)
 		close(sockets[i]);
 }
 
-static void end(pid_t *pid)
+static void end_process(pid_t *pid)
 {
 	if (*pid > 0 && waitpid(*pid, NULL, WNOHANG) == 0) {
 		kill(-*pid, SIGKILL);
@@ -113,7 +117,7 @@ static bool start_relay(struct demo_relay *setup, struct failure *failure)
 			return failure_set(failure, "%s; install lttng-tools", failure->message);
 		if (await_relay(setup, failure))
 			return true;
-		end(&setup->relay);
+		end_process(&setup->relay);
 	}
 	return false;
 }
@@ -124,27 +128,32 @@ bool demo_relay_start(struct demo_relay *setup, struct failure *failure)
 	if (!setup->directory)
 		return failure_set(failure, "cannot make a folder in %s: %s; set TMPDIR to another",
 				   g_get_tmp_dir(), strerror(errno));
-	return unpack(setup, failure) && start_relay(setup, failure);
+	return unpack(setup, demo_tour, demo_tour_end, failure) &&
+	       unpack(setup, demo_fused, demo_fused_end, failure) && start_relay(setup, failure);
 }
 
-bool demo_relay_play(struct demo_relay *setup, const char *speed, struct failure *failure)
+bool demo_relay_play(struct demo_relay *setup, const struct demo_session *session,
+		     const char *speed, struct failure *failure)
 {
-	g_autofree char *trace = g_build_filename(setup->directory, "tour", NULL);
+	g_autofree char *trace = g_build_filename(setup->directory, session->trace, NULL);
 	g_autofree char *relay = g_strdup_printf("--relay=net://127.0.0.1:%u:%u",
 						 setup->control_port, setup->data_port);
 	g_autofree char *live = g_strdup_printf("--live-port=%u", setup->live_port);
-	const char *const argv[] = { CHILD_SELF, "replay",  trace,	 relay,	       live,
-				     "--host",	 DEMO_HOST, "--session", DEMO_SESSION, "--speed",
-				     speed,	 "--quiet", NULL };
+	const char *const argv[] = { CHILD_SELF,    "replay",  trace,	      relay,
+				     live,	    "--host",  session->host, "--session",
+				     session->name, "--speed", speed,	      "--quiet",
+				     NULL };
 
-	setup->replay = spawn(argv, NULL, STDERR_FILENO, failure);
-	return setup->replay > 0;
+	g_assert(setup->replay_count < DEMO_REPLAY_LIMIT);
+	return (setup->replays[setup->replay_count++] = spawn(argv, NULL, STDERR_FILENO, failure)) >
+	       0;
 }
 
 void demo_relay_end(struct demo_relay *setup)
 {
-	end(&setup->replay);
-	end(&setup->relay);
+	for (size_t i = 0; i < setup->replay_count; i++)
+		end_process(&setup->replays[i]);
+	end_process(&setup->relay);
 	if (setup->directory)
 		tree_remove(setup->directory);
 	g_clear_pointer(&setup->directory, g_free);

@@ -33,7 +33,8 @@ BINARY = BUILD / 'schedwatch'
 TOOLS = BUILD / 'tests'                 # the programs built from tests/tools/*.c
 SCRIPTS = ROOT / 'tests' / 'tools'      # feed.py and widen.py
 FIXTURES = ROOT / 'tests' / 'fixtures'
-RECORDINGS = sorted(path.name.removesuffix('.tar.xz') for path in FIXTURES.glob('*.tar.xz'))
+# Those of one host, with the kernel's own accounting.
+RECORDINGS = sorted({path.name.removesuffix('.tar.xz') for path in FIXTURES.glob('*.tar.xz')} - {'fused'})
 
 SANITIZED = (BUILD / 'CMakeCache.txt').exists() and 'SANITIZE:BOOL=ON' in (BUILD / 'CMakeCache.txt').read_text()
 

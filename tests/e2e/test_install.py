@@ -9,7 +9,7 @@ import pytest
 from harness import BINARY, BUILD, ROOT, Process, free_port, recording, run, schedwatch, scratch_directory
 from web import fetch
 
-THREE_ALERTS = ['vcpu_preemption', 'vcpu_stall', 'context_switch_spike']
+DEMO_ALERTS = ['vcpu_preemption', 'vcpu_stall', 'context_switch_spike', 'vcpu_preemption']
 
 
 def output_of(*argv, **options):
@@ -41,7 +41,7 @@ def demo_alerts(program):
 
 
 def test_installed_demo_runs_as_an_ordinary_user(prefix):
-    assert demo_alerts(prefix / 'bin/schedwatch') == THREE_ALERTS
+    assert demo_alerts(prefix / 'bin/schedwatch') == DEMO_ALERTS
 
 
 def test_unit_follows_the_prefix_and_is_accepted(prefix):
@@ -94,7 +94,7 @@ def test_debian_package():
     assert ('ExecStart=/usr/bin/schedwatch watch --config /etc/schedwatch/schedwatch.conf '
             '--state-dir %S/schedwatch\n'
             in (root / 'lib/systemd/system/schedwatch.service').read_text())
-    assert demo_alerts(root / 'usr/bin/schedwatch') == THREE_ALERTS
+    assert demo_alerts(root / 'usr/bin/schedwatch') == DEMO_ALERTS
 
 
 def commands():

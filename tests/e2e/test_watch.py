@@ -109,11 +109,14 @@ def test_a_closed_pipe_ends_it_quietly(relay):
     assert watcher.finish().log == []
 
 
-def test_demo_shows_three_alerts_and_leaves_nothing():
+def test_demo_shows_its_alerts_and_leaves_nothing():
     scratch = scratch_directory()
     demo = run('demo', '--speed', 30, env={'TMPDIR': scratch})
     assert [(alert['rule'], alert['vm']) for alert in fired(demo.records)] == [
-        ('vcpu_preemption', 'web'), ('vcpu_stall', 'web'), ('context_switch_spike', None)]
+        ('vcpu_preemption', 'web'), ('vcpu_stall', 'web'), ('context_switch_spike', None),
+        ('vcpu_preemption', 'shop')]
+    assert demo.records[-1]['summary'].endswith('in the guest, postgres (197) lost 3.9 s')
+    assert 'kept off CPU 2 by backup (447), on host hv2' in demo.stderr and 'warning' not in demo.stderr
     assert 'top --socket' in demo.stderr
     assert os.listdir(scratch) == []
 
