@@ -25,9 +25,9 @@ struct trace_environment {
 	const char *tracer_name;
 	const char *kernel_release; /* perf calls it `release` */
 	const char *trace_creation_datetime;
-	const char *product_uuid;
 	int64_t tracer_major, tracer_minor, tracer_patchlevel;
 	const char *schedwatch_version; /* marks its own traces, whatever tracer they name */
+	const char *product_uuid;
 };
 
 /* What the numbers in sched_switch's prev_state mean. */

@@ -61,7 +61,8 @@ static void decodes_each_encoding_of_prev_state(void **state)
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		const struct trace_environment environment = {
 			"kernel", "lttng-modules", cases[i].release,	NULL,
-			2,	  cases[i].minor,  cases[i].patchlevel, NULL
+			2,	  cases[i].minor,  cases[i].patchlevel, NULL,
+			NULL
 		};
 
 		binder_init(&binder, &environment, &calls);
