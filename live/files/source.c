@@ -337,7 +337,7 @@ struct source *files_open(struct ev_loop *loop, const struct recording *recordin
 	self->files = g_ptr_array_new_with_free_func((GDestroyNotify) trace_file_free);
 	self->streams = g_ptr_array_new_with_free_func((GDestroyNotify) file_stream_free);
 	getrlimit(RLIMIT_NOFILE, &descriptors);
-	self->pool.spare_descriptors = descriptors.rlim_cur / 3;
+	self->pool.descriptor_limit = descriptors.rlim_cur / 3;
 	self->pool.read_size = LARGEST_READ;
 	ev_idle_init(&self->work, work);
 	self->work.data = self;

@@ -12,6 +12,9 @@
 
 #define INDEX_TOLERANCE NS_PER_S
 
+/* By all the recordings that are being read. */
+static size_t held_descriptors;
+
 /* On disk it goes on with fields that are of no use here. */
 struct index_entry {
 	uint64_t offset, packet_bits, content_bits, begin, end;
@@ -27,7 +30,7 @@ void file_buffer_clear(struct file_buffer *buffer)
 {
 	if (buffer->descriptor >= 0) {
 		close(buffer->descriptor);
-		buffer->pool->spare_descriptors++;
+		held_descriptors--;
 	}
 	g_free(buffer->bytes);
 	file_buffer_init(buffer, buffer->pool, NULL);
@@ -48,8 +51,8 @@ static size_t read_at(struct file_buffer *buffer, uint64_t offset, uint8_t *byte
 			    errno == EMFILE ? "raise 'ulimit -n'"
 					    : "check the file and its permissions");
 	}
-	if (descriptor != buffer->descriptor && pool->spare_descriptors) {
-		pool->spare_descriptors--;
+	if (descriptor != buffer->descriptor && held_descriptors < pool->descriptor_limit) {
+		held_descriptors++;
 		buffer->descriptor = descriptor;
 	} else if (descriptor != buffer->descriptor) {
 		close(descriptor);

@@ -21,7 +21,8 @@ struct trace_file {
 /* What the files of one recording share. */
 struct file_pool {
 	size_t read_size;
-	size_t spare_descriptors; /* files beyond these are opened anew for each read */
+	size_t descriptor_limit; /* beyond so many in all pools, files are opened anew for each read
+				  */
 	bool failed;
 	struct failure failure;
 };

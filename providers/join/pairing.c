@@ -35,6 +35,7 @@ struct round {
 	struct search *search;
 	struct search_range range;
 	bool is_newest;	   /* that range is an open one, and not a gap before a piece */
+	bool is_known;	   /* it was linked to the guest that has been found */
 	struct link *link; /* whose piece is growing; or NULL */
 };
 
@@ -173,21 +174,15 @@ static bool find_grounds(const struct pairing *pairing, const struct member *gue
 	return !named || !g_ascii_strcasecmp(named, guest->host_name);
 }
 
-/* The best that any present guest has. */
-static enum grounds best_grounds(const struct pairing *pairing, const struct member *guest,
-				 int64_t *work)
+/* The best that any of the host's present guests has. */
+static enum grounds best_on(const struct pairing *pairing, const struct member *guest,
+			    const struct member *host, int64_t *work)
 {
 	enum grounds best = GROUNDS_FIT, grounds;
 
-	for (guint i = 0; i < pairing->hosts->len; i++) {
-		const struct member *host = pairing->hosts->pdata[i];
-
-		for (const GList *vm = member_model(host)->guests.present.head; vm; vm = vm->next) {
-			if (find_grounds(pairing, guest, host, vm->data, &grounds))
-				best = MAX(best, grounds);
-			--*work;
-		}
-	}
+	for (const GList *vm = member_model(host)->guests.present.head; vm; vm = vm->next, --*work)
+		if (find_grounds(pairing, guest, host, vm->data, &grounds))
+			best = MAX(best, grounds);
 	return best;
 }
 
@@ -266,6 +261,7 @@ static void run_search(struct pairing *pairing, int64_t *work)
 	if (result == SEARCH_UNFINISHED)
 		return;
 	if (result == SEARCH_FOUND && (round->link = link_get(guest, round->host, match.vm))) {
+		round->is_known = match.vm->is_known;
 		find_grounds(pairing, guest, round->host, match.vm->guest, &round->link->grounds);
 		if (!alignment_begin_piece(&round->link->alignment, &match, round->range,
 					   round->is_newest))
@@ -292,8 +288,9 @@ static void grow_piece(struct pairing *pairing, int64_t *work)
 	if (round->is_newest && !alignment_is_empty(&link->alignment)) {
 		*seeker = (struct seeker){ seeker->member, seeker->seen_now,
 					   .searched_at = seeker->searched_at };
-		pairing->owner.tell(pairing->owner.context, PAIRING_LINKED, link->guest, link->host,
-				    link);
+		pairing->owner.tell(pairing->owner.context,
+				    round->is_known ? PAIRING_RELINKED : PAIRING_LINKED,
+				    link->guest, link->host, link);
 	}
 	round->is_newest = false;
 	if (before.guest_to)
@@ -312,9 +309,11 @@ static void continue_round(struct pairing *pairing, int64_t *work)
 		run_search(pairing, work);
 	} else if ((round->host = next_host(pairing, seeker->member, round->host))) {
 		round->is_newest = true;
-		begin_search(pairing,
-			     vary_end(open_range(seeker->member, round->host), seeker->rounds),
-			     work);
+		if (best_on(pairing, seeker->member, round->host, work) >= round->grounds)
+			begin_search(
+				pairing,
+				vary_end(open_range(seeker->member, round->host), seeker->rounds),
+				work);
 	} else {
 		end_round(round);
 	}
@@ -346,43 +345,69 @@ static uint64_t stamp_of(const struct pairing *pairing, const struct seeker *see
 static bool is_due(const struct pairing *pairing, const struct seeker *seeker, bool hurries)
 {
 	const struct model *model = member_model(seeker->member);
-	const int64_t age = seeker->since && !hurries ? pairing->clock - seeker->since : 0;
+	const bool is_urgent = !seeker->since || (hurries && !member_is_hypervisor(seeker->member));
+	const int64_t age = is_urgent ? 0 : pairing->clock - seeker->since;
 
 	return pairing->clock - seeker->searched_at >=
 		       CLAMP(age / 4, LEAST_PAUSE_NS, MOST_PAUSE_NS) &&
 	       (seeker->stamp != stamp_of(pairing, seeker) || seeker->idle_rounds < IDLE_ROUNDS) &&
 	       model->kinds & EVENT_BIT(EVENT_SWITCH) && model->used_events &&
-	       model->cpu_count <= GUEST_CPU_LIMIT && next_host(pairing, seeker->member, NULL);
+	       model->cpu_count <= GUEST_CPU_LIMIT;
 }
 
 /* The one that has cost least goes first, so that those which never fit keep no other waiting. */
-static bool begin_round(struct pairing *pairing, bool hurries, int64_t *work)
+static struct seeker *choose_seeker(const struct pairing *pairing, bool hurries)
 {
 	struct seeker *chosen = NULL;
 
 	for (guint i = 0; i < pairing->seekers->len; i++) {
 		struct seeker *seeker = seeker_at(pairing, i);
 
-		if ((!chosen || seeker->spent < chosen->spent) && is_due(pairing, seeker, hurries))
+		if ((chosen && seeker->spent >= chosen->spent) || !is_due(pairing, seeker, hurries))
+			continue;
+		if (next_host(pairing, seeker->member, NULL))
 			chosen = seeker;
+		else
+			seeker->searched_at = pairing->clock;
 	}
-	if (!chosen)
+	return chosen;
+}
+
+/* A fleet of hypervisors must not spend its time on the chance that one is another's guest. */
+static enum grounds least_grounds(const struct pairing *pairing, const struct seeker *seeker,
+				  int64_t *work)
+{
+	enum grounds best = GROUNDS_FIT;
+
+	for (guint i = 0; i < pairing->hosts->len; i++) {
+		const enum grounds own =
+			best_on(pairing, seeker->member, pairing->hosts->pdata[i], work);
+
+		best = MAX(best, own);
+	}
+	if (member_is_hypervisor(seeker->member))
+		return MAX(best, GROUNDS_UUID);
+	return best == GROUNDS_UUID && seeker->rounds % WIDE_ROUND == WIDE_ROUND - 1 ? GROUNDS_FIT
+										     : best;
+}
+
+static bool begin_round(struct pairing *pairing, bool hurries, int64_t *work)
+{
+	struct seeker *seeker = choose_seeker(pairing, hurries);
+
+	if (!seeker)
 		return false;
 
-	const enum grounds grounds = best_grounds(pairing, chosen->member, work);
+	const uint64_t stamp = stamp_of(pairing, seeker);
 
 	*work -= pairing->seekers->len;
-	chosen->idle_rounds =
-		chosen->stamp == stamp_of(pairing, chosen) ? chosen->idle_rounds + 1 : 0;
-	chosen->stamp = stamp_of(pairing, chosen);
-	chosen->searched_at = pairing->clock;
-	chosen->since = chosen->since ? chosen->since : pairing->clock;
-	chosen->rounds++;
-	pairing->round.seeker = chosen;
-	pairing->round.grounds =
-		grounds == GROUNDS_UUID && chosen->rounds % WIDE_ROUND == WIDE_ROUND - 1
-			? GROUNDS_FIT
-			: grounds;
+	seeker->idle_rounds = seeker->stamp == stamp ? seeker->idle_rounds + 1 : 0;
+	seeker->stamp = stamp;
+	seeker->searched_at = pairing->clock;
+	seeker->since = seeker->since ? seeker->since : pairing->clock;
+	seeker->rounds++;
+	pairing->round.seeker = seeker;
+	pairing->round.grounds = least_grounds(pairing, seeker, work);
 	return true;
 }
 

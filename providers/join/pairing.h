@@ -7,7 +7,8 @@
 #include "providers/join/link.h"
 
 enum pairing_news {
-	PAIRING_LINKED,	   /* for the first time, or at a new offset */
+	PAIRING_LINKED,
+	PAIRING_RELINKED,  /* to the same guest, as after a step of the clock */
 	PAIRING_AMBIGUOUS, /* told once for a session, until it is linked */
 	PAIRING_UNFIT,	   /* likewise: a guest is named as its own, but it has long not fitted */
 };
@@ -16,7 +17,7 @@ struct pairing_owner {
 	/* The host name that the user has given for that guest's session, or NULL. */
 	const char *(*named_session)(void *context, const struct member *host,
 				     const struct guest *vm);
-	/* `link` is NULL unless it is PAIRING_LINKED. */
+	/* `link` is NULL unless it has been linked. */
 	void (*tell)(void *context, enum pairing_news news, const struct member *guest,
 		     const struct member *host, const struct link *link);
 	void *context;

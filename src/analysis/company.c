@@ -8,13 +8,14 @@
 struct witness {
 	struct company *company;
 	const struct recording *recording;
-	struct host *host;
-	struct view view;
-	struct member member;
-	struct source *reader;
 	bool has_guests; /* by the first look at it */
 	bool is_member;	 /* of the pairing */
-	bool paused, done;
+
+	struct host *host; /* NULL while it is closed */
+	struct view view;
+	struct member member;
+	struct source *reader; /* NULL then, and once it has been read */
+	bool paused;
 };
 
 struct company {
@@ -51,7 +52,7 @@ static int64_t time_needed(const struct witness *witness)
 
 static bool is_behind(const struct witness *witness)
 {
-	if (witness->done)
+	if (!witness->reader)
 		return false;
 	if (!witness->company->session)
 		return !is_full(witness) && !member_is_hypervisor(&witness->member);
@@ -63,7 +64,7 @@ static bool keep_up(struct witness *witness)
 {
 	const bool behind = is_behind(witness);
 
-	if (behind == witness->paused && !witness->done)
+	if (behind == witness->paused)
 		source_pause(witness->reader, witness->paused = !behind);
 	return behind;
 }
@@ -94,7 +95,6 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 	struct witness *witness = context;
 
 	(void) end, (void) failure;
-	witness->done = true;
 	source_close(g_steal_pointer(&witness->reader));
 }
 
@@ -103,35 +103,61 @@ static void ignore(void *context)
 	(void) context;
 }
 
-static void open_witness(struct witness *witness, struct company *company,
-			 const struct recording *recording)
+static void open_witness(struct witness *witness)
 {
-	const struct analysis *analysis = company->analysis;
-	const struct history_limits limits = { TIME_LIMIT, company->memory, NS_PER_S };
+	const struct recording *recording = witness->recording;
+	const struct analysis *analysis = witness->company->analysis;
+	const struct history_limits limits = { TIME_LIMIT, witness->company->memory, NS_PER_S };
 	const struct source_sink sink = { ignore,   on_described, on_delivered,	     ignore,
 					  on_noted, on_ended,	  .context = witness };
 
-	*witness = (struct witness){ company, recording, .host = host_new(&limits, NULL, NULL) };
+	witness->host = host_new(&limits, NULL, NULL);
 	witness->view = (struct view){ recording->host, recording->session, witness->host,
 				       .names = &analysis->names };
 	joining_prepare(&witness->member, &witness->view);
 	witness->reader = reader_open_recording(analysis->runtime->loop, recording,
 						&analysis->settings->reader, &sink);
+	witness->paused = false;
 }
 
 static void enrol(struct witness *witness, bool is_member)
 {
+	struct pairing *pairing = witness->company->analysis->joining.pairing;
+
+	if (is_member && !witness->host)
+		open_witness(witness);
 	if (is_member != witness->is_member)
-		(is_member ? pairing_add : pairing_remove)(
-			witness->company->analysis->joining.pairing, &witness->member);
+		(is_member ? pairing_add : pairing_remove)(pairing, &witness->member);
 	witness->is_member = is_member;
 }
 
 static void close_witness(struct witness *witness)
 {
 	enrol(witness, false);
-	source_close(witness->reader);
-	host_free(witness->host);
+	source_close(g_steal_pointer(&witness->reader));
+	g_clear_pointer(&witness->host, host_free);
+}
+
+static void free_witness(gpointer witness)
+{
+	close_witness(witness);
+	g_free(witness);
+}
+
+/* A hypervisor shows its vCPUs at once, and is not read further unless a guest needs it. */
+static void add_witness(struct company *company, const struct recording *recording)
+{
+	const struct runtime *runtime = company->analysis->runtime;
+	struct witness *witness = g_new(struct witness, 1);
+
+	*witness = (struct witness){ company, .recording = recording };
+	g_ptr_array_add(company->witnesses, witness);
+	open_witness(witness);
+	while (keep_up(witness) && !runtime->stopping)
+		ev_run(runtime->loop, EVRUN_ONCE);
+	witness->has_guests = member_is_hypervisor(&witness->member);
+	if (witness->has_guests)
+		close_witness(witness);
 }
 
 struct company *company_new(struct analysis *analysis, const GPtrArray *recordings)
@@ -143,28 +169,19 @@ struct company *company_new(struct analysis *analysis, const GPtrArray *recordin
 		MIN(settings->history_memory, settings->total_history_memory / MAX(count, 1));
 	struct company *company = g_new(struct company, 1);
 
-	*company = (struct company){ analysis, g_ptr_array_new_with_free_func(g_free),
+	*company = (struct company){ analysis, g_ptr_array_new_with_free_func(free_witness),
 				     .memory = (size_t) MIN(memory, (double) (SIZE_MAX / 2)) };
 	if (count && recordings->len > count)
 		log_warning("only the first %u of the %u recordings can be joined as guests and "
 			    "hosts; name fewer folders, or give --no-join",
 			    count, recordings->len);
-	for (guint i = 0; i < count; i++) {
-		struct witness *witness = g_new(struct witness, 1);
-
-		g_ptr_array_add(company->witnesses, witness);
-		open_witness(witness, company, recordings->pdata[i]);
-		while (keep_up(witness) && !analysis->runtime->stopping)
-			ev_run(analysis->runtime->loop, EVRUN_ONCE);
-		witness->has_guests = member_is_hypervisor(&witness->member);
-	}
+	for (guint i = 0; i < count; i++)
+		add_witness(company, recordings->pdata[i]);
 	return company;
 }
 
 void company_free(struct company *company)
 {
-	for (guint i = 0; i < company->witnesses->len; i++)
-		close_witness(company->witnesses->pdata[i]);
 	g_ptr_array_unref(company->witnesses);
 	g_free(company);
 }
@@ -177,15 +194,11 @@ void company_accompany(struct company *company, const struct session *session,
 	for (guint i = 0; i < company->witnesses->len; i++) {
 		struct witness *witness = company->witnesses->pdata[i];
 
-		if (witness->recording == recording) {
+		if (witness->recording == recording)
 			company->own = witness;
-		} else if (witness->host->model.history.cut_to) {
-			const bool has_guests = member_is_hypervisor(&witness->member);
-
+		/* What has lost its beginning is read again. */
+		if (witness->host && witness->host->model.history.cut_to)
 			close_witness(witness);
-			open_witness(witness, company, witness->recording);
-			witness->has_guests = has_guests;
-		}
 	}
 }
 

@@ -25,18 +25,18 @@ static const char *named_session(void *context, const struct member *host, const
 	return view_guest_session(view_of(host), vm);
 }
 
-static void tell_link(const struct joining *joining, const struct link *link)
+static void tell_link(const struct joining *joining, const struct link *link, bool is_first)
 {
 	g_autofree char *vm = view_guest_name(view_of(link->host), link->alignment.vm.guest);
 	const char *host = link->guest->host_name, *session = link->guest->session_name;
 	struct clock_reading clock;
 
-	if (link_is_contested(link))
+	if (link_is_contested(link) && is_first)
 		log_warning("%s/%s: it fits guest %s of %s, but another session or host does as "
 			    "well, so it is not joined; say which with --guest-session",
 			    host, session, vm, link->host->host_name);
 	else if (alignment_read(&link->alignment, 0, member_model(link->host)->now, &clock))
-		log_at(joining->runtime->live ? LEVEL_INFO : LEVEL_VERBOSE,
+		log_at(joining->runtime->live && is_first ? LEVEL_INFO : LEVEL_VERBOSE,
 		       "%s/%s: it is guest %s of %s, and its clock is %s %s", host, session, vm,
 		       link->host->host_name, units_duration(ABS(clock.offset)).text,
 		       clock.offset < 0 ? "ahead" : "behind");
@@ -47,8 +47,8 @@ static void tell(void *context, enum pairing_news news, const struct member *gue
 {
 	const struct joining *joining = context;
 
-	if (news == PAIRING_LINKED)
-		tell_link(joining, link);
+	if (link)
+		tell_link(joining, link, news == PAIRING_LINKED);
 	else if (news == PAIRING_AMBIGUOUS)
 		log_warning("%s/%s: it fits several guests of %s, or one at several offsets, so it "
 			    "is not joined yet; --guest-session can say which guest it is",

@@ -189,6 +189,8 @@ int command_query(int argc, char **argv)
 
 	flags_add_default(flags, "history", TRACE_HISTORY);
 	flags_add_default(flags, "history-memory", TRACE_HISTORY_MEMORY);
+	if (question && question->is_own)
+		flags_add(flags, "no-join", NULL);
 
 	struct config *config = question ? flags_load(flags, &failure) : NULL;
 

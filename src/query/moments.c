@@ -34,6 +34,7 @@ const struct question running_question = {
 	.needs = PARAMETER_CPU,
 	.answer = answer_running,
 	.print = print_running,
+	.is_own = true,
 	.topics = TOPIC_SWITCHES,
 };
 
@@ -69,6 +70,7 @@ const struct question thread_question = {
 	.needs = PARAMETER_TID,
 	.answer = answer_thread,
 	.print = print_thread,
+	.is_own = true,
 	.topics = TOPIC_SWITCHES | TOPIC_WAITS,
 };
 
@@ -104,5 +106,6 @@ const struct question stack_question = {
 	.needs = PARAMETER_TID,
 	.answer = answer_stack,
 	.print = print_stack,
+	.is_own = true,
 	.topics = TOPIC_CALLS,
 };

@@ -42,6 +42,7 @@ struct question {
 	void (*print)(GString *out, const json_t *answer);
 	unsigned topics; /* enum event_topic: without their events, its answer has gaps */
 	bool of_watcher; /* as a whole, and not of one session */
+	bool is_own;	 /* it needs nothing from a guest's or a host's session */
 };
 
 /* Clear the choice afterwards, whether or not this fails. */

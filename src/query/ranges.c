@@ -49,6 +49,7 @@ const struct question switches_question = {
 	.takes = PARAMETER_CPU | PARAMETER_RANGE,
 	.answer = answer_switches,
 	.print = print_switches,
+	.is_own = true,
 	.topics = TOPIC_SWITCHES,
 };
 

@@ -1,6 +1,5 @@
 """Kernel traces that no lab could record, in the layout of the `tour` fixture."""
 import collections
-import shutil
 import struct
 
 from harness import recording, scratch_directory
@@ -47,10 +46,12 @@ class MadeUp:
             self.run(cpu, time + 1000, worker, preempts=True)
             self.run(cpu, time + 2000, thread)
 
-    def save(self, length):
+    def save(self, length, host='hv1'):
+        """`host` has three letters."""
         model, root = recording('tour') / 'trace' / 'kernel', scratch_directory()
         (root / 'kernel' / 'index').mkdir(parents=True)
-        shutil.copy(model / 'metadata', root / 'kernel')
+        (root / 'kernel' / 'metadata').write_bytes(
+            (model / 'metadata').read_bytes().replace(b'"hv1"', f'"{host}"'.encode()))
         identity = (model / 'ch_0').read_bytes()[:20]
         for cpu in self.running:
             data, index = bytearray(), (model / 'index' / 'ch_0.idx').read_bytes()[:16]

@@ -10,7 +10,7 @@
 
 static void read_stream(struct trace *trace, const char *path, size_t size)
 {
-	struct file_pool pool = { .read_size = READ_SIZE, .spare_descriptors = 1 };
+	struct file_pool pool = { .read_size = READ_SIZE, .descriptor_limit = 1 };
 	struct trace_file *file = trace_file_survey(path, size, trace, &pool);
 	struct file_stream *stream = file_stream_new(&file, 1, &pool, file->first.begin);
 	struct lane *lane = &stream->stream.lane;
