@@ -128,8 +128,10 @@ static bool time_recording(struct monitor *monitor, const char *const *roots)
 	struct failure failure;
 	g_autoptr(GPtrArray) recordings = recording_find(roots, &failure);
 	struct session *session = session_begin(&monitor->analysis, "host", "bench", NULL);
-	const bool played = recordings && playback_run(session, recordings->pdata[0],
-						       (struct playback_end){ 0 }, &failure);
+	g_autoptr(recording_company) company =
+		recordings ? company_new(&monitor->analysis, recordings) : NULL;
+	const bool played = company && playback_run(session, recordings->pdata[0], company,
+						    (struct playback_end){ 0 }, &failure);
 	const bool met = played && time_whys(monitor, &session->host->model);
 
 	if (!played)
