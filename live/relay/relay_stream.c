@@ -91,7 +91,9 @@ size_t relay_stream_spent(const struct relay_stream *self)
 
 static bool is_full(const struct relay_stream *self)
 {
-	if (packet_unfetched(newest_packet(self)))
+	/* A stream that is drained lacks nothing, so its packets need not be brought into the
+	 * cache. */
+	if (!self->drained && packet_unfetched(newest_packet(self)))
 		return !self->needs_more &&
 		       self->buffered - relay_stream_spent(self) >= self->link->read_ahead;
 	return self->packets.length >= QUEUED_PACKET_LIMIT;
@@ -234,14 +236,16 @@ int64_t relay_stream_pump(struct relay_stream *self)
 		return INT64_MAX;
 	if (self->cursor != CURSOR_IN_PLACE)
 		return walk(self);
-	if (self->asking_index || (is_full(self) && !self->hung_up))
+	if (self->asking_index)
+		return INT64_MAX;
+	if (self->link->now < self->due)
+		return self->due;
+	if (is_full(self) && !self->hung_up)
 		return INT64_MAX;
 
 	const struct relay_packet *packet = newest_packet(self);
 	const uint64_t rest = packet_unfetched(packet);
 
-	if (!rest && self->link->now < self->due)
-		return self->due;
 	if (rest)
 		ask_data(self, packet->index.offset + packet_fetched(packet),
 			 MIN(rest, self->link->read_ahead));

@@ -130,7 +130,8 @@ void stall_watch_update(struct stall_watch *watch, struct viewing_link *link,
 			watch_inventory(watch, link, stream, streams);
 			continue;
 		}
-		busy |= stream->moved_at > watch->last_busy || relay_stream_is_backed_up(stream);
+		busy = busy || stream->moved_at > watch->last_busy ||
+		       relay_stream_is_backed_up(stream);
 		if (stream->stalled && !is_silent(stream, link->now - limit))
 			relay_stream_rejoin(stream);
 	}
