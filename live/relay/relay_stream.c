@@ -497,7 +497,15 @@ void relay_stream_take_data(struct relay_stream *self, const struct viewer_reque
 		packet->start += done;
 		self->buffered -= done;
 	}
-	g_byte_array_append(packet->bytes, reply->data, (guint) reply->count);
+	if (packet->bytes->len) {
+		g_byte_array_append(packet->bytes, reply->data, (guint) reply->count);
+	} else {
+		/* Appending would round its size up to a power of two, and touch more pages in all.
+		 */
+		g_byte_array_unref(packet->bytes);
+		packet->bytes =
+			g_byte_array_new_take(g_memdup2(reply->data, reply->count), reply->count);
+	}
 	self->buffered += reply->count;
 }
 
