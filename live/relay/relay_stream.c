@@ -189,6 +189,7 @@ void relay_stream_abandon(struct relay_stream *self)
 	abandon_fetch(self);
 	self->cursor = CURSOR_IN_PLACE;
 	self->ended = self->withheld = true;
+	self->trace->domain->open_streams--;
 }
 
 /* Asks for indexes alone, many at a time where going too far is ruled out, or does no harm. */
@@ -460,6 +461,7 @@ void relay_stream_take_index(struct relay_stream *self, const struct viewer_repl
 	if (self->cursor == CURSOR_AHEAD) {
 		if (reply->status == VIEWER_OK || reply->status == INDEX_BEACON)
 			self->sighted = reply->index.end;
+		self->hung_up |= reply->status == INDEX_HANG_UP;
 		self->drained = reply->status != VIEWER_OK;
 		self->moved_at = self->link->now;
 	} else if (self->cursor == CURSOR_BEHIND && skip_index(self, reply)) {

@@ -46,13 +46,18 @@ static int64_t survey(struct scout *scout, int64_t now, const GPtrArray *streams
 static int64_t follow(struct scout *scout, int64_t now, const GPtrArray *streams)
 {
 	for (guint i = 0; i < streams->len; i++) {
-		const struct relay_stream *stream = streams->pdata[i];
+		struct relay_stream *stream = streams->pdata[i];
 
-		if (stream->cursor == CURSOR_AHEAD &&
-		    (stream->drained || now - scout->since > AHEAD_LIMIT)) {
-			scout->done = true;
-			return relay_stream_newest(stream);
+		if (stream->cursor != CURSOR_AHEAD ||
+		    (!stream->drained && now - scout->since <= AHEAD_LIMIT))
+			continue;
+		scout->done = true;
+		/* A new connection would not bring it back, and might cost all the others too. */
+		if (stream->hung_up || stream->trace->domain->closed) {
+			scout->ahead = false;
+			relay_stream_abandon(stream);
 		}
+		return relay_stream_newest(stream);
 	}
 	return 0;
 }

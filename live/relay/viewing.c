@@ -183,7 +183,6 @@ static void abandon_missing(struct viewing *self, struct relay_domain *domain)
 			give_up_resuming(self, "has other streams than before");
 		relay_stream_abandon(stream);
 		g_hash_table_remove(trace->stream_ids, &stream->id);
-		domain->open_streams--;
 	}
 	for (guint i = 0; i < self->traces->len; i++) {
 		struct relay_trace *trace = self->traces->pdata[i];

@@ -369,6 +369,27 @@ static void the_end_of_a_long_backlog_is_sighted(void **state)
 	assert_int_equal(world->losses->len, 0);
 }
 
+static void a_session_that_ends_meanwhile_loses_only_the_stream_that_went_ahead(void **state)
+{
+	struct world *world = *state;
+
+	stay_away_for(world, 300 * NS_PER_S);
+	reconnect(world);
+	world->round_trip = 20 * NS_PER_MS;
+	for (int i = 0; i < 300 && !world->viewing->scout.ahead; i++)
+		run_for(world, world->round_trip);
+	assert_true(world->viewing->scout.ahead);
+	world->streams[0].mode = world->streams[1].mode = SILENT;
+	world->closed = true;
+	run_for(world, 100 * NS_PER_S);
+	assert_true(world->viewing->over);
+	assert_int_equal(world->viewing->end, SOURCE_FINISHED);
+	assert_int_equal(world->events[0], world->streams[0].sequence);
+	assert_true(world->losses->len > 0);
+	for (guint i = 0; i < world->losses->len; i++)
+		assert_int_equal(loss_at(world, i)->cpu, 1);
+}
+
 static void another_boots_domain_is_let_go(void **state)
 {
 	struct world *world = *state;
@@ -455,6 +476,7 @@ int main(void)
 		TEST(finding_the_place_is_given_up_if_it_takes_too_long),
 		TEST(another_trace_under_the_same_ids_is_not_resumed),
 		TEST(the_end_of_a_long_backlog_is_sighted),
+		TEST(a_session_that_ends_meanwhile_loses_only_the_stream_that_went_ahead),
 		TEST(another_boots_domain_is_let_go),
 		TEST(time_going_back_breaks_the_session),
 		TEST(counts_losses_across_a_wrap),

@@ -121,7 +121,9 @@ static void answer(struct world *world, const struct viewer_request *request)
 	/* After that, the second domain's ids may be another viewer's. */
 	if (world->detached)
 		assert_true(request->id < CPUS || request->id == METADATA_ID);
-	if (request->command == VIEWER_ATTACH) {
+	if (request->command == VIEWER_ATTACH && world->closed) {
+		reply.status = ATTACH_UNKNOWN;
+	} else if (request->command == VIEWER_ATTACH) {
 		announce(records, request->id);
 		reply.data = records[0];
 		reply.count = CPUS + 1;
