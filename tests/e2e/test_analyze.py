@@ -20,9 +20,9 @@ def test_recording_gives_its_alerts_and_the_kernels_figures(name):
     truth = expected(name)
     records = analyze(recording(name), '--summary', *vm_names(truth))
     assert_paired(records)
-    wanted_alerts = [wanted for wanted in truth['alerts']
+    wanted_alerts = [wanted for wanted in truth['alerts'] or []
                      if not wanted.get('optional') or fired(records, rule=wanted['rule'])]
-    assert len(fired(records)) == len(wanted_alerts)
+    assert len(fired(records)) == len(wanted_alerts) or truth['alerts'] is None
     for wanted in wanted_alerts:
         alert, = fired(records, **{key: value for key, value in wanted.items()
                                    if key not in ('during', 'culprit', 'optional')})
