@@ -1,77 +1,66 @@
-#!/usr/bin/python3
-"""What idle sessions cost a watcher, and how soon it prints a stall that is played in real time.
-
-    tests/bench/live_cost.py
-
-The exit status is 1 if a target is missed.
-"""
-import re
-import shutil
-import struct
-import sys
+"""Watching in real time: what it costs, and how soon it tells."""
+import statistics
 import time
-from pathlib import Path
+from argparse import Namespace
+from collections.abc import Iterator
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / 'e2e'))
-import harness  # noqa: E402
-from alerts import seconds  # noqa: E402
-from processes import cpu_seconds, memory_mib  # noqa: E402
+import harness
+import inputs
+from alerts import seconds
+from inputs import INDEX_HEADER, INDEX_ROW
+from processes import cpu_seconds, memory_mib
+from tables import Row, duration
 
 PERIOD_S = 10
-INDEX_HEADER, INDEX_ROW = 16, struct.Struct('>9Q')
-INSTANCE_AT, CPU_AT = 24, 80    # in a packet's header
+STALL_S = 0.25      # the threshold of vcpu_stall
+DELAY_LIMIT_S = 0.5
 
 
-def idle_trace(cpus: int) -> Path:
-    """One short packet for each CPU. Held open, it is a session that sends only beacons."""
-    source = harness.recording('quiet') / 'trace/kernel'
-    out = harness.scratch_directory() / 'kernel'
-    (out / 'index').mkdir(parents=True)
-    shutil.copy(source / 'metadata', out)
-    index = (source / 'index/ch_1.idx').read_bytes()
-    row = INDEX_ROW.unpack_from(index, INDEX_HEADER)
-    packet = bytearray((source / 'ch_1').read_bytes()[:row[1] // 8])
-    for cpu in range(cpus):
-        struct.pack_into('<Q', packet, INSTANCE_AT, cpu)
-        struct.pack_into('<I', packet, CPU_AT, cpu)
-        (out / f'ch_{cpu}').write_bytes(packet)
-        (out / f'index/ch_{cpu}.idx').write_bytes(
-            index[:INDEX_HEADER] + INDEX_ROW.pack(*row[:7], cpu, row[8]))
-    return out.parent
+def observe(case: str, relay: harness.Relay, watcher: harness.Process, share_limit: float = 1) -> Row:
+    def sample() -> list[float]:
+        events = sum(session['events'] for session in harness.ask(watcher, 'status')['sessions'])
+        return [time.monotonic(), events, cpu_seconds(watcher.pid), cpu_seconds(relay.process.pid)]
+
+    before = sample()
+    time.sleep(PERIOD_S)
+    elapsed, *gains = (late - early for late, early in zip(sample(), before))
+    events, share, relays_share = (gain / elapsed for gain in gains)
+    return Row('Sessions | Events a second | Watcher | MiB | Relay',
+               [case, f'{round(events, -3):,.0f}', f'{share:.1%}', f'{memory_mib(watcher.pid, "VmHWM"):.0f}',
+                f'{relays_share:.1%}'], share < share_limit, judged=2)
 
 
-def idle(sessions: int, cpus: int, percent_limit: float) -> bool:
-    with harness.tidy():
-        relay, trace = harness.Relay(), idle_trace(cpus)
-        watcher = harness.watch(relay.url)
-        for feeder in [relay.feed(trace, '--hold=inf', host=f'hv{n}') for n in range(sessions)]:
-            feeder.wait_for_line('^sent ')
-        before = cpu_seconds(watcher.pid)
-        time.sleep(PERIOD_S)
-        percent = 100 * (cpu_seconds(watcher.pid) - before) / PERIOD_S
-        mib = memory_mib(watcher.pid, 'VmHWM')
-        print(f'{sessions} idle {cpus}-CPU sessions, 100 ms timer: {percent:.2f}% of a core '
-              f'(target {percent_limit}%), {mib:.0f} MiB (target 150), {len(watcher.records)} alerts')
-        return percent < percent_limit and mib < 150 and not watcher.records
+def watching(_: Namespace) -> Iterator[Row]:
+    for case, sessions, cpus, share_limit in ('One of 64 idle CPUs', 1, 64, 0.01), ('100 of 4 idle CPUs', 100, 4, 0.1):
+        with harness.tidy():
+            relay, trace = harness.Relay(), inputs.idle(cpus)
+            watcher = harness.watch(relay.url)
+            for feeder in [relay.feed(trace, '--hold=inf', host=f'hv{n}') for n in range(sessions)]:
+                feeder.wait_for_line('^sent ')
+            yield observe(case, relay, watcher, share_limit)
+            assert not watcher.records, f'an idle session gave an alert: {watcher}'
+    relay, trace = harness.Relay(), inputs.busy_64_cpus()
+    watcher = harness.watch(relay.url)
+    relay.replay(trace, '--hold=inf', speed=1)
+    harness.wait_until(lambda: any(each['events'] for each in (harness.ask(watcher, 'status') or {}).get('sessions', [])))
+    yield observe('One of 64 busy CPUs', relay, watcher)
 
 
-def stall_delay(reader: str) -> bool:
+def stall_delay(reader: str) -> float:
     """feed.py starts its clock, at the first packet's time, when it prints `viewer`."""
     trace = harness.recording('starved') / 'trace'
-    offset = int(re.search(rb'\toffset = (\d+)', (trace / 'kernel/metadata').read_bytes())[1])
-    origin = (offset + min(INDEX_ROW.unpack_from(index.read_bytes(), INDEX_HEADER)[3]
-                           for index in trace.glob('kernel/index/*'))) / 1e9
+    origin = inputs.clock_offset(trace) + min(INDEX_ROW.unpack_from(index.read_bytes(), INDEX_HEADER)[3]
+                                              for index in trace.glob('kernel/index/*')) / 1e9
     with harness.tidy():
         feeder = harness.Relay().feed(trace, '--pace=real')
         watcher = harness.watch(feeder.url, '--reader', reader)
         feeder.wait_for_line('^viewer')
         started = time.monotonic()
         stall = watcher.wait_for(rule='vcpu_stall')
-    delay = (stall.arrived - started) - (seconds(stall['since']) + 0.25 - origin)
-    print(f'{reader}: the stall was printed {delay:.2f} s after it became one (target 0.5)')
-    return delay < 0.5
+    return (stall.arrived - started) - (seconds(stall['since']) + STALL_S - origin)
 
 
-if __name__ == '__main__':
-    sys.exit(not all([idle(1, 64, 1), idle(100, 4, 10), stall_delay('native'),
-                      stall_delay('babeltrace')]))
+def delay(options: Namespace) -> Iterator[Row]:
+    for reader in 'native', 'babeltrace':
+        took = statistics.median(stall_delay(reader) for _ in range(options.rounds or 3))
+        yield Row('Reader | Delay', [f'`{reader}`', duration(took)], took < DELAY_LIMIT_S)

@@ -5,7 +5,7 @@ import struct
 from harness import recording, scratch_directory
 
 MS, S = 10**6, 10**9
-STATEDUMP, WAKEUP, SWITCH = 3, 12, 14   # the events' ids in that metadata
+STATEDUMP, EXIT, FORK, WAKEUP_NEW, WAKEUP, SWITCH = 3, 7, 9, 11, 12, 14   # the events' ids in that metadata
 IDLE = (b'swapper', 0)
 ORIGIN = 20 * S
 PACKET = 100 * MS
@@ -37,6 +37,18 @@ class MadeUp:
         last = self.running.get(cpu, IDLE)
         self._add(cpu, time, SWITCH, struct.pack('<16s2iq16s2i', *last, 20, not preempts, *thread, 20))
         self.running[cpu] = thread
+
+    def fork(self, cpu, time, child, pid):
+        """What runs there starts a thread of that process."""
+        comm, tid = self.running[cpu]
+        self._add(cpu, time, FORK, struct.pack('<16siiI16siBiiI', comm, tid, tid, 1, *child, 1, child[1], pid, 1))
+        self._add(cpu, time + 1, WAKEUP_NEW, struct.pack('<16s3i', *child, 20, cpu))
+
+    def exit(self, cpu, time):
+        """What runs there exits, and leaves the CPU idle."""
+        last, self.running[cpu] = self.running[cpu], IDLE
+        self._add(cpu, time, EXIT, struct.pack('<16s2i', *last, 20))
+        self._add(cpu, time + 1, SWITCH, struct.pack('<16s2iq16s2i', *last, 20, 16, *IDLE, 20))
 
     def hog(self, cpu, start, end, thread):
         """It preempts what runs, and gives way only to a brief worker, which keeps the CPU in sight."""
