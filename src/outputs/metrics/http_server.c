@@ -30,8 +30,8 @@ struct http_server {
 	struct MHD_Daemon *daemon;
 	ev_io ready;
 	ev_timer due;
-	GQueue clients; /* oldest first */
-	bool client_left;
+	GQueue clients;		       /* oldest first */
+	bool client_came, client_left; /* in the latest run */
 };
 
 typedef struct addrinfo addrinfo;
@@ -128,6 +128,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 		return;
 	}
 	*slot = client = g_new0(struct client, 1);
+	server->client_came = true;
 	client->connection = connection;
 	client->came_at = ev_now(server->loop);
 	ev_init(&client->deadline, on_deadline);
@@ -192,13 +193,18 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	return MHD_YES;
 }
 
-/* A daemon that was full looks at its listening socket again only in the run after a close. */
+/*
+ * A new client's request is read only in the run after it came, which need not wait for the next
+ * turn. A daemon that was full looks at its listening socket again only in the run after a close.
+ */
 static void run_daemon(struct http_server *server)
 {
 	MHD_UNSIGNED_LONG_LONG ms = 0;
 
-	server->client_left = false;
+	server->client_came = server->client_left = false;
 	libmhd.MHD_run(server->daemon);
+	if (server->client_came)
+		libmhd.MHD_run(server->daemon);
 	ev_timer_stop(server->loop, &server->due);
 	if (!server->client_left && libmhd.MHD_get_timeout(server->daemon, &ms) == MHD_NO)
 		return;
@@ -251,6 +257,8 @@ struct http_server *http_server_open(struct ev_loop *loop, const char *address,
 	ev_io_init(&server->ready, on_ready, epoll, EV_READ);
 	ev_timer_init(&server->due, on_due, 0, 0);
 	server->ready.data = server->due.data = server;
+	/* Ahead of the sources, whose part of a turn may hold a long tick. */
+	ev_set_priority(&server->ready, EV_MAXPRI);
 	ev_io_start(loop, &server->ready);
 	ev_timer_start(loop, &server->due);
 	return server;
