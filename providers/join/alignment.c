@@ -1,25 +1,14 @@
 #include "providers/join/alignment.h"
 
+#include "providers/join/fixes.h"
+
 /* Where marks tell nothing, drift leaves more and more offsets open. This many are too many. */
 #define WIDTH_LIMIT_NS (20 * NS_PER_MS)
-/* The last piece is taken to go on for this long beyond the marks that have been tried. */
-#define EXTRAPOLATION_NS NS_PER_S
-/* A longer gap between two pieces may hide more than one step. */
-#define GAP_LIMIT_NS (10 * NS_PER_S)
 #define UNCONFIRMED_NS NS_PER_S
 /* The look-ups that one call may begin to follow with, so that a rush is spread over many. */
 #define FOLLOW_WORK 512
 
 #define ANY_OFFSET ((struct offsets){ INT64_MIN, INT64_MAX })
-
-struct fix {
-	int64_t from, to;      /* the guest's times */
-	struct offsets bounds; /* throughout, by its marks and those on the way to it */
-	struct offsets steady; /* by its own marks, if the clocks did not drift; may be empty */
-	int64_t offset;	       /* to convert its times with */
-	float bits;
-	bool begins_piece;
-};
 
 struct growth {
 	struct search_range range;
@@ -36,11 +25,6 @@ enum progress {
 	PROGRESS_VAGUE,
 	PROGRESS_REFUTED,
 };
-
-static struct fix *fix_at(const GArray *fixes, guint index)
-{
-	return &g_array_index(fixes, struct fix, index);
-}
 
 static const struct model *guest_model(const struct alignment *alignment)
 {
@@ -127,30 +111,16 @@ static enum progress cross_slab(struct alignment *alignment, struct frontier *fr
 	return PROGRESS_MADE;
 }
 
-/* How many of the fixes have sure evidence after them. It stops at `least`, and at a piece's start.
- */
-static guint count_sure(const GArray *fixes, guint least)
-{
-	guint count = fixes->len;
-
-	for (double bits = 0; count > least && bits < SURE_BITS;) {
-		const struct fix *fix = fix_at(fixes, --count);
-
-		bits += fix->begins_piece ? SURE_BITS : fix->bits;
-	}
-	return count;
-}
-
 static void drop_unsure(GArray *fixes, guint least)
 {
-	g_array_set_size(fixes, count_sure(fixes, least));
+	g_array_set_size(fixes, fixes_count_sure(fixes, least));
 }
 
 /* The last that no later mark will take back, or NULL. */
 static const struct fix *last_sure(const struct alignment *alignment)
 {
 	const GArray *fixes = alignment->fixes;
-	const guint count = alignment->following ? count_sure(fixes, 0) : fixes->len;
+	const guint count = alignment->following ? fixes_count_sure(fixes, 0) : fixes->len;
 
 	return count ? fix_at(fixes, count - 1) : NULL;
 }
@@ -198,30 +168,6 @@ static gint compare_fixes(gconstpointer a, gconstpointer b)
 	return (left->from > right->from) - (left->from < right->from);
 }
 
-/* The number of fixes that end by that time, on the host's clock or the guest's. */
-static guint count_before(const GArray *fixes, int64_t time, bool on_host)
-{
-	guint low = 0;
-
-	for (guint high = fixes->len; low < high;) {
-		const struct fix *middle = fix_at(fixes, low + (high - low) / 2);
-
-		if (middle->to + (on_host ? middle->offset : 0) <= time)
-			low += (high - low) / 2 + 1;
-		else
-			high = low + (high - low) / 2;
-	}
-	return low;
-}
-
-/* The fix that the time is in, or else the next, or else the last. There has to be one. */
-static guint find_fix(const GArray *fixes, int64_t time, bool on_host)
-{
-	const guint index = count_before(fixes, time, on_host);
-
-	return MIN(index, fixes->len - 1);
-}
-
 /* The marks just after a step, or after the piece before one, may have fitted by chance. */
 static void turn_forwards(const struct alignment *alignment, struct growth *growth,
 			  enum progress progress)
@@ -234,7 +180,8 @@ static void turn_forwards(const struct alignment *alignment, struct growth *grow
 			(struct search_range){ range->guest_from, end->time, range->host_from,
 					       end->time + end->offsets.low };
 	if (progress == PROGRESS_REFUTED ||
-	    (progress == PROGRESS_CAUGHT_UP && count_before(alignment->fixes, end->time, false)))
+	    (progress == PROGRESS_CAUGHT_UP &&
+	     fixes_count_before(alignment->fixes, end->time, false)))
 		drop_unsure(growth->fixes, 0);
 	g_array_sort(growth->fixes, compare_fixes);
 	growth->frontier = growth->seed;
@@ -247,13 +194,13 @@ static void place(struct alignment *alignment, struct growth *growth, enum progr
 	const bool goes_on = growth->is_newest && progress == PROGRESS_CAUGHT_UP;
 
 	if (!goes_on && progress != PROGRESS_VAGUE)
-		drop_unsure(fixes, count_before(fixes, growth->seed.time, false));
+		drop_unsure(fixes, fixes_count_before(fixes, growth->seed.time, false));
 	if (!fixes->len)
 		return;
 	fix_at(fixes, 0)->begins_piece = true;
 	g_array_insert_vals(alignment->fixes,
-			    count_before(alignment->fixes, growth->seed.time, false), fixes->data,
-			    fixes->len);
+			    fixes_count_before(alignment->fixes, growth->seed.time, false),
+			    fixes->data, fixes->len);
 	if (!goes_on)
 		return;
 	alignment->following = true;
@@ -292,8 +239,9 @@ static void forget_old(struct alignment *alignment)
 {
 	GArray *fixes = alignment->fixes;
 	const guint left_host =
-		count_before(fixes, alignment->vm.sched->model->history.start, true);
-	const guint left_guest = count_before(fixes, guest_model(alignment)->history.start, false);
+		fixes_count_before(fixes, alignment->vm.sched->model->history.start, true);
+	const guint left_guest =
+		fixes_count_before(fixes, guest_model(alignment)->history.start, false);
 	const guint too_many = fixes->len > FIX_LIMIT ? fixes->len - FIX_LIMIT * 7 / 8 : 0;
 	const guint count =
 		MIN(MAX(MAX(left_host, left_guest), too_many), fixes->len - alignment->following);
@@ -325,149 +273,9 @@ bool alignment_is_confirmed(const struct alignment *alignment)
 	       alignment->frontier.time - alignment->evidence_at < UNCONFIRMED_NS;
 }
 
-/* The guest's time up to which a fix can be used. */
-static int64_t end_of(const struct alignment *alignment, guint index)
-{
-	const bool is_open = alignment->following && index + 1 == alignment->fixes->len;
-
-	return fix_at(alignment->fixes, index)->to + (is_open ? EXTRAPOLATION_NS : 0);
-}
-
-void alignment_reach(const struct alignment *alignment, bool on_host, int64_t *from, int64_t *to)
-{
-	const GArray *fixes = alignment->fixes;
-
-	*from = *to = 0;
-	if (!fixes->len)
-		return;
-
-	const struct fix *first = fix_at(fixes, 0), *last = fix_at(fixes, fixes->len - 1);
-
-	*from = first->from + (on_host ? first->offset : 0);
-	*to = end_of(alignment, fixes->len - 1) + (on_host ? last->offset : 0);
-}
-
 int64_t alignment_sure_until(const struct alignment *alignment)
 {
 	const struct fix *last = last_sure(alignment);
 
 	return last ? last->to + last->offset : 0;
-}
-
-/* The offsets that hold at any time in fixes `first` to `last`, by all of their piece. */
-static struct offsets bound_piece(const GArray *fixes, guint start, guint end, guint first,
-				  guint last)
-{
-	g_autofree struct offsets *each = g_new(struct offsets, end - start);
-	struct offsets all = { INT64_MAX, INT64_MIN };
-
-	for (guint i = start; i < end; i++) {
-		const struct fix *fix = fix_at(fixes, i);
-
-		each[i - start] = fix->bounds;
-		if (i > start)
-			each[i - start] =
-				offsets_within(fix->bounds, offsets_after(each[i - start - 1],
-									  fix->to - fix->from));
-	}
-	for (guint i = end; i-- > first;) {
-		const struct fix *fix = fix_at(fixes, i);
-		struct offsets *own = &each[i - start];
-
-		if (i + 1 < end)
-			*own = offsets_within(*own, offsets_after(own[1], fix->to - fix->from));
-		if (i <= last)
-			all = (struct offsets){ MIN(all.low, own->low), MAX(all.high, own->high) };
-	}
-	return all;
-}
-
-bool alignment_read(const struct alignment *alignment, int64_t from, int64_t to,
-		    struct clock_reading *reading)
-{
-	const GArray *fixes = alignment->fixes;
-
-	if (!fixes->len)
-		return false;
-
-	/* A step forwards looks like a silence, until the marks after it are reached. */
-	if (alignment->following && !alignment_is_confirmed(alignment)) {
-		to = MIN(to, alignment_to_host(alignment, alignment->evidence_at));
-		from = MIN(from, to);
-	}
-
-	guint last = find_fix(fixes, to, true);
-
-	if (last && fix_at(fixes, last)->from + fix_at(fixes, last)->offset > to)
-		last--;
-
-	const struct fix *fix = fix_at(fixes, last);
-	guint start = last, end = last + 1;
-
-	while (start && !fix_at(fixes, start)->begins_piece)
-		start--;
-	while (end < fixes->len && !fix_at(fixes, end)->begins_piece)
-		end++;
-	reading->from = MAX(from, fix_at(fixes, start)->from + fix_at(fixes, start)->offset);
-	reading->to = MIN(to, end_of(alignment, last) + fix->offset);
-	if (reading->from > reading->to)
-		return false;
-
-	const guint first = find_fix(fixes, reading->from, true);
-	const struct offsets bounds =
-		offsets_after(bound_piece(fixes, start, end, CLAMP(first, start, last), last),
-			      MAX(0, reading->to - fix->offset - fix->to));
-	struct offsets steady = bounds;
-
-	/* The best guess is that the clocks have kept in step, if the whole piece allows that. */
-	for (guint i = start; i < end; i++)
-		steady = offsets_within(steady, fix_at(fixes, i)->steady);
-	reading->offset = offsets_middle(steady.low <= steady.high ? steady : bounds);
-	reading->error = MAX(reading->offset - bounds.low, bounds.high - reading->offset);
-	return true;
-}
-
-bool alignment_to_guest(const struct alignment *alignment, int64_t time, int64_t readings[2])
-{
-	const GArray *fixes = alignment->fixes;
-
-	if (!fixes->len)
-		return false;
-
-	const guint index = find_fix(fixes, time, true);
-	const struct fix *fix = fix_at(fixes, index);
-
-	readings[0] = readings[1] = time - fix->offset;
-	if (readings[0] >= fix->from || (index && !fix->begins_piece))
-		return readings[0] <= end_of(alignment, index);
-	if (!index)
-		return false;
-
-	const struct fix *earlier = fix - 1;
-
-	readings[0] = MIN(time - earlier->offset, fix->from);
-	readings[1] = MAX(readings[1], earlier->to);
-	return (fix->from + fix->offset) - (earlier->to + earlier->offset) <= GAP_LIMIT_NS;
-}
-
-int64_t alignment_to_host(const struct alignment *alignment, int64_t time)
-{
-	const GArray *fixes = alignment->fixes;
-
-	if (!fixes->len)
-		return 0;
-
-	const guint index = find_fix(fixes, time, false);
-	const struct fix *fix = fix_at(fixes, index);
-
-	if (time >= fix->from || !index)
-		return CLAMP(time, fix->from, end_of(alignment, index)) + fix->offset;
-
-	/* Between two pieces, each has the half that is nearer to it. */
-	const struct fix *earlier = fix - 1;
-	const int64_t from = earlier->to + earlier->offset, to = fix->from + fix->offset;
-	const int64_t middle = from + (to - from) / 2;
-
-	return time - earlier->to < fix->from - time ? MIN(time + earlier->offset, middle)
-						     : MAX(time + fix->offset, middle);
 }

@@ -19,19 +19,13 @@ struct frontier {
 struct alignment {
 	const struct sleeps *guest;
 	struct vm vm;
-	GArray *fixes; /* a slab each, in the order of both clocks */
+	GArray *fixes; /* struct fix */
 	GArray *marks;
 	struct growth *growth; /* of a piece that is not among those yet; or NULL */
 
 	bool following; /* the last piece goes on growing, at `frontier` */
 	struct frontier frontier;
 	int64_t evidence_at; /* the guest's time when that last gave any */
-};
-
-/* In ns. Throughout a range, the truth is within `error` of `offset`. */
-struct clock_reading {
-	int64_t offset, error;
-	int64_t from, to; /* that range, on the host's clock */
 };
 
 void alignment_init(struct alignment *alignment, const struct sleeps *guest, const struct vm *vm);
@@ -59,19 +53,5 @@ void alignment_follow(struct alignment *alignment);
 /* Whether the marks have lately borne the last piece out. */
 bool alignment_is_confirmed(const struct alignment *alignment);
 
-/* The times that it covers on either clock, with any gaps. Both are 0 if there are none. */
-void alignment_reach(const struct alignment *alignment, bool on_host, int64_t *from, int64_t *to);
 /* The host's time up to which no later mark will change it; 0 if there is none. */
 int64_t alignment_sure_until(const struct alignment *alignment);
-/* For the part of a range of the host's times that is in its last piece there. False if none is.
- * If the marks have told nothing since before that range, it is for the last moment when they did.
- */
-bool alignment_read(const struct alignment *alignment, int64_t from, int64_t to,
-		    struct clock_reading *reading);
-/*
- * The guest's time at one of the host's. Between two pieces it is one of two, so both are given.
- * False if it is not known.
- */
-bool alignment_to_guest(const struct alignment *alignment, int64_t time, int64_t readings[2]);
-/* The host's time at one of the guest's, or the nearest that is covered. */
-int64_t alignment_to_host(const struct alignment *alignment, int64_t time);

@@ -31,10 +31,10 @@ static void link_free(struct link *link)
 
 void member_release(struct member *member)
 {
-	while (member->hosts->len)
-		link_free(member->hosts->pdata[0]);
-	while (member->guests->len)
-		link_free(member->guests->pdata[0]);
+	for (guint i = member->hosts->len; i-- > 0;)
+		link_free(member->hosts->pdata[i]);
+	for (guint i = member->guests->len; i-- > 0;)
+		link_free(member->guests->pdata[i]);
 	g_ptr_array_unref(member->hosts);
 	g_ptr_array_unref(member->guests);
 	g_hash_table_unref(member->by_vm);

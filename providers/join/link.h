@@ -1,7 +1,7 @@
 /* The sessions that may be joined, and the links from a guest's session to its host's. */
 #pragma once
 
-#include "providers/join/alignment.h"
+#include "providers/join/readings.h"
 
 #define UUID_BYTES 16
 /* Sessions that one guest of a host is linked to at once. */
