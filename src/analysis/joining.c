@@ -53,11 +53,12 @@ static void tell(void *context, enum pairing_news news, const struct member *gue
 		log_warning("%s/%s: it fits several guests of %s, or one at several offsets, so it "
 			    "is not joined yet; --guest-session can say which guest it is",
 			    guest->host_name, guest->session_name, host->host_name);
-	else
-		log_warning("%s/%s: by its name or UUID it is a guest of %s, but its events have "
-			    "not shown that; unless its vCPUs never leave their CPUs, check "
-			    "--guest-session and the guest's UUID",
-			    guest->host_name, guest->session_name, host->host_name);
+	else /* a recording of the guest may begin long after the host's */
+		log_at(joining->runtime->live ? LEVEL_WARNING : LEVEL_VERBOSE,
+		       "%s/%s: by its name or UUID it is a guest of %s, but its events have "
+		       "not shown that yet; unless its vCPUs never leave their CPUs, check "
+		       "--guest-session and the guest's UUID",
+		       guest->host_name, guest->session_name, host->host_name);
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
