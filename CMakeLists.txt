@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(schedwatch VERSION 0.1.0 LANGUAGES C
+project(schedwatch VERSION 0.2.0 LANGUAGES C
 	DESCRIPTION "Live alerts on vCPU preemption and context-switch spikes, from LTTng")
 
 option(SCHEDWATCH_WERROR "Treat warnings as errors" OFF)

@@ -14,7 +14,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *purpose;
 } commands[] = {
-	{ "demo", command_demo, "Watch a bundled hypervisor recording through a private relay" },
+	{ "demo", command_demo, "Watch bundled hypervisor recordings through a private relay" },
 	{ "watch", command_watch, "Watch live sessions on a relay, or this machine" },
 	{ "analyze", command_analyze, "Run the rules over recorded traces" },
 	{ "query", command_query, "Ask a watcher or a recording about the past" },

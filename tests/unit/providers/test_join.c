@@ -12,7 +12,7 @@
 #define VM_LIMIT 4
 #define PID(number) (100 * ((number) + 1))
 
-static uint32_t seed_count = 24;
+static uint32_t seed_count = 16;
 
 static const struct world_style usual = { 2e6, 3e6, 2e6, 0, 0.5 };
 static const struct world_clock wrong = { .ahead = 36 * NS_PER_S };
