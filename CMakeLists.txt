@@ -36,7 +36,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
 pkg_check_modules(LIVE_LIBS REQUIRED IMPORTED_TARGET babeltrace2 jansson)
-pkg_check_modules(PROGRAM_LIBS REQUIRED IMPORTED_TARGET inih libdw libelf zlib ncursesw sqlite3)
+pkg_check_modules(PROGRAM_LIBS REQUIRED IMPORTED_TARGET sqlite3 inih libdw libelf zlib ncursesw)
 find_library(LIBEV ev REQUIRED)
 find_library(LIBIBERTY iberty REQUIRED)
 

@@ -209,32 +209,31 @@ static uint32_t find_block(const struct series *series, int64_t time)
 	return low;
 }
 
-/* At the first entry of that block, or else at the end. */
-static struct series_cursor cursor_at_block(const struct series *series, uint32_t index,
-					    int64_t from, int64_t to)
+size_t series_size_from(const struct series *series, int64_t time)
 {
-	const struct history_block *block = block_at(series, index);
+	return (size_t) (block_count(series) - find_block(series, time)) * HISTORY_BLOCK_WORDS;
+}
 
-	if (!block)
-		return (struct series_cursor){ series, .time = INT64_MAX, .from = from, .to = to };
-	return (struct series_cursor){ series,
-				       block->words,
-				       block_end(series, index),
-				       block->base,
-				       block->base,
-				       index,
-				       from,
-				       to };
+/* Goes to the first entry of that block, or else to the end. */
+static inline void enter_block(struct series_cursor *cursor, uint32_t index)
+{
+	const struct history_block *block = block_at(cursor->series, index);
+
+	cursor->block_index = index;
+	cursor->entry = block ? block->words : NULL;
+	cursor->block_end = block ? block_end(cursor->series, index) : NULL;
+	cursor->time = cursor->base = block ? block->base : INT64_MAX;
 }
 
 struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to)
 {
-	struct series_cursor cursor = cursor_at_block(series, find_block(series, from), from, to);
+	const size_t width = 1 + series->payload_words;
+	struct series_cursor cursor = { series, .width = width, .from = from, .to = to };
 
+	enter_block(&cursor, find_block(series, from));
 	if (!cursor.entry || from < cursor.base)
 		return cursor;
 
-	const size_t width = 1 + series->payload_words;
 	const size_t used = (size_t) (cursor.block_end - cursor.entry);
 	const uint64_t offset = (uint64_t) (from - cursor.base);
 	size_t word = 0;
@@ -270,12 +269,11 @@ bool series_next(struct series_cursor *cursor, struct span *span)
 	span->value = (uint32_t) (*entry & VALUE_MASK);
 	span->entered = cursor->time > cursor->from;
 	span->payload = entry + 1;
-	cursor->entry += 1 + cursor->series->payload_words;
+	cursor->entry += cursor->width;
 	if (G_LIKELY(cursor->entry != cursor->block_end))
 		cursor->time = cursor->base + (int64_t) (*cursor->entry >> HISTORY_VALUE_BITS);
 	else
-		*cursor = cursor_at_block(cursor->series, cursor->block_index + 1, cursor->from,
-					  cursor->to);
+		enter_block(cursor, cursor->block_index + 1);
 	span->to = MIN(cursor->time, cursor->to);
 	return true;
 }

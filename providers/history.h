@@ -65,6 +65,7 @@ struct series_cursor {
 	const uint64_t *entry, *block_end; /* NULL at the end */
 	int64_t base, time;		   /* of that block, and of that entry */
 	uint32_t block_index;
+	size_t width; /* of an entry, in words */
 	int64_t from, to;
 };
 
@@ -128,6 +129,9 @@ bool series_at(const struct series *series, int64_t time, struct span *span);
 
 /* The same, but the span has its own ends; that of the newest is INT64_MAX. */
 bool series_entry_at(const struct series *series, int64_t time, struct span *span);
+
+/* No fewer than the entries from the one in force at `time` on, and at most two blocks more. */
+size_t series_size_from(const struct series *series, int64_t time);
 
 /* Walks the spans that cover (from, to], cut to it. Time before the first entry has none. */
 struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to);

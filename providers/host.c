@@ -22,7 +22,7 @@ static const struct subscription {
 	{ &quota_provider, offsetof(struct host, quotas) },
 	{ &switches_provider, offsetof(struct host, switches) },
 	{ &vcpu_provider, offsetof(struct host, vcpus) },
-	{ &crowd_provider, offsetof(struct host, sched) },
+	{ &crowd_provider, offsetof(struct host, model) },
 	{ &steal_provider, offsetof(struct host, vcpus) },
 	{ &busy_provider, offsetof(struct host, sched) },
 	{ &workload_provider, offsetof(struct host, sched) },
@@ -41,7 +41,12 @@ static const struct subscription {
 
 static void on_transition(void *host, const struct transition *change)
 {
-	CALL_PROVIDERS(on_transition[change->kind], SELF(host), change);
+	/* Nearly all are of this kind, and with a constant the calls are direct. */
+	if (change->kind == TRANSITION_STATE) {
+		CALL_PROVIDERS(on_transition[TRANSITION_STATE], SELF(host), change);
+	} else {
+		CALL_PROVIDERS(on_transition[change->kind], SELF(host), change);
+	}
 }
 
 struct host *host_new(const struct history_limits *limits, void (*on_tick)(void *context),
@@ -224,8 +229,7 @@ static bool starts_analysis(struct model *model, const struct event *event)
 	       event->kind != EVENT_STREAM_END;
 }
 
-static G_NO_INLINE void apply_any(struct host *host, const struct event_batch *batch,
-				  const struct event *event)
+static void apply_any(struct host *host, const struct event_batch *batch, const struct event *event)
 {
 	if (event->kind != EVENT_TIME && event->kind != EVENT_SKIPPED)
 		dispatch(host, &(struct resolved_event){ .event = event, .batch = batch });
@@ -241,10 +245,8 @@ static inline __attribute__((always_inline)) bool apply_routine(struct host *hos
 {
 	struct resolved_event in = { event, batch, .cpu = model_cpu(&host->model, event->cpu) };
 
-	if (G_UNLIKELY(!in.cpu) || G_UNLIKELY(!routine_take(&host->sched, &in, kind)))
+	if (G_UNLIKELY(!in.cpu) || G_UNLIKELY(!routine_take(&host->sched, &host->model, &in, kind)))
 		return false;
-	host->sched.last_event = host->model.now;
-	host->model.used_events++;
 	in.cpu->events++;
 	tell_providers(host, &in, kind);
 	return true;
@@ -266,8 +268,31 @@ static inline bool apply_if_routine(struct host *host, const struct event_batch 
 	return event->kind == EVENT_KVM_EXIT && apply_routine(host, batch, event, EVENT_KVM_EXIT);
 }
 
-/* All that it calls is inlined, but for what is rare and says G_NO_INLINE. */
-__attribute__((flatten)) void host_apply(struct host *host, const struct event_batch *batch)
+/*
+ * Applies events for as long as they are routine, in order and within the tick. Returns the first
+ * that is not. All that it calls is inlined, but for what is rare and says G_NO_INLINE.
+ */
+static G_NO_INLINE __attribute__((flatten)) const struct event *
+apply_routines(struct host *host, const struct event_batch *batch, const struct event *first)
+{
+	struct model *model = &host->model;
+	const struct event *event = first, *end = batch->events + batch->count;
+
+	for (; event < end; event++) {
+		if (G_UNLIKELY(event->time > model->next_tick) ||
+		    G_UNLIKELY(event->time < model->now))
+			break;
+		model->now = event->time;
+		if (G_UNLIKELY(!apply_if_routine(host, batch, event)))
+			break;
+	}
+	if (event > first)
+		host->sched.last_event = event[-1].time;
+	model->used_events += (size_t) (event - first);
+	return event;
+}
+
+void host_apply(struct host *host, const struct event_batch *batch)
 {
 	struct model *model = &host->model;
 	const struct event *event = batch->events, *end = event + batch->count;
@@ -276,13 +301,11 @@ __attribute__((flatten)) void host_apply(struct host *host, const struct event_b
 		event++;
 	if (!model->next_tick && event < end)
 		tick_until(host, event->time);
-	for (; event < end; event++) {
-		if (G_UNLIKELY(event->time > model->next_tick))
+	while ((event = apply_routines(host, batch, event)) < end) {
+		if (event->time > model->next_tick)
 			tick_until(host, event->time);
-		if (G_LIKELY(event->time >= model->now))
-			model->now = event->time;
-		if (G_UNLIKELY(!apply_if_routine(host, batch, event)))
-			apply_any(host, batch, event);
+		model->now = MAX(model->now, event->time);
+		apply_any(host, batch, event++);
 	}
 	model->trace_events += batch->trace_events;
 }

@@ -74,14 +74,15 @@ static inline __attribute__((always_inline)) void decode_flat_events(struct deco
 	run->count = (size_t) (event - run->events);
 }
 
-static G_NO_INLINE void decode_compact_events(struct decoder *decoder, const struct window *window,
-					      struct run *run)
+/* With no call left in it, the loop keeps everything in registers. */
+static G_NO_INLINE __attribute__((flatten)) void
+decode_compact_events(struct decoder *decoder, const struct window *window, struct run *run)
 {
 	decode_flat_events(decoder, window, run, COMPACT_HEADER);
 }
 
-static G_NO_INLINE void decode_large_events(struct decoder *decoder, const struct window *window,
-					    struct run *run)
+static G_NO_INLINE __attribute__((flatten)) void
+decode_large_events(struct decoder *decoder, const struct window *window, struct run *run)
 {
 	decode_flat_events(decoder, window, run, LARGE_HEADER);
 }

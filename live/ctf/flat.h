@@ -76,17 +76,19 @@ static inline void flat_store_state(const struct flat_event *flat, const struct 
 static inline void flat_store_switch(const struct flat_event *flat, const struct binding *binding,
 				     const uint8_t *source, struct event *restrict event)
 {
-	const uint8_t *prev = source + flat->comms[0].from, *next = source + flat->comms[1].from;
+	const size_t prev = flat->comms[0].from, next = flat->comms[1].from;
 
 	*event = binding->blank;
-	memcpy(&event->sched_switch.prev_comm, prev, sizeof(struct comm));
-	memcpy(&event->sched_switch.next_comm, next, sizeof(struct comm));
-	event->sched_switch.prev_tid = (int32_t) load_le32(prev + FLAT_TID_AT);
-	event->sched_switch.next_tid = (int32_t) load_le32(next + FLAT_TID_AT);
+	memcpy(&event->sched_switch.prev_comm, source + prev, sizeof(struct comm));
+	event->sched_switch.prev_tid = (int32_t) load_le32(source + prev + FLAT_TID_AT);
+	event->sched_switch.prev_priority =
+		source[prev + FLAT_PRIORITY_AT] + binding->priority_bias;
+	memcpy(&event->sched_switch.next_comm, source + next, sizeof(struct comm));
+	event->sched_switch.next_tid = (int32_t) load_le32(source + next + FLAT_TID_AT);
+	event->sched_switch.next_priority =
+		source[next + FLAT_PRIORITY_AT] + binding->priority_bias;
 	event->sched_switch.prev_pid =
 		(int32_t) load_le32(source + flat->extra_from) | flat->no_extra;
-	event->sched_switch.prev_priority = prev[FLAT_PRIORITY_AT] + binding->priority_bias;
-	event->sched_switch.next_priority = next[FLAT_PRIORITY_AT] + binding->priority_bias;
 	flat_store_state(flat, binding, load_le64(source + flat->state_from) & flat->state_mask,
 			 event);
 }

@@ -2,6 +2,8 @@
 
 static uint64_t load(const uint8_t *bytes, struct bit_range field)
 {
+	if (field.bits == 64 && field.offset % 8 == 0)
+		return load_le64(bytes + field.offset / 8);
 	return field.bits ? load_bits(bytes, field.offset, field.bits) : 0;
 }
 

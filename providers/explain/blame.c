@@ -10,8 +10,7 @@
 
 #define CGROUP_KEY (UINT64_C(1) << 63)
 #define SHARE_COUNT 32
-/* Of more holders than a blame has room for, only the longest can end up among its first. */
-#define CROWD_CULPRIT_LIMIT 6
+_Static_assert(CULPRIT_KIND_COUNT == CROWD_CLASS_COUNT, "each kind is a class of a crowd");
 
 static void release_culprit(struct culprit *culprit)
 {
@@ -117,37 +116,64 @@ static void identify(const struct model *model, struct blame *blame, const struc
 	}
 }
 
-/* A holder's tenures so far, which are charged together. */
-struct share {
-	uint32_t tenure; /* their value in the history */
-	struct holding holding;
-	int64_t last_seen;
-	int64_t holds_until; /* a tenure that begins later may be of another kind */
-};
-
-/* `blame` may be NULL. */
+/* `filter`, `blame` and `biller` may each be NULL. */
 struct walk {
-	const struct model *model;
+	struct crowd_lens lens;
+	struct model *model;
 	struct holder_filter *filter;
 	int64_t *by_kind;
 	struct blame *blame;
+	struct biller *biller;
 	int64_t counted;
 };
 
+static inline bool counts(const struct walk *walk, struct holding holding)
+{
+	return !walk->filter || walk->filter->counts(walk->filter, &holding);
+}
+
+/* As in holder_kind(), a process is the group of its vCPUs. */
+static const void *group_of(int32_t pid)
+{
+	return pid > 0 ? GINT_TO_POINTER(pid) : NULL;
+}
+
+static struct crowd_role role_of(const struct crowd_lens *lens, struct tenure tenure, int64_t time)
+{
+	const struct walk *walk = (const struct walk *) lens;
+	const struct holding stranger = { tenure.thread,
+					  tenure.known ? holder_kind(tenure.thread, NULL, time)
+						       : CULPRIT_UNKNOWN,
+					  ID_UNKNOWN, 0 };
+	const struct holding kin = { tenure.thread, CULPRIT_SAME_VM, ID_UNKNOWN, 0 };
+
+	return (struct crowd_role){
+		tenure.thread ? group_of(tenure.thread->pid) : NULL,
+		tenure.thread && counts(walk, kin) ? (int) kin.kind : CROWD_UNCOUNTED,
+		counts(walk, stranger) ? (int) stranger.kind : CROWD_UNCOUNTED,
+	};
+}
+
+static struct walk walk_new(const struct sched *sched, struct holder_filter *filter,
+			    int64_t by_kind[CULPRIT_KIND_COUNT], struct blame *blame)
+{
+	return (struct walk){ { role_of, filter ? filter->key : NULL },
+			      sched->model,
+			      filter,
+			      by_kind,
+			      .blame = blame };
+}
+
+/* True if it is to be charged to the blame. */
 static inline bool count(struct walk *walk, struct holding holding)
 {
-	if (!holding.ns || (walk->filter && !walk->filter->counts(walk->filter, &holding)))
+	if (!holding.ns || !counts(walk, holding))
 		return false;
+	if (walk->biller)
+		walk->biller->bill(walk->biller, &holding);
 	walk->by_kind[holding.kind] += holding.ns;
 	walk->counted += holding.ns;
 	return walk->blame;
-}
-
-static void settle_share(struct walk *walk, const struct share *share)
-{
-	if (count(walk, share->holding))
-		charge(walk->blame, share->holding.thread, share->holding.kind, share->holding.ns,
-		       share->holding.cpu, share->last_seen);
 }
 
 static int64_t vcpu_holds_until(const struct thread *thread, int64_t time)
@@ -155,47 +181,115 @@ static int64_t vcpu_holds_until(const struct thread *thread, int64_t time)
 	return thread && thread_was_vcpu(thread, time) ? thread->vcpu_until : INT64_MAX;
 }
 
-/* Shares one stretch of waiting among the CPU's holders. */
+/* The latest holders in a walk, whose tenures are charged together. Their places go by thread_ref.
+ */
+struct shares {
+	const struct thread *victim;
+	int32_t cpu;
+	int64_t known;		      /* ns in those that have been settled */
+	uint32_t used;		      /* a bit for each place */
+	uint32_t tenure[SHARE_COUNT]; /* their value in the history; all ones if it is not used */
+	int64_t holds_until[SHARE_COUNT]; /* a tenure that begins later may be of another kind */
+	int64_t ns[SHARE_COUNT], last_seen[SHARE_COUNT];
+	const struct thread *thread[SHARE_COUNT];
+	enum culprit_kind kind[SHARE_COUNT];
+};
+
+static void settle_share(struct walk *walk, struct shares *shares, size_t place)
+{
+	const struct holding holding = { shares->thread[place], shares->kind[place], shares->cpu,
+					 shares->ns[place] };
+
+	shares->known += holding.ns;
+	if (holding.thread != shares->victim && count(walk, holding))
+		charge(walk->blame, holding.thread, holding.kind, holding.ns, holding.cpu,
+		       shares->last_seen[place]);
+}
+
+/* Gives that place to a tenure's holder. False if it is not known. */
+static G_NO_INLINE bool begin_share(struct walk *walk, struct shares *shares, size_t place,
+				    uint32_t value, int64_t time)
+{
+	const struct tenure tenure = tenure_of(walk->model, &(struct span){ time, .value = value });
+
+	if (!tenure.known)
+		return false;
+	if (shares->used >> place & 1)
+		settle_share(walk, shares, place);
+	shares->used |= 1U << place;
+	shares->tenure[place] = value;
+	shares->holds_until[place] =
+		MIN(vcpu_holds_until(tenure.thread, time), vcpu_holds_until(shares->victim, time));
+	shares->ns[place] = 0;
+	shares->thread[place] = tenure.thread;
+	shares->kind[place] = holder_kind(tenure.thread, shares->victim, time);
+	return true;
+}
+
+/* Shares a stay among the CPU's other holders, a tenure at a time. */
+static G_NO_INLINE void walk_holders(struct walk *walk, const struct stay *stay, struct cpu *cpu)
+{
+	struct series_cursor cursor = series_seek(&cpu->running.tenures, stay->from, stay->to);
+	struct shares shares; /* most of it is written only as it is needed */
+	size_t walked = 0;
+
+	shares.victim = stay->thread;
+	shares.cpu = cpu->id;
+	shares.known = shares.used = 0;
+	memset(shares.tenure, 0xff, sizeof(shares.tenure));
+	for (struct span span; series_next(&cursor, &span); walked++) {
+		const size_t place = (span.value >> TENURE_FLAG_BITS) % SHARE_COUNT;
+
+		if ((G_UNLIKELY(shares.tenure[place] != span.value) ||
+		     G_UNLIKELY(span.from > shares.holds_until[place])) &&
+		    !begin_share(walk, &shares, place, span.value, span.from))
+			continue;
+		shares.ns[place] += span.to - span.from;
+		shares.last_seen[place] = span.to;
+	}
+	for (uint32_t left = shares.used; left; left &= left - 1)
+		settle_share(walk, &shares, (size_t) __builtin_ctz(left));
+	count(walk, (struct holding){ NULL, CULPRIT_UNKNOWN, cpu->id,
+				      stay->to - stay->from - shares.known });
+	crowd_note_walk(walk->model, cpu, &walk->lens, stay->from, walked);
+}
+
+static void ask_crowd(struct walk *walk, struct crowd *crowd, const struct stay *stay, int32_t cpu)
+{
+	const int64_t ns = crowd_split(crowd, stay, walk->by_kind);
+	struct crowd_share shares[CROWD_PICK_LIMIT];
+	const size_t picked = walk->blame ? crowd_pick(crowd, stay, shares) : 0;
+
+	walk->counted += ns;
+	for (const struct crowd_share *each = shares; each < shares + picked; each++)
+		charge(walk->blame, each->thread, (enum culprit_kind) each->class, each->ns, cpu,
+		       each->last_seen);
+	if (!walk->biller)
+		return;
+	walk->biller->bill(walk->biller, &(struct holding){ NULL, CULPRIT_UNKNOWN, cpu, ns });
+	crowd_bill(crowd, stay);
+}
+
+/* Shares a range in which the victim waited for the CPU, or had it, among its other holders. */
 static void blame_holders(struct walk *walk, const struct thread *victim, struct status wait)
 {
-	const struct cpu *cpu = model_cpu(walk->model, wait.cpu);
-	struct series_cursor cursor = { 0 };
-	struct share shares[SHARE_COUNT];
-	uint32_t used = 0; /* a bit for each of those */
-	int64_t unknown = wait.to - wait.from;
+	struct cpu *cpu = model_cpu(walk->model, wait.cpu);
+	struct crowd *crowd = crowd_find(cpu, &walk->lens, wait.from);
+	const bool has_kin = victim->guest && thread_was_vcpu(victim, wait.from);
+	const struct stay stay = { victim, has_kin ? group_of(victim->guest->pid) : NULL, wait.from,
+				   wait.to };
 
-	if (cpu)
-		cursor = series_seek(&cpu->running.tenures, wait.from, wait.to);
-	if (cpu && walk->blame)
-		cpu_set_add(&walk->blame->cpus, cpu->id);
-	for (struct span span; series_next(&cursor, &span);) {
-		const uint32_t slot = (span.value >> TENURE_FLAG_BITS) % SHARE_COUNT;
-		struct share *share = &shares[slot];
-
-		if (!(used >> slot & 1) || share->tenure != span.value ||
-		    span.from > share->holds_until) {
-			const struct tenure tenure = tenure_of(walk->model, &span);
-
-			if (!tenure.known || tenure.thread == victim)
-				continue;
-			if (used >> slot & 1)
-				settle_share(walk, share);
-			used |= 1U << slot;
-			*share = (struct share){
-				span.value,
-				{ tenure.thread, holder_kind(tenure.thread, victim, span.from),
-				  wait.cpu, 0 },
-				.holds_until = MIN(vcpu_holds_until(tenure.thread, span.from),
-						   vcpu_holds_until(victim, span.from))
-			};
-		}
-		share->holding.ns += span.to - span.from;
-		share->last_seen = span.to;
-		unknown -= span.to - span.from;
+	if (!cpu) {
+		count(walk,
+		      (struct holding){ NULL, CULPRIT_UNKNOWN, wait.cpu, wait.to - wait.from });
+		return;
 	}
-	for (; used; used &= used - 1)
-		settle_share(walk, &shares[__builtin_ctz(used)]);
-	count(walk, (struct holding){ NULL, CULPRIT_UNKNOWN, wait.cpu, unknown });
+	if (walk->blame)
+		cpu_set_add(&walk->blame->cpus, cpu->id);
+	if (crowd && crowd_saves_work(crowd, &stay))
+		ask_crowd(walk, crowd, &stay, cpu->id);
+	else
+		walk_holders(walk, &stay, cpu);
 }
 
 static void charge_quota(struct blame *blame, const struct throttle *throttle, int32_t cpu)
@@ -228,52 +322,39 @@ static void blame_wait(struct walk *walk, const struct thread *victim, const str
 	blame_holders(walk, victim, wait);
 }
 
+/* Waits with only the victim's own runs between them are taken together, unless it has a quota. */
 static int64_t walk_waits(struct walk walk, const struct sched *sched, const struct thread *victim,
 			  int64_t from, int64_t to)
 {
 	struct status_cursor cursor =
 		status_seek(sched, victim, MIN(MAX(from, sched->model->history.start), to), to);
 	const struct cgroup *cgroup = quota_nearest(thread_cgroup(victim));
+	struct status waits = { 0 }; /* there are none while its `to` is 0 */
 
-	for (struct status status; status_next(&cursor, &status);)
-		if (state_is_waiting(status.state) && status.to > status.from)
-			blame_wait(&walk, victim, cgroup, status);
-	return walk.counted;
-}
+	for (struct status status; status_next(&cursor, &status);) {
+		const bool is_wait = state_is_waiting(status.state);
 
-static void charge_crowd(struct blame *blame, const struct thread *victim,
-			 const struct crowd *crowd)
-{
-	const guint count =
-		crowd->holders->len > CULPRIT_LIMIT ? CROWD_CULPRIT_LIMIT : crowd->holders->len;
-
-	cpu_set_add(&blame->cpus, crowd->cpu->id);
-	if (crowd->idle_ns)
-		charge(blame, NULL, CULPRIT_IDLE_CPU, crowd->idle_ns, crowd->cpu->id,
-		       crowd->idle_seen);
-	for (guint i = 0; i < count; i++) {
-		const struct crowd_holder *holder =
-			&g_array_index(crowd->holders, struct crowd_holder, i);
-
-		if (holder->thread != victim && holder->ns)
-			charge(blame, holder->thread,
-			       holder_kind(holder->thread, victim, crowd->from), holder->ns,
-			       crowd->cpu->id, holder->last_seen);
+		if (waits.to && (cgroup || status.cpu != waits.cpu ||
+				 (!is_wait && status.state != THREAD_RUNNING))) {
+			blame_wait(&walk, victim, cgroup, waits);
+			waits.to = 0;
+		}
+		if (!is_wait || status.to == status.from)
+			continue;
+		if (waits.to)
+			waits.to = status.to;
+		else
+			waits = status;
 	}
+	if (waits.to)
+		blame_wait(&walk, victim, cgroup, waits);
+	return walk.counted;
 }
 
 void blame_waits(const struct sched *sched, const struct thread *victim, int64_t from, int64_t to,
 		 struct holder_filter *filter, struct blame *blame)
 {
-	const struct crowd *crowd = filter || quota_nearest(thread_cgroup(victim))
-					    ? NULL
-					    : crowd_ride(sched, victim, from, to, blame->by_kind);
-
-	if (!crowd || from < crowd->from)
-		walk_waits((struct walk){ sched->model, filter, blame->by_kind, blame, 0 }, sched,
-			   victim, from, crowd ? crowd->from : to);
-	if (crowd)
-		charge_crowd(blame, victim, crowd);
+	walk_waits(walk_new(sched, filter, blame->by_kind, blame), sched, victim, from, to);
 	identify(sched->model, blame, victim, from);
 }
 
@@ -281,15 +362,36 @@ int64_t blame_waits_by_kind(const struct sched *sched, const struct thread *vict
 			    int64_t to, struct holder_filter *filter,
 			    int64_t by_kind[CULPRIT_KIND_COUNT])
 {
-	return walk_waits((struct walk){ sched->model, filter, by_kind, NULL, 0 }, sched, victim,
-			  from, to);
+	return walk_waits(walk_new(sched, filter, by_kind, NULL), sched, victim, from, to);
+}
+
+int64_t blame_bill_waits(const struct sched *sched, const struct thread *victim, int64_t from,
+			 int64_t to, struct biller *biller, int64_t by_kind[CULPRIT_KIND_COUNT])
+{
+	struct walk walk = walk_new(sched, NULL, by_kind, NULL);
+
+	walk.biller = biller;
+	return walk_waits(walk, sched, victim, from, to);
+}
+
+static void bill_share(void *biller, const struct crowd_share *share)
+{
+	((struct biller *) biller)
+		->bill(biller, &(struct holding){ share->thread, (enum culprit_kind) share->class,
+						  ID_UNKNOWN, share->ns });
+}
+
+void blame_finish_billing(const struct model *model, struct biller *biller)
+{
+	for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));)
+		crowd_collect(cpu, bill_share, biller);
 }
 
 void blame_crew(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
 		struct holder_filter *filter, struct blame *blame)
 {
 	g_autoptr(GArray) holdups = crew_holdups(sched, threads, from, to, 0);
-	struct walk walk = { sched->model, filter, blame->by_kind, blame, 0 };
+	struct walk walk = walk_new(sched, filter, blame->by_kind, blame);
 
 	for (guint i = 0; i < holdups->len; i++) {
 		const struct holdup *each = &g_array_index(holdups, struct holdup, i);

@@ -70,6 +70,19 @@ void blame_waits(const struct sched *sched, const struct thread *victim, int64_t
 int64_t blame_waits_by_kind(const struct sched *sched, const struct thread *victim, int64_t from,
 			    int64_t to, struct holder_filter *filter,
 			    int64_t by_kind[CULPRIT_KIND_COUNT]);
+
+/* The first member of a struct of the caller's. A part may come twice: with its CPU, and its
+ * holder. */
+struct biller {
+	void (*bill)(struct biller *biller, const struct holding *holding);
+};
+
+/* The same with no filter, and each part goes to the biller: at once, or at the next call below. */
+int64_t blame_bill_waits(const struct sched *sched, const struct thread *victim, int64_t from,
+			 int64_t to, struct biller *biller, int64_t by_kind[CULPRIT_KIND_COUNT]);
+/* Once a tick, after the last of those. */
+void blame_finish_billing(const struct model *model, struct biller *biller);
+
 /* Adds the holders during each of the crew's holdups in (from, to]. See crew.h. */
 void blame_crew(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
 		struct holder_filter *filter, struct blame *blame);

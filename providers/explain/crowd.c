@@ -1,154 +1,385 @@
 #include "providers/explain/crowd.h"
 
-#include "providers/sched/running.h"
-#include "providers/sched/status.h"
+#include "providers/explain/stretches.h"
 
-struct crowd_part *crowd_part_of(struct crowd *crowd, int32_t pid)
+/* Shorter walks are not counted. */
+#define NOTED_WALK 8
+/* An index is made once its tenures have been walked this many times over. */
+#define WALKS_BEFORE_INDEX 8
+/* In all of a tick's indexes, at some 300 bytes each. Beyond that, tenures are walked. */
+#define TENURE_LIMIT 262144
+/* Of more holders than can be picked, only the longest can end up among a blame's first. */
+#define LEADER_COUNT 6
+_Static_assert(2 * (LEADER_COUNT + CROWD_CLASS_COUNT) <= CROWD_PICK_LIMIT, "kin and strangers fit");
+
+struct holder {
+	struct tenure who;
+	struct crowd_role role;
+	struct group *group;
+	struct stretches tenures;
+	int64_t ns, billed;
+	struct holder *next_stranger, *next_kin; /* that counts as such, by falling `ns` */
+};
+
+/* The tenures of some holders, by class. */
+struct group {
+	struct stretches as_stranger[CROWD_CLASS_COUNT], as_kin[CROWD_CLASS_COUNT];
+	struct holder *leader;
+};
+
+/* Until it has an index, it only counts the walks. */
+struct crowd {
+	struct crowd_lens lens;
+	struct crowd *next;  /* of the same CPU */
+	size_t walked, size; /* tenures, and how many there are since `earliest` */
+	int64_t earliest;    /* of those walks that an index could reach back to */
+
+	int64_t from; /* INT64_MAX until there is an index */
+	struct stretches tenures;
+	struct group all; /* it has no kin */
+	GPtrArray *holders;
+	GHashTable *by_thread, *groups;
+	struct holder *idle, *unknown;
+	bool billed;
+};
+
+static void holder_free(gpointer holder)
 {
-	struct crowd_part *part = g_hash_table_lookup(crowd->by_pid, GINT_TO_POINTER(pid));
-
-	if (!part)
-		g_hash_table_insert(crowd->by_pid, GINT_TO_POINTER(pid),
-				    part = g_new0(struct crowd_part, 1));
-	return part;
+	stretches_release(&((struct holder *) holder)->tenures);
+	g_free(holder);
 }
 
-static void add_to_part(struct crowd_part *part, const struct crowd_holder *holder)
+static void group_release(struct group *group)
 {
-	*(holder->is_vcpu ? &part->vcpu_ns : &part->other_ns) += holder->ns;
+	for (int class = 0; class < CROWD_CLASS_COUNT; class ++) {
+		stretches_release(&group->as_stranger[class]);
+		stretches_release(&group->as_kin[class]);
+	}
 }
 
-static void add_tenure(struct crowd *crowd, GHashTable *places, const struct thread *thread,
-		       const struct span *span)
+static void group_free(gpointer group)
 {
-	guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, thread));
+	group_release(group);
+	g_free(group);
+}
 
-	if (!place) {
-		const struct crowd_holder first = { thread, thread_was_vcpu(thread, span->from), 0,
-						    0 };
+static void crowd_free(struct crowd *crowd)
+{
+	if (crowd->holders) {
+		stretches_release(&crowd->tenures);
+		group_release(&crowd->all);
+		g_ptr_array_unref(crowd->holders);
+		g_hash_table_unref(crowd->by_thread);
+		g_hash_table_unref(crowd->groups);
+	}
+	g_free(crowd);
+}
 
-		place = g_array_append_val(crowd->holders, first)->len;
-		g_hash_table_insert(places, (gpointer) thread, GUINT_TO_POINTER(place));
+static struct group *find_group(const struct crowd *crowd, const void *key)
+{
+	return key ? g_hash_table_lookup(crowd->groups, key) : NULL;
+}
+
+static struct holder *add_holder(struct crowd *crowd, const struct crowd_lens *lens,
+				 struct tenure who, int64_t time)
+{
+	struct holder *holder = g_new(struct holder, 1);
+
+	*holder = (struct holder){ who, .role = lens->role_of(lens, who, time) };
+	holder->group = find_group(crowd, holder->role.group);
+	if (holder->role.group && !holder->group)
+		g_hash_table_insert(crowd->groups, (gpointer) holder->role.group,
+				    holder->group = g_new0(struct group, 1));
+	g_ptr_array_add(crowd->holders, holder);
+	return holder;
+}
+
+static struct holder *get_holder(struct crowd *crowd, const struct crowd_lens *lens,
+				 struct tenure who, int64_t time)
+{
+	if (!who.known || !who.thread) {
+		struct holder **place = who.known ? &crowd->idle : &crowd->unknown;
+
+		if (!*place)
+			*place = add_holder(crowd, lens, (struct tenure){ .known = who.known },
+					    time);
+		return *place;
 	}
 
-	struct crowd_holder *holder =
-		&g_array_index(crowd->holders, struct crowd_holder, place - 1);
+	struct holder *holder = g_hash_table_lookup(crowd->by_thread, who.thread);
 
-	holder->ns += span->to - span->from;
-	holder->last_seen = span->to;
+	if (!holder)
+		g_hash_table_insert(crowd->by_thread, (gpointer) who.thread,
+				    holder = add_holder(crowd, lens, who, time));
+	return holder;
+}
+
+static void add_tenure(struct crowd *crowd, struct holder *holder, int64_t from, int64_t to)
+{
+	const struct crowd_role role = holder->role;
+
+	holder->ns += to - from;
+	stretches_add(&crowd->tenures, from, to, holder);
+	stretches_add(&holder->tenures, from, to, holder);
+	if (role.as_stranger != CROWD_UNCOUNTED)
+		stretches_add(&crowd->all.as_stranger[role.as_stranger], from, to, holder);
+	if (holder->group && role.as_stranger != CROWD_UNCOUNTED)
+		stretches_add(&holder->group->as_stranger[role.as_stranger], from, to, holder);
+	if (holder->group && role.as_kin != CROWD_UNCOUNTED)
+		stretches_add(&holder->group->as_kin[role.as_kin], from, to, holder);
 }
 
 static gint longest_first(gconstpointer a, gconstpointer b)
 {
-	const struct crowd_holder *x = a, *y = b;
+	const struct holder *x = *(void *const *) a, *y = *(void *const *) b;
 
 	return (x->ns < y->ns) - (x->ns > y->ns);
 }
 
-static struct crowd *crowd_new(const struct model *model, struct cpu *cpu)
+static void rank_holders(struct crowd *crowd)
 {
-	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
-	struct crowd *crowd = g_new(struct crowd, 1);
+	g_ptr_array_sort(crowd->holders, longest_first);
+	for (guint i = crowd->holders->len; i-- > 0;) {
+		struct holder *holder = crowd->holders->pdata[i];
 
-	*crowd = (struct crowd){ cpu, model->now - TICK_NS, model->now,
-				 g_array_new(FALSE, FALSE, sizeof(struct crowd_holder)),
-				 .by_pid = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
-
-	struct series_cursor cursor = series_seek(&cpu->running.tenures, crowd->from, crowd->to);
-
-	for (struct span span; series_next(&cursor, &span);) {
-		const struct tenure tenure = tenure_of(model, &span);
-
-		if (tenure.known && tenure.thread) {
-			add_tenure(crowd, places, tenure.thread, &span);
-		} else if (tenure.known) {
-			crowd->idle_ns += span.to - span.from;
-			crowd->idle_seen = span.to;
+		if (holder->role.as_stranger != CROWD_UNCOUNTED) {
+			holder->next_stranger = crowd->all.leader;
+			crowd->all.leader = holder;
+		}
+		if (holder->group && holder->role.as_kin != CROWD_UNCOUNTED) {
+			holder->next_kin = holder->group->leader;
+			holder->group->leader = holder;
 		}
 	}
-	g_array_sort(crowd->holders, longest_first);
-	for (guint i = 0; i < crowd->holders->len; i++) {
-		const struct crowd_holder *holder =
-			&g_array_index(crowd->holders, struct crowd_holder, i);
+}
 
-		add_to_part(&crowd->all, holder);
-		add_to_part(crowd_part_of(crowd, holder->thread->pid), holder);
+static void make_index(struct crowd *crowd, const struct model *model, const struct cpu *cpu,
+		       const struct crowd_lens *lens, int64_t from)
+{
+	struct series_cursor cursor = series_seek(&cpu->running.tenures, from, model->now);
+
+	crowd->from = from;
+	crowd->holders = g_ptr_array_new_with_free_func(holder_free);
+	crowd->by_thread = g_hash_table_new(NULL, NULL);
+	crowd->groups = g_hash_table_new_full(NULL, NULL, NULL, group_free);
+	for (struct span span; series_next(&cursor, &span); from = span.to) {
+		/* Before the CPU's first. */
+		if (from < span.from)
+			add_tenure(crowd, get_holder(crowd, lens, (struct tenure){ 0 }, from), from,
+				   span.from);
+		if (span.from < span.to)
+			add_tenure(crowd,
+				   get_holder(crowd, lens, tenure_of(model, &span), span.from),
+				   span.from, span.to);
 	}
+	rank_holders(crowd);
+}
+
+static bool has_lens(const struct crowd *crowd, const struct crowd_lens *lens)
+{
+	return crowd->lens.role_of == lens->role_of && crowd->lens.key == lens->key;
+}
+
+void crowd_note_walk(struct model *model, struct cpu *cpu, const struct crowd_lens *lens,
+		     int64_t from, size_t tenures)
+{
+	if (tenures < NOTED_WALK || !model->crowd_room || crowd_find(cpu, lens, from))
+		return;
+
+	struct crowd *crowd = cpu->crowd;
+
+	while (crowd && (crowd->holders || !has_lens(crowd, lens)))
+		crowd = crowd->next;
+	if (!crowd) {
+		crowd = g_new(struct crowd, 1);
+		*crowd = (struct crowd){ *lens, cpu->crowd, 0, 0, model->now, .from = INT64_MAX };
+		cpu->crowd = crowd;
+	}
+	from -= from % TICK_NS;
+	if (from < crowd->earliest) {
+		const size_t size = series_size_from(&cpu->running.tenures, from);
+
+		if (size > model->crowd_room)
+			return;
+		crowd->earliest = from;
+		crowd->size = size;
+	}
+	crowd->walked += tenures;
+	if (crowd->walked < WALKS_BEFORE_INDEX * crowd->size || crowd->size > model->crowd_room)
+		return;
+	make_index(crowd, model, cpu, lens, crowd->earliest);
+	model->crowd_room -= MIN(model->crowd_room, crowd->tenures.count);
+}
+
+struct crowd *crowd_find(const struct cpu *cpu, const struct crowd_lens *lens, int64_t from)
+{
+	struct crowd *crowd = cpu ? cpu->crowd : NULL;
+
+	while (crowd && (crowd->from > from || !has_lens(crowd, lens)))
+		crowd = crowd->next;
 	return crowd;
 }
 
-static void tick(void *self)
+static void tick(void *model)
 {
-	const struct sched *sched = self;
-	const struct model *model = sched->model;
-
-	if (sched->waits.open_count < CROWD_WAITERS || model->now - TICK_NS < model->history.start)
-		return;
-
-	g_autofree uint32_t *waiters = g_new0(uint32_t, (size_t) model->cpu_count);
-
-	for (uint32_t i = 0; i < sched->waits.open_count; i++) {
-		const struct thread *thread = sched->waits.open[i];
-		struct cpu *cpu = model_cpu(model, thread->cpu);
-
-		if (cpu && thread_is_vcpu(thread) && ++waiters[cpu->id] == CROWD_WAITERS &&
-		    running_switches(cpu, model->now - TICK_NS, model->now) >= CROWD_SWITCHES)
-			cpu->crowd = crowd_new(model, cpu);
-	}
+	((struct model *) model)->crowd_room = TENURE_LIMIT;
 }
 
 static void end_tick(void *self)
 {
-	const struct sched *sched = self;
+	struct model *model = self;
 
-	for (struct cpu *cpu = NULL; sched->waits.open_count >= CROWD_WAITERS &&
-				     (cpu = model_next_cpu(sched->model, cpu));) {
-		if (!cpu->crowd)
-			continue;
-		g_array_unref(cpu->crowd->holders);
-		g_hash_table_unref(cpu->crowd->by_pid);
-		g_clear_pointer(&cpu->crowd, g_free);
+	model->crowd_room = 0;
+	for (struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));) {
+		for (struct crowd *crowd; (crowd = cpu->crowd);) {
+			cpu->crowd = crowd->next;
+			crowd_free(crowd);
+		}
 	}
 }
 
 const struct provider crowd_provider = { .tick = tick, .end_tick = end_tick };
 
-/* How long it ran in the crowd's tick; -1 if it ever did other than run or wait on that CPU. */
-static int64_t own_run(const struct sched *sched, const struct thread *victim,
-		       const struct crowd *crowd)
+bool crowd_saves_work(const struct crowd *crowd, const struct stay *stay)
 {
-	struct status_cursor cursor = status_seek(sched, victim, crowd->from, crowd->to);
-	int64_t run = 0, seen = 0;
+	const struct stretch *first = stretches_before(&crowd->tenures, stay->from + 1);
+	const struct stretch *last = stretches_before(&crowd->tenures, stay->to);
 
-	for (struct status status; status_next(&cursor, &status);) {
-		if (status.cpu == crowd->cpu->id &&
-		    (status.state == THREAD_RUNNING || state_is_waiting(status.state)))
-			seen += status.to - status.from;
-		run += status.state == THREAD_RUNNING ? status.to - status.from : 0;
-	}
-	return seen == crowd->to - crowd->from ? run : -1;
+	return first && last && last - first >= CROWD_SHORT_WALK;
 }
 
-struct crowd *crowd_ride(const struct sched *sched, const struct thread *victim, int64_t from,
-			 int64_t to, int64_t by_kind[CULPRIT_KIND_COUNT])
+static bool is_kin(const struct holder *holder, const struct stay *stay)
 {
-	const struct cpu *cpu = model_cpu(sched->model, victim->cpu);
-	struct crowd *crowd = cpu ? cpu->crowd : NULL;
+	return stay->group && holder->role.group == stay->group;
+}
 
-	if (!crowd || from > crowd->from || to != crowd->to || !victim->guest ||
-	    !thread_is_vcpu(victim))
-		return NULL;
+static int class_of(const struct holder *holder, const struct stay *stay)
+{
+	return is_kin(holder, stay) ? holder->role.as_kin : holder->role.as_stranger;
+}
 
-	const struct crowd_part *kin = crowd_part_of(crowd, victim->guest->pid);
-	const int64_t run = own_run(sched, victim, crowd);
+int64_t crowd_split(const struct crowd *crowd, const struct stay *stay,
+		    int64_t ns[CROWD_CLASS_COUNT])
+{
+	const struct group *group = find_group(crowd, stay->group);
+	const struct holder *own = g_hash_table_lookup(crowd->by_thread, stay->thread);
+	int64_t total = 0;
 
-	if (run < 0 || run > kin->vcpu_ns)
-		return NULL;
-	by_kind[CULPRIT_SAME_VM] += kin->vcpu_ns + kin->other_ns - run;
-	by_kind[CULPRIT_OTHER_VM] += crowd->all.vcpu_ns - kin->vcpu_ns;
-	by_kind[CULPRIT_HOST_TASK] += crowd->all.other_ns - kin->other_ns;
-	by_kind[CULPRIT_IDLE_CPU] += crowd->idle_ns;
-	by_kind[CULPRIT_UNKNOWN] +=
-		TICK_NS - crowd->all.vcpu_ns - crowd->all.other_ns - crowd->idle_ns;
-	return crowd;
+	for (int class = 0; class < CROWD_CLASS_COUNT; class ++) {
+		int64_t part = stretches_sum(&crowd->all.as_stranger[class], stay->from, stay->to);
+
+		if (group)
+			part += stretches_sum(&group->as_kin[class], stay->from, stay->to) -
+				stretches_sum(&group->as_stranger[class], stay->from, stay->to);
+		if (own && class_of(own, stay) == class)
+			part -= stretches_sum(&own->tenures, stay->from, stay->to);
+		ns[class] += part;
+		total += part;
+	}
+	return total;
+}
+
+/* Returns the new count of shares. */
+static size_t pick(const struct holder *holder, const struct stay *stay, struct crowd_share *shares,
+		   size_t count)
+{
+	const struct stretch *last = stretches_before(&holder->tenures, stay->to);
+
+	if (last && last->to > stay->from && holder->who.known &&
+	    holder->who.thread != stay->thread && class_of(holder, stay) != CROWD_UNCOUNTED)
+		shares[count++] =
+			(struct crowd_share){ holder->who.thread, class_of(holder, stay),
+					      stretches_sum(&holder->tenures, stay->from, stay->to),
+					      MIN(last->to, stay->to) };
+	return count;
+}
+
+static size_t pick_once(const struct holder *holder, const struct stay *stay,
+			struct crowd_share *shares, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (shares[i].thread == holder->who.thread)
+			return count;
+	return pick(holder, stay, shares, count);
+}
+
+static size_t pick_leaders(const struct group *group, bool kin, const struct stay *stay,
+			   struct crowd_share *shares, size_t count)
+{
+	const struct holder *holder = group->leader;
+
+	for (int rank = 0; holder && rank < LEADER_COUNT; rank++) {
+		count = pick_once(holder, stay, shares, count);
+		holder = kin ? holder->next_kin : holder->next_stranger;
+	}
+	/* The leaders may all have had their time outside the stay. */
+	for (int class = 0; class < CROWD_CLASS_COUNT; class ++) {
+		const struct stretch *last = stretches_before(
+			&(kin ? group->as_kin : group->as_stranger)[class], stay->to);
+
+		if (last)
+			count = pick_once(last->owner, stay, shares, count);
+	}
+	return count;
+}
+
+size_t crowd_pick(const struct crowd *crowd, const struct stay *stay,
+		  struct crowd_share shares[CROWD_PICK_LIMIT])
+{
+	size_t count = 0;
+
+	if (crowd->holders->len <= CROWD_PICK_LIMIT) {
+		for (guint i = 0; i < crowd->holders->len; i++)
+			count = pick(crowd->holders->pdata[i], stay, shares, count);
+		return count;
+	}
+
+	const struct group *group = find_group(crowd, stay->group);
+
+	count = pick_leaders(&crowd->all, false, stay, shares, count);
+	return group ? pick_leaders(group, true, stay, shares, count) : count;
+}
+
+void crowd_bill(struct crowd *crowd, const struct stay *stay)
+{
+	const struct group *group = find_group(crowd, stay->group);
+	struct holder *own = g_hash_table_lookup(crowd->by_thread, stay->thread);
+
+	crowd->billed = true;
+	for (int class = 0; class < CROWD_CLASS_COUNT; class ++) {
+		stretches_cover(&crowd->all.as_stranger[class], stay->from, stay->to, 1);
+		if (group)
+			stretches_cover(&group->as_stranger[class], stay->from, stay->to, -1);
+	}
+	if (own && !is_kin(own, stay) && own->role.as_stranger != CROWD_UNCOUNTED)
+		own->billed -= stretches_sum(&own->tenures, stay->from, stay->to);
+}
+
+static void add_to_bill(void *holder, int64_t ns)
+{
+	((struct holder *) holder)->billed += ns;
+}
+
+static void settle_group(gpointer key, gpointer group, gpointer unused)
+{
+	(void) key, (void) unused;
+	for (int class = 0; class < CROWD_CLASS_COUNT; class ++)
+		stretches_settle(&((struct group *) group)->as_stranger[class], add_to_bill);
+}
+
+void crowd_collect(const struct cpu *cpu,
+		   void (*pay)(void *context, const struct crowd_share *share), void *context)
+{
+	for (struct crowd *crowd = cpu->crowd; crowd; crowd = crowd->next) {
+		if (!crowd->billed)
+			continue;
+		settle_group(NULL, &crowd->all, NULL);
+		g_hash_table_foreach(crowd->groups, settle_group, NULL);
+		for (const struct holder *each = crowd->all.leader; each;
+		     each = each->next_stranger)
+			if (each->billed)
+				pay(context,
+				    &(struct crowd_share){ each->who.thread, each->role.as_stranger,
+							   each->billed, 0 });
+	}
 }

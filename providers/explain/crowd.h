@@ -1,45 +1,70 @@
 /*
- * Who held a CPU in this tick, where many wait for it and it switches often. That is added up once,
- * so that blame does not cost the waiters times the switches. It lasts until the tick ends.
+ * An index of who has lately held a CPU, so that blame does not cost the waiters times the
+ * switches. One is made once walking the same tenures has cost several times as much, and lasts
+ * until the tick ends. Between ticks there are none.
  */
 #pragma once
 
 #include "providers/provider.h"
+#include "providers/sched/running.h"
 
-#define CROWD_WAITERS 16
-#define CROWD_SWITCHES 32
+/* A range with no more tenures than this is best walked. */
+#define CROWD_SHORT_WALK 32
+#define CROWD_CLASS_COUNT 5
+#define CROWD_UNCOUNTED (-1)
+/* Up to this many holders, crowd_pick() leaves none out. */
+#define CROWD_PICK_LIMIT 32
 
-struct crowd_holder {
+/* The class that a holder's time is in: for a waiter of the holder's own group, and for others. */
+struct crowd_role {
+	const void *group; /* may be NULL */
+	int as_kin, as_stranger;
+};
+
+/* The first member of a struct of the caller's. Lenses with the same members give the same roles.
+ */
+struct crowd_lens {
+	struct crowd_role (*role_of)(const struct crowd_lens *lens, struct tenure tenure,
+				     int64_t time);
+	const void *key;
+};
+
+/* A range in which a thread only waited for the CPU or had it. Its own time is left out. */
+struct stay {
 	const struct thread *thread;
-	bool is_vcpu;
+	const void *group; /* may be NULL */
+	int64_t from, to;
+};
+
+struct crowd_share {
+	const struct thread *thread; /* NULL for the idle task */
+	int class;
 	int64_t ns, last_seen;
 };
 
-/* The holders of one process, or of all. */
-struct crowd_part {
-	int64_t vcpu_ns, other_ns;
-	int64_t riders; /* for steal.c: its vCPUs whose steal the holders have yet to be charged
-			   with */
-};
-
-struct crowd {
-	struct cpu *cpu;
-	int64_t from, to;
-	GArray *holders; /* struct crowd_holder, longest first */
-	int64_t idle_ns, idle_seen;
-	struct crowd_part all;
-	GHashTable *by_pid; /* struct crowd_part */
-};
-
-/* Its state is the struct sched. It sets each CPU's `crowd`. */
+/* Its state is the struct model. */
 extern const struct provider crowd_provider;
 
-/*
- * The crowd that a guest's vCPU was in throughout, running or waiting, if its tick is the end of
- * (from, to]; or NULL. Then its waits in that tick are added to `by_kind`.
- */
-struct crowd *crowd_ride(const struct sched *sched, const struct thread *victim, int64_t from,
-			 int64_t to, int64_t by_kind[CULPRIT_KIND_COUNT]);
+/* Call it after walking that many of the CPU's tenures from `from` on. */
+void crowd_note_walk(struct model *model, struct cpu *cpu, const struct crowd_lens *lens,
+		     int64_t from, size_t tenures);
+/* One that reaches from `from` until now, or NULL. `cpu` may be NULL. */
+struct crowd *crowd_find(const struct cpu *cpu, const struct crowd_lens *lens, int64_t from);
+/* Whether the stay is more than a short walk. */
+bool crowd_saves_work(const struct crowd *crowd, const struct stay *stay);
 
-/* Finds or adds it. */
-struct crowd_part *crowd_part_of(struct crowd *crowd, int32_t pid);
+/* Adds the stay's ns to each class, exactly. Returns how many that is. */
+int64_t crowd_split(const struct crowd *crowd, const struct stay *stay,
+		    int64_t ns[CROWD_CLASS_COUNT]);
+/*
+ * Lists holders, each with all its ns in the stay, and returns how many. Of too many it takes those
+ * with the most in the whole index, and the last of each class.
+ */
+size_t crowd_pick(const struct crowd *crowd, const struct stay *stay,
+		  struct crowd_share shares[CROWD_PICK_LIMIT]);
+
+/* Notes that the stay's strangers have kept it waiting. */
+void crowd_bill(struct crowd *crowd, const struct stay *stay);
+/* Calls `pay` for each holder of the CPU, with all that it has been billed. Call it once a tick. */
+void crowd_collect(const struct cpu *cpu,
+		   void (*pay)(void *context, const struct crowd_share *share), void *context);

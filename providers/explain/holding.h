@@ -11,9 +11,14 @@ struct holding {
 	int64_t ns;
 };
 
-/* The first member of a struct of the caller's. What does not count is left out altogether. */
+/*
+ * The first member of a struct of the caller's. What does not count is left out altogether. It goes
+ * by the thread and the kind alone.
+ */
 struct holder_filter {
 	bool (*counts)(struct holder_filter *filter, const struct holding *holding);
+	const void *
+		key; /* not NULL. Within a tick, filters with the same one give the same verdicts */
 };
 
 /* `holder` is NULL for the idle task, and `victim` if nobody waited. */

@@ -1,12 +1,11 @@
 #include "providers/explain/steal.h"
 
 #include "providers/explain/blame.h"
-#include "providers/explain/crowd.h"
 #include "providers/explain/quota.h"
 #include "providers/sched/status.h"
 
 struct charger {
-	struct holder_filter filter;
+	struct biller biller;
 	struct vcpus *vcpus;
 };
 
@@ -24,10 +23,10 @@ static struct taker *taker_of(struct takers *takers, const struct comm *comm)
 	return &takers->each[takers->count - 1];
 }
 
-/* Leaves nothing out, and adds each part to the totals of its CPU and its holder. */
-static bool charge(struct holder_filter *filter, const struct holding *holding)
+/* Adds a part to the totals of its CPU and its holder. */
+static void charge(struct biller *biller, const struct holding *holding)
 {
-	struct vcpus *vcpus = ((struct charger *) filter)->vcpus;
+	struct vcpus *vcpus = ((struct charger *) biller)->vcpus;
 	struct cpu *cpu = model_cpu(vcpus->sched->model, holding->cpu);
 
 	if (cpu)
@@ -36,57 +35,14 @@ static bool charge(struct holder_filter *filter, const struct holding *holding)
 		holding->thread->vcpu->caused += holding->ns;
 	else if (holding->kind == CULPRIT_HOST_TASK)
 		taker_of(&vcpus->takers, &holding->thread->comm)->ns += holding->ns;
-	return true;
-}
-
-/* Returns its steal in that range, which is this tick, or -1 if it was in no crowd. */
-static int64_t ride(const struct sched *sched, struct vcpu *vcpu, int64_t from, int64_t to)
-{
-	int64_t by_kind[CULPRIT_KIND_COUNT] = { 0 }, steal = 0;
-	struct crowd *crowd = to - from == TICK_NS && !quota_nearest(thread_cgroup(vcpu->thread))
-				      ? crowd_ride(sched, vcpu->thread, from, to, by_kind)
-				      : NULL;
-
-	if (!crowd)
-		return -1;
-	for (size_t kind = 0; kind < CULPRIT_KIND_COUNT; kind++) {
-		vcpu->steal_by_kind[kind] += by_kind[kind];
-		steal += by_kind[kind];
-	}
-	crowd->cpu->spent.stolen += steal;
-	crowd->all.riders++;
-	crowd_part_of(crowd, vcpu->thread->guest->pid)->riders++;
-	return steal;
-}
-
-/* Each holder has kept every rider waiting, but for those of its own guest. */
-static void charge_riders(struct vcpus *vcpus, struct crowd *crowd)
-{
-	struct charger charger = { { charge }, vcpus };
-
-	for (guint i = 0; crowd->all.riders && i < crowd->holders->len; i++) {
-		const struct crowd_holder *holder =
-			&g_array_index(crowd->holders, struct crowd_holder, i);
-		const int64_t riders =
-			crowd->all.riders - crowd_part_of(crowd, holder->thread->pid)->riders;
-
-		if (riders)
-			charge(&charger.filter,
-			       &(struct holding){ holder->thread,
-						  holder->is_vcpu ? CULPRIT_OTHER_VM
-								  : CULPRIT_HOST_TASK,
-						  ID_UNKNOWN, riders * holder->ns });
-	}
 }
 
 static int64_t blame_steal(struct vcpus *vcpus, struct vcpu *vcpu, int64_t from, int64_t to)
 {
 	struct charger charger = { { charge }, vcpus };
-	const int64_t ridden = ride(vcpus->sched, vcpu, from, to);
 
-	return ridden >= 0 ? ridden
-			   : blame_waits_by_kind(vcpus->sched, vcpu->thread, from, to,
-						 &charger.filter, vcpu->steal_by_kind);
+	return blame_bill_waits(vcpus->sched, vcpu->thread, from, to, &charger.biller,
+				vcpu->steal_by_kind);
 }
 
 static void catch_up(struct vcpus *vcpus, struct vcpu *vcpu, int64_t until)
@@ -143,17 +99,14 @@ static void settle(struct vcpus *vcpus, struct vcpu *vcpu)
 static void tick(void *self)
 {
 	struct vcpus *vcpus = self;
-	const struct model *model = vcpus->sched->model;
+	struct charger charger = { { charge }, vcpus };
 
 	vcpus->takers.count = 0;
 	for (GList *link = vcpus->active.head, *next; link; link = next) {
 		next = link->next;
 		settle(vcpus, link->data);
 	}
-	for (const struct cpu *cpu = NULL;
-	     model->interest.totals && (cpu = model_next_cpu(model, cpu));)
-		if (cpu->crowd)
-			charge_riders(vcpus, cpu->crowd);
+	blame_finish_billing(vcpus->sched->model, &charger.biller);
 }
 
 /* Time may jump across a loss of everything, which would leave old ticks in the last second. */

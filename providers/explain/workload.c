@@ -1,8 +1,10 @@
 #include "providers/explain/workload.h"
 
 #include "providers/explain/crew.h"
+#include "providers/explain/crowd.h"
 #include "providers/explain/quota.h"
-#include "providers/sched/running.h"
+
+_Static_assert(WORKLOAD_WAIT_COUNT == CROWD_CLASS_COUNT, "each cause is a class of a crowd");
 
 static enum workload_wait cause_of(const struct cgroup *workload, struct tenure tenure)
 {
@@ -16,28 +18,44 @@ static enum workload_wait cause_of(const struct cgroup *workload, struct tenure 
 	return !holders ? WAIT_FOR_UNKNOWN : holders == workload ? WAIT_FOR_OWN : WAIT_FOR_OTHER;
 }
 
-static void add_holders(const struct model *model, struct cgroup *workload, int32_t id,
-			int64_t from, int64_t to)
+static struct crowd_role role_of(const struct crowd_lens *lens, struct tenure tenure, int64_t time)
 {
-	const struct cpu *cpu = model_cpu(model, id);
-	int64_t *waits = workload->spent.waits;
+	(void) lens, (void) time;
+	return (struct crowd_role){ tenure.thread ? cgroup_workload(thread_cgroup(tenure.thread))
+						  : NULL,
+				    WAIT_FOR_OWN, (int) cause_of(NULL, tenure) };
+}
 
+static void add_holders(struct model *model, const struct thread *thread, struct cgroup *workload,
+			int32_t id, int64_t from, int64_t to)
+{
+	static const struct crowd_lens lens = { role_of, NULL };
+	struct cpu *cpu = model_cpu(model, id);
+	const struct crowd *crowd = crowd_find(cpu, &lens, from);
+	int64_t *waits = workload->spent.waits;
+	size_t walked = 0;
+
+	if (crowd) {
+		crowd_split(crowd, &(struct stay){ thread, workload, from, to }, waits);
+		return;
+	}
 	waits[WAIT_FOR_UNKNOWN] += to - from;
 	if (!cpu)
 		return;
 
 	struct series_cursor cursor = series_seek(&cpu->running.tenures, from, to);
 
-	for (struct span span; series_next(&cursor, &span);) {
+	for (struct span span; series_next(&cursor, &span); walked++) {
 		waits[cause_of(workload, tenure_of(model, &span))] += span.to - span.from;
 		waits[WAIT_FOR_UNKNOWN] -= span.to - span.from;
 	}
+	crowd_note_walk(model, cpu, &lens, from, walked);
 }
 
 static void add_thread(const struct sched *sched, struct thread *thread,
 		       const struct cgroup *cgroup)
 {
-	const struct model *model = sched->model;
+	struct model *model = sched->model;
 	const struct cgroup *limited = quota_nearest(cgroup);
 	struct cgroup *workload = (struct cgroup *) cgroup_workload(cgroup);
 	const int64_t from = MAX(thread->tallied_until, model->history.start);
@@ -58,10 +76,11 @@ static void add_thread(const struct sched *sched, struct thread *thread,
 		for (struct throttle throttle;
 		     quota_next_throttle(limited, status.cpu, status.from, status.to, &throttle);
 		     status.from = throttle.to) {
-			add_holders(model, workload, status.cpu, status.from, throttle.from);
+			add_holders(model, thread, workload, status.cpu, status.from,
+				    throttle.from);
 			workload->spent.waits[WAIT_FOR_QUOTA] += throttle.to - throttle.from;
 		}
-		add_holders(model, workload, status.cpu, status.from, status.to);
+		add_holders(model, thread, workload, status.cpu, status.from, status.to);
 	}
 }
 

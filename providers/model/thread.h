@@ -60,9 +60,8 @@ struct thread {
 	struct series states;
 	int64_t moved_at; /* when it last ran on another CPU than before */
 
-	uint64_t serial; /* no other thread of this host has it */
-	int64_t born;	 /* or first seen */
-	struct comm comm;
+	uint64_t serial;		/* no other thread of this host has it */
+	int64_t born;			/* or first seen */
 	struct series old_comms;	/* at each rename, the name before it */
 	struct thread *earlier, *later; /* the other lives of its tid */
 	GList exit_link;		/* in threads.exited if `data` is set */
@@ -75,6 +74,8 @@ struct thread {
 	/* What the inventory says, as references; or NULL. See thread_cgroup(). */
 	struct program *program;
 	struct cgroup *cgroup;
+
+	struct comm comm; /* beside `sleeps`, since a waking reads both */
 
 	/* What providers keep for it, or NULL. Each is its provider's alone. */
 	struct vcpu *vcpu;

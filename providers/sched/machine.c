@@ -16,6 +16,15 @@ void sched_release(struct sched *sched)
 	series_release(&sched->model->history, &sched->losses.user_space.ends);
 }
 
+static void enter(struct sched *sched, struct thread *thread, enum thread_state state, int32_t cpu)
+{
+	if (state_is_waiting(thread->state))
+		close_wait(&sched->waits, thread);
+	if (state_is_waiting(state))
+		open_wait(&sched->waits, thread);
+	move(sched, sched->model, thread, thread->state, state, cpu);
+}
+
 /* An event has shown that the thread has been in this state, and not in the one it seemed to be. */
 static void correct(struct sched *sched, struct thread *thread, enum thread_state state)
 {
@@ -159,7 +168,7 @@ static void switch_out(struct sched *sched, struct resolved_event *in, bool loss
 	if (reason == SWITCH_EXITED)
 		end_life(sched, thread);
 	else
-		enter(sched, thread, lossy ? THREAD_UNKNOWN : state_after_run(sched, thread),
+		enter(sched, thread, lossy ? THREAD_UNKNOWN : state_after_run(sched->model, thread),
 		      in->cpu->id);
 }
 
@@ -195,7 +204,7 @@ static void switch_in(struct sched *sched, struct resolved_event *in, bool lossy
 	else if (thread->state == THREAD_EXITED)
 		thread = in->next = begin_life(sched, thread);
 	take_name(sched, thread, &in->event->sched_switch.next_comm);
-	note_switch_in(sched, thread, in->event, cpu);
+	note_switch_in(sched->model, thread, in->event, cpu);
 	enter(sched, thread, lossy ? THREAD_UNKNOWN : THREAD_RUNNING, cpu);
 }
 
@@ -213,7 +222,7 @@ static void on_switch(struct sched *sched, struct resolved_event *in)
 		cpu->running.idle_departures = DEPARTURES_SEEN;
 	if (in->next)
 		switch_in(sched, in, lossy);
-	hand_over(sched, in, lossy);
+	hand_over(sched->model, in, lossy);
 }
 
 /* What a wake-up says about a thread that seemed to be waiting already. Mostly, nothing. */
@@ -280,7 +289,7 @@ static void on_migrate(struct sched *sched, struct resolved_event *in)
 		return;
 	}
 	in->thread->cpu = in->event->task.target_cpu;
-	status_record(sched->model, in->thread);
+	status_record(&sched->model->history, in->thread, sched->model->now);
 }
 
 static void on_fork(struct sched *sched, struct resolved_event *in)

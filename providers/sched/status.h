@@ -21,9 +21,9 @@ struct status_cursor {
 };
 
 /* For the machine: adds the thread's present state and CPU to its history. */
-static inline void status_record(struct model *model, struct thread *thread)
+static inline void status_record(struct history *history, struct thread *thread, int64_t now)
 {
-	series_append(&model->history, &thread->states, model->now,
+	series_append(history, &thread->states, now,
 		      ((uint32_t) (thread->cpu + 1) << STATUS_STATE_BITS) + thread->state);
 }
 

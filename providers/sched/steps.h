@@ -1,4 +1,7 @@
-/* The changes of state that machine.c and routine.h share. Their callers have made every check. */
+/*
+ * The changes of state that machine.c and routine.h share. Their callers have made every check.
+ * `model` is the scheduler's, and is passed so that it need not be loaded again and again.
+ */
 #pragma once
 
 #include "providers/sched/loss.h"
@@ -28,40 +31,29 @@ static inline void close_wait(struct waits *waits, const struct thread *thread)
 	last->wait_index = thread->wait_index;
 }
 
-/* `left` is the thread's present state. Where a caller knows that, the tests of it fall away. */
-static inline void move(struct sched *sched, struct thread *thread, enum thread_state left,
-			enum thread_state state, int32_t cpu)
+/* Keep the open waits up to date first. `left` is its present state, and is best a constant. */
+static inline void move(const struct sched *sched, struct model *model, struct thread *thread,
+			enum thread_state left, enum thread_state state, int32_t cpu)
 {
-	if (state_is_waiting(left))
-		close_wait(&sched->waits, thread);
-	if (state_is_waiting(state))
-		open_wait(&sched->waits, thread);
-
-	const int64_t now = sched->model->now;
+	const int64_t now = model->now;
 
 	thread->spent[left] += now - thread->since;
 	thread->state = state;
 	thread->since = now;
 	thread->cpu = cpu;
-	status_record(sched->model, thread);
+	status_record(&model->history, thread, now);
 	if (G_UNLIKELY(thread->followed))
 		emit(sched, TRANSITION_STATE, thread);
 }
 
-static inline void enter(struct sched *sched, struct thread *thread, enum thread_state state,
-			 int32_t cpu)
-{
-	move(sched, thread, thread->state, state, cpu);
-}
-
 /* A wait that begins with an early waking is in doubt: see status.c. */
-static inline enum thread_state state_after_run(const struct sched *sched,
+static inline enum thread_state state_after_run(const struct model *model,
 						const struct thread *thread)
 {
 	if (!reason_is_sleep(thread->last_reason))
 		return THREAD_PREEMPTED;
 	return G_UNLIKELY(thread->waking_at) && thread->waking_at >= thread->since &&
-			       sched->model->now - thread->waking_at <= EARLY_WAKING_NS
+			       model->now - thread->waking_at <= EARLY_WAKING_NS
 		       ? THREAD_WOKEN
 		       : THREAD_BLOCKED;
 }
@@ -73,12 +65,12 @@ static inline void note_switch_out(struct thread *thread, const struct event *ev
 	thread->last_reason = event->sched_switch.reason;
 }
 
-static inline void note_switch_in(const struct sched *sched, struct thread *thread,
+static inline void note_switch_in(const struct model *model, struct thread *thread,
 				  const struct event *event, int32_t cpu)
 {
 	if (G_UNLIKELY(thread->last_run_cpu != cpu)) {
 		if (thread->last_run_cpu != ID_UNKNOWN)
-			thread->moved_at = sched->model->now;
+			thread->moved_at = model->now;
 		thread->last_run_cpu = cpu;
 	}
 	thread->priority = event->sched_switch.next_priority;
@@ -86,14 +78,14 @@ static inline void note_switch_in(const struct sched *sched, struct thread *thre
 }
 
 /* The CPU's own part of a switch. */
-static inline void hand_over(const struct sched *sched, const struct resolved_event *in, bool lossy)
+static inline void hand_over(struct model *model, const struct resolved_event *in, bool lossy)
 {
 	struct cpu *cpu = in->cpu;
 
 	cpu->ends_at = INT64_MAX; /* if a stream has ended, it was another channel's */
 	cpu->switches++;
 	cpu->running.last_tid = in->event->sched_switch.next_tid;
-	running_set(sched->model, cpu, in->next, TENURE_SWITCHED | (lossy ? 0 : TENURE_KNOWN));
+	running_set(model, cpu, in->next, TENURE_SWITCHED | (lossy ? 0 : TENURE_KNOWN));
 }
 
 /* Whether the thread's wait, if it ends now, is to be listed. */

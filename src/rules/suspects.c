@@ -54,6 +54,6 @@ struct holder_filter *suspects_filter(struct suspects *suspects, const struct ru
 {
 	if (!run->rule->cause && !run->rule->culprit)
 		return NULL;
-	*suspects = (struct suspects){ { counts }, .run = run };
+	*suspects = (struct suspects){ { counts, run }, .run = run };
 	return &suspects->filter;
 }

@@ -1,12 +1,12 @@
 /* Blame on a crowded CPU, against a count of every millisecond. */
-#include "providers/explain/crowd.h"
-#include "tests/unit/providers/script.h"
+#include "tests/unit/providers/told.h"
 
 #define FIRST_TID 1001
 #define HOG_TID 900
 #define MOST_VCPUS 60
 #define SLEEPER 5 /* this vCPU is in and out of the crowd */
 #define LENGTH_MS 1000
+#define MANY_VCPUS 400
 
 struct scene {
 	struct host *host;
@@ -14,7 +14,6 @@ struct scene {
 	int64_t steal[MOST_VCPUS][CULPRIT_KIND_COUNT], caused[MOST_VCPUS];
 	int64_t held_from_first[MOST_VCPUS], hog_held_from_first;
 	struct blame blame; /* of the first vCPU, a tick at a time */
-	int crowded_ticks;
 };
 
 /* Each guest has two vCPUs. */
@@ -28,7 +27,11 @@ static void on_tick(void *context)
 	struct scene *scene = context;
 	const struct model *model = &scene->host->model;
 
-	scene->crowded_ticks += model_cpu(model, 0)->crowd != NULL;
+	/* The others go first, so that the index is there. */
+	for (int i = 1; i < scene->count; i++)
+		blame_waits_by_kind(&scene->host->sched, script_thread(scene->host, FIRST_TID + i),
+				    model->now - TICK_NS, model->now, NULL,
+				    (int64_t[CULPRIT_KIND_COUNT]){ 0 });
 	blame_waits(&scene->host->sched, script_thread(scene->host, FIRST_TID),
 		    model->now - TICK_NS, model->now, NULL, &scene->blame);
 }
@@ -89,7 +92,6 @@ static void check(struct host *host, int count)
 	struct scene scene = { host, .count = count };
 
 	play(&scene);
-	assert_int_equal(scene.crowded_ticks, LENGTH_MS / 100);
 	for (int i = 0; i < count; i++) {
 		const struct vcpu *vcpu = script_thread(host, FIRST_TID + i)->vcpu;
 
@@ -111,7 +113,7 @@ static void check(struct host *host, int count)
 
 static void a_crowd_that_a_blame_has_room_for_is_exact(void **state)
 {
-	check(*state, CROWD_WAITERS + 8);
+	check(*state, 24);
 }
 
 static void a_larger_one_has_exact_totals_and_its_hog(void **state)
@@ -119,11 +121,121 @@ static void a_larger_one_has_exact_totals_and_its_hog(void **state)
 	check(*state, MOST_VCPUS);
 }
 
+/* Takes the guests of even pids, a victim's own guest, and nothing else. */
+struct choosy {
+	struct holder_filter filter;
+	size_t verdicts;
+};
+
+static bool choose(struct holder_filter *filter, const struct holding *holding)
+{
+	((struct choosy *) filter)->verdicts++;
+	return holding->kind == CULPRIT_SAME_VM ||
+	       (holding->kind == CULPRIT_OTHER_VM && holding->thread->pid % 2 == 0);
+}
+
+struct inquiry {
+	struct host *host;
+	struct choosy choosy;
+	struct blame blames[MANY_VCPUS];
+};
+
+/* It reaches back over several ticks, as a rule with a filter does, and as one must under a quota.
+ */
+static void inquire(void *context)
+{
+	struct inquiry *inquiry = context;
+
+	for (int i = 0; i < MANY_VCPUS; i++)
+		blame_waits(&inquiry->host->sched, script_thread(inquiry->host, FIRST_TID + i),
+			    AT(50 + i % 100), AT(LENGTH_MS - 50 - i % 7), &inquiry->choosy.filter,
+			    &inquiry->blames[i]);
+}
+
+/* Each vCPU sleeps after its turn, and is woken a little later. */
+static void play_sleepers(struct host *host)
+{
+	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, HOG_TID);
+	for (int i = 0; i < MANY_VCPUS; i++) {
+		script_task(host, 0, EVENT_THREAD_DUMP, FIRST_TID + i, pid_of(i),
+			    i % 2 ? "CPU 1/KVM" : "CPU 0/KVM");
+		script_task(host, 0, EVENT_WAKEUP, FIRST_TID + i, 0, NULL);
+	}
+	for (int ms = 1; ms < LENGTH_MS; ms++) {
+		script_switch(host, ms, 0, ms > 1 ? FIRST_TID + (ms - 1) * 7 % MANY_VCPUS : HOG_TID,
+			      SWITCH_BLOCKED, FIRST_TID + ms * 7 % MANY_VCPUS);
+		if (ms > 3)
+			script_task(host, ms, EVENT_WAKEUP, FIRST_TID + (ms - 3) * 7 % MANY_VCPUS,
+				    0, NULL);
+	}
+}
+
+static void sleepers_under_a_filter_get_exact_totals_for_little_work(void **state)
+{
+	g_autofree struct inquiry *indexed = g_new0(struct inquiry, 1);
+	g_autofree struct inquiry *walked = g_new0(struct inquiry, 1);
+	struct host *host = indexed->host = walked->host = *state;
+
+	indexed->choosy.filter = walked->choosy.filter = (struct holder_filter){ choose, host };
+	play_sleepers(host);
+	host->on_tick = inquire;
+	host->context = indexed;
+	script_time(host, LENGTH_MS + 1);
+	inquire(walked);
+	assert_true(10 * indexed->choosy.verdicts < walked->choosy.verdicts);
+	for (int i = 0; i < MANY_VCPUS; i++) {
+		const struct blame *blame = &indexed->blames[i];
+
+		assert_memory_equal(blame->by_kind, walked->blames[i].by_kind,
+				    sizeof(blame->by_kind));
+		assert_true(blame->count > 0 && blame->by_kind[CULPRIT_SAME_VM] > 0);
+		for (const struct culprit *each = blame->culprits;
+		     each < blame->culprits + blame->count; each++) {
+			assert_true(each->pid == pid_of(i) || each->pid % 2 == 0);
+			assert_int_not_equal(each->tid, FIRST_TID + i);
+			assert_int_in_range(each->amount, 1, MS(3));
+		}
+		blame_release(&indexed->blames[i]);
+		blame_release(&walked->blames[i]);
+	}
+}
+
+/* Two units of 20 threads each take turns, a millisecond at a time. */
+static void workloads_waits_are_exact(void **state)
+{
+	const int count = 40;
+	struct host *host = *state;
+
+	host->model.interest.totals = true;
+	tell_cgroup(host, 0, 1, "/", 0);
+	tell_cgroup(host, 0, 2, "/a.service", 0);
+	tell_cgroup(host, 0, 3, "/b.service", 0);
+	script_switch(host, 0, 0, HOG_TID, SWITCH_BLOCKED, FIRST_TID);
+	for (int i = 0; i < count; i++) {
+		script_task(host, 0, EVENT_WAKEUP, FIRST_TID + i, 0, NULL);
+		tell_thread(host, 0, FIRST_TID + i, FIRST_TID + i, 2 + (uint64_t) i % 2,
+			    ID_UNKNOWN);
+	}
+	for (int ms = 1; ms <= LENGTH_MS + 1; ms++)
+		script_switch(host, ms, 0, FIRST_TID + (ms - 1) % count, SWITCH_RUNNABLE,
+			      FIRST_TID + ms % count);
+	for (int i = 0; i < 2; i++) {
+		const int64_t *waits =
+			thread_cgroup(script_thread(host, FIRST_TID + i))->spent.waits;
+
+		assert_int_equal(waits[WAIT_FOR_OWN], (count / 2 - 1) * MS(LENGTH_MS / 2));
+		assert_int_equal(waits[WAIT_FOR_OTHER], count / 2 * MS(LENGTH_MS / 2));
+		assert_int_equal(waits[WAIT_FOR_UNKNOWN], 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		script_test(a_crowd_that_a_blame_has_room_for_is_exact),
 		script_test(a_larger_one_has_exact_totals_and_its_hog),
+		script_test(workloads_waits_are_exact),
+		script_test(sleepers_under_a_filter_get_exact_totals_for_little_work),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
