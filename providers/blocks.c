@@ -33,7 +33,7 @@ static struct {
 	size_t taken;	   /* blocks */
 } pool;
 
-static void add_slab(void)
+static G_NO_INLINE void add_slab(void)
 {
 	struct slab *slab = g_aligned_alloc(1, SLAB_BYTES, SLAB_BYTES);
 

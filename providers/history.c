@@ -6,6 +6,7 @@ _Static_assert(sizeof(struct history_block) == BLOCK_BYTES, "its words end with 
 _Static_assert(HISTORY_BLOCK_WORDS <= 32, "series_seek() halves a block five times");
 
 #define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
+#define CACHE_LINE_BYTES 64
 /* A queued block, and its share of the two queues, which may be a quarter full. */
 #define SEALED_BYTES (sizeof(struct history_block) + 4 * sizeof(void *))
 
@@ -32,8 +33,14 @@ static G_NO_INLINE void queue_resize(struct block_queue *queue, uint32_t capacit
 
 	*queue = (struct block_queue){ g_new(struct history_block *, capacity), 0, old.count,
 				       capacity };
-	for (uint32_t i = 0; i < old.count; i++)
-		queue->blocks[i] = queue_at(&old, i);
+	if (!old.capacity)
+		return;
+
+	const uint32_t first = old.first & (old.capacity - 1);
+	const uint32_t unwrapped = MIN(old.count, old.capacity - first);
+
+	memcpy(queue->blocks, old.blocks + first, unwrapped * sizeof(void *));
+	memcpy(queue->blocks + unwrapped, old.blocks, (old.count - unwrapped) * sizeof(void *));
 	g_free(old.blocks);
 }
 
@@ -145,11 +152,14 @@ void series_seal(struct history *history, struct series *series, int64_t now)
 	history->bytes += SEALED_BYTES;
 }
 
-G_NO_INLINE uint64_t *series_extend(struct history *history, struct series *series, int64_t time,
-				    uint32_t payload_words)
+G_NO_INLINE __attribute__((flatten)) uint64_t *
+series_extend(struct history *history, struct series *series, int64_t time, uint32_t payload_words)
 {
 	struct history_block *block = take_block(history);
 
+	/* A store that misses the cache holds up later ones. Blocks are mostly taken in order. */
+	for (size_t at = 0; at < BLOCK_BYTES; at += CACHE_LINE_BYTES)
+		__builtin_prefetch((char *) (block + 1) + at, 1);
 	series_seal(history, series, time);
 	series->payload_words = payload_words;
 	series->base = block->base = time;

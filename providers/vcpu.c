@@ -246,8 +246,8 @@ static void count_exit(struct exit_counts *counts, uint16_t code)
 		i++;
 	if (i == EXIT_REASON_LIMIT)
 		return;
-	counts->count = MAX(counts->count, i + 1);
-	counts->codes[i] = code;
+	if (i == counts->count)
+		counts->codes[counts->count++] = code;
 	counts->exits[i]++;
 }
 

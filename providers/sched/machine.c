@@ -225,6 +225,15 @@ static void on_switch(struct sched *sched, struct resolved_event *in)
 	hand_over(sched->model, in, lossy);
 }
 
+/* Whether a wait on that CPU could be followed to its end. */
+static bool can_follow(const struct model *model, int32_t id)
+{
+	const struct cpu *cpu = model_cpu(model, id);
+
+	return cpu ? !loss_log_covers(&cpu->losses, model->now)
+		   : id >= ID_UNKNOWN && id < CPU_LIMIT;
+}
+
 /* What a wake-up says about a thread that seemed to be waiting already. Mostly, nothing. */
 static void wake_waiting(struct sched *sched, struct thread *thread, enum event_kind kind)
 {

@@ -76,10 +76,11 @@ static inline bool routine_wakeup(struct sched *sched, struct model *model,
 {
 	const struct event *event = in->event;
 	struct thread *thread = in->thread = threads_find(&model->threads, event->task.tid);
+	const struct cpu *target = model_cpu(model, event->task.target_cpu);
 
 	if (G_UNLIKELY(!thread || thread->state != THREAD_BLOCKED ||
-		       !comm_equal(&thread->traced_comm, &event->task.comm) ||
-		       !can_follow(model, event->task.target_cpu)))
+		       !comm_equal(&thread->traced_comm, &event->task.comm)) ||
+	    G_UNLIKELY(!target) || G_UNLIKELY(loss_log_covers(&target->losses, model->now)))
 		return false;
 	thread->waking_at = 0;
 	open_wait(&sched->waits, thread);

@@ -97,16 +97,6 @@ static inline bool wait_is_long(const struct model *model, const struct thread *
 	       (length > model->interest.long_vcpu_wait && thread_is_vcpu(thread));
 }
 
-/* Whether a wait on that CPU could be followed to its end. */
-static inline bool can_follow(const struct model *model, int32_t id)
-{
-	const struct cpu *cpu = model_cpu(model, id);
-
-	if (G_UNLIKELY(!cpu))
-		return id >= ID_UNKNOWN && id < CPU_LIMIT;
-	return !loss_log_covers(&cpu->losses, model->now);
-}
-
 /* Otherwise a wait begins at the waking. */
 static inline bool sees_wakeups(const struct model *model)
 {
