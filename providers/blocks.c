@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A slab is a huge page, which costs one fault in place of 512. */
 #define SLAB_BYTES ((size_t) 2 << 20)
 #define SLAB_BLOCKS (SLAB_BYTES / BLOCK_BYTES)
 #define WORD_BLOCKS 64
@@ -37,9 +36,13 @@ static G_NO_INLINE void add_slab(void)
 {
 	struct slab *slab = g_aligned_alloc(1, SLAB_BYTES, SLAB_BYTES);
 
-	/* A small trace touches little of the first. */
+	/*
+	 * One call costs less than 512 faults, but a small trace touches little of the first. A
+	 * huge page can cost five times as much, in a virtual machine that gives free ones to its
+	 * host.
+	 */
 	if (pool.count)
-		madvise(slab, SLAB_BYTES, MADV_HUGEPAGE);
+		madvise(slab, SLAB_BYTES, MADV_POPULATE_WRITE);
 	*slab = (struct slab){ .number = pool.count };
 	memset(slab->free, 0xff, sizeof(slab->free));
 	slab->free[0] <<= HEADER_BLOCKS;
