@@ -34,6 +34,11 @@
 #define GATHER_TIME_LIMIT 3e-3
 /* Seconds for an address to accept, while the name has others. */
 #define ADDRESS_PATIENCE 2.0
+/*
+ * If this process was stopped as it made a request, that looks long overdue once it is sent. So the
+ * relay gets these seconds more, from when patience is first seen to have run out.
+ */
+#define LAST_CHANCE 0.25
 
 struct connection {
 	struct ev_loop *loop;
@@ -58,7 +63,8 @@ struct connection {
 	bool quiet;    /* nothing came in a gathering, so the next byte is waited for */
 	ev_timer patience;
 	ev_tstamp patience_s, last_heard;
-	bool was_idle; /* at `last_heard`, so that the next reply takes one round trip */
+	ev_tstamp overdue_since; /* the `last_heard` for which it has had its last chance */
+	bool was_idle;		 /* at `last_heard`, so that the next reply takes one round trip */
 	ev_tstamp round_trip;
 
 	GArray *requests; /* struct viewer_request: the answered, those in flight, then the rest */
@@ -409,6 +415,11 @@ static void on_patience(struct ev_loop *loop, ev_timer *timer, int events)
 	(void) events;
 	if (waited < self->patience_s) {
 		ev_timer_set(timer, MIN(self->patience_s - waited, self->patience_s), 0);
+		ev_timer_start(loop, timer);
+	} else if (self->overdue_since != self->last_heard) {
+		self->overdue_since = self->last_heard;
+		ev_now_update(loop);
+		ev_timer_set(timer, LAST_CHANCE, 0);
 		ev_timer_start(loop, timer);
 	} else {
 		g_snprintf(text, sizeof(text), "has not answered for %g s", self->patience_s);
