@@ -1,6 +1,6 @@
 #include "providers/explain/crew.h"
 
-#include "providers/sched/running.h"
+#include "providers/explain/crowd.h"
 
 /* An idle CPU may take this long to wake up. */
 #define WAKE_LATENCY_NS NS_PER_MS
@@ -51,10 +51,10 @@ static gint compare_places(gconstpointer a, gconstpointer b)
 	return left->cpu != right->cpu ? left->cpu - right->cpu : compare_starts(a, b);
 }
 
-static GArray *list_waits(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
-			  int64_t shortest)
+/* Appends the crew's waits, and its runs unless those are NULL, each by CPU and time. */
+static void list_stretches(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
+			   int64_t shortest, GArray *waits, GArray *runs)
 {
-	GArray *waits = g_array_new(FALSE, FALSE, sizeof(struct holdup));
 	GHashTableIter each;
 	gpointer thread;
 
@@ -66,33 +66,39 @@ static GArray *list_waits(const struct sched *sched, GHashTable *threads, int64_
 		struct status_cursor cursor = status_seek(sched, thread, from, to);
 
 		for (struct status status; status_next(&cursor, &status);) {
-			const struct holdup wait = { thread, status.cpu, status.from, status.to };
+			const struct holdup stretch = { thread, status.cpu, status.from,
+							status.to };
 
 			if (state_is_waiting(status.state) &&
-			    wait.to - wait.from >= MAX(shortest, 1) &&
-			    model_cpu(sched->model, wait.cpu))
-				g_array_append_val(waits, wait);
+			    stretch.to - stretch.from >= MAX(shortest, 1) &&
+			    model_cpu(sched->model, stretch.cpu))
+				g_array_append_val(waits, stretch);
+			else if (runs && status.state == THREAD_RUNNING)
+				g_array_append_val(runs, stretch);
 		}
 	}
 	g_array_sort(waits, compare_places);
-	return waits;
+	if (runs)
+		g_array_sort(runs, compare_places);
 }
 
-/* Appends the parts of `whole` in which none of the crew had the CPU. */
-static void add_holdups(const struct model *model, GHashTable *threads, struct holdup whole,
-			GArray *holdups)
+/* Appends the parts of `whole` that are in none of the runs. Moves `*next` past the earlier ones.
+ */
+static void add_holdups(struct holdup whole, const GArray *runs, guint *next, GArray *holdups)
 {
-	struct series_cursor cursor =
-		series_seek(&model->cpus[whole.cpu]->running.tenures, whole.from, whole.to);
+	for (; *next < runs->len; ++*next) {
+		const struct holdup *run = &g_array_index(runs, struct holdup, *next);
+		const struct holdup part = { whole.thread, whole.cpu, whole.from, run->from };
 
-	for (struct span span; series_next(&cursor, &span);) {
-		const struct holdup part = { whole.thread, whole.cpu, whole.from, span.from };
-
-		if (!g_hash_table_contains(threads, tenure_of(model, &span).thread))
+		if (run->cpu < whole.cpu || (run->cpu == whole.cpu && run->to <= whole.from))
 			continue;
+		if (run->cpu > whole.cpu || run->from >= whole.to)
+			break;
 		if (part.from < part.to)
 			g_array_append_val(holdups, part);
-		whole.from = span.to;
+		whole.from = run->to;
+		if (run->to > whole.to)
+			break;
 	}
 	if (whole.from < whole.to)
 		g_array_append_val(holdups, whole);
@@ -101,23 +107,25 @@ static void add_holdups(const struct model *model, GHashTable *threads, struct h
 GArray *crew_holdups(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
 		     int64_t shortest)
 {
-	GArray *waits = list_waits(sched, threads, MIN(MAX(from, sched->model->history.start), to),
-				   to, shortest);
+	const bool is_alone = g_hash_table_size(threads) == 1;
+	g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(struct holdup));
+	g_autoptr(GArray) runs = is_alone ? NULL : g_array_new(FALSE, FALSE, sizeof(struct holdup));
 
-	if (g_hash_table_size(threads) == 1)
-		return waits;
+	list_stretches(sched, threads, MIN(MAX(from, sched->model->history.start), to), to,
+		       shortest, waits, runs);
+	if (is_alone)
+		return g_steal_pointer(&waits);
 
 	GArray *holdups = g_array_new(FALSE, FALSE, sizeof(struct holdup));
 	const struct holdup *all = (const struct holdup *) waits->data;
 
-	for (guint i = 0; i < waits->len;) {
+	for (guint i = 0, next_run = 0; i < waits->len;) {
 		struct holdup whole = all[i++];
 
 		for (; i < waits->len && all[i].cpu == whole.cpu && all[i].from < whole.to; i++)
 			whole.to = MAX(whole.to, all[i].to);
-		add_holdups(sched->model, threads, whole, holdups);
+		add_holdups(whole, runs, &next_run, holdups);
 	}
-	g_array_unref(waits);
 	return holdups;
 }
 
@@ -177,27 +185,107 @@ const struct thread *crew_worst(const struct sched *sched, GHashTable *threads, 
 	return worst;
 }
 
-/* A holder whose cgroup is not known may be one of the crew. */
-static bool is_delay(const struct model *model, const struct thread *waiting,
-		     const struct span *span)
-{
-	const struct tenure tenure = tenure_of(model, span);
+/* Whether a tenure delays a crew that waits meanwhile. */
+enum delaying {
+	DELAYS,
+	MAY_DELAY, /* the idle task's does if it is long, and the crew has a quota */
+	DOES_NOT_DELAY,
+};
 
-	if (!tenure.known || tenure.thread)
-		return tenure.known && thread_cgroup(tenure.thread);
-	return span->to - span->from >= WAKE_LATENCY_NS && cgroup_limiter(thread_cgroup(waiting));
+struct delay_lens {
+	struct crowd_lens lens;
+	struct holder_filter *filter; /* may be NULL */
+	const struct thread *waiting;
+};
+
+static struct crowd_role role_in_delay(const struct crowd_lens *lens, struct tenure tenure,
+				       int64_t time)
+{
+	const struct delay_lens *self = (const struct delay_lens *) lens;
+	const struct holding holding = { tenure.thread,
+					 holder_kind(tenure.thread, self->waiting, time),
+					 .cpu = ID_UNKNOWN };
+	/* A holder whose cgroup is not known may be one of the crew. */
+	const bool counts = tenure.known && (!tenure.thread || thread_cgroup(tenure.thread)) &&
+			    (!self->filter || self->filter->counts(self->filter, &holding));
+	const enum delaying class = !counts ? DOES_NOT_DELAY : tenure.thread ? DELAYS : MAY_DELAY;
+
+	return (struct crowd_role){ NULL, (int) class, (int) class };
 }
 
-static bool counts(const struct model *model, const struct holdup *holdup, const struct span *span,
-		   struct holder_filter *filter)
+/* Returns the number of tenures. */
+static size_t walk_delays(const struct model *model, const struct delay_lens *lens,
+			  struct holdup holdup, GArray *delays)
 {
-	const struct thread *holder = tenure_of(model, span).thread;
+	struct series_cursor cursor =
+		series_seek(&model->cpus[holdup.cpu]->running.tenures, holdup.from, holdup.to);
+	size_t count = 0;
 
-	return !filter ||
-	       filter->counts(filter,
-			      &(struct holding){ holder,
-						 holder_kind(holder, holdup->thread, span->from),
-						 holdup->cpu, span->to - span->from });
+	for (struct span span; series_next(&cursor, &span); count++) {
+		const struct holdup delay = { holdup.thread, holdup.cpu, span.from, span.to };
+		const int class =
+			role_in_delay(&lens->lens, tenure_of(model, &span), span.from).as_stranger;
+
+		if (class == DELAYS ||
+		    (class == MAY_DELAY && span.to - span.from >= WAKE_LATENCY_NS &&
+		     cgroup_limiter(thread_cgroup(holdup.thread))))
+			g_array_append_val(delays, delay);
+	}
+	return count;
+}
+
+/* On a crowded CPU nearly every tenure delays, so halving finds the few others soon. */
+static void look_up_delays(const struct model *model, const struct delay_lens *lens,
+			   const struct crowd *crowd, struct holdup holdup, GArray *delays)
+{
+	const struct stay stay = { holdup.thread, NULL, holdup.from, holdup.to };
+	int64_t ns[CROWD_CLASS_COUNT] = { 0 };
+	struct span middle;
+
+	crowd_split(crowd, &stay, ns);
+	if (ns[DELAYS] == holdup.to - holdup.from) {
+		g_array_append_val(delays, holdup);
+		return;
+	}
+	if (!ns[DELAYS] && !ns[MAY_DELAY])
+		return;
+	if (!crowd_saves_work(crowd, &stay) ||
+	    !series_entry_at(&model->cpus[holdup.cpu]->running.tenures,
+			     holdup.from + (holdup.to - holdup.from) / 2, &middle) ||
+	    (middle.from <= holdup.from && middle.to >= holdup.to)) {
+		walk_delays(model, lens, holdup, delays);
+		return;
+	}
+
+	const int64_t cut = middle.from > holdup.from ? middle.from : middle.to;
+
+	look_up_delays(model, lens, crowd,
+		       (struct holdup){ holdup.thread, holdup.cpu, holdup.from, cut }, delays);
+	look_up_delays(model, lens, crowd,
+		       (struct holdup){ holdup.thread, holdup.cpu, cut, holdup.to }, delays);
+}
+
+static void add_delays(struct model *model, struct holdup holdup, struct holder_filter *filter,
+		       GArray *delays)
+{
+	/* Only a filter can tell a guest's own threads from others, and that makes the roles its
+	 * own. */
+	const bool is_shared = !filter || !holdup.thread->guest;
+	const struct delay_lens lens = { { role_in_delay, filter ? filter->key : NULL },
+					 filter,
+					 holdup.thread };
+	struct cpu *cpu = model->cpus[holdup.cpu];
+	const struct crowd *crowd = is_shared ? crowd_find(cpu, &lens.lens, holdup.from) : NULL;
+
+	if (crowd) {
+		look_up_delays(model, &lens, crowd, holdup, delays);
+		return;
+	}
+
+	const size_t walked = walk_delays(model, &lens, holdup, delays);
+
+	if (is_shared)
+		crowd_note_walk(model, cpu, &lens.lens, holdup.from, walked);
 }
 
 int64_t crew_delay(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,
@@ -207,21 +295,8 @@ int64_t crew_delay(const struct sched *sched, GHashTable *threads, int64_t from,
 	g_autoptr(GArray) delays = g_array_new(FALSE, FALSE, sizeof(struct holdup));
 	int64_t total = 0;
 
-	for (guint i = 0; i < holdups->len; i++) {
-		const struct holdup *holdup = &g_array_index(holdups, struct holdup, i);
-		struct series_cursor cursor =
-			series_seek(&sched->model->cpus[holdup->cpu]->running.tenures, holdup->from,
-				    holdup->to);
-
-		for (struct span span; series_next(&cursor, &span);) {
-			const struct holdup delay = { holdup->thread, holdup->cpu, span.from,
-						      span.to };
-
-			if (is_delay(sched->model, holdup->thread, &span) &&
-			    counts(sched->model, holdup, &span, filter))
-				g_array_append_val(delays, delay);
-		}
-	}
+	for (guint i = 0; i < holdups->len; i++)
+		add_delays(sched->model, g_array_index(holdups, struct holdup, i), filter, delays);
 	g_array_sort(delays, compare_starts);
 	for (guint i = 0; i < delays->len; i++) {
 		const struct holdup *delay = &g_array_index(delays, struct holdup, i);

@@ -1,4 +1,5 @@
 /* Blame on a crowded CPU, against a count of every millisecond. */
+#include "providers/explain/crew.h"
 #include "tests/unit/providers/told.h"
 
 #define FIRST_TID 1001
@@ -229,6 +230,61 @@ static void workloads_waits_are_exact(void **state)
 	}
 }
 
+static bool take_any(struct holder_filter *filter, const struct holding *holding)
+{
+	((struct choosy *) filter)->verdicts++;
+	return holding->thread;
+}
+
+static const void *cgroup_of(const struct thread *thread, void *unused)
+{
+	(void) unused;
+	return thread_cgroup(thread);
+}
+
+/* Each unit waits for all but its own turns, and the hog's, which may be its own too. */
+static void check_delays(void *host)
+{
+	const struct sched *sched = &((const struct host *) host)->sched;
+	g_autoptr(GArray) crews = crews_gather(sched->model, 0, cgroup_of, NULL);
+	struct choosy choosy = { { take_any, host }, 0 };
+
+	assert_int_equal(crews->len, MANY_VCPUS / 2);
+	for (guint i = 0; i < crews->len; i++)
+		assert_int_equal(crew_delay(sched, g_array_index(crews, struct crew, i).threads,
+					    AT(100), AT(100 + 2 * (MANY_VCPUS + 1)),
+					    &choosy.filter),
+				 2 * MS(MANY_VCPUS - 2));
+	assert_true(choosy.verdicts < crews->len * 2 * MANY_VCPUS / 5);
+}
+
+static void units_delays_are_exact_for_little_work(void **state)
+{
+	struct host *host = *state;
+	int32_t running = HOG_TID;
+
+	tell_cgroup(host, 0, 1, "/", 0);
+	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, HOG_TID);
+	for (int i = 0; i < MANY_VCPUS; i++) {
+		g_autofree char *path = g_strdup_printf("/%d.service", i / 2);
+
+		tell_cgroup(host, 0, 2 + (uint64_t) i / 2, path, 0);
+		script_task(host, 0, EVENT_WAKEUP, FIRST_TID + i, 0, NULL);
+		tell_thread(host, 0, FIRST_TID + i, FIRST_TID + i, 2 + (uint64_t) i / 2,
+			    ID_UNKNOWN);
+	}
+	for (int ms = 1; ms < LENGTH_MS; ms++) {
+		const int turn = ms % (MANY_VCPUS + 1);
+		const int32_t next = turn ? FIRST_TID + turn - 1 : HOG_TID;
+
+		script_switch(host, ms, 0, running, SWITCH_RUNNABLE, next);
+		running = next;
+	}
+	host->on_tick = check_delays;
+	host->context = host;
+	script_time(host, LENGTH_MS + 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -236,6 +292,7 @@ int main(void)
 		script_test(a_larger_one_has_exact_totals_and_its_hog),
 		script_test(workloads_waits_are_exact),
 		script_test(sleepers_under_a_filter_get_exact_totals_for_little_work),
+		script_test(units_delays_are_exact_for_little_work),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
