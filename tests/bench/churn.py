@@ -8,7 +8,8 @@ from typing import BinaryIO, NamedTuple
 import harness
 from inputs import INDEX_HEADER, INDEX_ROW, VCPU, VMM
 
-PACKET_NS, FORKS_PER_PACKET, GUESTS_PER_PACKET, GUEST_LIFE_PACKETS = 80_000_000, 2000, 8, 25
+# Metrics keep what has gone for five minutes. This many guests fill those tables early in the soak.
+PACKET_NS, FORKS_PER_PACKET, GUESTS_PER_PACKET, GUEST_LIFE_PACKETS = 80_000_000, 2000, 32, 25
 STEP_NS = 5000      # between the events of a fork or a guest
 PARENT, LAUNCHER, FIRST_CHILD, FIRST_GUEST = 300, 301, 1000, 3_000_000
 FORKER, IDLE = b'forker', b'swapper/1'
