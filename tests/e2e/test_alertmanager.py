@@ -125,8 +125,10 @@ def test_full_queue_drops_and_counts(relay):
         return int(re.search(rf'^\w+{ending} (\d+)', fetch(port, '/metrics')[1], re.M)[1])
 
     wait_until(lambda: metric('_sessions') == 0)
+    # A storm's records reach the outputs a few at a time, after their sessions have ended too.
+    dropped = wait_until(lambda: metric('{kind="alertmanager"}'))
     # Those that were in a request may have been heard of, and so are kept besides.
-    assert 0 < metric('{kind="alertmanager"}') <= metric('_fired_total') - 4096
+    assert dropped <= metric('_fired_total') - 4096
     watcher.wait_for_log('dropping alerts')
 
 

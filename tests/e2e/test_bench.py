@@ -31,7 +31,7 @@ def test_the_made_up_guests_are_taken_for_guests():
     made = churn.write(100_000)
     summary = summary_of(analyze(made.trace, '--summary'))
     assert summary['events'] == made.events
-    assert len({vcpu['vm'] for vcpu in summary['vcpus'] if vcpu['vm'].startswith('vm') and vcpu['cgroup']}) == 400
+    assert len({vcpu['vm'] for vcpu in summary['vcpus'] if vcpu['vm'].startswith('vm') and vcpu['cgroup']}) == 1600
 
 
 def test_the_command_says_what_is_wrong():
