@@ -8,8 +8,7 @@
 #include "providers/sched/machine.h"
 #include "providers/sched/routine.h"
 
-/* A longer silence is not walked tick by tick. The more a tick has to visit, the shorter that is.
- */
+/* A longer silence is not walked tick by tick. The more a tick visits, the shorter that is. */
 #define TICK_RUN_LIMIT 6000
 #define TICK_RUN_LEAST 50
 #define TICK_RUN_VISITS 200000
@@ -252,8 +251,7 @@ static inline __attribute__((always_inline)) bool apply_routine(struct host *hos
 	return true;
 }
 
-/* Nearly every event is of a few kinds, and brings no surprise. False, with nothing done, if not.
- */
+/* Nearly every event is of a few kinds, and no surprise. False, with nothing done, if not. */
 static inline bool apply_if_routine(struct host *host, const struct event_batch *batch,
 				    const struct event *event)
 {

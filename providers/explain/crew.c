@@ -82,8 +82,7 @@ static void list_stretches(const struct sched *sched, GHashTable *threads, int64
 		g_array_sort(runs, compare_places);
 }
 
-/* Appends the parts of `whole` that are in none of the runs. Moves `*next` past the earlier ones.
- */
+/* Appends the parts of `whole` that are in none of the runs. Moves `*next` past earlier ones. */
 static void add_holdups(struct holdup whole, const GArray *runs, guint *next, GArray *holdups)
 {
 	for (; *next < runs->len; ++*next) {

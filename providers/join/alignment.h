@@ -47,8 +47,7 @@ void alignment_abandon_piece(struct alignment *alignment);
  * the earlier part of its range if the piece has stopped short of that, and otherwise zeroed.
  */
 bool alignment_grow(struct alignment *alignment, int64_t *work, struct search_range *before);
-/* Takes the last piece towards what both sides have by now, and forgets what has left the window.
- */
+/* Takes the last piece towards what both sides have, and forgets what has left the window. */
 void alignment_follow(struct alignment *alignment);
 /* Whether the marks have lately borne the last piece out. */
 bool alignment_is_confirmed(const struct alignment *alignment);

@@ -1,5 +1,4 @@
-/* A fix: what a slab of marks says of the offset. An array of them is in the order of both clocks.
- */
+/* A fix: what a slab of marks says of the offset. They are kept in the order of both clocks. */
 #pragma once
 
 #include "providers/join/offsets.h"

@@ -11,7 +11,8 @@ struct clock_reading {
 
 /* The times that it covers on either clock, with any gaps. Both are 0 if there are none. */
 void alignment_reach(const struct alignment *alignment, bool on_host, int64_t *from, int64_t *to);
-/* For the part of a range of the host's times that is in its last piece there. False if none is.
+/*
+ * For the part of a range of the host's times that is in its last piece there. False if none is.
  * If the marks have told nothing since before that range, it is for the last moment when they did.
  */
 bool alignment_read(const struct alignment *alignment, int64_t from, int64_t to,

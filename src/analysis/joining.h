@@ -1,5 +1,4 @@
-/* Joins guests' sessions to their hosts': gives the searches their time, and tells what they find.
- */
+/* Joins guests' sessions to their hosts': gives the searches time, and tells what they find. */
 #pragma once
 
 #include "live/source.h"
