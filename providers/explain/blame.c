@@ -56,11 +56,15 @@ static bool stands_for(struct culprit *culprit, const struct thread *thread, int
 	return true;
 }
 
+static const void *workload_of(const struct thread *thread)
+{
+	return cgroup_workload(thread_cgroup(thread));
+}
+
 static void charge(struct blame *blame, const struct thread *thread, enum culprit_kind kind,
 		   int64_t amount, int32_t cpu, int64_t time)
 {
-	const struct cgroup *group =
-		blame->by_cgroup && thread ? cgroup_workload(thread_cgroup(thread)) : NULL;
+	const struct cgroup *group = blame->by_cgroup && thread ? workload_of(thread) : NULL;
 	struct culprit *culprit = find_culprit(blame, group    ? group->serial | CGROUP_KEY
 						      : thread ? thread->serial
 							       : 0);
@@ -148,7 +152,7 @@ static struct crowd_role role_of(const struct crowd_lens *lens, struct tenure te
 	const struct holding kin = { tenure.thread, CULPRIT_SAME_VM, ID_UNKNOWN, 0 };
 
 	return (struct crowd_role){
-		tenure.thread ? group_of(tenure.thread->pid) : NULL,
+		tenure.thread && !lens->team_of ? group_of(tenure.thread->pid) : NULL,
 		tenure.thread && counts(walk, kin) ? (int) kin.kind : CROWD_UNCOUNTED,
 		counts(walk, stranger) ? (int) stranger.kind : CROWD_UNCOUNTED,
 	};
@@ -157,7 +161,8 @@ static struct crowd_role role_of(const struct crowd_lens *lens, struct tenure te
 static struct walk walk_new(const struct sched *sched, struct holder_filter *filter,
 			    int64_t by_kind[CULPRIT_KIND_COUNT], struct blame *blame)
 {
-	return (struct walk){ { role_of, filter ? filter->key : NULL },
+	return (struct walk){ { role_of, filter ? filter->key : NULL,
+				blame && blame->by_cgroup ? workload_of : NULL },
 			      sched->model,
 			      filter,
 			      by_kind,
@@ -286,7 +291,7 @@ static void blame_holders(struct walk *walk, const struct thread *victim, struct
 	}
 	if (walk->blame)
 		cpu_set_add(&walk->blame->cpus, cpu->id);
-	if (crowd && crowd_saves_work(crowd, &stay))
+	if (crowd && !(stay.group && walk->lens.team_of) && crowd_saves_work(crowd, &stay))
 		ask_crowd(walk, crowd, &stay, cpu->id);
 	else
 		walk_holders(walk, &stay, cpu);

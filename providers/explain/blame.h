@@ -62,8 +62,10 @@ void blame_release(struct blame *blame);
 /* Makes `copy`, which is to be released too. */
 void blame_copy(struct blame *copy, const struct blame *blame);
 
-/* Adds the holders of the CPU during each of the victim's waits in (from, to]. A filter may be
- * NULL. */
+/*
+ * Adds the holders of the CPU during each of the victim's waits in (from, to], to a blame that is
+ * not by cgroup. A filter may be NULL.
+ */
 void blame_waits(const struct sched *sched, const struct thread *victim, int64_t from, int64_t to,
 		 struct holder_filter *filter, struct blame *blame);
 /* The same by kind only, which is cheaper. Returns the time that counts. */

@@ -270,7 +270,7 @@ static void add_delays(struct model *model, struct holdup holdup, struct holder_
 	/* Only a filter can tell a guest's own threads from others, and that makes the roles its
 	 * own. */
 	const bool is_shared = !filter || !holdup.thread->guest;
-	const struct delay_lens lens = { { role_in_delay, filter ? filter->key : NULL },
+	const struct delay_lens lens = { { role_in_delay, filter ? filter->key : NULL, NULL },
 					 filter,
 					 holdup.thread };
 	struct cpu *cpu = model->cpus[holdup.cpu];

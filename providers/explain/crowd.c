@@ -6,11 +6,14 @@
 #define NOTED_WALK 8
 /* An index is made once its tenures have been walked this many times over. */
 #define WALKS_BEFORE_INDEX 8
-/* In all of a tick's indexes, at some 300 bytes each. Beyond that, tenures are walked. */
+/* In all the indexes that there are at once, at some 300 bytes each. Beyond that, tenures are
+ * walked. */
 #define TENURE_LIMIT 262144
 /* Of more holders than can be picked, only the longest can end up among a blame's first. */
 #define LEADER_COUNT 6
-_Static_assert(2 * (LEADER_COUNT + CROWD_CLASS_COUNT) <= CROWD_PICK_LIMIT, "kin and strangers fit");
+#define SAMPLE_COUNT 10
+_Static_assert(2 * (LEADER_COUNT + CROWD_CLASS_COUNT) + SAMPLE_COUNT <= CROWD_PICK_LIMIT,
+	       "kin, strangers and samples fit");
 
 struct holder {
 	struct tenure who;
@@ -18,6 +21,8 @@ struct holder {
 	struct group *group;
 	struct stretches tenures;
 	int64_t ns, billed;
+	int64_t lead;		 /* in a team: the ns of `who`, less those of the others */
+	struct holder *teammate; /* the next of its team, in another class */
 	struct holder *next_stranger, *next_kin; /* that counts as such, by falling `ns` */
 };
 
@@ -38,7 +43,7 @@ struct crowd {
 	struct stretches tenures;
 	struct group all; /* it has no kin */
 	GPtrArray *holders;
-	GHashTable *by_thread, *groups;
+	GHashTable *by_thread, *by_team, *groups;
 	struct holder *idle, *unknown;
 	bool billed;
 };
@@ -70,6 +75,7 @@ static void crowd_free(struct crowd *crowd)
 		group_release(&crowd->all);
 		g_ptr_array_unref(crowd->holders);
 		g_hash_table_unref(crowd->by_thread);
+		g_hash_table_unref(crowd->by_team);
 		g_hash_table_unref(crowd->groups);
 	}
 	g_free(crowd);
@@ -80,17 +86,31 @@ static struct group *find_group(const struct crowd *crowd, const void *key)
 	return key ? g_hash_table_lookup(crowd->groups, key) : NULL;
 }
 
-static struct holder *add_holder(struct crowd *crowd, const struct crowd_lens *lens,
-				 struct tenure who, int64_t time)
+static struct holder *add_holder(struct crowd *crowd, struct tenure who, struct crowd_role role)
 {
 	struct holder *holder = g_new(struct holder, 1);
 
-	*holder = (struct holder){ who, .role = lens->role_of(lens, who, time) };
+	*holder = (struct holder){ who, .role = role };
 	holder->group = find_group(crowd, holder->role.group);
 	if (holder->role.group && !holder->group)
 		g_hash_table_insert(crowd->groups, (gpointer) holder->role.group,
 				    holder->group = g_new0(struct group, 1));
 	g_ptr_array_add(crowd->holders, holder);
+	return holder;
+}
+
+static struct holder *join_team(struct crowd *crowd, const void *team, struct tenure who,
+				struct crowd_role role)
+{
+	struct holder *first = g_hash_table_lookup(crowd->by_team, team), *holder = first;
+
+	while (holder && holder->role.as_stranger != role.as_stranger)
+		holder = holder->teammate;
+	if (holder)
+		return holder;
+	holder = add_holder(crowd, who, role);
+	holder->teammate = first;
+	g_hash_table_insert(crowd->by_team, (gpointer) team, holder);
 	return holder;
 }
 
@@ -100,18 +120,33 @@ static struct holder *get_holder(struct crowd *crowd, const struct crowd_lens *l
 	if (!who.known || !who.thread) {
 		struct holder **place = who.known ? &crowd->idle : &crowd->unknown;
 
+		who = (struct tenure){ .known = who.known };
 		if (!*place)
-			*place = add_holder(crowd, lens, (struct tenure){ .known = who.known },
-					    time);
+			*place = add_holder(crowd, who, lens->role_of(lens, who, time));
 		return *place;
 	}
 
 	struct holder *holder = g_hash_table_lookup(crowd->by_thread, who.thread);
 
-	if (!holder)
-		g_hash_table_insert(crowd->by_thread, (gpointer) who.thread,
-				    holder = add_holder(crowd, lens, who, time));
+	if (holder)
+		return holder;
+
+	const struct crowd_role role = lens->role_of(lens, who, time);
+	const void *team = lens->team_of ? lens->team_of(who.thread) : NULL;
+
+	holder = team ? join_team(crowd, team, who, role) : add_holder(crowd, who, role);
+	g_hash_table_insert(crowd->by_thread, (gpointer) who.thread, holder);
 	return holder;
+}
+
+/* A thread that has most of a team's time always ends up standing for it. */
+static void vote(struct holder *holder, const struct thread *thread, int64_t ns)
+{
+	holder->lead += thread == holder->who.thread ? ns : -ns;
+	if (holder->lead >= 0)
+		return;
+	holder->who.thread = thread;
+	holder->lead = -holder->lead;
 }
 
 static void add_tenure(struct crowd *crowd, struct holder *holder, int64_t from, int64_t to)
@@ -156,28 +191,52 @@ static void rank_holders(struct crowd *crowd)
 static void make_index(struct crowd *crowd, const struct model *model, const struct cpu *cpu,
 		       const struct crowd_lens *lens, int64_t from)
 {
-	struct series_cursor cursor = series_seek(&cpu->running.tenures, from, model->now);
+	struct series_cursor cursor = series_seek(&cpu->running.tenures, from, model->crowd_until);
 
 	crowd->from = from;
 	crowd->holders = g_ptr_array_new_with_free_func(holder_free);
 	crowd->by_thread = g_hash_table_new(NULL, NULL);
+	crowd->by_team = g_hash_table_new(NULL, NULL);
 	crowd->groups = g_hash_table_new_full(NULL, NULL, NULL, group_free);
 	for (struct span span; series_next(&cursor, &span); from = span.to) {
 		/* Before the CPU's first. */
 		if (from < span.from)
 			add_tenure(crowd, get_holder(crowd, lens, (struct tenure){ 0 }, from), from,
 				   span.from);
-		if (span.from < span.to)
-			add_tenure(crowd,
-				   get_holder(crowd, lens, tenure_of(model, &span), span.from),
-				   span.from, span.to);
+		if (span.from == span.to)
+			continue;
+
+		const struct tenure who = tenure_of(model, &span);
+		struct holder *holder = get_holder(crowd, lens, who, span.from);
+
+		add_tenure(crowd, holder, span.from, span.to);
+		if (holder->who.thread)
+			vote(holder, who.thread, span.to - span.from);
 	}
 	rank_holders(crowd);
 }
 
 static bool has_lens(const struct crowd *crowd, const struct crowd_lens *lens)
 {
-	return crowd->lens.role_of == lens->role_of && crowd->lens.key == lens->key;
+	return crowd->lens.role_of == lens->role_of && crowd->lens.key == lens->key &&
+	       crowd->lens.team_of == lens->team_of;
+}
+
+/* No fewer than the CPU's tenures in the range, and at most a few blocks more. */
+static size_t size_between(const struct cpu *cpu, int64_t from, int64_t to)
+{
+	const struct series *tenures = &cpu->running.tenures;
+
+	return series_size_from(tenures, from) - series_size_from(tenures, to) +
+	       HISTORY_BLOCK_WORDS;
+}
+
+static struct crowd *add_crowd(struct cpu *cpu, const struct crowd_lens *lens, int64_t earliest)
+{
+	struct crowd *crowd = g_new(struct crowd, 1);
+
+	*crowd = (struct crowd){ *lens, cpu->crowd, .earliest = earliest, .from = INT64_MAX };
+	return cpu->crowd = crowd;
 }
 
 void crowd_note_walk(struct model *model, struct cpu *cpu, const struct crowd_lens *lens,
@@ -190,14 +249,11 @@ void crowd_note_walk(struct model *model, struct cpu *cpu, const struct crowd_le
 
 	while (crowd && (crowd->holders || !has_lens(crowd, lens)))
 		crowd = crowd->next;
-	if (!crowd) {
-		crowd = g_new(struct crowd, 1);
-		*crowd = (struct crowd){ *lens, cpu->crowd, 0, 0, model->now, .from = INT64_MAX };
-		cpu->crowd = crowd;
-	}
+	if (!crowd)
+		crowd = add_crowd(cpu, lens, model->crowd_until);
 	from -= from % TICK_NS;
 	if (from < crowd->earliest) {
-		const size_t size = series_size_from(&cpu->running.tenures, from);
+		const size_t size = size_between(cpu, from, model->crowd_until);
 
 		if (size > model->crowd_room)
 			return;
@@ -220,12 +276,15 @@ struct crowd *crowd_find(const struct cpu *cpu, const struct crowd_lens *lens, i
 	return crowd;
 }
 
-static void tick(void *model)
+static void tick(void *self)
 {
-	((struct model *) model)->crowd_room = TENURE_LIMIT;
+	struct model *model = self;
+
+	model->crowd_room = TENURE_LIMIT;
+	model->crowd_until = model->now;
 }
 
-static void end_tick(void *self)
+static void drop_crowds(void *self)
 {
 	struct model *model = self;
 
@@ -238,7 +297,49 @@ static void end_tick(void *self)
 	}
 }
 
-const struct provider crowd_provider = { .tick = tick, .end_tick = end_tick };
+const struct provider crowd_provider = { .tick = tick, .end_tick = drop_crowds };
+
+/* The end of the first part of the range for which all CPUs' indexes have room. */
+static int64_t end_of_part(const struct model *model, int64_t from, int64_t to)
+{
+	for (; to - from > 2 * TICK_NS; to = (from + (to - from) / 2) / TICK_NS * TICK_NS) {
+		size_t size = 0;
+
+		for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));)
+			size += size_between(cpu, from - from % TICK_NS, to);
+		if (size <= TENURE_LIMIT)
+			break;
+	}
+	return to;
+}
+
+/* A CPU that was crowded in the part before gets its next index at the first long walk. */
+static void carry_crowds(struct cpu *cpu, int64_t from, int64_t to)
+{
+	for (struct crowd *old = g_steal_pointer(&cpu->crowd), *next; old; old = next) {
+		if (old->holders) {
+			struct crowd *crowd = add_crowd(cpu, &old->lens, from);
+
+			crowd->size = size_between(cpu, from, to);
+			crowd->walked = WALKS_BEFORE_INDEX * crowd->size;
+		}
+		next = old->next;
+		crowd_free(old);
+	}
+}
+
+void crowds_walk(struct model *model, int64_t from, int64_t to,
+		 void (*visit)(void *context, int64_t from, int64_t to), void *context)
+{
+	for (; from < to; from = model->crowd_until) {
+		model->crowd_room = TENURE_LIMIT;
+		model->crowd_until = end_of_part(model, from, to);
+		for (struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));)
+			carry_crowds(cpu, from, model->crowd_until);
+		visit(context, from, model->crowd_until);
+	}
+	drop_crowds(model);
+}
 
 bool crowd_saves_work(const struct crowd *crowd, const struct stay *stay)
 {
@@ -258,11 +359,17 @@ static int class_of(const struct holder *holder, const struct stay *stay)
 	return is_kin(holder, stay) ? holder->role.as_kin : holder->role.as_stranger;
 }
 
+/* The holder whose time is left out of the stay, or NULL. */
+static struct holder *own_of(const struct crowd *crowd, const struct stay *stay)
+{
+	return crowd->lens.team_of ? NULL : g_hash_table_lookup(crowd->by_thread, stay->thread);
+}
+
 int64_t crowd_split(const struct crowd *crowd, const struct stay *stay,
 		    int64_t ns[CROWD_CLASS_COUNT])
 {
 	const struct group *group = find_group(crowd, stay->group);
-	const struct holder *own = g_hash_table_lookup(crowd->by_thread, stay->thread);
+	const struct holder *own = own_of(crowd, stay);
 	int64_t total = 0;
 
 	for (int class = 0; class < CROWD_CLASS_COUNT; class ++) {
@@ -279,71 +386,98 @@ int64_t crowd_split(const struct crowd *crowd, const struct stay *stay,
 	return total;
 }
 
-/* Returns the new count of shares. */
-static size_t pick(const struct holder *holder, const struct stay *stay, struct crowd_share *shares,
-		   size_t count)
+struct picking {
+	const struct stay *stay;
+	const struct holder *own;
+	struct crowd_share *shares;
+	size_t count;
+};
+
+static void pick(struct picking *picking, const struct holder *holder)
 {
+	const struct stay *stay = picking->stay;
 	const struct stretch *last = stretches_before(&holder->tenures, stay->to);
 
-	if (last && last->to > stay->from && holder->who.known &&
-	    holder->who.thread != stay->thread && class_of(holder, stay) != CROWD_UNCOUNTED)
-		shares[count++] =
-			(struct crowd_share){ holder->who.thread, class_of(holder, stay),
-					      stretches_sum(&holder->tenures, stay->from, stay->to),
-					      MIN(last->to, stay->to) };
-	return count;
+	if (!last || last->to <= stay->from || !holder->who.known || holder == picking->own ||
+	    class_of(holder, stay) == CROWD_UNCOUNTED)
+		return;
+
+	/* The thread that stands for a team may have been born since. */
+	const struct thread *thread = holder->who.thread;
+	const int64_t seen = MAX(MIN(last->to, stay->to), thread ? thread->born : 0);
+
+	picking->shares[picking->count++] =
+		(struct crowd_share){ thread, class_of(holder, stay),
+				      stretches_sum(&holder->tenures, stay->from, stay->to), seen };
 }
 
-static size_t pick_once(const struct holder *holder, const struct stay *stay,
-			struct crowd_share *shares, size_t count)
+static void pick_once(struct picking *picking, const struct holder *holder)
 {
-	for (size_t i = 0; i < count; i++)
-		if (shares[i].thread == holder->who.thread)
-			return count;
-	return pick(holder, stay, shares, count);
+	for (size_t i = 0; i < picking->count; i++)
+		if (picking->shares[i].thread == holder->who.thread)
+			return;
+	pick(picking, holder);
 }
 
-static size_t pick_leaders(const struct group *group, bool kin, const struct stay *stay,
-			   struct crowd_share *shares, size_t count)
+static void pick_leaders(struct picking *picking, const struct group *group, bool kin)
 {
 	const struct holder *holder = group->leader;
 
 	for (int rank = 0; holder && rank < LEADER_COUNT; rank++) {
-		count = pick_once(holder, stay, shares, count);
+		pick_once(picking, holder);
 		holder = kin ? holder->next_kin : holder->next_stranger;
 	}
 	/* The leaders may all have had their time outside the stay. */
 	for (int class = 0; class < CROWD_CLASS_COUNT; class ++) {
 		const struct stretch *last = stretches_before(
-			&(kin ? group->as_kin : group->as_stranger)[class], stay->to);
+			&(kin ? group->as_kin : group->as_stranger)[class], picking->stay->to);
 
 		if (last)
-			count = pick_once(last->owner, stay, shares, count);
+			pick_once(picking, last->owner);
 	}
-	return count;
+}
+
+/* Who had much of a short stay need be no leader. Steps of the golden ratio follow no period. */
+static void pick_samples(struct picking *picking, const struct crowd *crowd)
+{
+	const struct stay *stay = picking->stay;
+
+	for (uint32_t i = 1; i <= SAMPLE_COUNT; i++) {
+		const double fraction = (i * UINT32_C(0x9e3779b9)) / 0x1p32;
+		const struct stretch *tenure = stretches_before(
+			&crowd->tenures,
+			stay->to - (int64_t) (fraction * (double) (stay->to - stay->from)));
+
+		if (tenure)
+			pick_once(picking, tenure->owner);
+	}
 }
 
 size_t crowd_pick(const struct crowd *crowd, const struct stay *stay,
 		  struct crowd_share shares[CROWD_PICK_LIMIT])
 {
-	size_t count = 0;
+	struct picking picking = { stay, own_of(crowd, stay), shares, 0 };
 
 	if (crowd->holders->len <= CROWD_PICK_LIMIT) {
 		for (guint i = 0; i < crowd->holders->len; i++)
-			count = pick(crowd->holders->pdata[i], stay, shares, count);
-		return count;
+			pick(&picking, crowd->holders->pdata[i]);
+		return picking.count;
 	}
 
 	const struct group *group = find_group(crowd, stay->group);
 
-	count = pick_leaders(&crowd->all, false, stay, shares, count);
-	return group ? pick_leaders(group, true, stay, shares, count) : count;
+	pick_leaders(&picking, &crowd->all, false);
+	if (group)
+		pick_leaders(&picking, group, true);
+	if (2 * (stay->to - stay->from) < stretches_sum(&crowd->tenures, crowd->from, INT64_MAX))
+		pick_samples(&picking, crowd);
+	return picking.count;
 }
 
 void crowd_bill(struct crowd *crowd, const struct stay *stay)
 {
 	const struct group *group = find_group(crowd, stay->group);
-	struct holder *own = g_hash_table_lookup(crowd->by_thread, stay->thread);
+	struct holder *own = own_of(crowd, stay);
 
 	crowd->billed = true;
 	for (int class = 0; class < CROWD_CLASS_COUNT; class ++) {

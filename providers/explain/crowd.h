@@ -1,7 +1,7 @@
 /*
  * An index of who has lately held a CPU, so that blame does not cost the waiters times the
  * switches. One is made once walking the same tenures has cost several times as much, and lasts
- * until the tick ends. Between ticks there are none.
+ * until the tick ends. Between ticks there are none, but within crowds_walk().
  */
 #pragma once
 
@@ -27,6 +27,12 @@ struct crowd_lens {
 	struct crowd_role (*role_of)(const struct crowd_lens *lens, struct tenure tenure,
 				     int64_t time);
 	const void *key;
+	/*
+	 * May be NULL, or give NULL. The threads of a team are one holder in each class, so that
+	 * many small ones can lead together. With it roles have no group, and in a stay the thread
+	 * only waited.
+	 */
+	const void *(*team_of)(const struct thread *thread);
 };
 
 /* A range in which a thread only waited for the CPU or had it. Its own time is left out. */
@@ -37,7 +43,8 @@ struct stay {
 };
 
 struct crowd_share {
-	const struct thread *thread; /* NULL for the idle task */
+	const struct thread
+		*thread; /* NULL for the idle task; of a team, any that had most of it */
 	int class;
 	int64_t ns, last_seen;
 };
@@ -45,10 +52,17 @@ struct crowd_share {
 /* Its state is the struct model. */
 extern const struct provider crowd_provider;
 
+/*
+ * For a question about many waiters, between ticks. Calls `visit` for each part of (from, to] in
+ * turn, and lets that have indexes as a tick does. Its walks have to keep within the part.
+ */
+void crowds_walk(struct model *model, int64_t from, int64_t to,
+		 void (*visit)(void *context, int64_t from, int64_t to), void *context);
+
 /* Call it after walking that many of the CPU's tenures from `from` on. */
 void crowd_note_walk(struct model *model, struct cpu *cpu, const struct crowd_lens *lens,
 		     int64_t from, size_t tenures);
-/* One that reaches from `from` until now, or NULL. `cpu` may be NULL. */
+/* One that reaches back to `from`, or NULL. `cpu` may be NULL. */
 struct crowd *crowd_find(const struct cpu *cpu, const struct crowd_lens *lens, int64_t from);
 /* Whether the stay is more than a short walk. */
 bool crowd_saves_work(const struct crowd *crowd, const struct stay *stay);
@@ -58,7 +72,8 @@ int64_t crowd_split(const struct crowd *crowd, const struct stay *stay,
 		    int64_t ns[CROWD_CLASS_COUNT]);
 /*
  * Lists holders, each with all its ns in the stay, and returns how many. Of too many it takes those
- * with the most in the whole index, and the last of each class.
+ * with the most in the whole index, the last of each class, and some from within a
+ * short stay.
  */
 size_t crowd_pick(const struct crowd *crowd, const struct stay *stay,
 		  struct crowd_share shares[CROWD_PICK_LIMIT]);

@@ -29,7 +29,7 @@ static struct crowd_role role_of(const struct crowd_lens *lens, struct tenure te
 static void add_holders(struct model *model, const struct thread *thread, struct cgroup *workload,
 			int32_t id, int64_t from, int64_t to)
 {
-	static const struct crowd_lens lens = { role_of, NULL };
+	static const struct crowd_lens lens = { .role_of = role_of };
 	struct cpu *cpu = model_cpu(model, id);
 	const struct crowd *crowd = crowd_find(cpu, &lens, from);
 	int64_t *waits = workload->spent.waits;

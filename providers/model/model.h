@@ -53,11 +53,12 @@ struct interest {
 
 struct model {
 	int64_t now;
-	int64_t began;	   /* the time of the first event that is used, or 0 */
-	int64_t opened;	   /* that of the first of any kind, if it came before; or 0 */
-	int64_t next_tick; /* 0 before the first event */
-	size_t crowd_room; /* the tenures that explain/crowd.c may yet index; 0 between ticks */
-	event_set kinds;   /* that the traces declare */
+	int64_t began;	     /* the time of the first event that is used, or 0 */
+	int64_t opened;	     /* that of the first of any kind, if it came before; or 0 */
+	int64_t next_tick;   /* 0 before the first event */
+	size_t crowd_room;   /* the tenures that explain/crowd.c may yet index; mostly 0 */
+	int64_t crowd_until; /* where its indexes end */
+	event_set kinds;     /* that the traces declare */
 	uint64_t trace_events, used_events;
 	uint64_t refused_events; /* their CPU or thread is beyond the limits */
 	struct interest interest;

@@ -1,4 +1,5 @@
 /* The questions about a range of time: switches and vcpus. */
+#include "providers/explain/crowd.h"
 #include "src/query/query.h"
 #include "src/render/inside.h"
 #include "src/rules/inside.h"
@@ -69,13 +70,51 @@ static void put_modes(json_t *entry, const int64_t ns[VCPU_MODE_COUNT], bool see
 	}
 }
 
-/* `*work` is what is left for looking inside guests. */
-static json_t *describe_vcpu(const struct query *query, const struct vcpu *vcpu, int64_t *work)
+struct vcpu_row {
+	const struct vcpu *vcpu;
+	const struct thread *thread; /* NULL if it has been forgotten */
+	int64_t until;
+	struct blame blame;
+};
+
+struct vcpu_rows {
+	const struct host *host;
+	GArray *each;
+};
+
+static void add_row(const struct query *query, const struct vcpu *vcpu, GArray *rows)
+{
+	const struct vcpu_row row = {
+		.vcpu = vcpu,
+		.thread =
+			threads_deref(&query->view->host->model.threads, vcpu->ref, vcpu->found_at),
+		.until = vcpu->thread ? query->to : MIN(query->to, vcpu->departed_at),
+	};
+
+	g_array_append_val(rows, row);
+}
+
+static void blame_rows(void *context, int64_t from, int64_t to)
+{
+	const struct vcpu_rows *rows = context;
+
+	for (guint i = 0; i < rows->each->len; i++) {
+		struct vcpu_row *row = &g_array_index(rows->each, struct vcpu_row, i);
+		const int64_t since = MAX(from, row->vcpu->found_at), until = MIN(to, row->until);
+
+		if (row->thread && since < until)
+			interrupted_blame_waits(&rows->host->interrupts, row->thread, since, until,
+						NULL, &row->blame);
+	}
+}
+
+/* Releases the row's blame. `*work` is what is left for looking inside guests. */
+static json_t *describe_vcpu(const struct query *query, struct vcpu_row *row, int64_t *work)
 {
 	const struct host *host = query->view->host;
-	const struct thread *thread =
-		threads_deref(&host->model.threads, vcpu->ref, vcpu->found_at);
-	const int64_t until = vcpu->thread ? query->to : MIN(query->to, vcpu->departed_at);
+	const struct vcpu *vcpu = row->vcpu;
+	const struct thread *thread = row->thread;
+	const int64_t until = row->until;
 	const bool sees_exits = host->model.kinds & EVENT_BIT(EVENT_KVM_EXIT);
 	json_t *entry = render_vcpu(query->view, vcpu);
 	json_t *exits = sees_exits ? json_object() : json_null();
@@ -94,7 +133,7 @@ static json_t *describe_vcpu(const struct query *query, const struct vcpu *vcpu,
 							  : json_null());
 	json_put(entry, "exits", exits);
 	json_object_update_new(
-		entry, render_waits(query->view, thread, MAX(query->from, vcpu->found_at), until));
+		entry, render_blame(query->view, &row->blame, thread && thread_cgroup(thread)));
 
 	g_autoptr(GStringChunk) texts = g_string_chunk_new(1);
 	g_autofree struct named_inside *inside =
@@ -109,6 +148,7 @@ static bool answer_vcpus(const struct query *query, json_t *answer, struct failu
 {
 	const struct host *host = query->view->host;
 	g_autoptr(GPtrArray) vcpus = vcpus_sorted(&host->vcpus, true);
+	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct vcpu_row));
 	int64_t work = (int64_t) query_work(query);
 	json_t *list = json_array();
 
@@ -118,8 +158,14 @@ static bool answer_vcpus(const struct query *query, json_t *answer, struct failu
 
 		if (vcpu->found_at <= query->to && query_selects_guest(query, vcpu->guest) &&
 		    (vcpu->thread || vcpu->departed_at > query->from))
-			json_array_append_new(list, describe_vcpu(query, vcpu, &work));
+			add_row(query, vcpu, rows);
 	}
+	crowds_walk(host->sched.model, query->from, query->to, blame_rows,
+		    &(struct vcpu_rows){ host, rows });
+	for (guint i = 0; i < rows->len; i++)
+		json_array_append_new(
+			list,
+			describe_vcpu(query, &g_array_index(rows, struct vcpu_row, i), &work));
 	json_put(answer, "vcpus", list);
 	query_put_lossy(query, &host->sched.losses.kernel, answer);
 	return true;

@@ -1,5 +1,6 @@
 /* The `status` question: every session's last second, as `top` shows it. */
 #include "providers/explain/crew.h"
+#include "providers/explain/crowd.h"
 #include "providers/sched/loss.h"
 #include "src/query/query.h"
 #include "src/render/inside.h"
@@ -29,6 +30,11 @@ struct guest_steal {
 struct container_delay {
 	const struct crew *crew;
 	int64_t delay, run; /* in the last second */
+};
+
+struct container_rows {
+	const struct sched *sched;
+	GArray *each; /* struct container_delay */
 };
 
 static json_t *json_percent(int64_t ns_in_a_second)
@@ -219,6 +225,17 @@ static json_t *describe_container(const struct view *view, const struct containe
 	return entry;
 }
 
+static void add_delays(void *context, int64_t from, int64_t to)
+{
+	const struct container_rows *rows = context;
+
+	for (guint i = 0; i < rows->each->len; i++) {
+		struct container_delay *row = &g_array_index(rows->each, struct container_delay, i);
+
+		row->delay += crew_delay(rows->sched, row->crew->threads, from, to, NULL);
+	}
+}
+
 /* This reads the last second of every thread, so it is only for a host that has no guests. */
 static void put_containers(json_t *entry, const struct view *view, size_t sharers)
 {
@@ -230,15 +247,13 @@ static void put_containers(json_t *entry, const struct view *view, size_t sharer
 
 	for (guint i = 0; i < crews->len; i++) {
 		const struct crew *crew = &g_array_index(crews, struct crew, i);
-		struct container_delay row = {
-			crew, crew_delay(&host->sched, crew->threads, from, to, NULL), 0
-		};
 		struct time_split split = { 0 };
 
 		crew_split(&host->sched, crew->threads, from, to, &split);
-		row.run = split.run;
-		g_array_append_val(rows, row);
+		g_array_append_vals(rows, &(struct container_delay){ crew, .run = split.run }, 1);
 	}
+	crowds_walk(host->sched.model, from, to, add_delays,
+		    &(struct container_rows){ &host->sched, rows });
 	g_array_sort(rows, compare_containers);
 	for (guint i = 0; i < MIN(rows->len, share_of(CONTAINER_ROW_LIMIT, sharers)); i++)
 		json_array_append_new(

@@ -1,5 +1,6 @@
 /* The `usage` question: time running and waiting, and who took it, by thread, process or cgroup. */
 #include "providers/explain/crew.h"
+#include "providers/explain/crowd.h"
 #include "src/query/query.h"
 #include "src/render/inside.h"
 #include "src/rules/cgroup_choice.h"
@@ -17,6 +18,7 @@ struct usage {
 	GHashTable *threads;	    /* borrowed */
 	const struct thread *first; /* the one with the lowest tid */
 	struct time_split ns;
+	struct blame *blame; /* NULL if it has switched too often for one */
 };
 
 struct tally {
@@ -25,13 +27,14 @@ struct tally {
 	int32_t pid;
 	const struct thread *asked; /* by --tid: it has a row even if it slept */
 	size_t work;		    /* that is left for blame */
+	GArray *rows;		    /* struct usage */
 	GHashTable *stolen; /* an int64_t of ns for each thread; NULL if that is not known */
 };
 
 struct grouping {
 	const char *list, *columns; /* those before the stolen time and the culprit */
 	const void *(*key_of)(const struct tally *tally, const struct thread *thread);
-	json_t *(*describe)(const struct tally *tally, const struct usage *usage, bool in_depth);
+	json_t *(*describe)(const struct tally *tally, const struct usage *usage);
 };
 
 /* The key of the threads whose cgroup is not known. */
@@ -99,32 +102,23 @@ static json_t *describe_task(const struct tally *tally, const struct thread *thr
 		thread_cgroup(thread));
 }
 
-static json_t *describe_thread(const struct tally *tally, const struct usage *usage, bool in_depth)
+static json_t *describe_thread(const struct tally *tally, const struct usage *usage)
 {
-	const struct query *query = tally->query;
 	json_t *row = describe_task(tally, usage->first);
 
 	json_put(row, "blocked_ns", json_integer(usage->ns.blocked));
 	json_put(row, "unknown_ns", json_integer(usage->ns.unknown));
-	if (in_depth)
-		json_object_update_new(
-			row, render_waits(query->view, usage->first, query->from, query->to));
 	return row;
 }
 
-static json_t *put_crew(json_t *row, const struct query *query, const struct usage *usage,
-			struct blame *blame)
+static json_t *put_crew(json_t *row, const struct usage *usage)
 {
 	json_put_count(row, "thread_count", g_hash_table_size(usage->threads));
-	if (!blame)
-		return row;
-	blame_crew(&query->view->host->sched, usage->threads, query->from, query->to, NULL, blame);
-	json_object_update_new(row, render_blame(query->view, blame, thread_cgroup(usage->first)));
 	return row;
 }
 
 /* It goes by the name of its first thread, even if that only slept. */
-static json_t *describe_process(const struct tally *tally, const struct usage *usage, bool in_depth)
+static json_t *describe_process(const struct tally *tally, const struct usage *usage)
 {
 	const struct thread *first = threads_find_at(&tally->query->view->host->model.threads,
 						     usage->first->pid, tally->query->to);
@@ -133,13 +127,13 @@ static json_t *describe_process(const struct tally *tally, const struct usage *u
 		describe_task(tally, first && first->pid == first->tid && first->comm.text[0]
 					     ? first
 					     : usage->first),
-		tally->query, usage, in_depth ? &(struct blame){ 0 } : NULL);
+		usage);
 }
 
-static json_t *describe_cgroup(const struct tally *tally, const struct usage *usage, bool in_depth)
+static json_t *describe_cgroup(const struct tally *tally, const struct usage *usage)
 {
-	return put_crew(render_cgroup(json_object(), usage->key), tally->query, usage,
-			in_depth ? &(struct blame){ .by_cgroup = true } : NULL);
+	(void) tally;
+	return put_crew(render_cgroup(json_object(), usage->key), usage);
 }
 
 static const struct grouping groupings[QUERY_GROUPING_COUNT] = {
@@ -201,6 +195,37 @@ static bool can_blame(struct tally *tally, const struct usage *usage)
 	return true;
 }
 
+static void blame_part(void *context, int64_t from, int64_t to)
+{
+	const struct tally *tally = context;
+	const struct host *host = tally->query->view->host;
+
+	for (guint i = 0; i < tally->rows->len; i++) {
+		const struct usage *row = &g_array_index(tally->rows, struct usage, i);
+
+		if (row->blame && tally->by == &groupings[BY_THREAD])
+			interrupted_blame_waits(&host->interrupts, row->first, from, to, NULL,
+						row->blame);
+		else if (row->blame)
+			blame_crew(&host->sched, row->threads, from, to, NULL, row->blame);
+	}
+}
+
+static void blame_rows(struct tally *tally)
+{
+	const struct query *query = tally->query;
+
+	for (guint i = 0; i < tally->rows->len; i++) {
+		struct usage *row = &g_array_index(tally->rows, struct usage, i);
+
+		if (can_blame(tally, row)) {
+			row->blame = g_new0(struct blame, 1);
+			row->blame->by_cgroup = tally->by == &groupings[BY_CGROUP];
+		}
+	}
+	crowds_walk(query->view->host->sched.model, query->from, query->to, blame_part, tally);
+}
+
 static void add_theft(void *stolen, const struct theft *theft)
 {
 	int64_t *ns = g_hash_table_lookup(stolen, theft->thread);
@@ -237,15 +262,19 @@ static json_t *json_stolen(const struct tally *tally, const struct usage *usage)
 	return json_integer(MIN(sum, usage->ns.run));
 }
 
-static json_t *describe(struct tally *tally, const struct usage *usage)
+/* Takes the row's blame over. */
+static json_t *describe(const struct tally *tally, struct usage *usage)
 {
-	const bool in_depth = can_blame(tally, usage);
-	json_t *row = tally->by->describe(tally, usage, in_depth);
+	g_autofree struct blame *blame = g_steal_pointer(&usage->blame);
+	json_t *row = tally->by->describe(tally, usage);
 
+	if (blame)
+		json_object_update_new(
+			row, render_blame(tally->query->view, blame, thread_cgroup(usage->first)));
 	json_put(row, "run_ns", json_integer(usage->ns.run));
 	json_put(row, "wait_ns", json_integer(usage->ns.wait));
 	json_put(row, "stolen_ns", json_stolen(tally, usage));
-	if (!in_depth)
+	if (!blame)
 		json_object_update_new(
 			row, json_pack("{sn sn sn}", "culprits", "throttled_ns", "throttled_by"));
 	return row;
@@ -261,7 +290,7 @@ static bool answer_usage(const struct query *query, json_t *answer, struct failu
 		(int32_t) json_get_integer(query->request, "pid", ID_UNKNOWN),
 		threads_find_at(&host->model.threads, query->tid, query->to),
 		query_work(query),
-		stolen,
+		.stolen = stolen,
 	};
 
 	if ((query->choice.cgroup || tally.by == &groupings[BY_CGROUP]) &&
@@ -273,11 +302,13 @@ static bool answer_usage(const struct query *query, json_t *answer, struct failu
 	g_autoptr(GArray) rows = list_usage(query, crews);
 	json_t *list = json_array();
 
-	for (guint i = 0; i < MIN(rows->len, ROW_LIMIT); i++)
+	tally.rows = g_array_set_size(rows, MIN(rows->len, ROW_LIMIT));
+	blame_rows(&tally);
+	for (guint i = 0; i < rows->len; i++)
 		json_array_append_new(list,
 				      describe(&tally, &g_array_index(rows, struct usage, i)));
 	json_put(answer, tally.by->list, list);
-	json_put_count(answer, "omitted", rows->len - json_array_size(list));
+	json_put_count(answer, "omitted", crews->len - rows->len);
 	json_put(answer, "hypervisor", inside_json_hypervisor(query->view, query->from, query->to));
 	query_put_lossy(query, &host->sched.losses.kernel, answer);
 	return true;

@@ -8,6 +8,7 @@ import pytest
 from alerts import assert_paired, fired
 from harness import (SHARED, analyze, ask, needs_shared, recording, run, schedwatch,
                      scratch_directory, wait_until, watch)
+from made_up import IDLE, MadeUp, S
 
 PUBLIC = SHARED / 'public-traces'
 
@@ -81,6 +82,21 @@ def test_answers_about_a_stall():
     assert run('query', 'running', '--cpu', 1, '--at', '1798201150', '--trace', trace,
                '--format=text').lines == ['AT                              CPU  TID  COMM',
                                           '2026-12-25T12:19:10.000000000Z    1  192  rt-hog']
+
+
+def test_thousands_of_waiters_on_a_cpu_all_have_their_culprit():
+    trace = MadeUp()
+    vcpus, hog = [trace.vcpu(0, 1000 + 2 * n) for n in range(2000)], (b'backup', 500)
+    trace.run(0, 1000, IDLE)
+    for thread in *vcpus, hog:
+        trace.wake(0, 2000, thread)
+    for turn in range(20_000):
+        trace.run(0, 3000 + turn * 50_000, vcpus[turn // 2 % 2000] if turn % 2 else hog, preempts=True)
+    folder = trace.save(S + 3000)
+    for question, rows in ('vcpus', 'vcpus'), ('usage', 'threads'):
+        answer, = run('query', '--trace', folder, question).records
+        culprits = [row['culprits'][0] for row in answer[rows] if row['tid'] != 500]
+        assert [(each['comm'], each['held_ns']) for each in culprits] == [('backup', S // 2)] * 2000
 
 
 def test_answers_that_cross_a_loss_say_so():

@@ -1,5 +1,6 @@
 /* Blame on a crowded CPU, against a count of every millisecond. */
 #include "providers/explain/crew.h"
+#include "providers/explain/crowd.h"
 #include "tests/unit/providers/told.h"
 
 #define FIRST_TID 1001
@@ -8,6 +9,8 @@
 #define SLEEPER 5 /* this vCPU is in and out of the crowd */
 #define LENGTH_MS 1000
 #define MANY_VCPUS 400
+#define LONERS 40 /* units of one thread */
+#define SWARM_SIZE 250
 
 struct scene {
 	struct host *host;
@@ -285,6 +288,152 @@ static void units_delays_are_exact_for_little_work(void **state)
 	script_time(host, LENGTH_MS + 1);
 }
 
+static void blame_loners(void *context)
+{
+	const struct host *host = context;
+
+	for (int i = 0; i < LONERS; i++) {
+		g_autoptr(GHashTable) crew = g_hash_table_new(NULL, NULL);
+		struct blame blame = { .by_cgroup = true };
+
+		g_hash_table_add(crew, script_thread(host, FIRST_TID + i));
+		blame_crew(&host->sched, crew, AT(0), AT(LENGTH_MS), NULL, &blame);
+		blame_rank(&blame);
+		assert_string_equal(blame.culprits[0].cgroup->path, "/swarm.service");
+		assert_int_equal(blame.culprits[0].amount, MS(LENGTH_MS / 2));
+		blame_release(&blame);
+	}
+	assert_non_null(host->model.cpus[0]->crowd);
+}
+
+/* The swarm has every other millisecond, yet each of its threads has less than any loner. */
+static void a_unit_of_many_small_threads_is_the_culprit(void **state)
+{
+	struct host *host = *state;
+	int32_t running = HOG_TID;
+
+	tell_cgroup(host, 0, 1, "/", 0);
+	tell_cgroup(host, 0, 2, "/swarm.service", 0);
+	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, HOG_TID);
+	for (int i = 0; i < LONERS + SWARM_SIZE; i++) {
+		g_autofree char *path = g_strdup_printf("/%d.service", i);
+
+		if (i < LONERS)
+			tell_cgroup(host, 0, 3 + (uint64_t) i, path, 0);
+		script_task(host, 0, EVENT_WAKEUP, FIRST_TID + i, 0, NULL);
+		tell_thread(host, 0, FIRST_TID + i, FIRST_TID + i,
+			    i < LONERS ? 3 + (uint64_t) i : 2, ID_UNKNOWN);
+	}
+	for (int ms = 0; ms < LENGTH_MS; ms++) {
+		const int32_t next =
+			FIRST_TID + (ms % 2 ? ms / 2 % LONERS : LONERS + ms / 2 % SWARM_SIZE);
+
+		script_switch(host, ms, 0, running, SWITCH_RUNNABLE, next);
+		running = next;
+	}
+	host->on_tick = blame_loners;
+	host->context = host;
+	script_time(host, LENGTH_MS + 1);
+}
+
+struct question {
+	struct inquiry inquiry;
+	int parts;
+};
+
+static void ask_about_part(void *context, int64_t from, int64_t to)
+{
+	struct question *question = context;
+	struct inquiry *inquiry = &question->inquiry;
+
+	question->parts++;
+	for (int i = 0; i < MANY_VCPUS; i++)
+		blame_waits(&inquiry->host->sched, script_thread(inquiry->host, FIRST_TID + i),
+			    from, to, &inquiry->choosy.filter, &inquiry->blames[i]);
+}
+
+/* In the range the hog has one turn in ten. After it, ten others have far more. */
+static void a_question_about_more_than_an_index_holds_is_exact_for_little_work(void **state)
+{
+	const int asked = 300000, turns = 800000;
+	g_autofree struct question *question = g_new0(struct question, 1);
+	struct host *host = question->inquiry.host = *state;
+	int32_t running = HOG_TID;
+
+	host->model.history.limits = (struct history_limits){ MS(turns), SIZE_MAX, 0 };
+	question->inquiry.choosy.filter = (struct holder_filter){ take_any, host };
+	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, HOG_TID);
+	for (int i = 0; i < MANY_VCPUS; i++)
+		script_task(host, 0, EVENT_WAKEUP, FIRST_TID + i, 0, NULL);
+	for (int turn = 1; turn < turns; turn++) {
+		const int32_t next = turn >= asked ? FIRST_TID + turn % 10
+				     : turn % 10   ? FIRST_TID + turn % MANY_VCPUS
+						   : HOG_TID;
+
+		script_switch(host, turn, 0, running, SWITCH_RUNNABLE, next);
+		running = next;
+	}
+	crowds_walk(&host->model, AT(0), AT(asked), ask_about_part, question);
+	assert_true(question->parts > 1);
+	assert_true(question->inquiry.choosy.verdicts < (size_t) asked * MANY_VCPUS / 20);
+	assert_null(host->model.cpus[0]->crowd);
+	for (int i = 0; i < MANY_VCPUS; i++) {
+		struct blame *blame = &question->inquiry.blames[i];
+
+		blame_rank(blame);
+		assert_int_equal(blame->culprits[0].tid, HOG_TID);
+		assert_int_equal(blame->culprits[0].amount, MS(asked / 10));
+		blame_release(blame);
+	}
+}
+
+static void ask_about_burst(void *context, int64_t from, int64_t to)
+{
+	struct question *question = context;
+	struct host *host = question->inquiry.host;
+	struct blame blame = { 0 };
+
+	ask_about_part(question, from, to);
+	assert_non_null(host->model.cpus[0]->crowd);
+	blame_waits(&host->sched, script_thread(host, FIRST_TID + MANY_VCPUS), from, to,
+		    &question->inquiry.choosy.filter, &blame);
+	blame_rank(&blame);
+	assert_int_equal(blame.culprits[0].tid, HOG_TID);
+	assert_int_equal(blame.culprits[0].amount, MS(20));
+	blame_release(&blame);
+}
+
+/* One thread waits for 40 ms, half of them for the hog. In all, each of the others has more. */
+static void the_hog_of_a_short_wait_in_a_long_range_is_found(void **state)
+{
+	const int32_t brief = FIRST_TID + MANY_VCPUS;
+	const int burst = 5000, length = 20000;
+	g_autofree struct question *question = g_new0(struct question, 1);
+	struct host *host = question->inquiry.host = *state;
+	int32_t running = HOG_TID;
+
+	question->inquiry.choosy.filter = (struct holder_filter){ take_any, host };
+	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, HOG_TID);
+	for (int i = 0; i < MANY_VCPUS; i++)
+		script_task(host, 0, EVENT_WAKEUP, FIRST_TID + i, 0, NULL);
+	for (int ms = 1; ms <= length; ms++) {
+		const bool is_hogs = ms >= burst && ms < burst + 40 && ms % 2 == 0;
+		const int32_t next = is_hogs		? HOG_TID
+				     : ms == burst + 40 ? brief
+							: FIRST_TID + ms % MANY_VCPUS;
+
+		if (ms == burst)
+			script_task(host, ms, EVENT_WAKEUP, brief, 0, NULL);
+		script_switch(host, ms, 0, running,
+			      running == brief ? SWITCH_BLOCKED : SWITCH_RUNNABLE, next);
+		running = next;
+	}
+	crowds_walk(&host->model, AT(0), AT(length), ask_about_burst, question);
+	assert_int_equal(question->parts, 1);
+	for (int i = 0; i < MANY_VCPUS; i++)
+		blame_release(&question->inquiry.blames[i]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -293,6 +442,9 @@ int main(void)
 		script_test(workloads_waits_are_exact),
 		script_test(sleepers_under_a_filter_get_exact_totals_for_little_work),
 		script_test(units_delays_are_exact_for_little_work),
+		script_test(a_unit_of_many_small_threads_is_the_culprit),
+		script_test(a_question_about_more_than_an_index_holds_is_exact_for_little_work),
+		script_test(the_hog_of_a_short_wait_in_a_long_range_is_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
