@@ -59,10 +59,16 @@ static void queue_pop(struct block_queue *queue)
 		queue_resize(queue, queue->capacity / 2);
 }
 
-void history_release(struct history *history)
+void history_abandon(struct history *history)
 {
 	for (uint32_t i = 0; i < history->ring.count; i++)
 		give_back(history, queue_at(&history->ring, i));
+	history->ring.count = 0;
+}
+
+void history_release(struct history *history)
+{
+	history_abandon(history);
 	g_free(history->ring.blocks);
 	if (history->block_count)
 		g_critical("a series has outlasted its history");
@@ -168,7 +174,7 @@ series_extend(struct history *history, struct series *series, int64_t time, uint
 
 void series_release(struct history *history, struct series *series)
 {
-	for (uint32_t i = 0; i < series->sealed.count; i++)
+	for (uint32_t i = 0; history->ring.count && i < series->sealed.count; i++)
 		block_at(series, i)->owner = NULL;
 	if (series->open)
 		give_back(history, open_block(series));

@@ -69,6 +69,8 @@ struct series_cursor {
 	int64_t from, to;
 };
 
+/* Frees the full blocks without reading one. After that, series can only be released. */
+void history_abandon(struct history *history);
 /* Frees every block. Release the series first. */
 void history_release(struct history *history);
 

@@ -75,6 +75,7 @@ void host_free(struct host *host)
 {
 	if (!host)
 		return;
+	history_abandon(&host->model.history);
 	CALL_PROVIDERS(release, SELF(host));
 	sched_release(&host->sched);
 	model_release(&host->model);
