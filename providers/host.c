@@ -1,7 +1,7 @@
 #include "providers/host.h"
 
 #include "providers/explain/busy.h"
-#include "providers/explain/crowd.h"
+#include "providers/explain/indexing.h"
 #include "providers/explain/steal.h"
 #include "providers/explain/workload.h"
 #include "providers/sched/gaps.h"
@@ -21,7 +21,7 @@ static const struct subscription {
 	{ &quota_provider, offsetof(struct host, quotas) },
 	{ &switches_provider, offsetof(struct host, switches) },
 	{ &vcpu_provider, offsetof(struct host, vcpus) },
-	{ &crowd_provider, offsetof(struct host, model) },
+	{ &indexing_provider, offsetof(struct host, model) },
 	{ &steal_provider, offsetof(struct host, vcpus) },
 	{ &busy_provider, offsetof(struct host, sched) },
 	{ &workload_provider, offsetof(struct host, sched) },

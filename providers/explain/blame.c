@@ -1,7 +1,7 @@
 #include "providers/explain/blame.h"
 
 #include "providers/explain/crew.h"
-#include "providers/explain/crowd.h"
+#include "providers/explain/indexing.h"
 #include "providers/explain/quota.h"
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
@@ -256,7 +256,7 @@ static G_NO_INLINE void walk_holders(struct walk *walk, const struct stay *stay,
 		settle_share(walk, &shares, (size_t) __builtin_ctz(left));
 	count(walk, (struct holding){ NULL, CULPRIT_UNKNOWN, cpu->id,
 				      stay->to - stay->from - shares.known });
-	crowd_note_walk(walk->model, cpu, &walk->lens, stay->from, walked);
+	indexing_note_walk(walk->model, cpu, &walk->lens, stay->from, walked);
 }
 
 static void ask_crowd(struct walk *walk, struct crowd *crowd, const struct stay *stay, int32_t cpu)
@@ -279,7 +279,7 @@ static void ask_crowd(struct walk *walk, struct crowd *crowd, const struct stay 
 static void blame_holders(struct walk *walk, const struct thread *victim, struct status wait)
 {
 	struct cpu *cpu = model_cpu(walk->model, wait.cpu);
-	struct crowd *crowd = crowd_find(cpu, &walk->lens, wait.from);
+	struct crowd *crowd = indexing_find(cpu, &walk->lens, wait.from);
 	const bool has_kin = victim->guest && thread_was_vcpu(victim, wait.from);
 	const struct stay stay = { victim, has_kin ? group_of(victim->guest->pid) : NULL, wait.from,
 				   wait.to };
@@ -389,7 +389,7 @@ static void bill_share(void *biller, const struct crowd_share *share)
 void blame_finish_billing(const struct model *model, struct biller *biller)
 {
 	for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));)
-		crowd_collect(cpu, bill_share, biller);
+		indexing_collect(cpu, bill_share, biller);
 }
 
 void blame_crew(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,

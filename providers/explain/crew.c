@@ -1,6 +1,6 @@
 #include "providers/explain/crew.h"
 
-#include "providers/explain/crowd.h"
+#include "providers/explain/indexing.h"
 
 /* An idle CPU may take this long to wake up. */
 #define WAKE_LATENCY_NS NS_PER_MS
@@ -274,7 +274,7 @@ static void add_delays(struct model *model, struct holdup holdup, struct holder_
 					 filter,
 					 holdup.thread };
 	struct cpu *cpu = model->cpus[holdup.cpu];
-	const struct crowd *crowd = is_shared ? crowd_find(cpu, &lens.lens, holdup.from) : NULL;
+	const struct crowd *crowd = is_shared ? indexing_find(cpu, &lens.lens, holdup.from) : NULL;
 
 	if (crowd) {
 		look_up_delays(model, &lens, crowd, holdup, delays);
@@ -284,7 +284,7 @@ static void add_delays(struct model *model, struct holdup holdup, struct holder_
 	const size_t walked = walk_delays(model, &lens, holdup, delays);
 
 	if (is_shared)
-		crowd_note_walk(model, cpu, &lens.lens, holdup.from, walked);
+		indexing_note_walk(model, cpu, &lens.lens, holdup.from, walked);
 }
 
 int64_t crew_delay(const struct sched *sched, GHashTable *threads, int64_t from, int64_t to,

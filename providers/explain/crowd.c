@@ -2,13 +2,6 @@
 
 #include "providers/explain/stretches.h"
 
-/* Shorter walks are not counted. */
-#define NOTED_WALK 8
-/* An index is made once its tenures have been walked this many times over. */
-#define WALKS_BEFORE_INDEX 8
-/* In all the indexes that there are at once, at some 300 bytes each. Beyond that, tenures are
- * walked. */
-#define TENURE_LIMIT 262144
 /* Of more holders than can be picked, only the longest can end up among a blame's first. */
 #define LEADER_COUNT 6
 #define SAMPLE_COUNT 10
@@ -32,14 +25,9 @@ struct group {
 	struct holder *leader;
 };
 
-/* Until it has an index, it only counts the walks. */
 struct crowd {
-	struct crowd_lens lens;
-	struct crowd *next;  /* of the same CPU */
-	size_t walked, size; /* tenures, and how many there are since `earliest` */
-	int64_t earliest;    /* of those walks that an index could reach back to */
-
-	int64_t from; /* INT64_MAX until there is an index */
+	int64_t length;
+	bool has_teams;
 	struct stretches tenures;
 	struct group all; /* it has no kin */
 	GPtrArray *holders;
@@ -68,16 +56,16 @@ static void group_free(gpointer group)
 	g_free(group);
 }
 
-static void crowd_free(struct crowd *crowd)
+void crowd_free(struct crowd *crowd)
 {
-	if (crowd->holders) {
-		stretches_release(&crowd->tenures);
-		group_release(&crowd->all);
-		g_ptr_array_unref(crowd->holders);
-		g_hash_table_unref(crowd->by_thread);
-		g_hash_table_unref(crowd->by_team);
-		g_hash_table_unref(crowd->groups);
-	}
+	if (!crowd)
+		return;
+	stretches_release(&crowd->tenures);
+	group_release(&crowd->all);
+	g_ptr_array_unref(crowd->holders);
+	g_hash_table_unref(crowd->by_thread);
+	g_hash_table_unref(crowd->by_team);
+	g_hash_table_unref(crowd->groups);
 	g_free(crowd);
 }
 
@@ -188,16 +176,20 @@ static void rank_holders(struct crowd *crowd)
 	}
 }
 
-static void make_index(struct crowd *crowd, const struct model *model, const struct cpu *cpu,
-		       const struct crowd_lens *lens, int64_t from)
+struct crowd *crowd_new(const struct model *model, const struct cpu *cpu,
+			const struct crowd_lens *lens, int64_t from, int64_t to)
 {
-	struct series_cursor cursor = series_seek(&cpu->running.tenures, from, model->crowd_until);
+	struct series_cursor cursor = series_seek(&cpu->running.tenures, from, to);
+	struct crowd *crowd = g_new(struct crowd, 1);
 
-	crowd->from = from;
-	crowd->holders = g_ptr_array_new_with_free_func(holder_free);
-	crowd->by_thread = g_hash_table_new(NULL, NULL);
-	crowd->by_team = g_hash_table_new(NULL, NULL);
-	crowd->groups = g_hash_table_new_full(NULL, NULL, NULL, group_free);
+	*crowd = (struct crowd){
+		.length = to - from,
+		.has_teams = lens->team_of,
+		.holders = g_ptr_array_new_with_free_func(holder_free),
+		.by_thread = g_hash_table_new(NULL, NULL),
+		.by_team = g_hash_table_new(NULL, NULL),
+		.groups = g_hash_table_new_full(NULL, NULL, NULL, group_free),
+	};
 	for (struct span span; series_next(&cursor, &span); from = span.to) {
 		/* Before the CPU's first. */
 		if (from < span.from)
@@ -214,131 +206,7 @@ static void make_index(struct crowd *crowd, const struct model *model, const str
 			vote(holder, who.thread, span.to - span.from);
 	}
 	rank_holders(crowd);
-}
-
-static bool has_lens(const struct crowd *crowd, const struct crowd_lens *lens)
-{
-	return crowd->lens.role_of == lens->role_of && crowd->lens.key == lens->key &&
-	       crowd->lens.team_of == lens->team_of;
-}
-
-/* No fewer than the CPU's tenures in the range, and at most a few blocks more. */
-static size_t size_between(const struct cpu *cpu, int64_t from, int64_t to)
-{
-	const struct series *tenures = &cpu->running.tenures;
-
-	return series_size_from(tenures, from) - series_size_from(tenures, to) +
-	       HISTORY_BLOCK_WORDS;
-}
-
-static struct crowd *add_crowd(struct cpu *cpu, const struct crowd_lens *lens, int64_t earliest)
-{
-	struct crowd *crowd = g_new(struct crowd, 1);
-
-	*crowd = (struct crowd){ *lens, cpu->crowd, .earliest = earliest, .from = INT64_MAX };
-	return cpu->crowd = crowd;
-}
-
-void crowd_note_walk(struct model *model, struct cpu *cpu, const struct crowd_lens *lens,
-		     int64_t from, size_t tenures)
-{
-	if (tenures < NOTED_WALK || !model->crowd_room || crowd_find(cpu, lens, from))
-		return;
-
-	struct crowd *crowd = cpu->crowd;
-
-	while (crowd && (crowd->holders || !has_lens(crowd, lens)))
-		crowd = crowd->next;
-	if (!crowd)
-		crowd = add_crowd(cpu, lens, model->crowd_until);
-	from -= from % TICK_NS;
-	if (from < crowd->earliest) {
-		const size_t size = size_between(cpu, from, model->crowd_until);
-
-		if (size > model->crowd_room)
-			return;
-		crowd->earliest = from;
-		crowd->size = size;
-	}
-	crowd->walked += tenures;
-	if (crowd->walked < WALKS_BEFORE_INDEX * crowd->size || crowd->size > model->crowd_room)
-		return;
-	make_index(crowd, model, cpu, lens, crowd->earliest);
-	model->crowd_room -= MIN(model->crowd_room, crowd->tenures.count);
-}
-
-struct crowd *crowd_find(const struct cpu *cpu, const struct crowd_lens *lens, int64_t from)
-{
-	struct crowd *crowd = cpu ? cpu->crowd : NULL;
-
-	while (crowd && (crowd->from > from || !has_lens(crowd, lens)))
-		crowd = crowd->next;
 	return crowd;
-}
-
-static void tick(void *self)
-{
-	struct model *model = self;
-
-	model->crowd_room = TENURE_LIMIT;
-	model->crowd_until = model->now;
-}
-
-static void drop_crowds(void *self)
-{
-	struct model *model = self;
-
-	model->crowd_room = 0;
-	for (struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));) {
-		for (struct crowd *crowd; (crowd = cpu->crowd);) {
-			cpu->crowd = crowd->next;
-			crowd_free(crowd);
-		}
-	}
-}
-
-const struct provider crowd_provider = { .tick = tick, .end_tick = drop_crowds };
-
-/* The end of the first part of the range for which all CPUs' indexes have room. */
-static int64_t end_of_part(const struct model *model, int64_t from, int64_t to)
-{
-	for (; to - from > 2 * TICK_NS; to = (from + (to - from) / 2) / TICK_NS * TICK_NS) {
-		size_t size = 0;
-
-		for (const struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));)
-			size += size_between(cpu, from - from % TICK_NS, to);
-		if (size <= TENURE_LIMIT)
-			break;
-	}
-	return to;
-}
-
-/* A CPU that was crowded in the part before gets its next index at the first long walk. */
-static void carry_crowds(struct cpu *cpu, int64_t from, int64_t to)
-{
-	for (struct crowd *old = g_steal_pointer(&cpu->crowd), *next; old; old = next) {
-		if (old->holders) {
-			struct crowd *crowd = add_crowd(cpu, &old->lens, from);
-
-			crowd->size = size_between(cpu, from, to);
-			crowd->walked = WALKS_BEFORE_INDEX * crowd->size;
-		}
-		next = old->next;
-		crowd_free(old);
-	}
-}
-
-void crowds_walk(struct model *model, int64_t from, int64_t to,
-		 void (*visit)(void *context, int64_t from, int64_t to), void *context)
-{
-	for (; from < to; from = model->crowd_until) {
-		model->crowd_room = TENURE_LIMIT;
-		model->crowd_until = end_of_part(model, from, to);
-		for (struct cpu *cpu = NULL; (cpu = model_next_cpu(model, cpu));)
-			carry_crowds(cpu, from, model->crowd_until);
-		visit(context, from, model->crowd_until);
-	}
-	drop_crowds(model);
 }
 
 bool crowd_saves_work(const struct crowd *crowd, const struct stay *stay)
@@ -362,7 +230,7 @@ static int class_of(const struct holder *holder, const struct stay *stay)
 /* The holder whose time is left out of the stay, or NULL. */
 static struct holder *own_of(const struct crowd *crowd, const struct stay *stay)
 {
-	return crowd->lens.team_of ? NULL : g_hash_table_lookup(crowd->by_thread, stay->thread);
+	return crowd->has_teams ? NULL : g_hash_table_lookup(crowd->by_thread, stay->thread);
 }
 
 int64_t crowd_split(const struct crowd *crowd, const struct stay *stay,
@@ -469,7 +337,7 @@ size_t crowd_pick(const struct crowd *crowd, const struct stay *stay,
 	pick_leaders(&picking, &crowd->all, false);
 	if (group)
 		pick_leaders(&picking, group, true);
-	if (2 * (stay->to - stay->from) < stretches_sum(&crowd->tenures, crowd->from, INT64_MAX))
+	if (2 * (stay->to - stay->from) < crowd->length)
 		pick_samples(&picking, crowd);
 	return picking.count;
 }
@@ -501,19 +369,16 @@ static void settle_group(gpointer key, gpointer group, gpointer unused)
 		stretches_settle(&((struct group *) group)->as_stranger[class], add_to_bill);
 }
 
-void crowd_collect(const struct cpu *cpu,
-		   void (*pay)(void *context, const struct crowd_share *share), void *context)
+void crowd_collect(struct crowd *crowd, void (*pay)(void *context, const struct crowd_share *share),
+		   void *context)
 {
-	for (struct crowd *crowd = cpu->crowd; crowd; crowd = crowd->next) {
-		if (!crowd->billed)
-			continue;
-		settle_group(NULL, &crowd->all, NULL);
-		g_hash_table_foreach(crowd->groups, settle_group, NULL);
-		for (const struct holder *each = crowd->all.leader; each;
-		     each = each->next_stranger)
-			if (each->billed)
-				pay(context,
-				    &(struct crowd_share){ each->who.thread, each->role.as_stranger,
-							   each->billed, 0 });
-	}
+	if (!crowd->billed)
+		return;
+	settle_group(NULL, &crowd->all, NULL);
+	g_hash_table_foreach(crowd->groups, settle_group, NULL);
+	for (const struct holder *each = crowd->all.leader; each; each = each->next_stranger)
+		if (each->billed)
+			pay(context,
+			    &(struct crowd_share){ each->who.thread, each->role.as_stranger,
+						   each->billed, 0 });
 }

@@ -1,11 +1,9 @@
 /*
- * An index of who has lately held a CPU, so that blame does not cost the waiters times the
- * switches. One is made once walking the same tenures has cost several times as much, and lasts
- * until the tick ends. Between ticks there are none, but within crowds_walk().
+ * An index of who has held a CPU in a range, so that blame does not cost the waiters times the
+ * switches. indexing.h says when there is one.
  */
 #pragma once
 
-#include "providers/provider.h"
 #include "providers/sched/running.h"
 
 /* A range with no more tenures than this is best walked. */
@@ -21,8 +19,7 @@ struct crowd_role {
 	int as_kin, as_stranger;
 };
 
-/* The first member of a struct of the caller's. Lenses with the same members give the same roles.
- */
+/* The first member of a struct of the caller's. Equal lenses give the same roles. */
 struct crowd_lens {
 	struct crowd_role (*role_of)(const struct crowd_lens *lens, struct tenure tenure,
 				     int64_t time);
@@ -43,27 +40,17 @@ struct stay {
 };
 
 struct crowd_share {
-	const struct thread
-		*thread; /* NULL for the idle task; of a team, any that had most of it */
+	const struct thread *thread; /* NULL for the idle task. One stands for its team */
 	int class;
 	int64_t ns, last_seen;
 };
 
-/* Its state is the struct model. */
-extern const struct provider crowd_provider;
+/* Of (from, to]. It refers to threads, so it is good only until the next event. */
+struct crowd *crowd_new(const struct model *model, const struct cpu *cpu,
+			const struct crowd_lens *lens, int64_t from, int64_t to);
+/* Takes NULL too. */
+void crowd_free(struct crowd *crowd);
 
-/*
- * For a question about many waiters, between ticks. Calls `visit` for each part of (from, to] in
- * turn, and lets that have indexes as a tick does. Its walks have to keep within the part.
- */
-void crowds_walk(struct model *model, int64_t from, int64_t to,
-		 void (*visit)(void *context, int64_t from, int64_t to), void *context);
-
-/* Call it after walking that many of the CPU's tenures from `from` on. */
-void crowd_note_walk(struct model *model, struct cpu *cpu, const struct crowd_lens *lens,
-		     int64_t from, size_t tenures);
-/* One that reaches back to `from`, or NULL. `cpu` may be NULL. */
-struct crowd *crowd_find(const struct cpu *cpu, const struct crowd_lens *lens, int64_t from);
 /* Whether the stay is more than a short walk. */
 bool crowd_saves_work(const struct crowd *crowd, const struct stay *stay);
 
@@ -72,14 +59,13 @@ int64_t crowd_split(const struct crowd *crowd, const struct stay *stay,
 		    int64_t ns[CROWD_CLASS_COUNT]);
 /*
  * Lists holders, each with all its ns in the stay, and returns how many. Of too many it takes those
- * with the most in the whole index, the last of each class, and some from within a
- * short stay.
+ * with the most in the whole index, the last of each class, and some from within a short stay.
  */
 size_t crowd_pick(const struct crowd *crowd, const struct stay *stay,
 		  struct crowd_share shares[CROWD_PICK_LIMIT]);
 
 /* Notes that the stay's strangers have kept it waiting. */
 void crowd_bill(struct crowd *crowd, const struct stay *stay);
-/* Calls `pay` for each holder of the CPU, with all that it has been billed. Call it once a tick. */
-void crowd_collect(const struct cpu *cpu,
-		   void (*pay)(void *context, const struct crowd_share *share), void *context);
+/* Calls `pay` for each holder, with all that it has been billed. Call it once. */
+void crowd_collect(struct crowd *crowd, void (*pay)(void *context, const struct crowd_share *share),
+		   void *context);

@@ -1,7 +1,7 @@
 #include "providers/explain/workload.h"
 
 #include "providers/explain/crew.h"
-#include "providers/explain/crowd.h"
+#include "providers/explain/indexing.h"
 #include "providers/explain/quota.h"
 
 _Static_assert(WORKLOAD_WAIT_COUNT == CROWD_CLASS_COUNT, "each cause is a class of a crowd");
@@ -31,7 +31,7 @@ static void add_holders(struct model *model, const struct thread *thread, struct
 {
 	static const struct crowd_lens lens = { .role_of = role_of };
 	struct cpu *cpu = model_cpu(model, id);
-	const struct crowd *crowd = crowd_find(cpu, &lens, from);
+	const struct crowd *crowd = indexing_find(cpu, &lens, from);
 	int64_t *waits = workload->spent.waits;
 	size_t walked = 0;
 
@@ -49,7 +49,7 @@ static void add_holders(struct model *model, const struct thread *thread, struct
 		waits[cause_of(workload, tenure_of(model, &span))] += span.to - span.from;
 		waits[WAIT_FOR_UNKNOWN] -= span.to - span.from;
 	}
-	crowd_note_walk(model, cpu, &lens, from, walked);
+	indexing_note_walk(model, cpu, &lens, from, walked);
 }
 
 static void add_thread(const struct sched *sched, struct thread *thread,

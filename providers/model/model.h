@@ -21,7 +21,7 @@ struct cpu_time {
 	int64_t stolen; /* the steal of the vCPUs that waited for it */
 };
 
-/* The scheduler's machine writes all but `id`, `spent` and `crowd`. */
+/* The scheduler's machine writes all but `id`, `spent` and `indexing`. */
 struct cpu {
 	int32_t id;
 	int64_t joined_at; /* when its stream began, if that was after the others; or 0 */
@@ -38,7 +38,7 @@ struct cpu {
 	} running;
 	struct loss_log losses;
 	struct cpu_time spent;
-	struct crowd *crowd; /* explain/crowd.c's, or NULL */
+	struct indexing *indexing; /* explain/indexing.c's, or NULL */
 };
 
 /* What those who read the host will ask for, and so is worth keeping. Durations are in ns. */
@@ -56,8 +56,8 @@ struct model {
 	int64_t began;	     /* the time of the first event that is used, or 0 */
 	int64_t opened;	     /* that of the first of any kind, if it came before; or 0 */
 	int64_t next_tick;   /* 0 before the first event */
-	size_t crowd_room;   /* the tenures that explain/crowd.c may yet index; mostly 0 */
-	int64_t crowd_until; /* where its indexes end */
+	size_t index_room;   /* the tenures that explain/indexing.c may yet index; mostly 0 */
+	int64_t index_until; /* where its indexes end */
 	event_set kinds;     /* that the traces declare */
 	uint64_t trace_events, used_events;
 	uint64_t refused_events; /* their CPU or thread is beyond the limits */

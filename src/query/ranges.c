@@ -1,5 +1,5 @@
 /* The questions about a range of time: switches and vcpus. */
-#include "providers/explain/crowd.h"
+#include "providers/explain/indexing.h"
 #include "src/query/query.h"
 #include "src/render/inside.h"
 #include "src/rules/inside.h"
@@ -160,8 +160,8 @@ static bool answer_vcpus(const struct query *query, json_t *answer, struct failu
 		    (vcpu->thread || vcpu->departed_at > query->from))
 			add_row(query, vcpu, rows);
 	}
-	crowds_walk(host->sched.model, query->from, query->to, blame_rows,
-		    &(struct vcpu_rows){ host, rows });
+	indexing_visit(host->sched.model, query->from, query->to, blame_rows,
+		       &(struct vcpu_rows){ host, rows });
 	for (guint i = 0; i < rows->len; i++)
 		json_array_append_new(
 			list,

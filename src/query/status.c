@@ -1,6 +1,6 @@
 /* The `status` question: every session's last second, as `top` shows it. */
 #include "providers/explain/crew.h"
-#include "providers/explain/crowd.h"
+#include "providers/explain/indexing.h"
 #include "providers/sched/loss.h"
 #include "src/query/query.h"
 #include "src/render/inside.h"
@@ -252,8 +252,8 @@ static void put_containers(json_t *entry, const struct view *view, size_t sharer
 		crew_split(&host->sched, crew->threads, from, to, &split);
 		g_array_append_vals(rows, &(struct container_delay){ crew, .run = split.run }, 1);
 	}
-	crowds_walk(host->sched.model, from, to, add_delays,
-		    &(struct container_rows){ &host->sched, rows });
+	indexing_visit(host->sched.model, from, to, add_delays,
+		       &(struct container_rows){ &host->sched, rows });
 	g_array_sort(rows, compare_containers);
 	for (guint i = 0; i < MIN(rows->len, share_of(CONTAINER_ROW_LIMIT, sharers)); i++)
 		json_array_append_new(

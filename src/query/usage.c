@@ -1,6 +1,6 @@
 /* The `usage` question: time running and waiting, and who took it, by thread, process or cgroup. */
 #include "providers/explain/crew.h"
-#include "providers/explain/crowd.h"
+#include "providers/explain/indexing.h"
 #include "src/query/query.h"
 #include "src/render/inside.h"
 #include "src/rules/cgroup_choice.h"
@@ -223,7 +223,7 @@ static void blame_rows(struct tally *tally)
 			row->blame->by_cgroup = tally->by == &groupings[BY_CGROUP];
 		}
 	}
-	crowds_walk(query->view->host->sched.model, query->from, query->to, blame_part, tally);
+	indexing_visit(query->view->host->sched.model, query->from, query->to, blame_part, tally);
 }
 
 static void add_theft(void *stolen, const struct theft *theft)

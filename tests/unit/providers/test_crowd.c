@@ -1,6 +1,6 @@
 /* Blame on a crowded CPU, against a count of every millisecond. */
 #include "providers/explain/crew.h"
-#include "providers/explain/crowd.h"
+#include "providers/explain/indexing.h"
 #include "tests/unit/providers/told.h"
 
 #define FIRST_TID 1001
@@ -303,7 +303,7 @@ static void blame_loners(void *context)
 		assert_int_equal(blame.culprits[0].amount, MS(LENGTH_MS / 2));
 		blame_release(&blame);
 	}
-	assert_non_null(host->model.cpus[0]->crowd);
+	assert_non_null(host->model.cpus[0]->indexing);
 }
 
 /* The swarm has every other millisecond, yet each of its threads has less than any loner. */
@@ -373,10 +373,10 @@ static void a_question_about_more_than_an_index_holds_is_exact_for_little_work(v
 		script_switch(host, turn, 0, running, SWITCH_RUNNABLE, next);
 		running = next;
 	}
-	crowds_walk(&host->model, AT(0), AT(asked), ask_about_part, question);
+	indexing_visit(&host->model, AT(0), AT(asked), ask_about_part, question);
 	assert_true(question->parts > 1);
 	assert_true(question->inquiry.choosy.verdicts < (size_t) asked * MANY_VCPUS / 20);
-	assert_null(host->model.cpus[0]->crowd);
+	assert_null(host->model.cpus[0]->indexing);
 	for (int i = 0; i < MANY_VCPUS; i++) {
 		struct blame *blame = &question->inquiry.blames[i];
 
@@ -394,7 +394,7 @@ static void ask_about_burst(void *context, int64_t from, int64_t to)
 	struct blame blame = { 0 };
 
 	ask_about_part(question, from, to);
-	assert_non_null(host->model.cpus[0]->crowd);
+	assert_non_null(host->model.cpus[0]->indexing);
 	blame_waits(&host->sched, script_thread(host, FIRST_TID + MANY_VCPUS), from, to,
 		    &question->inquiry.choosy.filter, &blame);
 	blame_rank(&blame);
@@ -428,7 +428,7 @@ static void the_hog_of_a_short_wait_in_a_long_range_is_found(void **state)
 			      running == brief ? SWITCH_BLOCKED : SWITCH_RUNNABLE, next);
 		running = next;
 	}
-	crowds_walk(&host->model, AT(0), AT(length), ask_about_burst, question);
+	indexing_visit(&host->model, AT(0), AT(length), ask_about_burst, question);
 	assert_int_equal(question->parts, 1);
 	for (int i = 0; i < MANY_VCPUS; i++)
 		blame_release(&question->inquiry.blames[i]);
