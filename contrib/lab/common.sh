@@ -95,13 +95,14 @@ install_package() {
 	inside sh -c 'cp build/schedwatch_*.deb /built/schedwatch.deb'
 }
 
-# SCRIPT: runs it, and again if the emulation hangs.
+# SCRIPT: runs it, and again if the emulation hangs. The console of each hang is kept.
 boot() {
 	local attempt name
 	name=$(basename "$1" .sh)
 	for attempt in 1 2 3; do
 		echo "booting $name (attempt $attempt); the console is in $root/out/$name-console" >&2
 		"$lab/run" "$suite" "$workdir" "$1" >"$root/out/$name-console" 2>&1 && return
+		cp "$root/out/$name-console" "$root/out/$name-hung-$attempt-console"
 	done
 	die "$name never finished; read its console"
 }
