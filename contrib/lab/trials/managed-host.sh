@@ -49,7 +49,12 @@ uninstall lttng-probe-sched
 expect 'the sched probe is unloaded' eventually rmmod lttng_probe_sched
 expect 'check fails without it' check_says 1 'lttng-probe-sched is not installed'
 watch_local
-expect 'watch names the remedy' eventually grep -q 'modprobe lttng-probe-sched' "$log"
+expect 'watch turns to eBPF' eventually logged 'the tracer is ebpf, since LTTng failed.*sched_switch'
+tracer=ebpf
+expect 'the neighbour is reported with that' reports_neighbour
+stop_watcher TERM
+watch_with lttng
+expect 'told to use LTTng, it names the remedy' eventually logged 'modprobe lttng-probe-sched'
 stop_watcher TERM
 # After SIGKILL, a slow destruction may leave the lock's folder for the next watcher to remove.
 expect 'no file is left' leaves_no_files
