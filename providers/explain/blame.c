@@ -103,9 +103,8 @@ static void identify(const struct model *model, struct blame *blame, const struc
 				program_unref(each->program);
 				each->program = program_ref(thread->program);
 			}
-			cgroup_hold(&each->cgroup, blame->by_cgroup
-							   ? cgroup_workload(thread_cgroup(thread))
-							   : thread_cgroup(thread));
+			cgroup_hold(&each->cgroup,
+				    blame->by_cgroup ? workload_of(thread) : thread_cgroup(thread));
 			each->priority = thread->priority;
 		}
 		if (thread && thread_was_vcpu(thread, from)) {

@@ -1,6 +1,7 @@
 #include "providers/explain/crowd.h"
 
 #include "providers/explain/stretches.h"
+#include "providers/scatter.h"
 
 /* Of more holders than can be picked, only the longest can end up among a blame's first. */
 #define LEADER_COUNT 6
@@ -305,16 +306,14 @@ static void pick_leaders(struct picking *picking, const struct group *group, boo
 	}
 }
 
-/* Who had much of a short stay need be no leader. Steps of the golden ratio follow no period. */
+/* Who had much of a short stay need be no leader. */
 static void pick_samples(struct picking *picking, const struct crowd *crowd)
 {
 	const struct stay *stay = picking->stay;
 
 	for (uint32_t i = 1; i <= SAMPLE_COUNT; i++) {
-		const double fraction = (i * UINT32_C(0x9e3779b9)) / 0x1p32;
 		const struct stretch *tenure = stretches_before(
-			&crowd->tenures,
-			stay->to - (int64_t) (fraction * (double) (stay->to - stay->from)));
+			&crowd->tenures, stay->to - scatter(stay->to - stay->from, i));
 
 		if (tenure)
 			pick_once(picking, tenure->owner);

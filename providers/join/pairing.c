@@ -1,5 +1,7 @@
 #include "providers/join/pairing.h"
 
+#include "providers/scatter.h"
+
 /* A session waits for a quarter as long as it has been searched for, within these bounds. */
 #define LEAST_PAUSE_NS (500 * NS_PER_MS)
 #define MOST_PAUSE_NS (30 * NS_PER_S)
@@ -209,11 +211,8 @@ static struct search_range open_range(const struct member *guest, const struct m
  */
 static struct search_range vary_end(struct search_range range, unsigned round)
 {
-	const uint32_t fraction = round / 2 * UINT32_C(0x9e3779b9);
-
 	if (round % 2 == 0 && range.guest_to - range.guest_from > VARIED_RANGE_NS)
-		range.guest_to -= (int64_t) ((double) (range.guest_to - range.guest_from) *
-					     fraction / 0x1p32);
+		range.guest_to -= scatter(range.guest_to - range.guest_from, round / 2);
 	return range;
 }
 

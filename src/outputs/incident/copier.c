@@ -1,5 +1,6 @@
 #include "src/outputs/incident/copier.h"
 
+#include "providers/scatter.h"
 #include "src/render/sentence.h"
 
 #define SAMPLE_LIMIT 2048
@@ -303,12 +304,9 @@ static void copy_exactly(struct copier *copier, const struct track_source *sourc
 	}
 }
 
-/* Even steps would keep time with the kernel's tick. The golden ratio keeps time with nothing. */
 static int64_t sample_time(struct period part, size_t index)
 {
-	const uint32_t fraction = (uint32_t) (index + 1) * UINT32_C(0x9e3779b9);
-
-	return part.from + (int64_t) ((double) period_length(part) * fraction / 0x1p32);
+	return part.from + scatter(period_length(part), (uint32_t) (index + 1));
 }
 
 /* Each part goes to whatever was at one moment of it, which leaves everyone's share about right. */
