@@ -30,6 +30,7 @@ static inline __attribute__((always_inline)) void decode_flat_events(struct deco
 	/* Local copies, which the stores to events cannot be taken to change. */
 	const struct decoder start = *decoder;
 	void *const *classes = start.class->events->pdata;
+	const struct flat_stride *strides = (const void *) start.class->strides->data;
 	const uint64_t id_count = MIN(start.class->flat_header.id_count, start.class->events->len);
 	const uint64_t header_size = (form.id_bits + form.time_bits) / 8;
 	const uint64_t length = MIN(window->length, start.content_end / 8 - window->offset);
@@ -44,23 +45,24 @@ static inline __attribute__((always_inline)) void decode_flat_events(struct deco
 		const uint64_t word = load_le64(end + at);
 		const uint64_t id = word & bit_mask(form.id_bits);
 
-		if (G_UNLIKELY(id >= id_count) || G_UNLIKELY(!classes[id]))
+		if (G_UNLIKELY(id >= id_count))
 			break;
 
 		const struct event_class *class = classes[id];
+		const enum flat_shape shape = strides[id].shape;
 		const uint8_t *fields = end + at + header_size;
-		const int64_t next = at + (int64_t) (header_size + class->flat.size);
+		const int64_t next = at + (int64_t) (header_size + strides[id].size);
 
 		if (G_UNLIKELY(next > 0))
 			break;
 		at = next;
 		__builtin_prefetch(fields + PREFETCH_DISTANCE);
 		clock = clock_advance(clock, word >> form.id_bits, bit_mask(form.time_bits));
-		if (class->flat.shape == FLAT_WAKEUP) {
+		if (shape == FLAT_WAKEUP) {
 			flat_store_wakeup(&class->flat, &class->binding, fields, event);
-		} else if (class->flat.shape == FLAT_SWITCH) {
+		} else if (shape == FLAT_SWITCH) {
 			flat_store_switch(&class->flat, &class->binding, fields, event);
-		} else if (class->flat.shape == FLAT_OTHER) {
+		} else if (shape == FLAT_OTHER) {
 			flat_store_other(&class->flat, &class->binding, fields, event);
 		} else {
 			run->unused++;

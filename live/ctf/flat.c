@@ -104,7 +104,7 @@ static bool names_thread(const struct flat_event *flat, size_t index, size_t com
 	       word_from(flat, tid) == flat->comms[index].from + FLAT_TID_AT;
 }
 
-static bool fit_switch(struct flat_event *flat)
+static bool fit_switch(struct flat_event *flat, uint32_t size)
 {
 	const uint16_t pid_from = word_from(flat, AT(sched_switch.prev_pid));
 	const bool has_pid = pid_from != NOWHERE;
@@ -112,7 +112,7 @@ static bool fit_switch(struct flat_event *flat)
 	flat->extra_from = has_pid ? pid_from : 0;
 	flat->no_extra = has_pid ? 0 : ID_UNKNOWN;
 	return flat->comm_count == 2 && flat->word_count == 2 + has_pid && flat->priority_count &&
-	       flat->state_size && flat->state_from + sizeof(uint64_t) <= flat->size &&
+	       flat->state_size && flat->state_from + sizeof(uint64_t) <= size &&
 	       names_thread(flat, 0, AT(sched_switch.prev_comm), AT(sched_switch.prev_tid)) &&
 	       names_thread(flat, 1, AT(sched_switch.next_comm), AT(sched_switch.next_tid)) &&
 	       flat->priorities[0] == flat->comms[0].from + FLAT_PRIORITY_AT &&
@@ -127,24 +127,27 @@ static bool fit_wakeup(struct flat_event *flat)
 	       names_thread(flat, 0, AT(task.comm), AT(task.tid));
 }
 
-void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
-		     const struct binding *binding)
+struct flat_stride flat_event_init(struct flat_event *flat, const struct plan_step *plan,
+				   const struct binding *binding)
 {
-	*flat = (struct flat_event){ .size = NOT_FLAT };
+	struct flat_stride stride = { .size = NOT_FLAT };
+
+	*flat = (struct flat_event){ 0 };
 	if (plan->next || plan->align > 8 || plan->bits % 8 || plan->bits / 8 > UINT16_MAX)
-		return;
+		return stride;
 	for (guint i = 0; i < plan->picks->len; i++)
 		if (!add_copy(flat, pick_at(plan, i)))
-			return;
+			return stride;
 	if (flat->priority_count == 1)
-		return;
+		return stride;
 	for (uint64_t state = 0; flat->state_size && state < FLAT_STATE_COUNT; state++)
 		flat->reasons[state] = (uint8_t) binding_switch_reason(binding->encoding, state);
-	flat->size = (uint32_t) (plan->bits / 8);
-	flat->shape = !binding		 ? FLAT_UNUSED
-		      : fit_switch(flat) ? FLAT_SWITCH
-		      : fit_wakeup(flat) ? FLAT_WAKEUP
-					 : FLAT_OTHER;
+	stride.size = (uint32_t) (plan->bits / 8);
+	stride.shape = !binding			       ? FLAT_UNUSED
+		       : fit_switch(flat, stride.size) ? FLAT_SWITCH
+		       : fit_wakeup(flat)	       ? FLAT_WAKEUP
+						       : FLAT_OTHER;
+	return stride;
 }
 
 void flat_store_other(const struct flat_event *flat, const struct binding *binding,

@@ -42,9 +42,13 @@ enum __attribute__((packed)) flat_shape {
 	FLAT_UNUSED,
 };
 
-struct flat_event {
+/* What it takes to get to the next event. That is kept apart, where one load reaches it. */
+struct flat_stride {
 	uint32_t size; /* bytes after the header, or NOT_FLAT */
 	enum flat_shape shape;
+};
+
+struct flat_event {
 	uint8_t word_count, comm_count;
 	uint8_t priority_count; /* 0, or the 2 of a switch */
 	uint8_t state_size;	/* 0, 4 or 8 */
@@ -60,8 +64,8 @@ struct flat_event {
 
 void flat_header_init(struct flat_header *flat, const struct plan_step *plan);
 /* `binding` is NULL for an event of no use. */
-void flat_event_init(struct flat_event *flat, const struct plan_step *plan,
-		     const struct binding *binding);
+struct flat_stride flat_event_init(struct flat_event *flat, const struct plan_step *plan,
+				   const struct binding *binding);
 
 static inline void flat_store_state(const struct flat_event *flat, const struct binding *binding,
 				    uint64_t state, struct event *event)
@@ -71,7 +75,7 @@ static inline void flat_store_state(const struct flat_event *flat, const struct 
 					     : binding_switch_reason(binding->encoding, state);
 }
 
-/* Each of these makes an event of the `flat->size` bytes at `source`, but for its time and CPU. */
+/* Each of these makes an event of the fields at `source`, but for its time and CPU. */
 
 static inline void flat_store_switch(const struct flat_event *flat, const struct binding *binding,
 				     const uint8_t *source, struct event *restrict event)

@@ -5,6 +5,7 @@ static void stream_class_free(void *pointer)
 	struct stream_class *class = pointer;
 
 	g_ptr_array_unref(class->events);
+	g_array_unref(class->strides);
 	g_free(class);
 }
 
@@ -111,6 +112,7 @@ static void compile_stream(struct trace *trace, const struct stream_declaration 
 		trace->planner.refusal = "it declares a stream twice, or too many";
 	class->declaration = *declaration;
 	class->events = g_ptr_array_new_with_free_func(g_free);
+	class->strides = g_array_new(FALSE, FALSE, sizeof(struct flat_stride));
 	g_ptr_array_add(trace->streams, class);
 	if (!locate_packet_fields(trace, class))
 		trace->planner.refusal = "its packets have an unusual header";
@@ -124,8 +126,12 @@ static void compile_stream(struct trace *trace, const struct stream_declaration 
 /* Has every event compiled again. */
 static void forget_events(struct trace *trace)
 {
-	for (guint i = 0; i < trace->streams->len; i++)
-		g_ptr_array_set_size(((struct stream_class *) trace->streams->pdata[i])->events, 0);
+	for (guint i = 0; i < trace->streams->len; i++) {
+		const struct stream_class *class = trace->streams->pdata[i];
+
+		g_ptr_array_set_size(class->events, 0);
+		g_array_set_size(class->strides, 0);
+	}
 	g_array_set_size(trace->waiting_events, 0);
 	trace->seen_events = 0;
 	trace->info.event_kinds = 0;
@@ -151,6 +157,8 @@ static bool compile_event(struct trace *trace, struct stream_class *stream,
 		planner_spend(&trace->planner, id - stream->events->len);
 		g_ptr_array_set_size(stream->events, (gint) id + 1);
 	}
+	while (stream->strides->len <= id)
+		g_array_append_vals(stream->strides, &(struct flat_stride){ .size = NOT_FLAT }, 1);
 
 	struct event_class *class = g_new0(struct event_class, 1);
 
@@ -159,7 +167,8 @@ static bool compile_event(struct trace *trace, struct stream_class *stream,
 	class->used = binder_bind(&trace->binder, &view, &class->binding);
 	class->plan = plan_event(&trace->planner, &layout, class->used ? &class->binding : NULL);
 	if (!trace->planner.refusal)
-		flat_event_init(&class->flat, class->plan, class->used ? &class->binding : NULL);
+		g_array_index(stream->strides, struct flat_stride, id) = flat_event_init(
+			&class->flat, class->plan, class->used ? &class->binding : NULL);
 	if (class->used)
 		binder_describe(&trace->binder, &class->binding, &trace->info);
 	return true;

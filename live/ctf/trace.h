@@ -27,6 +27,7 @@ struct stream_class {
 	const struct plan_step *event_header;
 	struct flat_header flat_header;
 	GPtrArray *events; /* struct event_class, or NULL, by id */
+	GArray *strides;   /* struct flat_stride, by id */
 };
 
 struct trace {

@@ -228,8 +228,7 @@ static void metadata_may_be_cut_anywhere(void **state)
 	/* The speed of CTF 1.8 comes from these. */
 	assert_int_equal(trace_stream_class(trace, 0)->flat_header.id_count, 31);
 	assert_int_equal(
-		((const struct event_class *) trace_stream_class(trace, 0)->events->pdata[0])
-			->flat.size,
+		g_array_index(trace_stream_class(trace, 0)->strides, struct flat_stride, 0).size,
 		5);
 	trace_free(trace);
 }
