@@ -184,9 +184,9 @@ tell_providers(struct host *host, const struct resolved_event *in, enum event_ki
 		interrupts_on_switch(&host->interrupts, in);
 		sleeps_on_switch(&host->sleeps, in);
 	} else if (kind == EVENT_WAKING) {
-		sleeps_on_waking(&host->sleeps, in);
+		sleeps_on_waking(&host->sleeps, &host->model, in);
 	} else if (kind == EVENT_WAKEUP) {
-		sleeps_on_wakeup(&host->sleeps, in);
+		sleeps_on_wakeup(&host->sleeps, &host->model, in);
 	}
 	CALL_PROVIDERS(on_event[kind], SELF(host), in);
 }

@@ -25,17 +25,14 @@ void sleeps_init(struct sleeps *sleeps, const struct interrupts *interrupts)
 	kernel_stacks_init(&sleeps->stacks);
 }
 
-static inline struct thread_sleeps *own_of(struct thread *thread)
+static struct thread_sleeps *own_of(struct thread *thread)
 {
-	return G_LIKELY(thread->sleeps) ? thread->sleeps
-					: (thread->sleeps = g_new0(struct thread_sleeps, 1));
+	return thread->sleeps ? thread->sleeps : (thread->sleeps = g_new0(struct thread_sleeps, 1));
 }
 
-static inline void record_waker(const struct sleeps *sleeps, struct thread *thread, uint32_t value)
+static inline void record_waker(struct model *model, struct thread *thread, uint32_t value)
 {
-	struct model *model = sleeps->sched->model;
-
-	series_append(&model->history, &own_of(thread)->wakers, model->now, value);
+	series_append(&model->history, &thread->wakers, model->now, value);
 }
 
 /* The kernel wakes a handler's own thread, irq/N-NAME, just after the handler has returned. */
@@ -52,7 +49,7 @@ static inline uint32_t context_of(const struct sleeps *sleeps, const struct reso
 	const struct cpu *cpu = in->cpu;
 	source_id source = 0;
 
-	if (G_UNLIKELY(!memcmp(in->thread->comm.text, "irq/", strlen("irq/"))))
+	if (G_UNLIKELY(in->thread->is_handler))
 		source = handler_of(sleeps, in->thread, cpu->id);
 	if (!source)
 		source = interrupts_current(sleeps->interrupts, cpu->id);
@@ -62,29 +59,32 @@ static inline uint32_t context_of(const struct sleeps *sleeps, const struct reso
 				   : (uint32_t) cpu->id << WAKER_KIND_BITS | WAKER_UNKNOWN;
 }
 
-void sleeps_on_waking(const struct sleeps *sleeps, const struct resolved_event *in)
+void sleeps_on_waking(const struct sleeps *sleeps, struct model *model,
+		      const struct resolved_event *in)
 {
-	record_waker(sleeps, in->thread, context_of(sleeps, in));
+	record_waker(model, in->thread, context_of(sleeps, in));
 }
 
 /* Without wakings this has to do. A wake-up that was handed to its CPU comes in a vector. */
-static void take_wakeup(const struct sleeps *sleeps, const struct resolved_event *in)
+static void take_wakeup(const struct sleeps *sleeps, struct model *model,
+			const struct resolved_event *in)
 {
 	const source_id source = interrupts_current(sleeps->interrupts, in->cpu->id);
 
 	if (source != source_of_vector(VECTOR_RESCHEDULE) &&
 	    source != source_of_vector(VECTOR_CALL_FUNCTION) &&
 	    source != source_of_vector(VECTOR_CALL_FUNCTION_SINGLE) &&
-	    in->thread->state == THREAD_WOKEN && in->thread->since == sleeps->sched->model->now)
-		record_waker(sleeps, in->thread, context_of(sleeps, in));
+	    in->thread->state == THREAD_WOKEN && in->thread->since == model->now)
+		record_waker(model, in->thread, context_of(sleeps, in));
 }
 
-void sleeps_on_wakeup(const struct sleeps *sleeps, const struct resolved_event *in)
+void sleeps_on_wakeup(const struct sleeps *sleeps, struct model *model,
+		      const struct resolved_event *in)
 {
 	const event_set telling = EVENT_BIT(EVENT_WAKING) | EVENT_BIT(EVENT_SOFTIRQ_ENTRY);
 
-	if (G_UNLIKELY((sleeps->sched->model->kinds & telling) == EVENT_BIT(EVENT_SOFTIRQ_ENTRY)))
-		take_wakeup(sleeps, in);
+	if (G_UNLIKELY((model->kinds & telling) == EVENT_BIT(EVENT_SOFTIRQ_ENTRY)))
+		take_wakeup(sleeps, model, in);
 }
 
 static void on_fork(void *self, const struct resolved_event *in)
@@ -92,7 +92,8 @@ static void on_fork(void *self, const struct resolved_event *in)
 	const struct thread *parent = in->cpu->running.thread;
 
 	if (parent && parent != in->thread)
-		record_waker(self, in->thread, parent->ref << WAKER_KIND_BITS | WAKER_PARENT);
+		record_waker(((struct sleeps *) self)->sched->model, in->thread,
+			     parent->ref << WAKER_KIND_BITS | WAKER_PARENT);
 }
 
 static void on_stack(void *self, const struct resolved_event *in)
@@ -173,20 +174,21 @@ static void on_corrected(void *self, const struct transition *change)
 static void on_program_ended(void *self, const struct transition *change)
 {
 	struct model *model = ((struct sleeps *) self)->sched->model;
-	struct thread_sleeps *own = change->thread->sleeps;
+	struct thread *thread = change->thread;
 
-	if (!own || change->thread->state != THREAD_EXITED)
+	if (thread->state != THREAD_EXITED)
 		return;
-	series_seal(&model->history, &own->wakers, model->now);
-	series_seal(&model->history, &own->stacks, model->now);
+	series_seal(&model->history, &thread->wakers, model->now);
+	if (thread->sleeps)
+		series_seal(&model->history, &thread->sleeps->stacks, model->now);
 }
 
 static void forget(struct sleeps *sleeps, struct thread *thread)
 {
+	series_release(&sleeps->sched->model->history, &thread->wakers);
 	if (!thread->sleeps)
 		return;
 	drop_block(sleeps, thread);
-	series_release(&sleeps->sched->model->history, &thread->sleeps->wakers);
 	series_release(&sleeps->sched->model->history, &thread->sleeps->stacks);
 	g_clear_pointer(&thread->sleeps, g_free);
 }
@@ -235,7 +237,7 @@ static bool was_last_woken_by(const struct thread *thread, const struct thread *
 {
 	struct span span;
 
-	return thread->sleeps && series_entry_at(&thread->sleeps->wakers, time, &span) &&
+	return series_entry_at(&thread->wakers, time, &span) &&
 	       span.value == (waker->ref << WAKER_KIND_BITS | WAKER_THREAD);
 }
 
@@ -266,7 +268,7 @@ struct waker sleeps_waker(const struct sleeps *sleeps, const struct thread *thre
 {
 	struct span span;
 
-	if (!thread->sleeps || !series_entry_at(&thread->sleeps->wakers, to, &span))
+	if (!series_entry_at(&thread->wakers, to, &span))
 		return (struct waker){ 0 };
 	/* A waking can come just before the switch that begins the sleep. */
 	if (span.from < from &&
@@ -291,7 +293,7 @@ int64_t sleeps_woken_by_idle(const struct thread *thread, int32_t cpu, int64_t t
 {
 	struct span span;
 
-	return thread->sleeps && series_entry_at(&thread->sleeps->wakers, time, &span) &&
+	return series_entry_at(&thread->wakers, time, &span) &&
 			       span.value == ((uint32_t) cpu << WAKER_KIND_BITS | WAKER_UNKNOWN)
 		       ? span.from
 		       : 0;
@@ -301,7 +303,7 @@ const struct thread *sleeps_parent(const struct sleeps *sleeps, const struct thr
 {
 	struct span span;
 
-	if (!thread->sleeps || !series_entry_at(&thread->sleeps->wakers, thread->born, &span) ||
+	if (!series_entry_at(&thread->wakers, thread->born, &span) ||
 	    (span.value & WAKER_KIND_MASK) != WAKER_PARENT)
 		return NULL;
 	return threads_deref(&sleeps->sched->model->threads, span.value >> WAKER_KIND_BITS,

@@ -7,9 +7,8 @@
 /* Ended blocks kept per tick for threads that are not vCPUs. */
 #define ENDED_BLOCK_LIMIT 4096
 
-/* A thread's own. */
+/* A thread's own, once it has had a stack or an uninterruptible sleep. */
 struct thread_sleeps {
-	struct series wakers; /* an entry at each waking, and at its fork */
 	struct series stacks; /* a kernel_stack_id, just after the switch that it is of */
 	int64_t blocked_at;
 	GList block_link; /* in sleeps.blocked if `data` is set */
@@ -41,10 +40,12 @@ struct block {
 extern const struct provider sleeps_provider;
 
 void sleeps_init(struct sleeps *sleeps, const struct interrupts *interrupts);
-/* The commonest kinds, which host.c passes on by name. */
+/* The commonest kinds, which host.c passes on by name. It has the model at hand. */
 void sleeps_on_switch(struct sleeps *sleeps, const struct resolved_event *in);
-void sleeps_on_waking(const struct sleeps *sleeps, const struct resolved_event *in);
-void sleeps_on_wakeup(const struct sleeps *sleeps, const struct resolved_event *in);
+void sleeps_on_waking(const struct sleeps *sleeps, struct model *model,
+		      const struct resolved_event *in);
+void sleeps_on_wakeup(const struct sleeps *sleeps, struct model *model,
+		      const struct resolved_event *in);
 
 /* The waker of the thread's sleep from `from` to `to`, which have to be its very ends. */
 struct waker sleeps_waker(const struct sleeps *sleeps, const struct thread *thread, int64_t from,

@@ -158,6 +158,7 @@ void threads_rename(struct threads *threads, struct thread *thread, const struct
 		memcpy(series_append_with(threads->history, &thread->old_comms, now, 0, COMM_WORDS),
 		       &thread->comm, sizeof(thread->comm));
 	thread->comm = *comm;
+	thread->is_handler = !memcmp(comm->text, "irq/", strlen("irq/"));
 }
 
 struct comm thread_comm_at(const struct thread *thread, int64_t time)

@@ -53,15 +53,18 @@ struct thread {
 	bool exiting;
 	bool free_is_stale; /* the next sched_process_free is its predecessor's */
 	bool followed;	    /* a subscriber has set this, to hear of each change of state */
+	bool is_handler;    /* of an IRQ, by its name: irq/N-NAME */
 	/* Of a sched_waking in its last run, until it is woken in earnest; or 0. */
 	int64_t waking_at;
 	uint64_t slices;
 	int64_t spent[THREAD_STATE_COUNT]; /* ns in each state, up to `since` */
 	struct series states;
-	int64_t moved_at; /* when it last ran on another CPU than before */
+	struct series wakers; /* sleeps.c's: an entry at each waking, and at its fork */
+	int64_t moved_at;     /* when it last ran on another CPU than before */
 
-	uint64_t serial;		/* no other thread of this host has it */
-	int64_t born;			/* or first seen */
+	uint64_t serial; /* no other thread of this host has it */
+	int64_t born;	 /* or first seen */
+	struct comm comm;
 	struct series old_comms;	/* at each rename, the name before it */
 	struct thread *earlier, *later; /* the other lives of its tid */
 	GList exit_link;		/* in threads.exited if `data` is set */
@@ -74,8 +77,6 @@ struct thread {
 	/* What the inventory says, as references; or NULL. See thread_cgroup(). */
 	struct program *program;
 	struct cgroup *cgroup;
-
-	struct comm comm; /* beside `sleeps`, since a waking reads both */
 
 	/* What providers keep for it, or NULL. Each is its provider's alone. */
 	struct vcpu *vcpu;

@@ -114,8 +114,7 @@ static void assert_same_threads(const struct thread *a, const struct thread *b)
 	assert_same_series(&a->states, &b->states);
 	assert_same_series(&a->old_comms, &b->old_comms);
 	assert_int_equal(!a->sleeps, !b->sleeps);
-	if (a->sleeps)
-		assert_same_series(&a->sleeps->wakers, &b->sleeps->wakers);
+	assert_same_series(&a->wakers, &b->wakers);
 	assert_int_equal(!a->vcpu, !b->vcpu);
 	if (a->vcpu)
 		assert_same_series(&a->vcpu->modes, &b->vcpu->modes);
