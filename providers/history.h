@@ -18,6 +18,7 @@ struct history_limits {
 	int64_t span;  /* ns to keep */
 	size_t bytes;  /* of full blocks, and of what is charged */
 	int64_t floor; /* ns to keep whatever the other two say */
+	int64_t lives; /* ns to keep an exited thread even beyond the window, as memory allows */
 };
 
 /* Its words end where its aligned memory does, so an address alone tells how much room is left. */

@@ -117,6 +117,18 @@ static G_NO_INLINE void tick_until(struct host *host, int64_t time)
 	model->next_tick = first_tick_from(time);
 }
 
+int64_t host_oldest_delay(const struct host *host)
+{
+	const GList *longest = host->sleeps.blocked.head;
+	const struct waits *waits = &host->sched.waits;
+	int64_t since =
+		longest ? ((const struct thread *) longest->data)->sleeps->blocked_at : INT64_MAX;
+
+	for (uint32_t i = 0; i < waits->open_count; i++)
+		since = MIN(since, waits->open[i]->since);
+	return since;
+}
+
 void host_skip_gap(struct host *host, int64_t resume, int64_t whole)
 {
 	struct model *model = &host->model;

@@ -38,6 +38,8 @@ void host_free(struct host *host);
 
 /* An event that is older than `now` counts as happening now. */
 void host_apply(struct host *host, const struct event_batch *batch);
+/* When the oldest open wait or uninterruptible sleep began; INT64_MAX if there is none. */
+int64_t host_oldest_delay(const struct host *host);
 /*
  * Crosses a gap in the events, such as a reconnection's, without the ticks in it. Events resume at
  * `resume`, and from `whole` on none is missing.

@@ -481,10 +481,12 @@ G_NO_INLINE void sched_evict_threads(struct sched *sched)
 void sched_end_tick(struct sched *sched)
 {
 	struct model *model = sched->model;
+	const struct history *history = &model->history;
+	const int64_t kept = history->bytes > history->limits.bytes ? 0 : history->limits.lives;
+	const int64_t horizon = kept ? MIN(history->start, model->now - kept) : history->start;
 	struct thread *thread;
 
 	g_array_set_size(sched->waits.ended, 0);
-	while ((thread = g_queue_peek_head(&model->threads.exited)) &&
-	       thread->since < model->history.start)
+	while ((thread = g_queue_peek_head(&model->threads.exited)) && thread->since < horizon)
 		forget(sched, thread);
 }

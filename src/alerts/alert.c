@@ -328,6 +328,20 @@ struct interest scope_interest(const struct scope *scope)
 	return interest;
 }
 
+int64_t scope_oldest_need(const struct scope *scope)
+{
+	int64_t since = INT64_MAX;
+
+	for (guint i = 0; i < scope->runs->len; i++) {
+		const struct rule_run *run = run_at(scope->runs, i);
+
+		for (const GList *link = run->findings.open.head; link && run->rule->kind->rereads;
+		     link = link->next)
+			since = MIN(since, ((const struct finding *) link->data)->since);
+	}
+	return since;
+}
+
 enum listing {
 	LIST_AS_FIRED,
 	LIST_CURRENT,

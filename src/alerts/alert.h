@@ -61,6 +61,8 @@ void scope_evaluate_end(struct scope *scope);
 
 /* What its rules need the providers to keep. */
 struct interest scope_interest(const struct scope *scope);
+/* The earliest time that an open finding's next record may read about; INT64_MAX for none. */
+int64_t scope_oldest_need(const struct scope *scope);
 /*
  * The records of its firing alerts, as they fired or else with their `current` figures. They are
  * borrowed until the next evaluation. Unref the array.

@@ -8,6 +8,7 @@
 struct analysis_settings {
 	double history;				     /* ns */
 	double history_memory, total_history_memory; /* bytes, for each session and for all */
+	bool history_is_given;
 	char *sysroot;
 	GHashTable *guest_names, *guest_sessions; /* as in struct names */
 	bool no_join;

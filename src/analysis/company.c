@@ -107,7 +107,8 @@ static void open_witness(struct witness *witness)
 {
 	const struct recording *recording = witness->recording;
 	const struct analysis *analysis = witness->company->analysis;
-	const struct history_limits limits = { TIME_LIMIT, witness->company->memory, NS_PER_S };
+	const struct history_limits limits = { TIME_LIMIT, witness->company->memory,
+					       .floor = NS_PER_S };
 	const struct source_sink sink = { ignore,   on_described, on_delivered,	     ignore,
 					  on_noted, on_ended,	  .context = witness };
 
@@ -184,6 +185,11 @@ void company_free(struct company *company)
 {
 	g_ptr_array_unref(company->witnesses);
 	g_free(company);
+}
+
+bool company_is_empty(const struct company *company)
+{
+	return !company->witnesses->len;
 }
 
 void company_accompany(struct company *company, const struct session *session,

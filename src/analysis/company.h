@@ -15,6 +15,8 @@ void company_free(struct company *company);
 typedef struct company recording_company;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recording_company, company_free)
 
+/* Whether no recording can be joined to another. */
+bool company_is_empty(const struct company *company);
 /* That session is to be played from that recording next. */
 void company_accompany(struct company *company, const struct session *session,
 		       const struct recording *recording);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #define GUEST_NAME_LIMIT 65536
+#define USUAL_HISTORY_NS 60e9
 /* Full windows for 16 busy hosts, on a machine that has little to spare. */
 #define USUAL_TOTAL_BYTES 0x1p30
 #define AT(member) offsetof(struct analysis_settings, member)
@@ -98,6 +99,9 @@ static bool finish(void *values, struct failure *failure)
 	struct analysis_settings *settings = values;
 	struct call_events *calls = &settings->reader.calls;
 
+	settings->history_is_given = settings->history != OPTION_UNSET;
+	if (!settings->history_is_given)
+		settings->history = USUAL_HISTORY_NS;
 	if (settings->total_history_memory == OPTION_UNSET)
 		settings->total_history_memory = MAX(USUAL_TOTAL_BYTES, settings->history_memory);
 	if (!*calls->entry != !*calls->exit || (*calls->field && !*calls->entry))
@@ -125,7 +129,7 @@ static const struct option_row rows[] = {
 	{ { "no-join", NULL, "Join no guest's session to its host's", 0 },
 	  FOR_ALL, OPTION_SWITCH, .offset = AT(no_join) },
 	{ { "history", "TIME", "How much of the past to keep (60s)", 0 },
-	  FOR_ALL, OPTION_QUANTITY, AT(history), "60s", UNIT_DURATION, 0, .most = 1e18 },
+	  FOR_ALL, OPTION_QUANTITY, AT(history), .unit = UNIT_DURATION, .most = 1e18 },
 	{ { "history-memory", "SIZE", "The most memory for that, per session (64MiB)", 0 },
 	  FOR_ALL, OPTION_QUANTITY, AT(history_memory), "64MiB", UNIT_BYTES, 0, .most = 1e18 },
 	{ { "total-history-memory", "SIZE", "The most for all sessions together (1GiB)", 0 },

@@ -44,8 +44,30 @@ static void limit_history(struct session *session)
 
 	session->host->model.history.limits =
 		(struct history_limits){ (int64_t) analysis->settings->history,
-					 MIN(own, analysis->history_share), HISTORY_FLOOR_NS };
+					 MIN(own, analysis->history_share),
+					 .floor = HISTORY_FLOOR_NS };
 	session->scope.view.history_is_shared = analysis->history_share < own;
+}
+
+/*
+ * Cuts the window to what is yet to be explained. What is known of a program's calls and libraries
+ * is forgotten with the window, so for those it stays whole.
+ */
+static void shorten_history(struct session *session)
+{
+	struct model *model = &session->host->model;
+	struct history_limits *limits = &model->history.limits;
+
+	limit_history(session);
+	if (model->kinds & event_kinds_in(DOMAIN_USER))
+		return;
+
+	const int64_t needed =
+		MIN(host_oldest_delay(session->host), scope_oldest_need(&session->scope));
+
+	/* A reference that was reused sooner would break ties between culprits in another way. */
+	limits->lives = limits->span;
+	limits->span = MIN(limits->span, MAX(0, model->now - needed) + HISTORY_FLOOR_NS);
 }
 
 /* It may have no tick to come, so it cannot be left to trim itself. */
@@ -108,6 +130,8 @@ static void on_tick(void *context)
 	if (session->host->model.now > session->scope.quiet_until)
 		advise(session, false);
 	outputs_advance(analysis->outputs, &session->scope.view);
+	if (session->only_rules_read)
+		shorten_history(session);
 	/* Once for a round of them all, so that a tick's cost does not grow with their number. */
 	if (session->scope.view.health && ++analysis->ticks_unshared >= analysis->sessions->len) {
 		sessions_share_memory(analysis);

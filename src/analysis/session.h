@@ -18,6 +18,7 @@ struct session {
 	struct member member;
 	struct advice advice;
 	struct local_names *local_names; /* NULL unless it is live and traces this very machine */
+	bool only_rules_read;		 /* its history, which then keeps no more than they need */
 	bool said_crowded;		 /* that the other sessions cut its window short */
 	int64_t ended_at;		 /* on the monotonic clock; 0 while it runs */
 	char *boot_name;		 /* from then on, what its view borrows */

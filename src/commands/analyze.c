@@ -55,6 +55,13 @@ static const struct cli_command command = {
 	.take = take,
 };
 
+/* Nobody can ask about the past here, and memory that is used again costs much less than new. */
+static bool only_rules_read_history(const struct analysis *analysis, const struct company *company)
+{
+	return !analysis->settings->history_is_given && !analysis->wants_totals &&
+	       !outputs_read_history(analysis->outputs) && company_is_empty(company);
+}
+
 /* Sets `*has_range` if the recording has some of the range in it. */
 static bool analyze_one(struct monitor *monitor, const struct recording *recording,
 			struct company *company, const struct choices *choices, bool *has_range,
@@ -75,6 +82,7 @@ static bool analyze_one(struct monitor *monitor, const struct recording *recordi
 	const struct model *model = &session->host->model;
 
 	session->scope.quiet_until = ends[FROM].time;
+	session->only_rules_read = only_rules_read_history(&monitor->analysis, company);
 
 	const bool read = playback_run(session, recording, company,
 				       (struct playback_end){ .last = ends[TO].time }, failure);

@@ -35,6 +35,8 @@ struct output_kind {
 	/* It may keep a reference, and must not drop the record unless the run is live. */
 	void (*deliver)(void *self, const struct record *record);
 	void (*update)(void *self, const struct record *current);
+	/* Whether, as it is configured, it looks further back than the rules do. */
+	bool (*reads_history)(const void *self);
 	/* After each tick of a session. */
 	void (*advance)(void *self, const struct view *view);
 	/*

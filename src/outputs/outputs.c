@@ -237,6 +237,14 @@ void outputs_hurry(struct outputs *outputs, bool hands_over)
 		kinds[i]->hurry(outputs->each[i], hands_over);
 }
 
+bool outputs_read_history(const struct outputs *outputs)
+{
+	FOR_OUTPUTS_WITH (outputs, reads_history)
+		if (kinds[i]->reads_history(outputs->each[i]))
+			return true;
+	return false;
+}
+
 size_t outputs_owed(const struct outputs *outputs)
 {
 	size_t owed = count_on_their_way(outputs);

@@ -20,6 +20,7 @@ void outputs_advance(struct outputs *outputs, const struct view *view);
 void outputs_session_ending(struct outputs *outputs, const struct view *view);
 void outputs_session_ended(struct outputs *outputs, const struct view *view);
 size_t outputs_backlog(const struct outputs *outputs);
+bool outputs_read_history(const struct outputs *outputs);
 
 /* Whether there is a journal that the next watcher will find this one's alerts in. */
 bool outputs_can_hand_over(const struct outputs *outputs);

@@ -117,6 +117,7 @@ const struct rule_kind long_block_rule = {
 	.name = "long_block",
 	.keys = { keys, .size = sizeof(struct rule) },
 	.at_end = true,
+	.rereads = true,
 	.topics = TOPIC_SWITCHES | TOPIC_PROCESSES,
 	.unit = UNIT_DURATION,
 	.evidence = EVIDENCE_BLOCK,

@@ -98,6 +98,7 @@ struct rule_kind {
 	struct option_group keys;
 	enum rule_clock clock;
 	bool at_end;	 /* evaluated once more when a session ends between two ticks */
+	bool rereads;	 /* each record reads the history again, back to its finding's `since` */
 	unsigned topics; /* enum event_topic: the events that it makes use of */
 	enum unit unit;	 /* of a finding's value */
 	enum evidence_kind evidence;

@@ -286,6 +286,7 @@ const struct rule_kind slow_function_rule = {
 	.name = "slow_function",
 	.keys = { keys, .size = sizeof(struct rule) },
 	.at_end = true,
+	.rereads = true,
 	.topics = TOPIC_CALLS,
 	.unit = UNIT_DURATION,
 	.evidence = EVIDENCE_CALL,

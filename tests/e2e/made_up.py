@@ -5,7 +5,7 @@ import struct
 from harness import recording, scratch_directory
 
 MS, S = 10**6, 10**9
-STATEDUMP, EXIT, FORK, WAKEUP_NEW, WAKEUP, SWITCH = 3, 7, 9, 11, 12, 14   # the events' ids in that metadata
+STATEDUMP, EXIT, FORK, WAKEUP_NEW, WAKEUP, WAKING, SWITCH = 3, 7, 9, 11, 12, 13, 14   # the events' ids in that metadata
 IDLE = (b'swapper', 0)
 ORIGIN = 20 * S
 PACKET = 100 * MS
@@ -32,10 +32,14 @@ class MadeUp:
     def wake(self, cpu, time, thread):
         self._add(cpu, time, WAKEUP, struct.pack('<16s3i', *thread, 20, cpu))
 
-    def run(self, cpu, time, thread, preempts=False):
-        """Call it in each CPU's order of time."""
+    def waking(self, cpu, time, thread):
+        """What runs there is about to wake it."""
+        self._add(cpu, time, WAKING, struct.pack('<16s3i', *thread, 20, cpu))
+
+    def run(self, cpu, time, thread, preempts=False, blocks=False):
+        """Call it in each CPU's order of time. With `blocks`, what ran goes into uninterruptible sleep."""
         last = self.running.get(cpu, IDLE)
-        self._add(cpu, time, SWITCH, struct.pack('<16s2iq16s2i', *last, 20, not preempts, *thread, 20))
+        self._add(cpu, time, SWITCH, struct.pack('<16s2iq16s2i', *last, 20, 2 if blocks else not preempts, *thread, 20))
         self.running[cpu] = thread
 
     def fork(self, cpu, time, child, pid):

@@ -10,6 +10,7 @@ import pytest
 from alerts import assert_paired, fired, seconds, summary_of, vm_names
 from harness import (RECORDINGS, SHARED, analyze, expected, needs_shared, recording, run,
                      scratch_directory, version_of)
+from made_up import IDLE, MS, S, MadeUp
 
 PUBLIC = SHARED / 'public-traces'
 ANSWERS = json.loads((PUBLIC / 'answers.json').read_text()) if PUBLIC.is_dir() else {'traces': {}}
@@ -55,10 +56,48 @@ def test_records_depend_on_neither_the_reader_nor_the_history(name):
     # Blame under a quota waits for a sample, which takes more history than the least memory holds.
     memory = [] if 'kernel_throttled_ns' in expected(name) else ['--history-memory=0']
     native = analyze(*flags, '--history=0', *memory)
-    reference = analyze(*flags, '--reader=babeltrace')
+    reference = analyze(*flags, '--reader=babeltrace', '--history=60s')
     assert summary_of(reference).pop('reader') == 'babeltrace'
     assert summary_of(native).pop('reader') == 'native'
     assert native == reference
+
+
+@pytest.mark.parametrize('name', RECORDINGS)
+def test_keeping_only_the_history_that_rules_need_changes_no_record(name):
+    keys = ('long_block.comm=*', 'long_block.above=20ms', 'long_block.clear_after=5s', 'run_queue_latency.above=5ms',
+            'vcpu_stall.cause=host_task', 'cgroup_preemption.cgroup=*', 'cgroup_preemption.above=2%')
+    flags = [recording(name), '--summary', *(f'--set={key}' for key in keys)]
+    assert analyze(*flags) == analyze(*flags, '--history=60s')
+
+
+def test_a_long_delay_is_explained_from_its_start():
+    """A block is explained again as it resolves, and a wait with a `cause` at every tick."""
+    trace, holder, hog = MadeUp(), (b'holder', 400), (b'backup', 500)
+    blocked, waiting = trace.vcpu(0, 1000), trace.vcpu(1, 2000)
+    trace.run(0, MS, blocked)
+    trace.fork(0, 2 * MS, holder, pid=1000)
+    trace.run(0, S, holder, blocks=True)
+    for time in range(S + MS, 30 * S, 2 * MS):
+        trace.run(0, time, (b'other', 401), preempts=True)
+        trace.run(0, time + MS, holder, preempts=True)
+        if time == 9 * S + MS:
+            trace.waking(0, time + MS + 500, blocked)
+            trace.wake(0, time + MS + 1000, blocked)
+            trace.run(0, time + MS + 2000, blocked, preempts=True)
+            trace.run(0, time + MS + 3000, holder)
+    trace.run(1, MS, IDLE)
+    trace.hog(1, 16 * S, 26 * S, hog)
+    trace.wake(1, 17 * S, waiting)
+    trace.run(1, 26 * S, waiting)
+    flags = [trace.save(30 * S), '--set=long_block.clear_after=5s', '--set=vcpu_stall.cause=host_task']
+    records = analyze(*flags)
+    assert records == analyze(*flags, '--history=60s') != analyze(*flags, '--history=0')
+    resolved = {each['rule']: each for each in records if each['state'] == 'resolved'}
+    assert resolved['long_block']['blocked_ns'] > 8 * S
+    assert {cause['kind']: round(cause['ns'] / S) for cause in resolved['long_block']['causes']} == {
+        'running': 4, 'preempted': 4}
+    stall = resolved['vcpu_stall']
+    assert (stall['wait_ns'], stall['culprits'][0]['comm']) == (9 * S, 'backup')
 
 
 @needs_shared

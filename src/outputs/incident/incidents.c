@@ -305,6 +305,11 @@ static size_t owed(const void *self)
 	return ((const struct incidents *) self)->unwritten;
 }
 
+static bool reads_history(const void *self)
+{
+	return ((const struct incidents *) self)->folder;
+}
+
 const struct output_kind incident_output = {
 	.options = { options, .size = sizeof(struct incident_settings) },
 	.size = sizeof(struct incidents),
@@ -313,6 +318,7 @@ const struct output_kind incident_output = {
 	.close = close_incidents,
 	.acts = true,
 	.name_incident = open_incident,
+	.reads_history = reads_history,
 	.advance = advance,
 	.session_ending = finish_session,
 	.backlog = backlog,

@@ -4,7 +4,7 @@
 
 int script_setup(void **state)
 {
-	const struct history_limits limits = { 60 * NS_PER_S, 64 << 20, NS_PER_S };
+	const struct history_limits limits = { 60 * NS_PER_S, 64 << 20, .floor = NS_PER_S };
 
 	*state = host_new(&limits, NULL, NULL);
 	return 0;

@@ -360,7 +360,7 @@ static void a_question_about_more_than_an_index_holds_is_exact_for_little_work(v
 	struct host *host = question->inquiry.host = *state;
 	int32_t running = HOG_TID;
 
-	host->model.history.limits = (struct history_limits){ MS(turns), SIZE_MAX, 0 };
+	host->model.history.limits = (struct history_limits){ MS(turns), SIZE_MAX, .floor = 0 };
 	question->inquiry.choosy.filter = (struct holder_filter){ take_any, host };
 	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, HOG_TID);
 	for (int i = 0; i < MANY_VCPUS; i++)

@@ -120,7 +120,7 @@ static void check(const struct host *host)
 
 static void any_events_leave_a_consistent_state(void **state)
 {
-	const struct history_limits limits = { NS_PER_S / 2, 16 << 10, 0 };
+	const struct history_limits limits = { NS_PER_S / 2, 16 << 10, .floor = 0 };
 
 	(void) state;
 	for (guint32 seed = 0; seed < SEEDS; seed++) {

@@ -135,7 +135,7 @@ static void assert_same_models(const struct model *a, const struct model *b)
 
 static void both_ways_agree(void **state)
 {
-	const struct history_limits limits = { 60 * NS_PER_S, SIZE_MAX, 0 };
+	const struct history_limits limits = { 60 * NS_PER_S, SIZE_MAX, .floor = 0 };
 
 	(void) state;
 	for (guint32 seed = 0; seed < SEEDS; seed++) {

@@ -169,7 +169,7 @@ struct world_life *world_add_life(struct world *world, uint32_t seed, int32_t vc
 
 struct world_session *world_add_host(struct world *world, const char *name)
 {
-	const struct history_limits limits = { 60 * NS_PER_S, 64 << 20, NS_PER_S };
+	const struct history_limits limits = { 60 * NS_PER_S, 64 << 20, .floor = NS_PER_S };
 	struct world_session *session = g_new0(struct world_session, 1);
 
 	g_strlcpy(session->name, name, sizeof(session->name));

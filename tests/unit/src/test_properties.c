@@ -382,7 +382,7 @@ static void every_answer_equals_brute_force(void **state)
 
 		rig_open(&probe.rig, settings);
 		probe.rig.host->model.history.limits =
-			(struct history_limits){ 60 * NS_PER_S, RING_BYTES, 0 };
+			(struct history_limits){ 60 * NS_PER_S, RING_BYTES, .floor = 0 };
 		simulation_start(&probe.simulation, probe.rig.host, seed);
 		for (int64_t now = 1; now <= MOVES; now++) {
 			simulation_move(&probe.simulation);
