@@ -106,7 +106,10 @@ static int64_t first_tick_from(int64_t time)
 static G_NO_INLINE void tick_until(struct host *host, int64_t time)
 {
 	struct model *model = &host->model;
-	const uint32_t visits = 1 + (uint32_t) model->cpu_count + host->sched.waits.open_count +
+
+	sched_drop_past_waiters(&host->sched);
+
+	const uint32_t visits = 1 + (uint32_t) model->cpu_count + host->sched.waits.listed_count +
 				host->sleeps.blocked.length;
 	const uint32_t limit = CLAMP(TICK_RUN_VISITS / visits, TICK_RUN_LEAST, TICK_RUN_LIMIT);
 
@@ -124,8 +127,9 @@ int64_t host_oldest_delay(const struct host *host)
 	int64_t since =
 		longest ? ((const struct thread *) longest->data)->sleeps->blocked_at : INT64_MAX;
 
-	for (uint32_t i = 0; i < waits->open_count; i++)
-		since = MIN(since, waits->open[i]->since);
+	for (uint32_t i = 0; i < waits->listed_count; i++)
+		if (state_is_waiting(waits->listed[i]->state))
+			since = MIN(since, waits->listed[i]->since);
 	return since;
 }
 

@@ -16,8 +16,8 @@ bool waits_next(const struct sched *sched, size_t *cursor, struct wait *wait)
 		if (wait->thread)
 			return true;
 	}
-	while (*cursor - waits->ended->len < waits->open_count) {
-		const struct thread *thread = waits->open[(*cursor)++ - waits->ended->len];
+	while (*cursor - waits->ended->len < waits->listed_count) {
+		const struct thread *thread = waits->listed[(*cursor)++ - waits->ended->len];
 		const struct status status = status_now(sched, thread);
 
 		*wait = (struct wait){ thread, status.from, status.to, true };
@@ -32,8 +32,8 @@ int64_t waits_unconfirmed_since(const struct sched *sched)
 	const struct model *model = sched->model;
 	int64_t since = INT64_MAX;
 
-	for (uint32_t i = 0; i < sched->waits.open_count; i++) {
-		const struct thread *thread = sched->waits.open[i];
+	for (uint32_t i = 0; i < sched->waits.listed_count; i++) {
+		const struct thread *thread = sched->waits.listed[i];
 
 		if ((thread_is_vcpu(thread) || model->interest.long_wait != INT64_MAX) &&
 		    model->now - thread->since <= UNCONFIRMED_WAIT_LIMIT_NS)
@@ -44,12 +44,12 @@ int64_t waits_unconfirmed_since(const struct sched *sched)
 
 int32_t waits_silent_cpu(const struct sched *sched, int64_t length)
 {
-	for (uint32_t i = 0; i < sched->waits.open_count; i++) {
-		const struct thread *thread = sched->waits.open[i];
+	for (uint32_t i = 0; i < sched->waits.listed_count; i++) {
+		const struct thread *thread = sched->waits.listed[i];
 		const struct cpu *cpu = model_cpu(sched->model, thread->cpu);
 
-		if (thread->cpu != ID_UNKNOWN && (!cpu || !cpu->events) &&
-		    sched->model->now - thread->since >= length)
+		if (state_is_waiting(thread->state) && thread->cpu != ID_UNKNOWN &&
+		    (!cpu || !cpu->events) && sched->model->now - thread->since >= length)
 			return thread->cpu;
 	}
 	return ID_UNKNOWN;

@@ -45,11 +45,11 @@ struct thread {
 	struct comm traced_comm; /* the last that an event gave, untrimmed */
 	int64_t since;		 /* when it entered `state` */
 	int32_t cpu;		 /* where it runs, waits or last ran */
-	uint32_t wait_index;	 /* among the open waits, while it waits */
 	int32_t last_run_cpu;
 	enum departures departures;
 	enum switch_reason last_reason;
 	biased_priority priority; /* as last seen */
+	bool listed;		  /* in sched.waits */
 	bool exiting;
 	bool free_is_stale; /* the next sched_process_free is its predecessor's */
 	bool followed;	    /* a subscriber has set this, to hear of each change of state */

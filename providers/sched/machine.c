@@ -10,16 +10,28 @@ void sched_init(struct sched *sched)
 
 void sched_release(struct sched *sched)
 {
-	g_free(sched->waits.open);
+	g_free(sched->waits.listed);
 	g_array_unref(sched->waits.ended);
 	series_release(&sched->model->history, &sched->losses.kernel.ends);
 	series_release(&sched->model->history, &sched->losses.user_space.ends);
 }
 
+void sched_drop_past_waiters(struct sched *sched)
+{
+	struct thread **listed = sched->waits.listed;
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < sched->waits.listed_count; i++) {
+		struct thread *thread = listed[kept] = listed[i];
+
+		thread->listed = state_is_waiting(thread->state);
+		kept += thread->listed;
+	}
+	sched->waits.listed_count = kept;
+}
+
 static void enter(struct sched *sched, struct thread *thread, enum thread_state state, int32_t cpu)
 {
-	if (state_is_waiting(thread->state))
-		close_wait(&sched->waits, thread);
 	if (state_is_waiting(state))
 		open_wait(&sched->waits, thread);
 	move(sched, sched->model, thread, thread->state, state, cpu);
@@ -28,8 +40,6 @@ static void enter(struct sched *sched, struct thread *thread, enum thread_state 
 /* An event has shown that the thread has been in this state, and not in the one it seemed to be. */
 static void correct(struct sched *sched, struct thread *thread, enum thread_state state)
 {
-	if (state_is_waiting(thread->state))
-		close_wait(&sched->waits, thread);
 	thread->state = state;
 	status_amend(thread, state == THREAD_UNKNOWN ? ID_UNKNOWN : thread->cpu);
 	if (thread->followed)
@@ -127,9 +137,10 @@ static void for_threads_on(struct sched *sched, const struct cpu *cpu,
 {
 	if (cpu->running.thread)
 		change(sched, cpu->running.thread);
-	for (uint32_t i = sched->waits.open_count; i-- > 0;)
-		if (sched->waits.open[i]->cpu == cpu->id)
-			change(sched, sched->waits.open[i]);
+	sched_drop_past_waiters(sched);
+	for (uint32_t i = 0; i < sched->waits.listed_count; i++)
+		if (sched->waits.listed[i]->cpu == cpu->id)
+			change(sched, sched->waits.listed[i]);
 }
 
 /* No tracepoint fires on a CPU that is offline, so its trace ends in the thread that stopped it. */
@@ -474,8 +485,10 @@ G_NO_INLINE void sched_evict_threads(struct sched *sched)
 		else
 			model->threads.evicted++;
 		lose_track(sched, thread);
-		forget(sched, thread);
 	}
+	sched_drop_past_waiters(sched);
+	for (guint i = 0; i < idlest->len; i++)
+		forget(sched, idlest->pdata[i]);
 }
 
 void sched_end_tick(struct sched *sched)
@@ -487,6 +500,9 @@ void sched_end_tick(struct sched *sched)
 	struct thread *thread;
 
 	g_array_set_size(sched->waits.ended, 0);
-	while ((thread = g_queue_peek_head(&model->threads.exited)) && thread->since < horizon)
+	while ((thread = g_queue_peek_head(&model->threads.exited)) && thread->since < horizon) {
+		if (thread->listed)
+			sched_drop_past_waiters(sched);
 		forget(sched, thread);
+	}
 }

@@ -15,5 +15,7 @@ extern void (*const sched_handlers[EVENT_KIND_COUNT])(struct sched *sched,
 void sched_lose(struct sched *sched, struct cpu *cpu, bool user_space, int64_t until);
 /* Makes room in a table of threads that is over its limit. Call it between events. */
 void sched_evict_threads(struct sched *sched);
+/* Leaves only the threads that are waiting in the list of waits. */
+void sched_drop_past_waiters(struct sched *sched);
 /* Forgets this tick's ended waits, and the threads whose exit has left the window. */
 void sched_end_tick(struct sched *sched);

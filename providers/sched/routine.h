@@ -65,7 +65,6 @@ static inline bool routine_switch(struct sched *sched, struct model *model,
 		return false;
 	leave(sched, model, in);
 	note_switch_in(model, next, event, next->cpu);
-	close_wait(&sched->waits, next);
 	move(sched, model, next, next->state, THREAD_RUNNING, next->cpu);
 	hand_over(model, in, false);
 	return true;

@@ -55,8 +55,9 @@ struct ended_wait {
 };
 
 struct waits {
-	struct thread **open; /* every thread that is waiting, in no order */
-	uint32_t open_count, open_capacity;
+	/* Every thread that is waiting. Most wait again soon, so they stay until the next tick. */
+	struct thread **listed;
+	uint32_t listed_count, listed_capacity;
 	GArray *ended;	   /* the long ones that ended in this tick */
 	uint64_t unjudged; /* those beyond the limit */
 };

@@ -15,23 +15,17 @@ static inline void emit(const struct sched *sched, enum transition_kind kind, st
 
 static inline void open_wait(struct waits *waits, struct thread *thread)
 {
-	if (G_UNLIKELY(waits->open_count == waits->open_capacity)) {
-		waits->open_capacity = MAX(16, 2 * waits->open_capacity);
-		waits->open = g_renew(struct thread *, waits->open, waits->open_capacity);
+	if (G_LIKELY(thread->listed))
+		return;
+	if (G_UNLIKELY(waits->listed_count == waits->listed_capacity)) {
+		waits->listed_capacity = MAX(16, 2 * waits->listed_capacity);
+		waits->listed = g_renew(struct thread *, waits->listed, waits->listed_capacity);
 	}
-	thread->wait_index = waits->open_count;
-	waits->open[waits->open_count++] = thread;
+	thread->listed = true;
+	waits->listed[waits->listed_count++] = thread;
 }
 
-static inline void close_wait(struct waits *waits, const struct thread *thread)
-{
-	struct thread *last = waits->open[--waits->open_count];
-
-	waits->open[thread->wait_index] = last;
-	last->wait_index = thread->wait_index;
-}
-
-/* Keep the open waits up to date first. `left` is its present state, and is best a constant. */
+/* Call open_wait() first for a wait. `left` is its present state, and is best a constant. */
 static inline void move(const struct sched *sched, struct model *model, struct thread *thread,
 			enum thread_state left, enum thread_state state, int32_t cpu)
 {

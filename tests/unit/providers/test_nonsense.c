@@ -84,7 +84,7 @@ static void check_causes(const struct host *host, const struct thread *thread, s
 
 static void check(const struct host *host)
 {
-	uint32_t waiting = 0;
+	uint32_t listed = 0;
 
 	for (const struct thread *thread = NULL;
 	     (thread = threads_next(&host->model.threads, thread));) {
@@ -100,16 +100,16 @@ static void check(const struct host *host)
 		if (thread->vcpu)
 			assert_ptr_equal(thread->guest,
 					 guests_find(&host->model.guests, thread->pid));
-		if (state_is_waiting(thread->state)) {
-			assert_ptr_equal(host->sched.waits.open[thread->wait_index], thread);
-			waiting++;
-		}
+		assert_true(thread->listed || !state_is_waiting(thread->state));
+		listed += thread->listed;
 		if (thread->state == THREAD_RUNNING)
 			assert_ptr_equal(host->model.cpus[thread->cpu]->running.thread, thread);
 		assert_int_equal(thread->state == THREAD_EXITED, thread->exit_link.data != NULL);
 		assert_false(thread->state == THREAD_EXITED && thread->vcpu);
 	}
-	assert_int_equal(waiting, host->sched.waits.open_count);
+	assert_int_equal(listed, host->sched.waits.listed_count);
+	for (uint32_t i = 0; i < host->sched.waits.listed_count; i++)
+		assert_true(host->sched.waits.listed[i]->listed);
 	for (int32_t id = 0; id < host->model.cpu_count; id++) {
 		const struct thread *thread =
 			host->model.cpus[id] ? host->model.cpus[id]->running.thread : NULL;
