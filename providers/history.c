@@ -7,6 +7,7 @@ _Static_assert(HISTORY_BLOCK_WORDS <= 32, "series_seek() halves a block five tim
 
 #define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
 #define CACHE_LINE_BYTES 64
+#define DROP_LOOKAHEAD 8
 /* A queued block, and its share of the two queues, which may be a quarter full. */
 #define SEALED_BYTES (sizeof(struct history_block) + 4 * sizeof(void *))
 
@@ -109,6 +110,11 @@ static void drop_oldest(struct history *history)
 {
 	struct history_block *block = queue_at(&history->ring, 0);
 
+	/* Those that are next, and their series, have long left the cache. */
+	if (history->ring.count > 2 * DROP_LOOKAHEAD) {
+		__builtin_prefetch(queue_at(&history->ring, 2 * DROP_LOOKAHEAD));
+		__builtin_prefetch(queue_at(&history->ring, DROP_LOOKAHEAD)->owner, 1);
+	}
 	queue_pop(&history->ring);
 	if (block->owner)
 		queue_pop(&block->owner->sealed);
@@ -133,7 +139,7 @@ bool history_is_cut_short(const struct history *history)
 	       history->bytes >= history->limits.bytes - history->limits.bytes / 4;
 }
 
-void history_trim(struct history *history, int64_t now, int64_t needed)
+G_NO_INLINE __attribute__((flatten)) void history_trim(struct history *history, int64_t now, int64_t needed)
 {
 	const struct history_limits *limits = &history->limits;
 

@@ -41,7 +41,8 @@ void stream_begin_run(struct stream *stream)
 {
 	stream->lane.run.count = 0;
 	stream->lane.run.unused = 0;
-	g_string_truncate(stream->lane.run.text, 0);
+	if (stream->lane.run.text->len)
+		g_string_truncate(stream->lane.run.text, 0);
 }
 
 void stream_end_run(struct stream *stream, int64_t promise)
