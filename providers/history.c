@@ -3,7 +3,7 @@
 #include <glib.h>
 
 _Static_assert(sizeof(struct history_block) == BLOCK_BYTES, "its words end with its memory");
-_Static_assert(HISTORY_BLOCK_WORDS <= 32, "series_seek() halves a block five times");
+_Static_assert(HISTORY_BLOCK_WORDS <= 32, "find_entry() halves a block five times");
 
 #define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
 #define CACHE_LINE_BYTES 64
@@ -139,7 +139,8 @@ bool history_is_cut_short(const struct history *history)
 	       history->bytes >= history->limits.bytes - history->limits.bytes / 4;
 }
 
-G_NO_INLINE __attribute__((flatten)) void history_trim(struct history *history, int64_t now, int64_t needed)
+G_NO_INLINE __attribute__((flatten)) void history_trim(struct history *history, int64_t now,
+						       int64_t needed)
 {
 	const struct history_limits *limits = &history->limits;
 
@@ -247,30 +248,40 @@ static inline void enter_block(struct series_cursor *cursor, uint32_t index)
 	cursor->time = cursor->base = block ? block->base : INT64_MAX;
 }
 
-struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to)
+/* The last entry by `time` of a block that begins by then. */
+static inline const uint64_t *find_entry(const struct history_block *block, const uint64_t *end,
+					 size_t width, int64_t time)
 {
-	const size_t width = 1 + series->payload_words;
-	struct series_cursor cursor = { series, .width = width, .from = from, .to = to };
-
-	enter_block(&cursor, find_block(series, from));
-	if (!cursor.entry || from < cursor.base)
-		return cursor;
-
-	const size_t used = (size_t) (cursor.block_end - cursor.entry);
-	const uint64_t offset = (uint64_t) (from - cursor.base);
+	const size_t used = (size_t) (end - block->words);
+	const uint64_t offset = (uint64_t) (time - block->base);
 	size_t word = 0;
 
-	/* The last entry by `from`. */
 #pragma GCC unroll 5
 	for (int halvings = 4; halvings >= 0; halvings--) {
 		const size_t next = word + (width << halvings);
 
-		if (next < used && cursor.entry[next] >> HISTORY_VALUE_BITS <= offset)
+		if (next < used && block->words[next] >> HISTORY_VALUE_BITS <= offset)
 			word = next;
 	}
-	cursor.entry += word;
-	cursor.time += (int64_t) (*cursor.entry >> HISTORY_VALUE_BITS);
-	return cursor;
+	return block->words + word;
+}
+
+/* The cursor is made where it is returned: a copy of fresh members would stall. */
+struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to)
+{
+	const size_t width = 1 + series->payload_words;
+	const uint32_t index = find_block(series, from);
+	const struct history_block *block = block_at(series, index);
+
+	if (!block)
+		return (struct series_cursor){ series, .time = INT64_MAX, .from = from, .to = to };
+
+	const uint64_t *end = block_end(series, index);
+	const uint64_t *entry =
+		from < block->base ? block->words : find_entry(block, end, width, from);
+
+	return (struct series_cursor){ series, entry, end,  block->base, entry_time(block, entry),
+				       index,  width, from, to };
 }
 
 struct series_cursor series_seek_uncut(const struct series *series, int64_t time)
