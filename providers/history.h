@@ -7,6 +7,7 @@
 
 #include "providers/blocks.h"
 #include "providers/event.h"
+#include "providers/seldom.h"
 
 #include <glib.h>
 
@@ -107,9 +108,8 @@ static inline uint64_t *series_append_with(struct history *history, struct serie
 	uint64_t *entry = series->open;
 	int64_t stamp;
 
-	if (G_UNLIKELY(!history_has_room(entry, payload_words)) ||
-	    G_UNLIKELY(
-		    __builtin_mul_overflow(time - series->base, 1 << HISTORY_VALUE_BITS, &stamp))) {
+	if (SELDOM(!history_has_room(entry, payload_words)) ||
+	    SELDOM(__builtin_mul_overflow(time - series->base, 1 << HISTORY_VALUE_BITS, &stamp))) {
 		entry = series_extend(history, series, time, payload_words);
 		stamp = 0;
 	}

@@ -203,6 +203,10 @@ tell_providers(struct host *host, const struct resolved_event *in, enum event_ki
 		sleeps_on_waking(&host->sleeps, &host->model, in);
 	} else if (kind == EVENT_WAKEUP) {
 		sleeps_on_wakeup(&host->sleeps, &host->model, in);
+	} else if (kind == EVENT_KVM_ENTRY) {
+		vcpus_on_kvm_entry(&host->vcpus, in);
+	} else if (kind == EVENT_KVM_EXIT) {
+		vcpus_on_kvm_exit(&host->vcpus, in);
 	}
 	CALL_PROVIDERS(on_event[kind], SELF(host), in);
 }
@@ -261,7 +265,7 @@ static inline __attribute__((always_inline)) bool apply_routine(struct host *hos
 {
 	struct resolved_event in = { event, batch, .cpu = model_cpu(&host->model, event->cpu) };
 
-	if (G_UNLIKELY(!in.cpu) || G_UNLIKELY(!routine_take(&host->sched, &host->model, &in, kind)))
+	if (SELDOM(!in.cpu) || SELDOM(!routine_take(&host->sched, &host->model, &in, kind)))
 		return false;
 	in.cpu->events++;
 	tell_providers(host, &in, kind);
@@ -294,11 +298,10 @@ apply_routines(struct host *host, const struct event_batch *batch, const struct 
 	const struct event *event = first, *end = batch->events + batch->count;
 
 	for (; event < end; event++) {
-		if (G_UNLIKELY(event->time > model->next_tick) ||
-		    G_UNLIKELY(event->time < model->now))
+		if (SELDOM(event->time > model->next_tick) || SELDOM(event->time < model->now))
 			break;
 		model->now = event->time;
-		if (G_UNLIKELY(!apply_if_routine(host, batch, event)))
+		if (SELDOM(!apply_if_routine(host, batch, event)))
 			break;
 	}
 	if (event > first)

@@ -178,7 +178,7 @@ static G_NO_INLINE void abandon(struct interrupts *interrupts, int32_t cpu)
 /* A switch is in no interrupt. A real-time kernel preempts softirqs, and resumes them unseen. */
 void interrupts_on_switch(struct interrupts *interrupts, const struct resolved_event *in)
 {
-	if (G_UNLIKELY(interrupts->busy_cpus))
+	if (SELDOM(interrupts->busy_cpus))
 		abandon(interrupts, in->cpu->id);
 }
 

@@ -49,7 +49,7 @@ static inline uint32_t context_of(const struct sleeps *sleeps, const struct reso
 	const struct cpu *cpu = in->cpu;
 	source_id source = 0;
 
-	if (G_UNLIKELY(in->thread->is_handler))
+	if (SELDOM(in->thread->is_handler))
 		source = handler_of(sleeps, in->thread, cpu->id);
 	if (!source)
 		source = interrupts_current(sleeps->interrupts, cpu->id);
@@ -83,7 +83,7 @@ void sleeps_on_wakeup(const struct sleeps *sleeps, struct model *model,
 {
 	const event_set telling = EVENT_BIT(EVENT_WAKING) | EVENT_BIT(EVENT_SOFTIRQ_ENTRY);
 
-	if (G_UNLIKELY((model->kinds & telling) == EVENT_BIT(EVENT_SOFTIRQ_ENTRY)))
+	if (SELDOM((model->kinds & telling) == EVENT_BIT(EVENT_SOFTIRQ_ENTRY)))
 		take_wakeup(sleeps, model, in);
 }
 
@@ -122,7 +122,7 @@ static G_NO_INLINE void begin_block(struct sleeps *sleeps, struct thread *thread
 
 void sleeps_on_switch(struct sleeps *sleeps, const struct resolved_event *in)
 {
-	if (G_UNLIKELY(in->event->sched_switch.reason == SWITCH_UNINTERRUPTIBLE))
+	if (SELDOM(in->event->sched_switch.reason == SWITCH_UNINTERRUPTIBLE))
 		begin_block(sleeps, in->thread);
 }
 
@@ -162,7 +162,7 @@ static void end_block(struct sleeps *sleeps, const struct thread *thread)
 
 static void on_state(void *self, const struct transition *change)
 {
-	if (G_UNLIKELY(((struct sleeps *) self)->blocked.length))
+	if (SELDOM(((struct sleeps *) self)->blocked.length))
 		end_block(self, change->thread);
 }
 

@@ -29,13 +29,15 @@ static bool sees_transitions(const struct vcpus *vcpus)
 static void enter(const struct vcpus *vcpus, struct vcpu *vcpu, enum vcpu_mode mode,
 		  uint16_t exit_code)
 {
-	if (vcpu->mode == VCPU_UNKNOWN || mode == VCPU_UNKNOWN)
-		vcpu->blind_at = now_of(vcpus);
-	vcpu->spent[vcpu->mode] += now_of(vcpus) - vcpu->since;
+	struct model *model = vcpus->sched->model;
+	const int64_t now = model->now;
+
+	if (SELDOM(vcpu->mode == VCPU_UNKNOWN || mode == VCPU_UNKNOWN))
+		vcpu->blind_at = now;
+	vcpu->spent[vcpu->mode] += now - vcpu->since;
 	vcpu->mode = mode;
-	vcpu->since = now_of(vcpus);
-	series_append(&vcpus->sched->model->history, &vcpu->modes, now_of(vcpus),
-		      (uint32_t) exit_code << MODE_BITS | mode);
+	vcpu->since = now;
+	series_append(&model->history, &vcpu->modes, now, (uint32_t) exit_code << MODE_BITS | mode);
 }
 
 static void count_wait(struct vcpu *vcpu, int64_t length)
@@ -112,7 +114,7 @@ static void on_process(void *vcpus, const struct transition *change)
 		join_guest(vcpus, change->thread->vcpu);
 }
 
-static struct vcpu *attach(struct vcpus *vcpus, struct thread *thread)
+static G_NO_INLINE struct vcpu *attach(struct vcpus *vcpus, struct thread *thread)
 {
 	if (vcpus->present.length == VCPU_LIMIT) {
 		vcpus->refused++;
@@ -251,7 +253,7 @@ static void count_exit(struct exit_counts *counts, uint16_t code)
 	counts->exits[i]++;
 }
 
-static void on_kvm_entry(void *vcpus, const struct resolved_event *in)
+void vcpus_on_kvm_entry(struct vcpus *vcpus, const struct resolved_event *in)
 {
 	struct vcpu *vcpu = prove(vcpus, in->thread, in->event->kvm.vcpu_id);
 
@@ -259,7 +261,7 @@ static void on_kvm_entry(void *vcpus, const struct resolved_event *in)
 		enter(vcpus, vcpu, VCPU_GUEST, 0);
 }
 
-static void on_kvm_exit(void *vcpus, const struct resolved_event *in)
+void vcpus_on_kvm_exit(struct vcpus *vcpus, const struct resolved_event *in)
 {
 	const uint16_t code = kvm_exit_code(in->event->kvm.isa, in->event->kvm.reason);
 	struct vcpu *vcpu = prove(vcpus, in->thread, in->event->kvm.vcpu_id);
@@ -289,8 +291,6 @@ static void release(void *self)
 const struct provider vcpu_provider = {
 	.on_event = {
 		[EVENT_THREAD_FACTS] = on_facts,
-		[EVENT_KVM_ENTRY] = on_kvm_entry,
-		[EVENT_KVM_EXIT] = on_kvm_exit,
 		[EVENT_KVM_OTHER] = on_kvm_other,
 	},
 	.on_transition = {

@@ -98,6 +98,9 @@ struct vcpus {
 extern const struct provider vcpu_provider;
 
 void vcpus_init(struct vcpus *vcpus, const struct sched *sched);
+/* The commonest kinds, which host.c passes on by name. */
+void vcpus_on_kvm_entry(struct vcpus *vcpus, const struct resolved_event *in);
+void vcpus_on_kvm_exit(struct vcpus *vcpus, const struct resolved_event *in);
 void vcpus_deactivate(struct vcpus *vcpus, struct vcpu *vcpu);
 
 static inline bool vcpu_mode_is_steal(enum vcpu_mode mode)

@@ -45,7 +45,7 @@ static inline __attribute__((always_inline)) void decode_flat_events(struct deco
 		const uint64_t word = load_le64(end + at);
 		const uint64_t id = word & bit_mask(form.id_bits);
 
-		if (G_UNLIKELY(id >= id_count))
+		if (SELDOM(id >= id_count))
 			break;
 
 		const struct event_class *class = classes[id];
@@ -53,14 +53,14 @@ static inline __attribute__((always_inline)) void decode_flat_events(struct deco
 		const uint8_t *fields = end + at + header_size;
 		const int64_t next = at + (int64_t) (header_size + strides[id].size);
 
-		if (G_UNLIKELY(next > 0))
+		if (SELDOM(next > 0))
 			break;
 		at = next;
 		__builtin_prefetch(fields + PREFETCH_DISTANCE);
 		clock = clock_advance(clock, word >> form.id_bits, bit_mask(form.time_bits));
 		if (shape == FLAT_WAKEUP) {
 			flat_store_wakeup(&class->flat, &class->binding, fields, event);
-		} else if (shape == FLAT_SWITCH) {
+		} else if (!SELDOM(shape != FLAT_SWITCH)) {
 			flat_store_switch(&class->flat, &class->binding, fields, event);
 		} else if (shape == FLAT_OTHER) {
 			flat_store_other(&class->flat, &class->binding, fields, event);

@@ -6,6 +6,7 @@
 
 #include "live/ctf/bits.h"
 #include "live/ctf/plan.h"
+#include "providers/seldom.h"
 
 #define NOT_FLAT UINT32_MAX
 /* Every prev_state that current kernels report is below this. */
@@ -70,9 +71,9 @@ struct flat_stride flat_event_init(struct flat_event *flat, const struct plan_st
 static inline void flat_store_state(const struct flat_event *flat, const struct binding *binding,
 				    uint64_t state, struct event *event)
 {
-	event->sched_switch.reason = G_LIKELY(state < FLAT_STATE_COUNT)
-					     ? (enum switch_reason) flat->reasons[state]
-					     : binding_switch_reason(binding->encoding, state);
+	event->sched_switch.reason = SELDOM(state >= FLAT_STATE_COUNT)
+					     ? binding_switch_reason(binding->encoding, state)
+					     : (enum switch_reason) flat->reasons[state];
 }
 
 /* Each of these makes an event of the fields at `source`, but for its time and CPU. */

@@ -88,7 +88,7 @@ void model_release(struct model *model);
 /* NULL if nothing has mentioned that CPU. */
 static inline struct cpu *model_cpu(const struct model *model, int32_t id)
 {
-	return G_LIKELY((uint32_t) id < CPU_LIMIT) ? model->cpus[(uint32_t) id] : NULL;
+	return SELDOM((uint32_t) id >= CPU_LIMIT) ? NULL : model->cpus[(uint32_t) id];
 }
 
 /* Walks the CPUs by id, from NULL and until NULL. */

@@ -110,8 +110,7 @@ static inline struct thread *threads_find(const struct threads *threads, int32_t
 {
 	const uint32_t index = (uint32_t) tid / THREAD_LEAF_SIZE;
 
-	if (G_UNLIKELY(index >= TID_LIMIT / THREAD_LEAF_SIZE) ||
-	    G_UNLIKELY(!threads->leaves[index]))
+	if (SELDOM(index >= TID_LIMIT / THREAD_LEAF_SIZE) || SELDOM(!threads->leaves[index]))
 		return NULL;
 	return threads->leaves[index]->threads[(uint32_t) tid % THREAD_LEAF_SIZE];
 }

@@ -30,7 +30,7 @@ static inline void leave(struct sched *sched, struct model *model, const struct 
 {
 	struct thread *thread = in->thread;
 
-	if (G_UNLIKELY(!thread)) {
+	if (SELDOM(!thread)) {
 		in->cpu->running.idle_departures = DEPARTURES_SEEN;
 		return;
 	}
@@ -51,8 +51,8 @@ static inline bool routine_switch(struct sched *sched, struct model *model,
 		threads_find(&model->threads, event->sched_switch.next_tid);
 
 	in->thread = in->cpu->running.thread;
-	if (G_UNLIKELY(loss_log_covers(&in->cpu->losses, model->now)) ||
-	    G_UNLIKELY(!leaves_routinely(in->cpu, in->thread, event)))
+	if (SELDOM(loss_log_covers(&in->cpu->losses, model->now)) ||
+	    SELDOM(!leaves_routinely(in->cpu, in->thread, event)))
 		return false;
 	if (!next) {
 		if (event->sched_switch.next_tid)
@@ -61,7 +61,7 @@ static inline bool routine_switch(struct sched *sched, struct model *model,
 		hand_over(model, in, false);
 		return true;
 	}
-	if (G_UNLIKELY(!arrives_routinely(model, next, event)))
+	if (SELDOM(!arrives_routinely(model, next, event)))
 		return false;
 	leave(sched, model, in);
 	note_switch_in(model, next, event, next->cpu);
@@ -77,9 +77,9 @@ static inline bool routine_wakeup(struct sched *sched, struct model *model,
 	struct thread *thread = in->thread = threads_find(&model->threads, event->task.tid);
 	const struct cpu *target = model_cpu(model, event->task.target_cpu);
 
-	if (G_UNLIKELY(!thread || thread->state != THREAD_BLOCKED ||
-		       !comm_equal(&thread->traced_comm, &event->task.comm)) ||
-	    G_UNLIKELY(!target) || G_UNLIKELY(loss_log_covers(&target->losses, model->now)))
+	if (SELDOM(!thread || thread->state != THREAD_BLOCKED ||
+		   !comm_equal(&thread->traced_comm, &event->task.comm)) ||
+	    SELDOM(!target) || SELDOM(loss_log_covers(&target->losses, model->now)))
 		return false;
 	thread->waking_at = 0;
 	open_wait(&sched->waits, thread);

@@ -15,14 +15,15 @@ static inline void emit(const struct sched *sched, enum transition_kind kind, st
 
 static inline void open_wait(struct waits *waits, struct thread *thread)
 {
-	if (G_LIKELY(thread->listed))
-		return;
-	if (G_UNLIKELY(waits->listed_count == waits->listed_capacity)) {
-		waits->listed_capacity = MAX(16, 2 * waits->listed_capacity);
-		waits->listed = g_renew(struct thread *, waits->listed, waits->listed_capacity);
+	if (SELDOM(!thread->listed)) {
+		if (waits->listed_count == waits->listed_capacity) {
+			waits->listed_capacity = MAX(16, 2 * waits->listed_capacity);
+			waits->listed =
+				g_renew(struct thread *, waits->listed, waits->listed_capacity);
+		}
+		thread->listed = true;
+		waits->listed[waits->listed_count++] = thread;
 	}
-	thread->listed = true;
-	waits->listed[waits->listed_count++] = thread;
 }
 
 /* Call open_wait() first for a wait. `left` is its present state, and is best a constant. */
@@ -36,7 +37,7 @@ static inline void move(const struct sched *sched, struct model *model, struct t
 	thread->since = now;
 	thread->cpu = cpu;
 	status_record(&model->history, thread, now);
-	if (G_UNLIKELY(thread->followed))
+	if (SELDOM(thread->followed))
 		emit(sched, TRANSITION_STATE, thread);
 }
 
@@ -46,7 +47,7 @@ static inline enum thread_state state_after_run(const struct model *model,
 {
 	if (!reason_is_sleep(thread->last_reason))
 		return THREAD_PREEMPTED;
-	return G_UNLIKELY(thread->waking_at) && thread->waking_at >= thread->since &&
+	return SELDOM(thread->waking_at) && thread->waking_at >= thread->since &&
 			       model->now - thread->waking_at <= EARLY_WAKING_NS
 		       ? THREAD_WOKEN
 		       : THREAD_BLOCKED;
@@ -62,7 +63,7 @@ static inline void note_switch_out(struct thread *thread, const struct event *ev
 static inline void note_switch_in(const struct model *model, struct thread *thread,
 				  const struct event *event, int32_t cpu)
 {
-	if (G_UNLIKELY(thread->last_run_cpu != cpu)) {
+	if (SELDOM(thread->last_run_cpu != cpu)) {
 		if (thread->last_run_cpu != ID_UNKNOWN)
 			thread->moved_at = model->now;
 		thread->last_run_cpu = cpu;
