@@ -91,11 +91,11 @@ void series_release(struct history *history, struct series *series);
 uint64_t *series_extend(struct history *history, struct series *series, int64_t time,
 			uint32_t payload_words);
 
-static inline bool history_has_room(const uint64_t *entry, uint32_t payload_words)
+static inline bool history_lacks_room(const uint64_t *entry, uint32_t payload_words)
 {
 	const uintptr_t filled = (uintptr_t) entry % BLOCK_BYTES; /* 0 if full, and for NULL */
 
-	return filled && filled + payload_words * sizeof(*entry) < BLOCK_BYTES;
+	return SELDOM(!filled) || SELDOM(filled + payload_words * sizeof(*entry) >= BLOCK_BYTES);
 }
 
 /*
@@ -108,7 +108,7 @@ static inline uint64_t *series_append_with(struct history *history, struct serie
 	uint64_t *entry = series->open;
 	int64_t stamp;
 
-	if (SELDOM(!history_has_room(entry, payload_words)) ||
+	if (history_lacks_room(entry, payload_words) ||
 	    SELDOM(__builtin_mul_overflow(time - series->base, 1 << HISTORY_VALUE_BITS, &stamp))) {
 		entry = series_extend(history, series, time, payload_words);
 		stamp = 0;

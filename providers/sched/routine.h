@@ -77,9 +77,9 @@ static inline bool routine_wakeup(struct sched *sched, struct model *model,
 	struct thread *thread = in->thread = threads_find(&model->threads, event->task.tid);
 	const struct cpu *target = model_cpu(model, event->task.target_cpu);
 
-	if (SELDOM(!thread || thread->state != THREAD_BLOCKED ||
-		   !comm_equal(&thread->traced_comm, &event->task.comm)) ||
-	    SELDOM(!target) || SELDOM(loss_log_covers(&target->losses, model->now)))
+	if (SELDOM(!thread) || SELDOM(thread->state != THREAD_BLOCKED) ||
+	    SELDOM(!comm_equal(&thread->traced_comm, &event->task.comm)) || SELDOM(!target) ||
+	    SELDOM(loss_log_covers(&target->losses, model->now)))
 		return false;
 	thread->waking_at = 0;
 	open_wait(&sched->waits, thread);
