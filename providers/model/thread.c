@@ -158,11 +158,15 @@ void threads_rename(struct threads *threads, struct thread *thread, const struct
 		memcpy(series_append_with(threads->history, &thread->old_comms, now, 0, COMM_WORDS),
 		       &thread->comm, sizeof(thread->comm));
 	thread->comm = *comm;
+	thread->renamed_at = now;
 	thread->is_handler = !memcmp(comm->text, "irq/", strlen("irq/"));
 }
 
 struct comm thread_comm_at(const struct thread *thread, int64_t time)
 {
+	if (time >= thread->renamed_at)
+		return thread->comm;
+
 	struct series_cursor cursor = series_seek(&thread->old_comms, time, INT64_MAX);
 	struct comm comm = thread->comm;
 	struct span rename;

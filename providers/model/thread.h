@@ -65,6 +65,7 @@ struct thread {
 	uint64_t serial; /* no other thread of this host has it */
 	int64_t born;	 /* or first seen */
 	struct comm comm;
+	int64_t renamed_at;		/* when it got that name */
 	struct series old_comms;	/* at each rename, the name before it */
 	struct thread *earlier, *later; /* the other lives of its tid */
 	GList exit_link;		/* in threads.exited if `data` is set */
