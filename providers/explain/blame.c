@@ -3,6 +3,7 @@
 #include "providers/explain/crew.h"
 #include "providers/explain/indexing.h"
 #include "providers/explain/quota.h"
+#include "providers/majority.h"
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
 
@@ -42,14 +43,13 @@ static struct culprit *find_culprit(struct blame *blame, uint64_t key)
 /* A thread that has most of a culprit's amount always ends up standing for it. */
 static bool stands_for(struct culprit *culprit, const struct thread *thread, int64_t amount)
 {
-	culprit->lead += thread->serial == culprit->serial ? amount : -amount;
-	if (culprit->lead >= 0)
+	if (!majority_overturns(&culprit->lead, thread->serial == culprit->serial, amount))
 		return thread->serial == culprit->serial;
 	release_culprit(culprit);
 	*culprit = (struct culprit){ thread->ref,
 				     thread->serial,
 				     culprit->key,
-				     -culprit->lead,
+				     culprit->lead,
 				     .vcpu = ID_UNKNOWN,
 				     .amount = culprit->amount,
 				     .weight = culprit->weight };
@@ -303,11 +303,8 @@ static void charge_quota(struct blame *blame, const struct throttle *throttle, i
 
 	charge(blame, NULL, CULPRIT_IDLE_CPU, length, cpu, throttle->to);
 	throttled->amount += length;
-	throttled->lead += throttle->by == throttled->by ? length : -length;
-	if (throttled->lead >= 0)
-		return;
-	cgroup_hold(&throttled->by, throttle->by);
-	throttled->lead = -throttled->lead;
+	if (majority_overturns(&throttled->lead, throttle->by == throttled->by, length))
+		cgroup_hold(&throttled->by, throttle->by);
 }
 
 /* Likewise, but for what the quotas of `cgroup`, which may be NULL, have caused. */

@@ -1,6 +1,7 @@
 #include "providers/explain/crowd.h"
 
 #include "providers/explain/stretches.h"
+#include "providers/majority.h"
 #include "providers/scatter.h"
 
 /* Of more holders than can be picked, only the longest can end up among a blame's first. */
@@ -128,16 +129,6 @@ static struct holder *get_holder(struct crowd *crowd, const struct crowd_lens *l
 	return holder;
 }
 
-/* A thread that has most of a team's time always ends up standing for it. */
-static void vote(struct holder *holder, const struct thread *thread, int64_t ns)
-{
-	holder->lead += thread == holder->who.thread ? ns : -ns;
-	if (holder->lead >= 0)
-		return;
-	holder->who.thread = thread;
-	holder->lead = -holder->lead;
-}
-
 static void add_tenure(struct crowd *crowd, struct holder *holder, int64_t from, int64_t to)
 {
 	const struct crowd_role role = holder->role;
@@ -203,8 +194,11 @@ struct crowd *crowd_new(const struct model *model, const struct cpu *cpu,
 		struct holder *holder = get_holder(crowd, lens, who, span.from);
 
 		add_tenure(crowd, holder, span.from, span.to);
-		if (holder->who.thread)
-			vote(holder, who.thread, span.to - span.from);
+		/* A thread that has most of a team's time ends up standing for it. */
+		if (holder->who.thread &&
+		    majority_overturns(&holder->lead, who.thread == holder->who.thread,
+				       span.to - span.from))
+			holder->who.thread = who.thread;
 	}
 	rank_holders(crowd);
 	return crowd;

@@ -1,5 +1,6 @@
 #include "providers/explain/interrupted.h"
 
+#include "providers/majority.h"
 #include "providers/sched/status.h"
 
 #include <stdlib.h>
@@ -85,11 +86,8 @@ struct source_share interrupted_daemons_work(const struct interrupts *interrupts
 /* A blame may outlast the history, so each walk votes, and a majority always wins. */
 static void vote(struct culprit *culprit, struct source_share work)
 {
-	culprit->softirq_lead += work.source == culprit->softirq ? work.ns : -work.ns;
-	if (culprit->softirq_lead >= 0)
-		return;
-	culprit->softirq = work.source;
-	culprit->softirq_lead = -culprit->softirq_lead;
+	if (majority_overturns(&culprit->softirq_lead, work.source == culprit->softirq, work.ns))
+		culprit->softirq = work.source;
 }
 
 void interrupted_blame_waits(const struct interrupts *interrupts, const struct thread *victim,
