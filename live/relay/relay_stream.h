@@ -3,6 +3,7 @@
 
 #include "live/ctf/stream.h"
 #include "live/relay/preview.h"
+#include "live/relay/relay_trace.h"
 
 /* A live timer's period is cut into this many steps, and the relay is only polled on a step. */
 #define STEPS_PER_PERIOD 8
@@ -23,47 +24,6 @@ struct viewing_link {
 	uint64_t first_heard;  /* in cycles: where the first stream to say so began; or 0 */
 	int64_t skipped_at;    /* when a stream last passed over a packet to find its place */
 	uint64_t longest_skip; /* in packets, of any stream */
-};
-
-/* One of the relay's sessions. */
-struct relay_domain {
-	uint64_t id;
-	int64_t period; /* its live timer, within bounds */
-	bool from_start;
-	bool attached, closed;
-	bool has_inventory, has_others; /* among its traces */
-	bool foreign; /* another boot's. It is detached, so its ids may be another viewer's */
-	bool asking;
-	bool announced;	 /* the relay has said that there are new streams */
-	unsigned errors; /* in a row, when asked for them */
-	int64_t due;
-	size_t open_streams;
-};
-
-/* Tells one run of bytes from another. */
-struct digest {
-	uint64_t length, hash;
-};
-
-struct relay_trace {
-	uint64_t id;
-	struct relay_domain *domain;
-	struct trace *trace;
-	uint64_t metadata_id;
-	bool has_metadata;
-	struct digest taken; /* the metadata so far */
-	struct digest sent;  /* on this connection; it is less only just after a cut */
-	bool asking;
-	bool whole;		/* the metadata so far does not stop short */
-	bool gone;		/* the relay has dropped its metadata */
-	int64_t due;		/* for asking again, while no stream's index would tell */
-	int64_t overdue;	/* when packets have waited too long for metadata; or 0 */
-	GHashTable *stream_ids; /* of those that have ended, too */
-	size_t stream_count;
-	bool replaced; /* by a later kernel trace, or foreign: no more of it is read */
-	bool described;
-	event_set described_kinds;
-	bool described_repeats;
 };
 
 /* The relay has one cursor for each stream. It only moves forwards, one index at a time. */

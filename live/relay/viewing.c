@@ -66,15 +66,6 @@ static void ask_metadata(struct viewing *self, struct relay_trace *trace)
 	ask(self, VIEWER_GET_METADATA, trace->metadata_id, trace);
 }
 
-static void relay_trace_free(void *pointer)
-{
-	struct relay_trace *trace = pointer;
-
-	trace_free(trace->trace);
-	g_hash_table_unref(trace->stream_ids);
-	g_free(trace);
-}
-
 static struct relay_trace *trace_for(struct viewing *self, struct relay_domain *domain, uint64_t id)
 {
 	for (guint i = 0; i < self->traces->len; i++) {
@@ -84,12 +75,8 @@ static struct relay_trace *trace_for(struct viewing *self, struct relay_domain *
 			return trace;
 	}
 
-	struct relay_trace *trace = g_new0(struct relay_trace, 1);
+	struct relay_trace *trace = relay_trace_new(domain, id, &self->calls);
 
-	trace->id = id;
-	trace->domain = domain;
-	trace->trace = trace_new(&self->calls);
-	trace->stream_ids = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	g_ptr_array_add(self->traces, trace);
 	return trace;
 }
@@ -229,63 +216,19 @@ static void disown(struct viewing *self, struct relay_domain *domain, const stru
 	self->sink.disowned(self->sink.context, domain->id, boot);
 }
 
-static void digest_add(struct digest *digest, const uint8_t *bytes, size_t count)
-{
-	digest->length += count;
-	while (count--)
-		digest->hash = digest->hash * 33 + *bytes++;
-}
-
-/* Returns how many of the bytes were taken before a cut. A restarted relay reuses every id. */
-static size_t skip_metadata(struct viewing *self, struct relay_trace *trace,
-			    const struct viewer_reply *reply)
-{
-	const size_t known = (size_t) MIN(reply->count, trace->taken.length - trace->sent.length);
-
-	digest_add(&trace->sent, reply->data, known);
-	if (trace->sent.length < trace->taken.length ? !reply->count
-						     : trace->sent.hash != trace->taken.hash)
-		give_up_resuming(self, "has other metadata than before");
-	if (known < reply->count) {
-		digest_add(&trace->taken, reply->data + known, reply->count - known);
-		trace->sent = trace->taken;
-	}
-	return known;
-}
-
-static bool replaces(const struct relay_trace *later, const struct relay_trace *earlier)
-{
-	const struct trace_info *a = &later->trace->info, *b = &earlier->trace->info;
-
-	return later->whole && earlier->whole && !later->replaced &&
-	       later->domain->id > earlier->domain->id && trace_is_kernel(a) &&
-	       trace_is_kernel(b) && memcmp(a->uuid, b->uuid, sizeof(a->uuid)) != 0;
-}
-
-/* A session has one kernel trace. What is left of an old one would pass for the new one's past. */
-static void mark_replaced(const struct viewing *self, struct relay_trace *trace)
-{
-	for (guint i = 0; i < self->traces->len; i++) {
-		struct relay_trace *other = self->traces->pdata[i];
-
-		other->replaced |= replaces(trace, other);
-		trace->replaced |= replaces(other, trace);
-	}
-}
-
 static void take_metadata(struct viewing *self, struct relay_trace *trace,
 			  const struct viewer_reply *reply)
 {
 	const struct trace_info *info = &trace->trace->info;
+	size_t known;
 
 	trace->asking = false;
 	if (trace->domain->foreign)
 		return;
 	trace->gone = reply->status > METADATA_NOTHING_NEW;
 	trace->due = steps_from(self->link.now, trace->domain->period, STEPS_PER_PERIOD);
-
-	const size_t known = skip_metadata(self, trace, reply);
-
+	if (!relay_trace_note_metadata(trace, reply->data, reply->count, &known))
+		give_up_resuming(self, "has other metadata than before");
 	if (self->over || !reply->count)
 		return;
 	if (known == reply->count) {
@@ -307,15 +250,9 @@ static void take_metadata(struct viewing *self, struct relay_trace *trace,
 		return;
 	}
 	trace->whole = status == METADATA_OK && trace->trace->streams->len;
-	if (trace->whole && (!trace->described || trace->described_kinds != info->event_kinds ||
-			     trace->described_repeats != info->repeats)) {
+	if (relay_trace_take_news(trace)) {
 		self->link.lanes_changed = true;
-		trace->domain->has_inventory |= info->inventory;
-		trace->domain->has_others |= !info->inventory;
-		trace->described = true;
-		trace->described_kinds = info->event_kinds;
-		trace->described_repeats = info->repeats;
-		mark_replaced(self, trace);
+		relay_trace_mark_replaced(trace, self->traces);
 		if (!trace->replaced)
 			self->sink.described(self->sink.context, info);
 	}
@@ -683,7 +620,7 @@ struct viewing *viewing_new(const char *title, const struct call_events *calls,
 	self->calls = *calls;
 	self->title = g_strdup(title);
 	self->domains = g_ptr_array_new_with_free_func(g_free);
-	self->traces = g_ptr_array_new_with_free_func(relay_trace_free);
+	self->traces = g_ptr_array_new_with_free_func((GDestroyNotify) relay_trace_free);
 	self->streams = g_ptr_array_new_with_free_func((GDestroyNotify) relay_stream_free);
 	ask(self, VIEWER_CREATE, 0, NULL);
 	return self;
