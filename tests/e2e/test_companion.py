@@ -117,8 +117,9 @@ def test_it_comes_back_to_a_restarted_relay_before_the_tracer_does(relay):
     wait_until(lambda: any(session['viewers'] for session in run('sessions', relay.url).records))
     play(publisher)
     relay.replay(trace('overcommit'), '--hold=inf')
-    wait_until(lambda: alerts(fired(watcher.records, rule='vcpu_preemption'))
-               == named_by_hand('overcommit'))
+    wanted = named_by_hand('overcommit')
+    wait_until(lambda: len(fired(watcher.records, rule='vcpu_preemption')) >= len(wanted), what=watcher)
+    assert alerts(fired(watcher.records, rule='vcpu_preemption')) == wanted, str(watcher)
     assert len(ask(watcher, 'status')['sessions']) == 1
 
 
