@@ -25,7 +25,7 @@ def microvms(options: Namespace) -> Iterator[Row]:
 def length(options: Namespace) -> Iterator[Row]:
     """The shorter trace fills that window, and the busiest 1.2 s of the longer fit in it."""
     short, long = in_turns([inputs.widened(64, 12), inputs.widened(64, 46)], options.rounds or 5,
-                           '--history-memory=16MiB')
+                           '--history=60s', '--history-memory=16MiB')
     in_step = long.seconds / long.events <= 1.1 * short.seconds / short.events and long.mib <= 1.1 * short.mib
     for name, cost, met in ('12 s', short, True), ('46 s', long, in_step):
         yield Row('Recording | Events | CPU | MiB',

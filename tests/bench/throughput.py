@@ -1,4 +1,4 @@
-"""What an event costs schedwatch, with its default rules and history, and babeltrace2, which only decodes it."""
+"""What an event costs schedwatch, with its default settings, and babeltrace2, which only decodes it."""
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,8 +46,8 @@ def disk(options: Namespace) -> Iterator[Row]:
         costs = from_disk(make(), options.rounds or rounds)
         yield against_peer(Target(f'Events per CPU-second from disk, {cpus} CPUs', 20, 40, ' times', 1), *costs)
         yield details(f'{cpus} CPUs', *costs)
-    yield details('4 CPUs, with `--reader babeltrace`',
-                  *from_disk(inputs.busy_host(), options.rounds or 3, '--reader=babeltrace'))
+    for option in '--history 60s', '--reader babeltrace':
+        yield details(f'4 CPUs, with `{option}`', *from_disk(inputs.busy_host(), options.rounds or 5, *option.split()))
 
 
 def through_relay(trace: Path, command: list[object], *options: str) -> Cost:
