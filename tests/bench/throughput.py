@@ -42,7 +42,7 @@ def from_disk(trace: Path, rounds: int, *options: str) -> tuple[Cost, Cost]:
 
 
 def disk(options: Namespace) -> Iterator[Row]:
-    for cpus, make, rounds in (4, inputs.busy_host, 5), (64, inputs.busy_64_cpus, 3), (256, inputs.busy_256_cpus, 3):
+    for cpus, make, rounds in (4, inputs.busy_host, 15), (64, inputs.busy_64_cpus, 3), (256, inputs.busy_256_cpus, 3):
         costs = from_disk(make(), options.rounds or rounds)
         yield against_peer(Target(f'Events per CPU-second from disk, {cpus} CPUs', 20, 40, ' times', 1), *costs)
         yield details(f'{cpus} CPUs', *costs)
