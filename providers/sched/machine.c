@@ -495,8 +495,10 @@ void sched_end_tick(struct sched *sched)
 {
 	struct model *model = sched->model;
 	const struct history *history = &model->history;
-	const int64_t kept = history->bytes > history->limits.bytes ? 0 : history->limits.lives;
-	const int64_t horizon = kept ? MIN(history->start, model->now - kept) : history->start;
+	/* Threads from before the window must never crowd out what is in it. */
+	const int64_t lives =
+		history->bytes < history->limits.bytes / 2 ? history->limits.lives : 0;
+	const int64_t horizon = MIN(history->start, model->now - lives);
 	struct thread *thread;
 
 	g_array_set_size(sched->waits.ended, 0);

@@ -164,6 +164,25 @@ static void exited_threads_leave_with_the_window(void **state)
 			 THREAD_BLOCKED);
 }
 
+static void exited_threads_may_outlast_the_window_while_there_is_room(void **state)
+{
+	struct host *host = *state;
+	struct history *history = &host->model.history;
+
+	history->limits.span = NS_PER_S;
+	history->limits.lives = 30 * NS_PER_S;
+	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, 5);
+	script_switch(host, 1, 0, 5, SWITCH_EXITED, 6);
+	script_switch(host, 10000, 0, 6, SWITCH_EXITED, 0);
+	script_time(host, 29000);
+	assert_int_equal(host->model.threads.count, 2);
+	script_time(host, 31000);
+	assert_int_equal(host->model.threads.count, 1);
+	history->limits.bytes = history->bytes + 1;
+	script_time(host, 32000);
+	assert_int_equal(host->model.threads.count, 0);
+}
+
 static void the_idlest_threads_are_evicted_at_the_limit(void **state)
 {
 	struct host *host = *state;
@@ -205,6 +224,7 @@ int main(void)
 		script_test(a_stopped_session_stretches_no_wait),
 		script_test(a_session_of_beacons_alone_was_stopped),
 		script_test(exited_threads_leave_with_the_window),
+		script_test(exited_threads_may_outlast_the_window_while_there_is_room),
 		script_test(the_idlest_threads_are_evicted_at_the_limit),
 		script_test(impossible_numbers_are_refused),
 	};
