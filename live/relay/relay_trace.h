@@ -12,8 +12,9 @@ struct relay_domain {
 	bool has_inventory, has_others; /* among its traces */
 	bool foreign; /* another boot's. It is detached, so its ids may be another viewer's */
 	bool asking;
-	bool announced;	 /* the relay has said that there are new streams */
-	unsigned errors; /* in a row, when asked for them */
+	bool may_reattach; /* it has had no stream that this would lose, and no second try */
+	bool announced;	   /* the relay has said that there are new streams */
+	unsigned errors;   /* in a row, when asked for them */
 	int64_t due;
 	size_t open_streams;
 };

@@ -66,6 +66,17 @@ static void ask_metadata(struct viewing *self, struct relay_trace *trace)
 	ask(self, VIEWER_GET_METADATA, trace->metadata_id, trace);
 }
 
+static void ask_attachment(struct viewing *self, struct relay_domain *domain)
+{
+	domain->attached = false;
+	domain->asking = true;
+	self->link.send(self->link.context,
+			&(struct viewer_request){ .command = VIEWER_ATTACH,
+						  .id = domain->id,
+						  .from_start = domain->from_start,
+						  .owner = domain });
+}
+
 static struct relay_trace *trace_for(struct viewing *self, struct relay_domain *domain, uint64_t id)
 {
 	for (guint i = 0; i < self->traces->len; i++) {
@@ -103,6 +114,7 @@ static void add_stream(struct viewing *self, struct relay_domain *domain,
 {
 	struct relay_trace *trace = trace_for(self, domain, announcement->trace_id);
 
+	domain->may_reattach = false;
 	/* The relay can announce a stream again after its end, from its beginning. */
 	if (!g_hash_table_add(trace->stream_ids, g_memdup2(&announcement->id, sizeof(uint64_t)))) {
 		if (!domain->attached)
@@ -117,6 +129,7 @@ static void add_stream(struct viewing *self, struct relay_domain *domain,
 		       "use fewer channels, and per-user buffers");
 	} else if (announcement->is_metadata) {
 		trace->metadata_id = announcement->id;
+		trace->sent = (struct digest){ 0 };
 		trace->has_metadata = true;
 		ask_metadata(self, trace);
 	} else {
@@ -147,11 +160,27 @@ static void take_streams(struct viewing *self, struct relay_domain *domain,
 				 domain->open_streams ? STEPS_PER_PERIOD - 1 : 2);
 }
 
+/*
+ * The relay looks for new streams in the folder of the domain that was attached last, and an
+ * inventory has a folder of its own. If the domain is gone instead, attaching says so.
+ */
+static void reattach(struct viewing *self, struct relay_domain *domain)
+{
+	domain->may_reattach = false;
+	domain->errors = 0;
+	domain->from_start = true;
+	ask(self, VIEWER_DETACH, domain->id, domain);
+	ask_attachment(self, domain);
+}
+
 static void take_new_streams(struct viewing *self, struct relay_domain *domain,
 			     const struct viewer_reply *reply)
 {
 	take_streams(self, domain, reply);
 	domain->errors = reply->status > STREAMS_NOTHING_NEW ? domain->errors + 1 : 0;
+	if (domain->errors >= STREAMS_ERROR_LIMIT && domain->may_reattach &&
+	    reply->status != STREAMS_HANG_UP)
+		reattach(self, domain);
 	domain->closed |= reply->status == STREAMS_HANG_UP || domain->errors >= STREAMS_ERROR_LIMIT;
 	if (domain->errors)
 		domain->due = steps_from(self->link.now, domain->period, 1);
@@ -540,17 +569,6 @@ int64_t viewing_step(struct viewing *self, int64_t now)
 	return self->merging ? now : MIN(streams, MIN(traces, domains));
 }
 
-static void ask_attachment(struct viewing *self, struct relay_domain *domain)
-{
-	domain->attached = false;
-	domain->asking = true;
-	self->link.send(self->link.context,
-			&(struct viewer_request){ .command = VIEWER_ATTACH,
-						  .id = domain->id,
-						  .from_start = domain->from_start,
-						  .owner = domain });
-}
-
 bool viewing_attach(struct viewing *self, const struct relay_session *domain, bool from_start)
 {
 	const int64_t timer = (int64_t) domain->live_timer_us * 1000;
@@ -566,6 +584,7 @@ bool viewing_attach(struct viewing *self, const struct relay_session *domain, bo
 	added->id = domain->id;
 	added->period = CLAMP(timer, SHORTEST_PERIOD, LONGEST_PERIOD);
 	added->from_start = from_start;
+	added->may_reattach = true;
 	g_ptr_array_add(self->domains, added);
 	self->stalls.timer = MAX(self->stalls.timer, timer);
 	ask_attachment(self, added);

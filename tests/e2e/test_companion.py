@@ -123,6 +123,19 @@ def test_it_comes_back_to_a_restarted_relay_before_the_tracer_does(relay):
     assert len(ask(watcher, 'status')['sessions']) == 1
 
 
+def test_streams_that_come_after_it_was_attached_are_read(relay):
+    """The relay looks for them in the inventory's folder."""
+    feeder = relay.feed(trace('starved'), '--late-streams', '--hold=inf')
+    watcher = watch(relay.url)
+    feeder.wait_for_line('^viewer')
+    companion(relay, 'starved')
+    wanted, = fired(analyze(trace('starved')), rule='vcpu_stall')
+    alert = watcher.wait_for(rule='vcpu_stall', state='firing')
+    assert (alert['time'], alert['tid']) == (wanted['time'], wanted['tid'])
+    assert alert['culprits'][0]['comm'] == wanted['culprits'][0]['comm']
+    assert not fired(watcher.records, rule='trace_loss')
+
+
 @both_readers
 def test_the_relays_files_name_guests(relay, tmp_path, reader):
     folder = files_with_inventory(relay, tmp_path, 'overcommit')
