@@ -109,7 +109,7 @@ static G_NO_INLINE void tick_until(struct host *host, int64_t time)
 
 	sched_drop_past_waiters(&host->sched);
 
-	const uint32_t visits = 1 + (uint32_t) model->cpu_count + host->sched.waits.listed_count +
+	const uint32_t visits = 1 + (uint32_t) model->cpu_count + host->sched.waits.listed->len +
 				host->sleeps.blocked.length;
 	const uint32_t limit = CLAMP(TICK_RUN_VISITS / visits, TICK_RUN_LEAST, TICK_RUN_LIMIT);
 
@@ -123,13 +123,16 @@ static G_NO_INLINE void tick_until(struct host *host, int64_t time)
 int64_t host_oldest_delay(const struct host *host)
 {
 	const GList *longest = host->sleeps.blocked.head;
-	const struct waits *waits = &host->sched.waits;
+	const GPtrArray *listed = host->sched.waits.listed;
 	int64_t since =
 		longest ? ((const struct thread *) longest->data)->sleeps->blocked_at : INT64_MAX;
 
-	for (uint32_t i = 0; i < waits->listed_count; i++)
-		if (state_is_waiting(waits->listed[i]->state))
-			since = MIN(since, waits->listed[i]->since);
+	for (guint i = 0; i < listed->len; i++) {
+		const struct thread *thread = listed->pdata[i];
+
+		if (state_is_waiting(thread->state))
+			since = MIN(since, thread->since);
+	}
 	return since;
 }
 

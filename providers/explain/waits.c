@@ -16,8 +16,8 @@ bool waits_next(const struct sched *sched, size_t *cursor, struct wait *wait)
 		if (wait->thread)
 			return true;
 	}
-	while (*cursor - waits->ended->len < waits->listed_count) {
-		const struct thread *thread = waits->listed[(*cursor)++ - waits->ended->len];
+	while (*cursor - waits->ended->len < waits->listed->len) {
+		const struct thread *thread = waits->listed->pdata[(*cursor)++ - waits->ended->len];
 		const struct status status = status_now(sched, thread);
 
 		*wait = (struct wait){ thread, status.from, status.to, true };
@@ -32,8 +32,8 @@ int64_t waits_unconfirmed_since(const struct sched *sched)
 	const struct model *model = sched->model;
 	int64_t since = INT64_MAX;
 
-	for (uint32_t i = 0; i < sched->waits.listed_count; i++) {
-		const struct thread *thread = sched->waits.listed[i];
+	for (guint i = 0; i < sched->waits.listed->len; i++) {
+		const struct thread *thread = sched->waits.listed->pdata[i];
 
 		if ((thread_is_vcpu(thread) || model->interest.long_wait != INT64_MAX) &&
 		    model->now - thread->since <= UNCONFIRMED_WAIT_LIMIT_NS)
@@ -44,8 +44,8 @@ int64_t waits_unconfirmed_since(const struct sched *sched)
 
 int32_t waits_silent_cpu(const struct sched *sched, int64_t length)
 {
-	for (uint32_t i = 0; i < sched->waits.listed_count; i++) {
-		const struct thread *thread = sched->waits.listed[i];
+	for (guint i = 0; i < sched->waits.listed->len; i++) {
+		const struct thread *thread = sched->waits.listed->pdata[i];
 		const struct cpu *cpu = model_cpu(sched->model, thread->cpu);
 
 		if (state_is_waiting(thread->state) && thread->cpu != ID_UNKNOWN &&

@@ -5,12 +5,13 @@
 
 void sched_init(struct sched *sched)
 {
+	sched->waits.listed = g_ptr_array_new();
 	sched->waits.ended = g_array_new(FALSE, FALSE, sizeof(struct ended_wait));
 }
 
 void sched_release(struct sched *sched)
 {
-	g_free(sched->waits.listed);
+	g_ptr_array_unref(sched->waits.listed);
 	g_array_unref(sched->waits.ended);
 	series_release(&sched->model->history, &sched->losses.kernel.ends);
 	series_release(&sched->model->history, &sched->losses.user_space.ends);
@@ -18,16 +19,16 @@ void sched_release(struct sched *sched)
 
 void sched_drop_past_waiters(struct sched *sched)
 {
-	struct thread **listed = sched->waits.listed;
-	uint32_t kept = 0;
+	GPtrArray *listed = sched->waits.listed;
+	gint kept = 0;
 
-	for (uint32_t i = 0; i < sched->waits.listed_count; i++) {
-		struct thread *thread = listed[kept] = listed[i];
+	for (guint i = 0; i < listed->len; i++) {
+		struct thread *thread = listed->pdata[kept] = listed->pdata[i];
 
 		thread->listed = state_is_waiting(thread->state);
 		kept += thread->listed;
 	}
-	sched->waits.listed_count = kept;
+	g_ptr_array_set_size(listed, kept);
 }
 
 static void enter(struct sched *sched, struct thread *thread, enum thread_state state, int32_t cpu)
@@ -138,9 +139,12 @@ static void for_threads_on(struct sched *sched, const struct cpu *cpu,
 	if (cpu->running.thread)
 		change(sched, cpu->running.thread);
 	sched_drop_past_waiters(sched);
-	for (uint32_t i = 0; i < sched->waits.listed_count; i++)
-		if (sched->waits.listed[i]->cpu == cpu->id)
-			change(sched, sched->waits.listed[i]);
+	for (guint i = 0; i < sched->waits.listed->len; i++) {
+		struct thread *thread = sched->waits.listed->pdata[i];
+
+		if (thread->cpu == cpu->id)
+			change(sched, thread);
+	}
 }
 
 /* No tracepoint fires on a CPU that is offline, so its trace ends in the thread that stopped it. */

@@ -56,8 +56,7 @@ struct ended_wait {
 
 struct waits {
 	/* Every thread that is waiting. Most wait again soon, so they stay until the next tick. */
-	struct thread **listed;
-	uint32_t listed_count, listed_capacity;
+	GPtrArray *listed;
 	GArray *ended;	   /* the long ones that ended in this tick */
 	uint64_t unjudged; /* those beyond the limit */
 };

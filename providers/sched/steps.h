@@ -16,13 +16,8 @@ static inline void emit(const struct sched *sched, enum transition_kind kind, st
 static inline void open_wait(struct waits *waits, struct thread *thread)
 {
 	if (SELDOM(!thread->listed)) {
-		if (waits->listed_count == waits->listed_capacity) {
-			waits->listed_capacity = MAX(16, 2 * waits->listed_capacity);
-			waits->listed =
-				g_renew(struct thread *, waits->listed, waits->listed_capacity);
-		}
 		thread->listed = true;
-		waits->listed[waits->listed_count++] = thread;
+		g_ptr_array_add(waits->listed, thread);
 	}
 }
 

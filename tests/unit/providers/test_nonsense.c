@@ -101,15 +101,15 @@ static void check(const struct host *host)
 			assert_ptr_equal(thread->guest,
 					 guests_find(&host->model.guests, thread->pid));
 		assert_true(thread->listed || !state_is_waiting(thread->state));
+		assert_int_equal(g_ptr_array_find(host->sched.waits.listed, thread, NULL),
+				 thread->listed);
 		listed += thread->listed;
 		if (thread->state == THREAD_RUNNING)
 			assert_ptr_equal(host->model.cpus[thread->cpu]->running.thread, thread);
 		assert_int_equal(thread->state == THREAD_EXITED, thread->exit_link.data != NULL);
 		assert_false(thread->state == THREAD_EXITED && thread->vcpu);
 	}
-	assert_int_equal(listed, host->sched.waits.listed_count);
-	for (uint32_t i = 0; i < host->sched.waits.listed_count; i++)
-		assert_true(host->sched.waits.listed[i]->listed);
+	assert_int_equal(listed, host->sched.waits.listed->len);
 	for (int32_t id = 0; id < host->model.cpu_count; id++) {
 		const struct thread *thread =
 			host->model.cpus[id] ? host->model.cpus[id]->running.thread : NULL;

@@ -193,7 +193,7 @@ static void the_idlest_threads_are_evicted_at_the_limit(void **state)
 		script_task(host, tid, EVENT_WAKEUP, tid, 0, NULL);
 	assert_int_in_range(host->model.threads.count, 90, 100);
 	assert_int_equal(host->model.threads.evicted + host->model.threads.count, 1000);
-	assert_int_equal(host->sched.waits.listed_count, host->model.threads.count - 1);
+	assert_int_equal(host->sched.waits.listed->len, host->model.threads.count - 1);
 	assert_int_equal(script_thread(host, 1)->state, THREAD_RUNNING);
 	assert_null(threads_find(&host->model.threads, 2));
 }
