@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import harness
+from processes import cpu_seconds
 
 EVENT_COUNT = re.compile(r'"type":"summary".*?"events":(\d+)|(\d+) Event messages')
 
@@ -24,13 +25,13 @@ def cost_of(*argv: object) -> Cost:
           tempfile.TemporaryFile('w+') as log):
         child = subprocess.Popen(['time', '-f', '%M', '-o', peak.name, *map(str, argv)], stdout=output, stderr=log)
         os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
-        wrapper_ns = int(Path(f'/proc/{child.pid}/schedstat').read_text().split()[0])
+        wrapper = cpu_seconds(child.pid)
         _, child.returncode, usage = os.wait4(child.pid, 0)
         output.seek(0)
         log.seek(0)
         assert not child.returncode, f'{" ".join(map(str, argv))} failed:\n{log.read()}'
         events = sum(int(ours or peers) for ours, peers in EVENT_COUNT.findall(output.read()))
-        return Cost(usage.ru_utime + usage.ru_stime - wrapper_ns / 1e9, int(peak.read()) / 1024, events)
+        return Cost(usage.ru_utime + usage.ru_stime - wrapper, int(peak.read()) / 1024, events)
 
 
 def cost_of_analysis(trace: Path, *options: str) -> Cost:
