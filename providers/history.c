@@ -1,27 +1,18 @@
 #include "providers/history.h"
 
-#include <glib.h>
+#include "providers/pages.h"
 
-_Static_assert(sizeof(struct history_block) == BLOCK_BYTES, "its words end with its memory");
-_Static_assert(HISTORY_BLOCK_WORDS <= 32, "find_entry() halves a block five times");
+/* Most series are slow or short-lived. One gets a whole block only if it fills this much so soon.
+ */
+#define FIRST_BLOCK_WORDS 12
+#define GROWTH_NS (10 * NS_PER_S)
+/* A full block's share of its series' queue, which may be a quarter full. */
+#define QUEUED_BYTES (2 * sizeof(void *))
 
-#define VALUE_MASK ((UINT64_C(1) << HISTORY_VALUE_BITS) - 1)
-#define CACHE_LINE_BYTES 64
-#define DROP_LOOKAHEAD 8
-/* A queued block, and its share of the two queues, which may be a quarter full. */
-#define SEALED_BYTES (sizeof(struct history_block) + 4 * sizeof(void *))
-
-static void give_back(struct history *history, struct history_block *block)
-{
-	history->block_count--;
-	blocks_give_back(block);
-}
-
-static struct history_block *take_block(struct history *history)
-{
-	history->block_count++;
-	return blocks_take();
-}
+struct ring_page {
+	struct ring_page *next;
+	char *end; /* of its blocks */
+};
 
 static struct history_block *queue_at(const struct block_queue *queue, uint32_t index)
 {
@@ -60,27 +51,56 @@ static void queue_pop(struct block_queue *queue)
 		queue_resize(queue, queue->capacity / 2);
 }
 
-void history_abandon(struct history *history)
+static struct history_block *first_block(struct ring_page *page)
 {
-	for (uint32_t i = 0; i < history->ring.count; i++)
-		give_back(history, queue_at(&history->ring, i));
-	history->ring.count = 0;
+	return page ? (struct history_block *) (page + 1) : NULL;
+}
+
+/* Returns room for a block of that size, behind all others. */
+static struct history_block *ring_push(struct history *history, size_t size)
+{
+	struct ring_page *page = history->last_page;
+
+	if (!page || (size_t) ((char *) page + PAGE_BYTES - page->end) < size) {
+		page = pages_take();
+		*page = (struct ring_page){ NULL, (char *) first_block(page) };
+		if (history->last_page) {
+			history->last_page->next = page;
+		} else {
+			history->first_page = page;
+			history->oldest = first_block(page);
+		}
+		history->last_page = page;
+	}
+	page->end += size;
+	return (struct history_block *) (page->end - size);
+}
+
+static void drop_first_page(struct history *history)
+{
+	struct ring_page *page = history->first_page;
+
+	history->first_page = page->next;
+	history->oldest = first_block(page->next);
+	if (!page->next)
+		history->last_page = NULL;
+	pages_give_back(page);
+}
+
+static void ring_pop(struct history *history)
+{
+	char *next = (char *) history->oldest + history->oldest->size;
+
+	if (next == history->first_page->end)
+		drop_first_page(history);
+	else
+		history->oldest = (struct history_block *) next;
 }
 
 void history_release(struct history *history)
 {
-	history_abandon(history);
-	g_free(history->ring.blocks);
-	if (history->block_count)
-		g_critical("a series has outlasted its history");
-}
-
-/* NULL if there is none. One that is open has an entry, and may be full. */
-static struct history_block *open_block(const struct series *series)
-{
-	char *last = series->open ? (char *) (series->open - 1) : NULL;
-
-	return last ? (struct history_block *) (last - (uintptr_t) last % BLOCK_BYTES) : NULL;
+	while (history->first_page)
+		drop_first_page(history);
 }
 
 /* Blocks are numbered from the oldest. The open one, if any, is the last. */
@@ -93,34 +113,33 @@ static struct history_block *block_at(const struct series *series, uint32_t inde
 {
 	if (index < series->sealed.count)
 		return queue_at(&series->sealed, index);
-	return index == series->sealed.count ? open_block(series) : NULL;
+	return index == series->sealed.count ? series->open : NULL;
 }
 
-static const uint64_t *block_end(const struct series *series, uint32_t index)
+static const uint8_t *block_end(const struct series *series, uint32_t index)
 {
-	return index < series->sealed.count ? block_at(series, index)->end : series->open;
+	if (index >= series->sealed.count)
+		return (const uint8_t *) series->next;
+
+	const struct history_block *block = queue_at(&series->sealed, index);
+
+	return history_block_entries(block) + block->length;
 }
 
 static bool holds_older(const struct history *history, int64_t time)
 {
-	return history->ring.count && queue_at(&history->ring, 0)->sealed_at < time;
+	return history->oldest && history->oldest->sealed_at < time;
 }
 
 static void drop_oldest(struct history *history)
 {
-	struct history_block *block = queue_at(&history->ring, 0);
+	const struct history_block *block = history->oldest;
 
-	/* Those that are next, and their series, have long left the cache. */
-	if (history->ring.count > 2 * DROP_LOOKAHEAD) {
-		__builtin_prefetch(queue_at(&history->ring, 2 * DROP_LOOKAHEAD));
-		__builtin_prefetch(queue_at(&history->ring, DROP_LOOKAHEAD)->owner, 1);
-	}
-	queue_pop(&history->ring);
 	if (block->owner)
 		queue_pop(&block->owner->sealed);
-	history->bytes -= SEALED_BYTES;
+	history->bytes -= block->size + QUEUED_BYTES;
 	history->start = MAX(history->start, block->sealed_at);
-	give_back(history, block);
+	ring_pop(history);
 }
 
 void history_fit(struct history *history, int64_t now)
@@ -150,62 +169,101 @@ G_NO_INLINE __attribute__((flatten)) void history_trim(struct history *history, 
 	history_fit(history, now);
 }
 
+/* Queues a packed copy of the open block. */
+static void queue_open_block(struct history *history, struct series *series, int64_t now)
+{
+	const size_t words = (size_t) (series->next - series->open->words);
+	const struct entry_form form = history_block_narrowest(series->open, words);
+	struct history_block *block = ring_push(history, history_block_size(form, words));
+
+	history_block_pack(block, form, series->open, words);
+	block->owner = series;
+	block->sealed_at = now;
+	queue_push(&series->sealed, block);
+	history->bytes += block->size + QUEUED_BYTES;
+}
+
+static void resize_open_block(struct series *series, size_t words)
+{
+	const ptrdiff_t used = series->open ? series->next - series->open->words : 0;
+
+	series->open = g_realloc(series->open, sizeof(*series->open) + words * sizeof(uint64_t));
+	series->next = series->open->words + used;
+	series->limit = series->open->words + words;
+}
+
+static void free_open_block(struct series *series)
+{
+	g_clear_pointer(&series->open, g_free);
+	series->next = series->limit = NULL;
+}
+
 void series_seal(struct history *history, struct series *series, int64_t now)
 {
-	struct history_block *block = open_block(series);
-
-	if (!block)
+	if (!series->open)
 		return;
-	queue_push(&series->sealed, block);
-	queue_push(&history->ring, block);
-	block->end = series->open;
-	series->open = NULL;
-	block->sealed_at = now;
-	block->owner = series;
-	history->bytes += SEALED_BYTES;
+	queue_open_block(history, series, now);
+	free_open_block(series);
 }
 
 G_NO_INLINE __attribute__((flatten)) uint64_t *
 series_extend(struct history *history, struct series *series, int64_t time, uint32_t payload_words)
 {
-	struct history_block *block = take_block(history);
-
-	/* A store that misses the cache holds up later ones. Blocks are mostly taken in order. */
-	for (size_t at = 0; at < BLOCK_BYTES; at += CACHE_LINE_BYTES)
-		__builtin_prefetch((char *) (block + 1) + at, 1);
-	series_seal(history, series, time);
-	series->payload_words = payload_words;
-	series->base = block->base = time;
-	return block->words;
+	if (!series->open) {
+		resize_open_block(series, FIRST_BLOCK_WORDS);
+		series->open->form = entry_form_with(payload_words);
+	} else if (series->limit - series->open->words == FIRST_BLOCK_WORDS &&
+		   time - series->base < GROWTH_NS) {
+		resize_open_block(series, HISTORY_BLOCK_WORDS);
+		return series->next;
+	} else {
+		queue_open_block(history, series, time);
+	}
+	series->base = series->open->base = time;
+	return series->open->words;
 }
 
 void series_release(struct history *history, struct series *series)
 {
-	for (uint32_t i = 0; history->ring.count && i < series->sealed.count; i++)
+	for (uint32_t i = 0; history->oldest && i < series->sealed.count; i++)
 		block_at(series, i)->owner = NULL;
-	if (series->open)
-		give_back(history, open_block(series));
+	free_open_block(series);
 	g_free(series->sealed.blocks);
 	*series = (struct series){ 0 };
 }
 
-static int64_t entry_time(const struct history_block *block, const uint64_t *entry)
+/* Of a series that has one. */
+static int64_t newest_time(const struct series *series)
 {
-	return block->base + (int64_t) (*entry >> HISTORY_VALUE_BITS);
+	const uint32_t index = block_count(series) - 1;
+	const struct history_block *block = block_at(series, index);
+
+	return entry_time(block, block_end(series, index) - block->form.width);
 }
 
-void series_amend(struct series *series, int64_t since, uint32_t value)
+static void drop_newest(struct series *series)
 {
-	for (uint32_t index = block_count(series); index-- > 0;) {
-		struct history_block *block = block_at(series, index);
+	struct history_block *block = block_at(series, block_count(series) - 1);
 
-		for (uint64_t *entry = block->words; entry < block_end(series, index);
-		     entry += 1 + series->payload_words)
-			if (entry_time(block, entry) >= since)
-				*entry = (*entry & ~VALUE_MASK) | value;
-		if (block->base < since)
-			return;
+	if (!series->open) {
+		block->length -= block->form.width;
+		if (!block->length) {
+			block->owner = NULL;
+			series->sealed.count--;
+		}
+	} else if (--series->next == block->words) {
+		free_open_block(series);
 	}
+}
+
+void series_amend(struct history *history, struct series *series, int64_t since, uint32_t value)
+{
+	int64_t first = INT64_MAX;
+
+	for (; block_count(series) && newest_time(series) >= since; drop_newest(series))
+		first = newest_time(series);
+	if (first != INT64_MAX)
+		series_append(history, series, first, value);
 }
 
 /* The last block that begins by `time`, or else the first. */
@@ -243,45 +301,26 @@ static inline void enter_block(struct series_cursor *cursor, uint32_t index)
 	const struct history_block *block = block_at(cursor->series, index);
 
 	cursor->block_index = index;
-	cursor->entry = block ? block->words : NULL;
+	cursor->block = block;
+	cursor->entry = block ? history_block_entries(block) : NULL;
 	cursor->block_end = block ? block_end(cursor->series, index) : NULL;
-	cursor->time = cursor->base = block ? block->base : INT64_MAX;
-}
-
-/* The last entry by `time` of a block that begins by then. */
-static inline const uint64_t *find_entry(const struct history_block *block, const uint64_t *end,
-					 size_t width, int64_t time)
-{
-	const size_t used = (size_t) (end - block->words);
-	const uint64_t offset = (uint64_t) (time - block->base);
-	size_t word = 0;
-
-#pragma GCC unroll 5
-	for (int halvings = 4; halvings >= 0; halvings--) {
-		const size_t next = word + (width << halvings);
-
-		if (next < used && block->words[next] >> HISTORY_VALUE_BITS <= offset)
-			word = next;
-	}
-	return block->words + word;
+	cursor->time = block ? block->base : INT64_MAX;
 }
 
 /* The cursor is made where it is returned: a copy of fresh members would stall. */
 struct series_cursor series_seek(const struct series *series, int64_t from, int64_t to)
 {
-	const size_t width = 1 + series->payload_words;
 	const uint32_t index = find_block(series, from);
 	const struct history_block *block = block_at(series, index);
 
 	if (!block)
 		return (struct series_cursor){ series, .time = INT64_MAX, .from = from, .to = to };
 
-	const uint64_t *end = block_end(series, index);
-	const uint64_t *entry =
-		from < block->base ? block->words : find_entry(block, end, width, from);
+	const uint8_t *end = block_end(series, index);
+	const uint8_t *entry = history_block_find(block, end, from);
 
-	return (struct series_cursor){ series, entry, end,  block->base, entry_time(block, entry),
-				       index,  width, from, to };
+	return (struct series_cursor){ series, block, entry, end, entry_time(block, entry),
+				       index,  from,  to };
 }
 
 struct series_cursor series_seek_uncut(const struct series *series, int64_t time)
@@ -294,17 +333,17 @@ struct series_cursor series_seek_uncut(const struct series *series, int64_t time
 
 bool series_next(struct series_cursor *cursor, struct span *span)
 {
-	const uint64_t *entry = cursor->entry;
+	const struct history_block *block = cursor->block;
 
-	if (!entry || cursor->time > cursor->to)
+	if (!block || cursor->time > cursor->to)
 		return false;
 	span->from = MAX(cursor->time, cursor->from);
-	span->value = (uint32_t) (*entry & VALUE_MASK);
+	span->value = entry_value(block, cursor->entry);
 	span->entered = cursor->time > cursor->from;
-	span->payload = entry + 1;
-	cursor->entry += cursor->width;
+	span->payload = (const void *) (cursor->entry + sizeof(uint64_t));
+	cursor->entry += block->form.width;
 	if (G_LIKELY(cursor->entry != cursor->block_end))
-		cursor->time = cursor->base + (int64_t) (*cursor->entry >> HISTORY_VALUE_BITS);
+		cursor->time = entry_time(block, cursor->entry);
 	else
 		enter_block(cursor, cursor->block_index + 1);
 	span->to = MIN(cursor->time, cursor->to);

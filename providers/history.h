@@ -1,34 +1,20 @@
 /*
  * The history ring. Every provider records its changes in series, one for each thing it tracks.
- * A series is a row of small blocks; full blocks of all series queue in one ring, and the oldest
- * leave it first. The block being written never leaves, so state older than the window is kept.
+ * A series is a row of small blocks; full blocks of all series are packed into one ring, and the
+ * oldest leave it first. The block being written never leaves, so state older than the window is
+ * kept.
  */
 #pragma once
 
-#include "providers/blocks.h"
 #include "providers/event.h"
+#include "providers/history_block.h"
 #include "providers/seldom.h"
-
-#include <glib.h>
-
-#define HISTORY_BLOCK_WORDS 28
-/* An entry is one word: its time since the block's first, then its value. */
-#define HISTORY_VALUE_BITS 24
 
 struct history_limits {
 	int64_t span;  /* ns to keep */
 	size_t bytes;  /* of full blocks, and of what is charged */
 	int64_t floor; /* ns to keep whatever the other two say */
 	int64_t lives; /* ns to keep an exited thread even beyond the window, as memory allows */
-};
-
-/* Its words end where its aligned memory does, so an address alone tells how much room is left. */
-struct history_block {
-	int64_t sealed_at;
-	struct series *owner; /* NULL once the series is gone */
-	const uint64_t *end;  /* of its entries, once it is sealed */
-	int64_t base;	      /* the time of the first entry */
-	uint64_t words[HISTORY_BLOCK_WORDS];
 };
 
 /* A circular array, oldest first. Empty when zeroed. */
@@ -42,16 +28,17 @@ struct history {
 	int64_t start;	/* every series is complete from this time on */
 	int64_t cut_to; /* where the want of memory last put `start`; or 0 */
 	size_t bytes;
-	size_t block_count; /* full or open */
-	struct block_queue ring;
+	struct ring_page *first_page, *last_page; /* the full blocks lie end to end in these */
+	struct history_block *oldest;		  /* NULL if there is none */
 };
 
 /* Changes of one value, in time order. Valid when zeroed; must not move once written to. */
 struct series {
-	uint64_t *open; /* the end of the open block's entries; NULL if there is no such block */
-	int64_t base;	/* that block's, so that appending reads nothing from it */
+	/* These three stand for the open block, so that appending reads nothing from it. */
+	uint64_t *next, *limit; /* the end of its entries, and of its memory; or NULL */
+	int64_t base;
+	struct history_block *open; /* NULL if there is none. It has an entry, and may be full */
 	struct block_queue sealed;
-	uint32_t payload_words; /* after each entry */
 };
 
 /* A stretch of time over which a series held one value. */
@@ -64,16 +51,14 @@ struct span {
 
 struct series_cursor {
 	const struct series *series;
-	const uint64_t *entry, *block_end; /* NULL at the end */
-	int64_t base, time;		   /* of that block, and of that entry */
+	const struct history_block *block; /* NULL at the end */
+	const uint8_t *entry, *block_end;
+	int64_t time; /* of that entry */
 	uint32_t block_index;
-	size_t width; /* of an entry, in words */
 	int64_t from, to;
 };
 
 /* Frees the full blocks without reading one. After that, series can only be released. */
-void history_abandon(struct history *history);
-/* Frees every block. Release the series first. */
 void history_release(struct history *history);
 
 /* Drops what the limits no longer allow at `now`. From `needed` on, only memory is a limit. */
@@ -87,16 +72,9 @@ bool history_is_cut_short(const struct history *history);
 void series_seal(struct history *history, struct series *series, int64_t now);
 void series_release(struct history *history, struct series *series);
 
-/* For appending: opens a new block, and returns its first word. */
+/* For appending: makes room for an entry at `time`, if need be in a new block, and returns it. */
 uint64_t *series_extend(struct history *history, struct series *series, int64_t time,
 			uint32_t payload_words);
-
-static inline bool history_lacks_room(const uint64_t *entry, uint32_t payload_words)
-{
-	const uintptr_t filled = (uintptr_t) entry % BLOCK_BYTES; /* 0 if full, and for NULL */
-
-	return SELDOM(!filled) || SELDOM(filled + payload_words * sizeof(*entry) >= BLOCK_BYTES);
-}
 
 /*
  * Sets the value from `time` on, which must not precede the last entry's. Returns room for the
@@ -105,16 +83,17 @@ static inline bool history_lacks_room(const uint64_t *entry, uint32_t payload_wo
 static inline uint64_t *series_append_with(struct history *history, struct series *series,
 					   int64_t time, uint32_t value, uint32_t payload_words)
 {
-	uint64_t *entry = series->open;
+	uint64_t *entry = series->next;
 	int64_t stamp;
 
-	if (history_lacks_room(entry, payload_words) ||
+	if (SELDOM((uintptr_t) entry + payload_words * sizeof(*entry) >=
+		   (uintptr_t) series->limit) ||
 	    SELDOM(__builtin_mul_overflow(time - series->base, 1 << HISTORY_VALUE_BITS, &stamp))) {
 		entry = series_extend(history, series, time, payload_words);
-		stamp = 0;
+		stamp = (time - series->base) << HISTORY_VALUE_BITS;
 	}
-	*entry = (uint64_t) stamp + value;
-	series->open = entry + 1 + payload_words;
+	*entry = GUINT64_TO_LE((uint64_t) stamp + value);
+	series->next = entry + 1 + payload_words;
 	return entry + 1;
 }
 
@@ -124,8 +103,8 @@ static inline void series_append(struct history *history, struct series *series,
 	series_append_with(history, series, time, value, 0);
 }
 
-/* Corrects the value of every entry at or after `since`. */
-void series_amend(struct series *series, int64_t since, uint32_t value);
+/* Replaces the entries from `since` on by one with `value`. They must have no payload. */
+void series_amend(struct history *history, struct series *series, int64_t since, uint32_t value);
 
 /* The entry in force at `time`, by binary search. False if there is none yet. */
 bool series_at(const struct series *series, int64_t time, struct span *span);

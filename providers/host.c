@@ -75,7 +75,8 @@ void host_free(struct host *host)
 {
 	if (!host)
 		return;
-	history_abandon(&host->model.history);
+	/* First, so that no series has to tell its blocks that it is gone. */
+	history_release(&host->model.history);
 	CALL_PROVIDERS(release, SELF(host));
 	sched_release(&host->sched);
 	model_release(&host->model);

@@ -42,7 +42,8 @@ static void enter(struct sched *sched, struct thread *thread, enum thread_state 
 static void correct(struct sched *sched, struct thread *thread, enum thread_state state)
 {
 	thread->state = state;
-	status_amend(thread, state == THREAD_UNKNOWN ? ID_UNKNOWN : thread->cpu);
+	status_amend(&sched->model->history, thread,
+		     state == THREAD_UNKNOWN ? ID_UNKNOWN : thread->cpu);
 	if (thread->followed)
 		emit(sched, TRANSITION_CORRECTED, thread);
 }
@@ -190,7 +191,7 @@ static void switch_out(struct sched *sched, struct resolved_event *in, bool loss
 static void end_wait(struct sched *sched, struct thread *thread, int32_t cpu)
 {
 	if (cpu != thread->cpu && model_lacks(sched->model, EVENT_BIT(EVENT_MIGRATE)))
-		status_amend(thread, ID_UNKNOWN);
+		status_amend(&sched->model->history, thread, ID_UNKNOWN);
 	/* It turned up elsewhere, so it may have run on the way, in the events that were lost. */
 	if (cpu != thread->cpu && sched->losses.kernel.until > thread->since) {
 		disbelieve(sched, thread);

@@ -5,9 +5,9 @@
 /* A thread that changed CPU this recently is taken not to be pinned. */
 #define UNPINNED_NS (60 * NS_PER_S)
 
-G_NO_INLINE void status_amend(struct thread *thread, int32_t cpu)
+G_NO_INLINE void status_amend(struct history *history, struct thread *thread, int32_t cpu)
 {
-	series_amend(&thread->states, thread->since,
+	series_amend(history, &thread->states, thread->since,
 		     (uint32_t) (cpu + 1) << STATUS_STATE_BITS | thread->state);
 }
 

@@ -28,7 +28,7 @@ static inline void status_record(struct history *history, struct thread *thread,
 }
 
 /* For the machine: it has been in its present state, on that CPU, ever since it entered one. */
-void status_amend(struct thread *thread, int32_t cpu);
+void status_amend(struct history *history, struct thread *thread, int32_t cpu);
 
 /* Its present state, from when it entered that until now. */
 struct status status_now(const struct sched *sched, const struct thread *thread);

@@ -2,7 +2,7 @@
 
 #include "live/inventory/nameplate.h"
 #include "live/system/clock.h"
-#include "providers/blocks.h"
+#include "providers/pages.h"
 #include "providers/sched/machine.h"
 #include "src/analysis/local_names.h"
 #include "src/analysis/shares.h"
@@ -112,7 +112,7 @@ void sessions_share_memory(struct analysis *analysis)
 		keep_to_share(session_at(analysis, i));
 	for (guint i = 0; i < analysis->sessions->len; i++)
 		warn_if_crowded(analysis->sessions->pdata[i]);
-	blocks_shrink();
+	pages_shrink();
 }
 
 static void on_tick(void *context)

@@ -13,7 +13,7 @@ def test_the_busiest_sessions_give_way_and_say_so(relay):
     config, port = scratch_directory() / 'schedwatch.conf', free_port()
     config.write_text('')
     watcher = watch(relay.url, '--config', config, '--listen', port)
-    busy = taking_turns(4, 8, MS, 20 * S)
+    busy = taking_turns(8, 16, MS, 20 * S)
     for host, trace in {'busy1': busy, 'busy2': busy, 'quiet': recording('starved') / 'trace'}.items():
         relay.feed(trace, '--hold=inf', host=host).wait_for_line('^sent ')
 

@@ -1,5 +1,5 @@
 /* The memory that all sessions' histories share. */
-#include "providers/blocks.h"
+#include "providers/pages.h"
 #include "src/analysis/shares.h"
 #include "tests/unit/src/rig.h"
 
@@ -20,36 +20,35 @@ static void the_largest_give_way_first(void **state)
 	assert_int_equal(shares_ceiling(NULL, 0, 100), 100);
 }
 
-static bool is_resident(char *block)
+static bool is_resident(char *page)
 {
-	unsigned char page = 0;
+	unsigned char state = 0;
 
 	assert_int_equal(
-		mincore(block - (uintptr_t) block % (uintptr_t) sysconf(_SC_PAGESIZE), 1, &page),
-		0);
-	return page & 1;
+		mincore(page - (uintptr_t) page % (uintptr_t) sysconf(_SC_PAGESIZE), 1, &state), 0);
+	return state & 1;
 }
 
-static void free_pages_go_back_around_a_block_that_stays(void **state)
+static void free_pages_go_back_around_one_that_stays(void **state)
 {
-	const size_t count = 16 * KIB * KIB / BLOCK_BYTES, stays = count - 2000;
-	g_autofree char **blocks = g_new(char *, count);
+	const size_t count = 16 * KIB * KIB / PAGE_BYTES, stays = count - 200;
+	g_autofree char **pages = g_new(char *, count);
 
 	(void) state;
 	for (size_t i = 0; i < count; i++)
-		blocks[i] = memset(blocks_take(), 'x', BLOCK_BYTES);
+		pages[i] = memset(pages_take(), 'x', PAGE_BYTES);
 	for (size_t i = 0; i < count; i++)
 		if (i != stays)
-			blocks_give_back(blocks[i]);
-	assert_true(is_resident(blocks[stays - 1000]));
-	blocks_shrink();
-	assert_false(is_resident(blocks[stays - 1000]));
-	assert_false(is_resident(blocks[stays + 1000]));
-	assert_int_equal(blocks[stays][0], 'x');
-	assert_int_equal(blocks[stays][BLOCK_BYTES - 1], 'x');
-	assert_ptr_equal(blocks_take(), blocks[0]);
-	blocks_give_back(blocks[0]);
-	blocks_give_back(blocks[stays]);
+			pages_give_back(pages[i]);
+	assert_true(is_resident(pages[stays - 32]));
+	pages_shrink();
+	assert_false(is_resident(pages[stays - 32]));
+	assert_false(is_resident(pages[stays + 32]));
+	assert_int_equal(pages[stays][0], 'x');
+	assert_int_equal(pages[stays][PAGE_BYTES - 1], 'x');
+	assert_ptr_equal(pages_take(), pages[0]);
+	pages_give_back(pages[0]);
+	pages_give_back(pages[stays]);
 }
 
 static int set_up(void **state)
@@ -115,8 +114,8 @@ static void a_flood_keeps_its_floor_and_takes_only_its_share(void **state)
 
 	for (int64_t second = 0; second < 8; second++) {
 		play(quiet, second, 1, 10);
-		play(busy, second, 4, 1);
-		play(flood, second, 48, 1);
+		play(busy, second, 8, 1);
+		play(flood, second, 96, 1);
 	}
 	assert_null(view_history_cut_by(&quiet->scope.view));
 	assert_int_equal(quiet->host->model.history.start, AT(0));
@@ -131,17 +130,17 @@ static void an_ended_session_makes_room(void **state)
 	struct session *ended = begin(*state, "ended"), *later = begin(*state, "later");
 
 	for (int64_t second = 0; second < 10; second++)
-		play(ended, second, 4, 1);
+		play(ended, second, 8, 1);
 	session_end(ended);
 	assert_true(bytes_of(ended) > TOTAL * 9 / 10);
 	for (int64_t second = 0; second < 10; second++)
-		play(later, second, 4, 1);
+		play(later, second, 8, 1);
 	assert_uint_in_range(bytes_of(ended), TOTAL * 45 / 100, TOTAL / 2);
 	assert_uint_in_range(bytes_of(later), TOTAL * 45 / 100, TOTAL * 55 / 100);
 
 	sessions_forget_ended(later->analysis, true);
 	for (int64_t second = 10; second < 20; second++)
-		play(later, second, 4, 1);
+		play(later, second, 8, 1);
 	assert_true(bytes_of(later) > TOTAL * 9 / 10);
 }
 
@@ -149,7 +148,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_largest_give_way_first),
-		cmocka_unit_test(free_pages_go_back_around_a_block_that_stays),
+		cmocka_unit_test(free_pages_go_back_around_one_that_stays),
 		cmocka_unit_test_setup_teardown(a_flood_keeps_its_floor_and_takes_only_its_share,
 						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(an_ended_session_makes_room, set_up, tear_down),
