@@ -265,13 +265,17 @@ static void start_live(struct reader *reader, const struct source_sink *sink)
 static void start(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	struct reader *reader = timer->data;
-	const struct source_sink sink = {
-		on_attached,  on_described,
-		on_delivered, on_caught_up,
-		on_noted,     on_ended,
-		reader,	      on_vacant,
-		on_sighted,   .disowned = reader->sink.disowned ? on_disowned : NULL
-	};
+	const struct source_sink sink = { on_attached,
+					  on_described,
+					  on_delivered,
+					  on_caught_up,
+					  on_noted,
+					  on_ended,
+					  reader,
+					  on_vacant,
+					  on_sighted,
+					  .disowned = reader->sink.disowned ? on_disowned : NULL,
+					  .folds_wakings = reader->sink.folds_wakings };
 
 	(void) loop, (void) events;
 	if (is_live(reader))

@@ -91,6 +91,8 @@ struct source_sink {
 	void (*disowned)(void *context, uint64_t part, const struct boot_id *boot);
 	/* Before its first batch: up to that trace time, it delivers what was past when it came. */
 	void (*rewound)(void *context, int64_t until);
+
+	bool folds_wakings; /* a wake-up may come with a `waking_lead`, which saves an event */
 };
 
 /* The first member of each kind of source. Opening one cannot fail, other than through `ended`. */

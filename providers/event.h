@@ -255,6 +255,11 @@ struct event {
 			biased_priority priority;
 			bool is_vcpu;
 			enum found_state state; /* EVENT_THREAD_STATE alone */
+			/*
+			 * Unless it is 0, this wake-up also stands for its waking, which was its
+			 * CPU's previous event, that many ns earlier.
+			 */
+			uint32_t waking_lead;
 		} task;
 		struct {
 			struct event_text

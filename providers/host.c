@@ -156,13 +156,14 @@ static inline struct cpu *get_cpu(struct model *model, int32_t id)
 }
 
 /* Finds or adds a thread, which is NULL for the idle task. False if there can be none such. */
-static inline bool get_thread(struct model *model, int32_t tid, struct thread **thread)
+static inline bool get_thread(struct model *model, int32_t tid, int64_t seen,
+			      struct thread **thread)
 {
 	if (tid < 0 || tid >= TID_LIMIT)
 		return false;
 	*thread = threads_find(&model->threads, tid);
 	if (!*thread && tid)
-		*thread = threads_add(&model->threads, tid, model->now);
+		*thread = threads_add(&model->threads, tid, seen);
 	return true;
 }
 
@@ -176,12 +177,13 @@ static inline bool resolve(struct model *model, struct resolved_event *in,
 		return traits->subject == ABOUT_ORIGIN;
 	switch (traits->subject) {
 	case ABOUT_SWITCH:
-		return get_thread(model, event->sched_switch.prev_tid, &in->thread) &&
-		       get_thread(model, event->sched_switch.next_tid, &in->next);
+		return get_thread(model, event->sched_switch.prev_tid, model->now, &in->thread) &&
+		       get_thread(model, event->sched_switch.next_tid, model->now, &in->next);
 	case ABOUT_TASK:
-		return get_thread(model, event->task.tid, &in->thread);
+		return get_thread(model, event->task.tid, model->now - event->task.waking_lead,
+				  &in->thread);
 	case ABOUT_EXEC:
-		return get_thread(model, event->exec.tid, &in->thread);
+		return get_thread(model, event->exec.tid, model->now, &in->thread);
 	case ABOUT_PAST_TASK:
 		in->thread = threads_find(&model->threads, event->task.tid);
 		return event->task.tid >= 0 && event->task.tid < TID_LIMIT;
@@ -253,8 +255,17 @@ static bool starts_analysis(struct model *model, const struct event *event)
 	       event->kind != EVENT_STREAM_END;
 }
 
+static void apply_folded_waking(struct host *host, const struct event_batch *batch,
+				struct event event)
+{
+	event.kind = EVENT_WAKING;
+	dispatch(host, &(struct resolved_event){ .event = &event, .batch = batch });
+}
+
 static void apply_any(struct host *host, const struct event_batch *batch, const struct event *event)
 {
+	if (event->kind == EVENT_WAKEUP && event->task.waking_lead)
+		apply_folded_waking(host, batch, *event);
 	if (event->kind != EVENT_TIME && event->kind != EVENT_SKIPPED)
 		dispatch(host, &(struct resolved_event){ .event = event, .batch = batch });
 	if (host->model.threads.count > host->model.threads.limit)
@@ -271,6 +282,11 @@ static inline __attribute__((always_inline)) bool apply_routine(struct host *hos
 
 	if (SELDOM(!in.cpu) || SELDOM(!routine_take(&host->sched, &host->model, &in, kind)))
 		return false;
+	if (kind == EVENT_WAKEUP && event->task.waking_lead) {
+		host->model.used_events++;
+		in.cpu->events++;
+		tell_providers(host, &in, EVENT_WAKING);
+	}
 	in.cpu->events++;
 	tell_providers(host, &in, kind);
 	return true;

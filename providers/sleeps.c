@@ -30,9 +30,12 @@ static struct thread_sleeps *own_of(struct thread *thread)
 	return thread->sleeps ? thread->sleeps : (thread->sleeps = g_new0(struct thread_sleeps, 1));
 }
 
-static inline void record_waker(struct model *model, struct thread *thread, uint32_t value)
+/* A waking that was folded is told late, and in a damaged trace it may have been overtaken. */
+static inline void record_waker(struct model *model, struct thread *thread, int64_t time,
+				uint32_t value)
 {
-	series_append(&model->history, &thread->wakers, model->now, value);
+	thread->last_waker_at = MAX(thread->last_waker_at, time);
+	series_append(&model->history, &thread->wakers, thread->last_waker_at, value);
 }
 
 /* The kernel wakes a handler's own thread, irq/N-NAME, just after the handler has returned. */
@@ -62,7 +65,8 @@ static inline uint32_t context_of(const struct sleeps *sleeps, const struct reso
 void sleeps_on_waking(const struct sleeps *sleeps, struct model *model,
 		      const struct resolved_event *in)
 {
-	record_waker(model, in->thread, context_of(sleeps, in));
+	record_waker(model, in->thread, model->now - in->event->task.waking_lead,
+		     context_of(sleeps, in));
 }
 
 /* Without wakings this has to do. A wake-up that was handed to its CPU comes in a vector. */
@@ -75,7 +79,7 @@ static void take_wakeup(const struct sleeps *sleeps, struct model *model,
 	    source != source_of_vector(VECTOR_CALL_FUNCTION) &&
 	    source != source_of_vector(VECTOR_CALL_FUNCTION_SINGLE) &&
 	    in->thread->state == THREAD_WOKEN && in->thread->since == model->now)
-		record_waker(model, in->thread, context_of(sleeps, in));
+		record_waker(model, in->thread, model->now, context_of(sleeps, in));
 }
 
 void sleeps_on_wakeup(const struct sleeps *sleeps, struct model *model,
@@ -89,10 +93,11 @@ void sleeps_on_wakeup(const struct sleeps *sleeps, struct model *model,
 
 static void on_fork(void *self, const struct resolved_event *in)
 {
+	struct model *model = ((struct sleeps *) self)->sched->model;
 	const struct thread *parent = in->cpu->running.thread;
 
 	if (parent && parent != in->thread)
-		record_waker(((struct sleeps *) self)->sched->model, in->thread,
+		record_waker(model, in->thread, model->now,
 			     parent->ref << WAKER_KIND_BITS | WAKER_PARENT);
 }
 

@@ -3,6 +3,8 @@
 /* How long a packet that does not give its end may last. */
 #define UNFINISHED_SPAN (3600 * NS_PER_S)
 #define PREFETCH_DISTANCE 384
+/* A waking that is folded is known that much later. The two are mostly a few us apart. */
+#define WAKING_LEAD_LIMIT NS_PER_MS
 
 void decoder_start(struct decoder *decoder, const struct trace *trace, const struct packet *packet)
 {
@@ -13,6 +15,8 @@ void decoder_start(struct decoder *decoder, const struct trace *trace, const str
 	*decoder = (struct decoder){
 		.class = packet->class,
 		.cpu = packet->cpu,
+		/* The twins of two channels are told by being alike. */
+		.folds_wakings = trace->folds_wakings && !trace->info.repeats,
 		.clock_offset = offset,
 		.position = packet->class->header_bits,
 		.content_end = packet->content_bits,
@@ -21,58 +25,115 @@ void decoder_start(struct decoder *decoder, const struct trace *trace, const str
 	};
 }
 
+/* What a pass over flat events goes by: local copies, which stores to events cannot change. */
+struct flat_pass {
+	void *const *classes;
+	const struct flat_stride *strides;
+	uint64_t id_count;
+	const uint8_t *end; /* of what may be read */
+	struct header_form form;
+};
+
+struct flat_place {
+	int64_t next; /* where the next event is. Negative: it counts up to the pass's `end` */
+	uint64_t clock;
+	/* Of the event that has just been passed. */
+	const struct event_class *class;
+	enum flat_shape shape;
+	const uint8_t *fields;
+};
+
+/* Moves past one event. False, and stays, if that is not flat or not whole. */
+static inline bool step(const struct flat_pass *pass, struct flat_place *place)
+{
+	const struct header_form form = pass->form;
+	const int64_t header_size = (form.id_bits + form.time_bits) / 8;
+
+	if (SELDOM(place->next > -8))
+		return false;
+
+	const uint64_t word = load_le64(pass->end + place->next);
+	const uint64_t id = word & bit_mask(form.id_bits);
+
+	if (SELDOM(id >= pass->id_count))
+		return false;
+
+	const int64_t next = place->next + header_size + pass->strides[id].size;
+
+	if (SELDOM(next > 0))
+		return false;
+	*place = (struct flat_place){
+		next, clock_advance(place->clock, word >> form.id_bits, bit_mask(form.time_bits)),
+		pass->classes[id], pass->strides[id].shape, pass->end + place->next + header_size
+	};
+	return true;
+}
+
+/* After a waking: moves past its wake-up if that is next, and returns its `waking_lead`; or 0. */
+static inline uint32_t fold_waking(const struct flat_pass *pass, struct flat_place *place)
+{
+	struct flat_place after = *place;
+
+	if (!step(pass, &after) || after.shape != FLAT_WAKEUP ||
+	    flat_woken_tid(&after.class->flat, after.fields) !=
+		    flat_woken_tid(&place->class->flat, place->fields))
+		return 0;
+
+	const uint64_t lead = after.clock - place->clock;
+
+	if (SELDOM(!lead || lead >= WAKING_LEAD_LIMIT))
+		return 0;
+	*place = after;
+	return (uint32_t) lead;
+}
+
 /* Decodes up to the first event that is not flat or not whole. It does not check their times. */
 static inline __attribute__((always_inline)) void decode_flat_events(struct decoder *decoder,
 								     const struct window *window,
 								     struct run *run,
 								     struct header_form form)
 {
-	/* Local copies, which the stores to events cannot be taken to change. */
 	const struct decoder start = *decoder;
-	void *const *classes = start.class->events->pdata;
-	const struct flat_stride *strides = (const void *) start.class->strides->data;
-	const uint64_t id_count = MIN(start.class->flat_header.id_count, start.class->events->len);
-	const uint64_t header_size = (form.id_bits + form.time_bits) / 8;
 	const uint64_t length = MIN(window->length, start.content_end / 8 - window->offset);
-	const uint8_t *end = window->bytes + length;
-	/* Negative: it counts up to `end`. */
-	int64_t at = (int64_t) (start.position / 8 - window->offset - length);
+	const struct flat_pass pass = {
+		start.class->events->pdata, (const void *) start.class->strides->data,
+		MIN(start.class->flat_header.id_count, start.class->events->len),
+		window->bytes + length, form
+	};
+	struct flat_place place = { .next = (int64_t) (start.position / 8 - window->offset -
+						       length),
+				    .clock = start.clock };
 	struct event *event = run->events + run->count;
 	const struct event *full = run->events + run->capacity;
-	uint64_t clock = start.clock;
+	/* The first is never folded, since a trace may begin with it. */
+	const struct event *last_unfolded = start.folds_wakings ? event : full;
 
-	while (event < full && at <= -8) {
-		const uint64_t word = load_le64(end + at);
-		const uint64_t id = word & bit_mask(form.id_bits);
+	while (event < full && step(&pass, &place)) {
+		__builtin_prefetch(place.fields + PREFETCH_DISTANCE);
+		if (place.shape == FLAT_SWITCH) {
+			flat_store_switch(&place.class->flat, &place.class->binding, place.fields,
+					  event);
+		} else if (place.shape == FLAT_WAKING || place.shape == FLAT_WAKEUP) {
+			const uint32_t lead = place.shape == FLAT_WAKING && event > last_unfolded
+						      ? fold_waking(&pass, &place)
+						      : 0;
 
-		if (SELDOM(id >= id_count))
-			break;
-
-		const struct event_class *class = classes[id];
-		const enum flat_shape shape = strides[id].shape;
-		const uint8_t *fields = end + at + header_size;
-		const int64_t next = at + (int64_t) (header_size + strides[id].size);
-
-		if (SELDOM(next > 0))
-			break;
-		at = next;
-		__builtin_prefetch(fields + PREFETCH_DISTANCE);
-		clock = clock_advance(clock, word >> form.id_bits, bit_mask(form.time_bits));
-		if (shape == FLAT_WAKEUP) {
-			flat_store_wakeup(&class->flat, &class->binding, fields, event);
-		} else if (!SELDOM(shape != FLAT_SWITCH)) {
-			flat_store_switch(&class->flat, &class->binding, fields, event);
-		} else if (shape == FLAT_OTHER) {
-			flat_store_other(&class->flat, &class->binding, fields, event);
+			flat_store_wakeup(&place.class->flat, &place.class->binding, place.fields,
+					  event);
+			event->task.waking_lead = lead;
+			run->unused += lead > 0;
+		} else if (place.shape == FLAT_OTHER) {
+			flat_store_other(&place.class->flat, &place.class->binding, place.fields,
+					 event);
 		} else {
 			run->unused++;
 			continue;
 		}
-		event->time = (int64_t) (clock + (uint64_t) start.clock_offset);
+		event->time = (int64_t) (place.clock + (uint64_t) start.clock_offset);
 		event++->cpu = start.cpu;
 	}
-	decoder->position = (window->offset + length + (uint64_t) at) * 8;
-	decoder->clock = clock;
+	decoder->position = (window->offset + length + (uint64_t) place.next) * 8;
+	decoder->clock = place.clock;
 	run->count = (size_t) (event - run->events);
 }
 

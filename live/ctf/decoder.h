@@ -10,13 +10,14 @@
 struct run {
 	struct event *events;
 	size_t count, capacity; /* a switch's stack may go one beyond that */
-	uint64_t unused;	/* events that were only skipped */
+	uint64_t unused;	/* events that were only skipped, or were folded into another */
 	GString *text;		/* what the events' spans refer to, without terminators */
 };
 
 struct decoder {
 	const struct stream_class *class;
 	int32_t cpu;
+	bool folds_wakings;
 	int64_t clock_offset;
 	uint64_t position, content_end; /* bits */
 	uint64_t clock, clock_limit;	/* of the last event, and the most that it may reach */

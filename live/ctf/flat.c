@@ -127,6 +127,15 @@ static bool fit_wakeup(struct flat_event *flat)
 	       names_thread(flat, 0, AT(task.comm), AT(task.tid));
 }
 
+static enum flat_shape fit_shape(struct flat_event *flat, enum event_kind kind, uint32_t size)
+{
+	if (kind == EVENT_WAKING && fit_wakeup(flat))
+		return FLAT_WAKING;
+	if (kind == EVENT_WAKEUP && fit_wakeup(flat))
+		return FLAT_WAKEUP;
+	return fit_switch(flat, size) ? FLAT_SWITCH : FLAT_OTHER;
+}
+
 struct flat_stride flat_event_init(struct flat_event *flat, const struct plan_step *plan,
 				   const struct binding *binding)
 {
@@ -143,10 +152,7 @@ struct flat_stride flat_event_init(struct flat_event *flat, const struct plan_st
 	for (uint64_t state = 0; flat->state_size && state < FLAT_STATE_COUNT; state++)
 		flat->reasons[state] = (uint8_t) binding_switch_reason(binding->encoding, state);
 	stride.size = (uint32_t) (plan->bits / 8);
-	stride.shape = !binding			       ? FLAT_UNUSED
-		       : fit_switch(flat, stride.size) ? FLAT_SWITCH
-		       : fit_wakeup(flat)	       ? FLAT_WAKEUP
-						       : FLAT_OTHER;
+	stride.shape = binding ? fit_shape(flat, binding->blank.kind, stride.size) : FLAT_UNUSED;
 	return stride;
 }
 

@@ -35,10 +35,11 @@ struct flat_copy {
 #define FLAT_TID_AT sizeof(struct comm)
 #define FLAT_PRIORITY_AT (FLAT_TID_AT + sizeof(int32_t))
 
-/* Nearly every event is one of the first two, so each has code of its own. */
+/* Nearly every event is one of the first three, so each has code of its own. */
 enum __attribute__((packed)) flat_shape {
 	FLAT_SWITCH, /* two such threads, a state that is not last, and maybe the first's process */
-	FLAT_WAKEUP, /* such a name and id, and a target CPU */
+	FLAT_WAKING, /* such a name and id, and a target CPU */
+	FLAT_WAKEUP, /* likewise */
 	FLAT_OTHER,
 	FLAT_UNUSED,
 };
@@ -76,6 +77,12 @@ static inline void flat_store_state(const struct flat_event *flat, const struct 
 					     : (enum switch_reason) flat->reasons[state];
 }
 
+/* Of a FLAT_WAKING or FLAT_WAKEUP whose fields are at `source`. */
+static inline int32_t flat_woken_tid(const struct flat_event *flat, const uint8_t *source)
+{
+	return (int32_t) load_le32(source + flat->comms[0].from + FLAT_TID_AT);
+}
+
 /* Each of these makes an event of the fields at `source`, but for its time and CPU. */
 
 static inline void flat_store_switch(const struct flat_event *flat, const struct binding *binding,
@@ -101,11 +108,9 @@ static inline void flat_store_switch(const struct flat_event *flat, const struct
 static inline void flat_store_wakeup(const struct flat_event *flat, const struct binding *binding,
 				     const uint8_t *source, struct event *restrict event)
 {
-	const uint8_t *task = source + flat->comms[0].from;
-
 	*event = binding->blank;
-	memcpy(&event->task.comm, task, sizeof(struct comm));
-	event->task.tid = (int32_t) load_le32(task + FLAT_TID_AT);
+	memcpy(&event->task.comm, source + flat->comms[0].from, sizeof(struct comm));
+	event->task.tid = flat_woken_tid(flat, source);
 	event->task.target_cpu = (int32_t) load_le32(source + flat->extra_from);
 }
 

@@ -36,6 +36,7 @@ struct trace {
 	struct metadata metadata;
 	struct planner planner;
 	struct call_events calls;
+	bool folds_wakings; /* the owner may set it, as its sink does */
 	struct binder binder;
 	GArray *waiting_events; /* guint: declarations that are not compiled yet */
 	guint seen_events;

@@ -36,6 +36,7 @@ static enum metadata_status load_trace(struct files_source *self, const char *di
 	if (!bytes)
 		return METADATA_DAMAGED;
 	*trace = trace_new(&self->calls);
+	(*trace)->folds_wakings = self->sink.folds_wakings;
 	g_ptr_array_add(self->traces, *trace);
 
 	const enum metadata_status status = trace_add_metadata(

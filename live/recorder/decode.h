@@ -47,6 +47,7 @@ static inline void record_decode_task(const struct task_record *restrict record,
 	event->task.priority = record->record.priority;
 	event->task.is_vcpu = false;
 	event->task.state = 0;
+	event->task.waking_lead = 0;
 }
 
 #define COMMON_RECORD_SIZE_LIMIT sizeof(struct switch_record)

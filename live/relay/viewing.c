@@ -88,6 +88,7 @@ static struct relay_trace *trace_for(struct viewing *self, struct relay_domain *
 
 	struct relay_trace *trace = relay_trace_new(domain, id, &self->calls);
 
+	trace->trace->folds_wakings = self->sink.folds_wakings;
 	g_ptr_array_add(self->traces, trace);
 	return trace;
 }

@@ -59,8 +59,9 @@ struct thread {
 	uint64_t slices;
 	int64_t spent[THREAD_STATE_COUNT]; /* ns in each state, up to `since` */
 	struct series states;
-	struct series wakers; /* sleeps.c's: an entry at each waking, and at its fork */
-	int64_t moved_at;     /* when it last ran on another CPU than before */
+	int64_t last_waker_at; /* the time of the last entry of `wakers` */
+	struct series wakers;  /* sleeps.c's: an entry at each waking, and at its fork */
+	int64_t moved_at;      /* when it last ran on another CPU than before */
 
 	uint64_t serial; /* no other thread of this host has it */
 	int64_t born;	 /* or first seen */

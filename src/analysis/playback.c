@@ -121,6 +121,7 @@ bool playback_run(struct session *session, const struct recording *recording,
 		.noted = on_noted,
 		.ended = on_ended,
 		.context = &playback,
+		.folds_wakings = true,
 	};
 	ev_timer poll;
 

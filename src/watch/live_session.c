@@ -301,9 +301,11 @@ static void on_ended(void *context, enum source_end end, const struct failure *f
 
 struct source_sink live_session_sink(struct live_session *live)
 {
-	return (struct source_sink){ on_attached, on_described, on_delivered, on_caught_up,
-				     on_noted,	  on_ended,	live,	      on_vacant,
-				     on_sighted,  on_disowned,	on_rewound };
+	return (struct source_sink){
+		on_attached, on_described, on_delivered, on_caught_up,
+		on_noted,    on_ended,	   live,	 on_vacant,
+		on_sighted,  on_disowned,  on_rewound,	 .folds_wakings = true
+	};
 }
 
 void live_session_open(struct live_session *live, const struct watch *watch,

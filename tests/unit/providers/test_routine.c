@@ -162,9 +162,61 @@ static void both_ways_agree(void **state)
 	}
 }
 
+static void a_folded_waking_counts_as_one_apart(void **state)
+{
+	const struct history_limits limits = { 60 * NS_PER_S, SIZE_MAX, .floor = 0 };
+
+	(void) state;
+	for (guint32 seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		struct schedule schedule = { .random = random, .time = SCRIPT_START };
+		struct host *folded = host_new(&limits, NULL, NULL);
+		struct host *apart = host_new(&limits, NULL, NULL);
+
+		folded->model.kinds = apart->model.kinds = UINT64_MAX;
+		for (int32_t i = 1; i <= EVENTS; i++) {
+			struct event event = next_event(&schedule), waking = event;
+			const bool is_pair = event.kind == EVENT_WAKEUP && pick(&schedule, 4);
+
+			if (is_pair) {
+				waking.kind = EVENT_WAKING;
+				script_event(apart, waking, NULL);
+				event.time = schedule.time += 1 + pick(&schedule, 9000);
+			}
+			script_event(apart, event, NULL);
+			if (is_pair)
+				event.task.waking_lead = (uint32_t) (event.time - waking.time);
+			script_event(folded, seed % 2 ? with_leftovers(event, i) : event, NULL);
+		}
+		assert_same_models(&folded->model, &apart->model);
+		host_free(folded);
+		host_free(apart);
+	}
+}
+
+static void a_folded_waking_dates_a_new_thread_and_never_goes_back(void **state)
+{
+	struct host *host = *state;
+	struct event event = { AT(10), 0, EVENT_WAKEUP, .task = { .tid = 7, .waking_lead = 300 } };
+	struct span span;
+
+	script_switch(host, 0, 0, 0, SWITCH_RUNNABLE, 5);
+	script_event(host, event, NULL);
+	assert_int_equal(script_thread(host, 7)->born, AT(10) - 300);
+	event.task.waking_lead = 900;
+	script_event(host, event, NULL);
+	assert_true(series_entry_at(&script_thread(host, 7)->wakers, AT(10), &span));
+	assert_int_equal(span.from, AT(10) - 300);
+	assert_int_equal(span.to, INT64_MAX);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(both_ways_agree) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(both_ways_agree),
+		cmocka_unit_test(a_folded_waking_counts_as_one_apart),
+		script_test(a_folded_waking_dates_a_new_thread_and_never_goes_back),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
