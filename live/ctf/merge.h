@@ -35,9 +35,9 @@ struct merge {
 	uint64_t *tree; /* the winner, then the loser of each match; or all in order, then an end */
 	uint64_t *successors; /* by lane: the key of what follows its head */
 	size_t leaves;
-	int64_t epoch;			 /* what the times in the tree are counted from */
-	int64_t time;			 /* how far the merge has got */
-	bool is_plain[EVENT_KIND_COUNT]; /* the trace's own kinds that need no more than a copy */
+	int64_t epoch;	 /* what the times in the tree are counted from */
+	int64_t time;	 /* how far the merge has got */
+	event_set plain; /* the trace's own kinds that need no more than a copy */
 
 	struct event events[BATCH_SIZE + 1];
 	size_t count;

@@ -75,7 +75,7 @@ static void merge_sources(size_t count, int64_t longest_gap)
 
 static void orders_by_time_then_by_lane(void **state)
 {
-	static const size_t counts[] = { 0, 1, 2, 3, 5, 64, 257 };
+	static const size_t counts[] = { 0, 1, 2, 3, 5, 8, 9, 17, 64, 257 };
 
 	(void) state;
 	for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
@@ -89,11 +89,45 @@ static void spans_longer_than_a_key_can_hold(void **state)
 	merge_sources(7, NS_PER_S * 86400 * 100);
 }
 
+static enum lane_state finish(struct lane *lane)
+{
+	(void) lane;
+	return LANE_FINISHED;
+}
+
+static void an_event_that_is_late_is_moved_to_the_present(void **state)
+{
+	(void) state;
+	for (size_t count = 2; count <= 32; count *= 4) {
+		const struct event events[] = { { 40, 0, EVENT_EXIT, .task.tid = 1 },
+						{ 60, 0, EVENT_EXIT, .task.tid = 2 },
+						{ .time = 60 },
+						{ .time = 60 } };
+		struct lane late = { events, .refill = finish }, over = { .finished = true };
+		struct lane *lanes[32] = { &late };
+		struct merge merge = { .time = 50 };
+		struct event_batch batch;
+
+		for (size_t i = 1; i < count; i++)
+			lanes[i] = &over;
+		merge_set_lanes(&merge, lanes, count);
+		assert_int_equal(merge_run(&merge), MERGE_FINISHED);
+		assert_true(merge_take(&merge, &batch));
+		assert_int_equal(batch.count, 2);
+		assert_int_equal(batch.trace_events, 2);
+		assert_int_equal(batch.events[0].time, 50);
+		assert_int_equal(batch.events[0].task.tid, 1);
+		assert_int_equal(batch.events[1].time, 60);
+		merge_clear(&merge);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(orders_by_time_then_by_lane),
 		cmocka_unit_test(spans_longer_than_a_key_can_hold),
+		cmocka_unit_test(an_event_that_is_late_is_moved_to_the_present),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
