@@ -6,6 +6,7 @@
  */
 #define FIRST_BLOCK_WORDS 12
 #define GROWTH_NS (10 * NS_PER_S)
+#define BRIEF_SPAN_NS (5 * NS_PER_S)
 /* A full block's share of its series' queue, which may be a quarter full. */
 #define QUEUED_BYTES (2 * sizeof(void *))
 
@@ -169,11 +170,19 @@ G_NO_INLINE __attribute__((flatten)) void history_trim(struct history *history, 
 	history_fit(history, now);
 }
 
-/* Queues a packed copy of the open block. */
+/* Then packing would take time, and save next to nothing. */
+static bool has_room_to_spare(const struct history *history)
+{
+	return history->limits.span < BRIEF_SPAN_NS && history->bytes < history->limits.bytes / 16;
+}
+
+/* Queues a copy of the open block. */
 static void queue_open_block(struct history *history, struct series *series, int64_t now)
 {
 	const size_t words = (size_t) (series->next - series->open->words);
-	const struct entry_form form = history_block_narrowest(series->open, words);
+	const struct entry_form form = has_room_to_spare(history)
+					       ? series->open->form
+					       : history_block_narrowest(series->open, words);
 	struct history_block *block = ring_push(history, history_block_size(form, words));
 
 	history_block_pack(block, form, series->open, words);

@@ -59,7 +59,7 @@ void history_block_pack(struct history_block *sealed, struct entry_form form,
 	sealed->form = form;
 	sealed->length = (uint32_t) length_in(form, words);
 	sealed->size = (uint32_t) history_block_size(form, words);
-	if (form.width > WORD_BYTES) {
+	if (form.width == open->form.width && form.value_bits == open->form.value_bits) {
 		memcpy(entry, open->words, words * WORD_BYTES);
 		return;
 	}
