@@ -73,8 +73,8 @@ bool relay_streams_can_return(const GPtrArray *streams)
 	for (guint i = 0; i < streams->len; i++) {
 		const struct relay_stream *stream = streams->pdata[i];
 
-		if (stream->trace->domain->closed || stream->hung_up ||
-		    stream->cursor != CURSOR_IN_PLACE)
+		if (stream->trace->domain->closed || stream->trace->domain->detaching ||
+		    stream->hung_up || stream->cursor != CURSOR_IN_PLACE)
 			return false;
 	}
 	return true;
@@ -233,7 +233,7 @@ int64_t relay_stream_pump(struct relay_stream *self)
 	const struct relay_trace *trace = self->trace;
 
 	if (self->ended || self->asking_data || self->cursor == CURSOR_GONE || trace->replaced ||
-	    trace->sent.length < trace->taken.length)
+	    trace->domain->detaching || trace->sent.length < trace->taken.length)
 		return INT64_MAX;
 	if (self->cursor != CURSOR_IN_PLACE)
 		return walk(self);

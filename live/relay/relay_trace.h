@@ -12,9 +12,10 @@ struct relay_domain {
 	bool has_inventory, has_others; /* among its traces */
 	bool foreign; /* another boot's. It is detached, so its ids may be another viewer's */
 	bool asking;
-	bool may_reattach; /* it has had no stream that this would lose, and no second try */
-	bool announced;	   /* the relay has said that there are new streams */
-	unsigned errors;   /* in a row, when asked for them */
+	bool detaching;	 /* to be attached again. Until then nothing may be asked of its streams */
+	bool reattached; /* for errors that have not ceased since */
+	bool announced;	 /* the relay has said that there are new streams */
+	unsigned errors; /* in a row, when asked for them */
 	int64_t due;
 	size_t open_streams;
 };

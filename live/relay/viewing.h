@@ -1,37 +1,7 @@
 /* The viewing of a live session, as requests and replies. It has no socket and reads no clock. */
 #pragma once
 
-#include "live/relay/rewind.h"
-#include "live/relay/scout.h"
-#include "live/relay/stall.h"
-
-#define VIEWED_DOMAIN_LIMIT 64
-#define LIVE_TRACE_LIMIT 4096
-
-struct viewing {
-	struct viewing_link link;
-	struct source_sink sink; /* all but `ended` */
-	struct call_events calls;
-	char *title; /* for messages */
-	GPtrArray *domains, *traces;
-	GPtrArray *streams; /* in the order that settles ties */
-	struct merge merge;
-	struct stall_watch stalls;
-	struct scout scout;
-	struct rewind rewind; /* the owner may set it, before anything is attached */
-	struct boot_id boot;  /* whose domains it keeps: the first seen, unless the owner sets it */
-	int64_t resumed_at, pumped_at;
-	bool paused; /* by the owner: nothing is delivered */
-	bool attached;
-	bool answered; /* since the last step */
-	bool merging;  /* the last step left some to do */
-
-	bool over;     /* then these say why */
-	bool has_past; /* another viewing is to take over, with its `rewind` */
-	enum source_end end;
-	enum metadata_status metadata_status;
-	struct failure failure;
-};
+#include "live/relay/viewing_state.h"
 
 /* `send` queues a request, whose reply must be passed back in its turn. */
 struct viewing *viewing_new(const char *title, const struct call_events *calls,

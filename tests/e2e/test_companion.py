@@ -124,7 +124,7 @@ def test_it_comes_back_to_a_restarted_relay_before_the_tracer_does(relay):
 
 
 def test_streams_that_come_after_it_was_attached_are_read(relay):
-    """The relay looks for them in the inventory's folder."""
+    """The relay looks for them in the inventory's folder, which is another since it is younger."""
     feeder = relay.feed(trace('starved'), '--late-streams', '--hold=inf')
     watcher = watch(relay.url)
     feeder.wait_for_line('^viewer')
@@ -133,6 +133,18 @@ def test_streams_that_come_after_it_was_attached_are_read(relay):
     alert = watcher.wait_for(rule='vcpu_stall', state='firing')
     assert (alert['time'], alert['tid']) == (wanted['time'], wanted['tid'])
     assert alert['culprits'][0]['comm'] == wanted['culprits'][0]['comm']
+    assert not fired(watcher.records, rule='trace_loss')
+
+
+def test_so_are_those_of_a_domain_that_has_some_already(relay):
+    flags = ['--set', 'slow_function.function=0x*', '--set', 'slow_function.above=1.4s']
+    feeder = relay.feed(trace('callstack'), '--late-streams', '--pace=4', '--hold=inf')
+    watcher = watch(relay.url, *flags)
+    feeder.wait_for_line('^viewer')
+    companion(relay, 'callstack')
+    wanted = fired(analyze(trace('callstack'), *flags), rule='slow_function')[0]
+    alert = watcher.wait_for(rule='slow_function', state='firing', function=wanted['function'])
+    assert (alert['time'], alert['tid']) == (wanted['time'], wanted['tid'])
     assert not fired(watcher.records, rule='trace_loss')
 
 

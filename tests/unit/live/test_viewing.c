@@ -27,24 +27,6 @@ static void delivers_promptly_and_ends_with_the_tail(void **state)
 	assert_int_equal(world->losses->len, 0);
 }
 
-static void only_lasting_errors_close_a_domain(void **state)
-{
-	struct world *world = *state;
-	const struct relay_domain *domain = world->viewing->domains->pdata[0];
-
-	for (int i = 0; i < 3; i++) {
-		world->errors = 2;
-		run_for(world, NS_PER_S);
-		assert_int_equal(world->errors, 0);
-		assert_false(domain->closed);
-	}
-	world->errors = UINT_MAX;
-	world->closed = true;
-	run_for(world, 2 * TIMER);
-	assert_true(world->viewing->over);
-	assert_int_equal(world->viewing->end, SOURCE_FINISHED);
-}
-
 static void polls_an_idle_stream_about_once_a_period(void **state)
 {
 	struct world *world = *state;
@@ -400,7 +382,7 @@ static void another_boots_domain_is_let_go(void **state)
 	set_other_uuid(world, "clock {");
 	attach(world, 1);
 	run_for(world, 5 * NS_PER_S);
-	assert_true(world->detached);
+	assert_true(world->detached[1]);
 	assert_int_equal(world->disowned, 1);
 	assert_int_equal(world->other_boot.bytes[0], 0x11);
 	assert_int_equal(world->descriptions, 1);
@@ -457,7 +439,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(delivers_promptly_and_ends_with_the_tail),
-		TEST(only_lasting_errors_close_a_domain),
 		TEST(polls_an_idle_stream_about_once_a_period),
 		TEST(a_silent_stream_is_left_out_until_it_moves),
 		TEST(a_backlog_keeps_its_statedump_but_not_its_wake_ups),

@@ -49,6 +49,11 @@ static const GString *metadata_of(const struct world *world, uint64_t domain)
 	return domain && world->other_metadata ? world->other_metadata : world->metadata;
 }
 
+static bool fails_to_open(const struct world *world, uint64_t domain)
+{
+	return world->streams[domain * CPUS].unopened || world->streams[domain * CPUS + 1].unopened;
+}
+
 static struct viewer_reply next_index(struct world *world, uint64_t id)
 {
 	struct fake_stream *stream = &world->streams[id];
@@ -73,6 +78,9 @@ static struct viewer_reply next_index(struct world *world, uint64_t id)
 	}
 	if (world->metadata_sent[id / CPUS] < metadata_of(world, id / CPUS)->len)
 		reply.flags = VIEWER_HAS_METADATA;
+	if (fails_to_open(world, id / CPUS) && !world->told_of_streams)
+		reply.flags |= VIEWER_HAS_STREAMS;
+	world->told_of_streams |= reply.flags & VIEWER_HAS_STREAMS;
 	stream->file_is_open = reply.status == VIEWER_OK;
 	return reply;
 }
@@ -101,15 +109,47 @@ static void read_file(const struct fake_stream *stream, const struct viewer_requ
 		g_byte_array_remove_range(out, 0, out->len - request->length);
 }
 
-static void announce(uint8_t records[CPUS + 1][STREAM_RECORD], uint64_t domain)
+static void describe_stream(uint8_t record[STREAM_RECORD], uint64_t domain, uint64_t index)
 {
-	memset(records, 0, (CPUS + 1) * STREAM_RECORD);
-	for (uint64_t i = 0; i <= CPUS; i++) {
-		records[i][7] = (uint8_t) (i < CPUS ? domain * CPUS + i : METADATA_ID + domain);
-		records[i][15] = (uint8_t) domain;
-		records[i][19] = i == CPUS;
-		g_snprintf((char *) records[i] + 20 + 4096, 8, "ch_%d", (int) i);
+	memset(record, 0, STREAM_RECORD);
+	record[7] = (uint8_t) (index < CPUS ? domain * CPUS + index : METADATA_ID + domain);
+	record[15] = (uint8_t) domain;
+	record[19] = index == CPUS;
+	g_snprintf((char *) record + 20 + 4096, 8, "ch_%d", (int) index);
+}
+
+static size_t announce(struct world *world, uint8_t records[CPUS + 1][STREAM_RECORD],
+		       uint64_t domain)
+{
+	size_t count = 0;
+
+	for (uint64_t i = 0; i < CPUS; i++) {
+		struct fake_stream *stream = &world->streams[domain * CPUS + i];
+
+		stream->unopened = false;
+		if (!stream->absent)
+			describe_stream(records[count++], domain, i);
 	}
+	describe_stream(records[count], domain, CPUS);
+	return count + 1;
+}
+
+static void forget_cursors(struct world *world, uint64_t domain)
+{
+	world->metadata_sent[domain] = 0;
+	for (uint64_t i = domain * CPUS; i < (domain + 1) * CPUS; i++)
+		while (world->streams[i].served.length)
+			g_queue_push_head(&world->streams[i].packets,
+					  g_queue_pop_tail(&world->streams[i].served));
+}
+
+static uint64_t domain_of(const struct viewer_request *request)
+{
+	if (request->command == VIEWER_GET_METADATA)
+		return request->id - METADATA_ID;
+	return request->command == VIEWER_NEXT_INDEX || request->command == VIEWER_GET_PACKET
+		       ? request->id / CPUS
+		       : request->id;
 }
 
 static void answer(struct world *world, const struct viewer_request *request)
@@ -118,15 +158,15 @@ static void answer(struct world *world, const struct viewer_request *request)
 	struct viewer_reply reply = { .status = VIEWER_OK };
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 
-	/* After that, the second domain's ids may be another viewer's. */
-	if (world->detached)
-		assert_true(request->id < CPUS || request->id == METADATA_ID);
+	/* Its ids may be another viewer's. */
+	if (request->command != VIEWER_ATTACH && request->command != VIEWER_CREATE)
+		assert_false(world->detached[domain_of(request)]);
 	if (request->command == VIEWER_ATTACH && world->closed) {
 		reply.status = ATTACH_UNKNOWN;
 	} else if (request->command == VIEWER_ATTACH) {
-		announce(records, request->id);
+		world->detached[request->id] = false;
+		reply.count = announce(world, records, request->id);
 		reply.data = records[0];
-		reply.count = CPUS + 1;
 	} else if (request->command == VIEWER_NEXT_INDEX) {
 		reply = next_index(world, request->id);
 	} else if (request->command == VIEWER_GET_PACKET) {
@@ -144,7 +184,11 @@ static void answer(struct world *world, const struct viewer_request *request)
 		reply.status = reply.count ? VIEWER_OK : METADATA_NOTHING_NEW;
 		*sent = metadata->len;
 	} else if (request->command == VIEWER_DETACH) {
-		world->detached = true;
+		world->detached[request->id] = true;
+		world->detachments++;
+		forget_cursors(world, request->id);
+	} else if (request->command == VIEWER_NEW_STREAMS && fails_to_open(world, request->id)) {
+		reply.status = STREAMS_ERROR;
 	} else if (request->command == VIEWER_NEW_STREAMS && world->errors) {
 		reply.status = STREAMS_ERROR;
 		world->errors--;
@@ -157,11 +201,8 @@ static void answer(struct world *world, const struct viewer_request *request)
 void reconnect(struct world *world)
 {
 	g_queue_clear_full(&world->requests, g_free);
-	memset(world->metadata_sent, 0, sizeof(world->metadata_sent));
-	for (size_t i = 0; i < G_N_ELEMENTS(world->streams); i++)
-		while (world->streams[i].served.length)
-			g_queue_push_head(&world->streams[i].packets,
-					  g_queue_pop_tail(&world->streams[i].served));
+	for (uint64_t domain = 0; domain < DOMAINS; domain++)
+		forget_cursors(world, domain);
 	viewing_resume(world->viewing, world->now);
 }
 
@@ -267,6 +308,12 @@ static void on_caught_up(void *context)
 	world->caught_up_at = world->now;
 }
 
+static void on_noted(void *context, bool warning, const char *message)
+{
+	assert_true(warning && *message);
+	((struct world *) context)->warnings++;
+}
+
 static void ignore(void *context)
 {
 	(void) context;
@@ -283,8 +330,8 @@ int set_up(void **state)
 {
 	struct world *world = *state = g_new0(struct world, 1);
 	const struct source_sink sink = {
-		ignore,		  on_described,		 on_delivered,		 on_caught_up,
-		.context = world, .sighted = on_sighted, .disowned = on_disowned
+		ignore,	  on_described,	    on_delivered,	   on_caught_up,
+		on_noted, .context = world, .sighted = on_sighted, .disowned = on_disowned
 	};
 
 	world->now = 1000 * NS_PER_S;

@@ -35,7 +35,9 @@ struct fake_stream {
 	uint32_t discarded;
 	int64_t shift; /* added to its times */
 	uint32_t event_id;
-	bool held; /* its packets are kept from the viewer */
+	bool held;     /* its packets are kept from the viewer */
+	bool absent;   /* attaching does not announce it */
+	bool unopened; /* it is new, and only attaching can: the relay looks in the wrong folder */
 	bool hung_up;
 	bool withholds; /* it was closed with packets unread */
 };
@@ -47,7 +49,7 @@ struct world {
 	GString *metadata;
 	GString *other_metadata; /* the second domain's, if it differs */
 	size_t metadata_sent[DOMAINS];
-	bool closed, detached;
+	bool closed, detached[DOMAINS], told_of_streams;
 	int64_t round_trip;
 	uint64_t file_packets; /* in each file of a stream's ring */
 	GRand *dice;
@@ -59,6 +61,7 @@ struct world {
 	int64_t lost_until; /* likewise */
 	unsigned leaps;	    /* of time, that no loss had covered */
 	unsigned events[DOMAINS * CPUS], polls, fetches, refusals, descriptions;
+	unsigned detachments, warnings;
 	int64_t caught_up_at;
 	int64_t sighted; /* in cycles */
 	uint64_t disowned;
