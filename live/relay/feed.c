@@ -323,16 +323,14 @@ static void await_packets(struct feed *feed, const struct feed_stream *stream)
 }
 
 /* Unless streams leave their chunk first, closing them takes unread packets from the viewer. */
-static void leave_chunk(struct feed *feed)
+static void leave_chunk(struct feed *feed, struct feed_stream *const *streams, size_t count)
 {
 	g_autoptr(GPtrArray) written = g_ptr_array_new();
 
-	for (guint i = 0; i < feed->streams->len; i++) {
-		struct feed_stream *stream = feed->streams->pdata[i];
-
-		await_packets(feed, stream);
-		if (stream->sent || stream->is_metadata)
-			g_ptr_array_add(written, stream);
+	for (size_t i = 0; i < count; i++) {
+		await_packets(feed, streams[i]);
+		if (streams[i]->sent || streams[i]->is_metadata)
+			g_ptr_array_add(written, streams[i]);
 	}
 	put(feed, 4, written->len);
 	put(feed, 1, false); /* there is a new chunk */
@@ -346,17 +344,26 @@ static void leave_chunk(struct feed *feed)
 	call(feed, ROTATE_STREAMS, "finish the streams");
 }
 
-bool feed_close(struct feed *feed, struct failure *failure)
+static void close_streams(struct feed *feed, struct feed_stream *const *streams, size_t count)
 {
-	leave_chunk(feed);
+	leave_chunk(feed, streams, count);
 	/* Backwards, so that metadata outlasts the streams that need it. */
-	for (guint i = feed->streams->len; i-- > 0;) {
-		const struct feed_stream *stream = feed->streams->pdata[i];
-
-		put(feed, 8, stream->handle);
-		put(feed, 8, stream->sent - 1);
+	while (count-- > 0) {
+		put(feed, 8, streams[count]->handle);
+		put(feed, 8, streams[count]->sent - 1);
 		call(feed, CLOSE_STREAM, "close a stream");
 	}
+}
+
+void feed_close_stream(struct feed *feed, struct feed_stream *stream)
+{
+	close_streams(feed, &stream, 1);
+	g_ptr_array_remove(feed->streams, stream);
+}
+
+bool feed_close(struct feed *feed, struct failure *failure)
+{
+	close_streams(feed, (struct feed_stream *const *) feed->streams->pdata, feed->streams->len);
 	put(feed, 8, 0); /* the chunk's id */
 	put(feed, 8, (uint64_t) time(NULL));
 	put(feed, 1, true); /* there is a command to close it with */

@@ -58,6 +58,9 @@ void feed_end_packet(struct feed *feed, struct feed_stream *stream, const struct
 /* Promises that the stream has nothing before `cycles`. The relay may ignore it, so repeat it. */
 void feed_beacon(struct feed *feed, const struct feed_stream *stream, uint64_t cycles);
 
+/* Ends one stream before the others, so that a viewer can still read it all, and frees it. */
+void feed_close_stream(struct feed *feed, struct feed_stream *stream);
+
 /* For a failure of the caller's own, such as in the middle of a packet. */
 void feed_fail(struct feed *feed, const struct failure *failure);
 

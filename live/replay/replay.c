@@ -14,13 +14,16 @@
 /* Well within the time after which a watcher, by default, says that a session is down. */
 #define SIGN_OF_LIFE_NS (3 * NS_PER_S)
 
+/* A tracer closes its streams one after another, well within this time. */
+#define EARLY_END_NS (100 * NS_PER_MS)
+
 #define VIEWER_POLL_S 0.02
 
 /* A stream that is being played. */
 struct track {
 	const struct tape_stream *stream;
-	struct feed_stream *target;
-	guint next; /* the index of its next packet */
+	struct feed_stream *target; /* NULL once it is closed */
+	guint next;		    /* the index of its next packet */
 };
 
 /* At `time`, the track's next packet is due. */
@@ -205,7 +208,7 @@ static bool follows_loss(const struct tape_packet *packet, const struct tape_pac
 /* What the live timer does for a stream with nothing to send. A loss is not inactivity. */
 static void send_beacon(struct feed *feed, const struct track *track, int64_t time)
 {
-	if (!track->next)
+	if (!track->next || !track->target)
 		return;
 
 	const struct tape_packet *previous = packet_at(track, track->next - 1);
@@ -279,6 +282,18 @@ static void hold(struct player *player)
 		continue;
 }
 
+/* As after a crash. Beacons would vouch for that CPU, and stretch its last waits into stalls. */
+static bool has_ended_early(const struct player *player, const struct track *track)
+{
+	const struct tape_trace *trace = track->stream->trace;
+
+	return track->next == track->stream->packets->len &&
+	       !strcmp(trace->identity.domain, "kernel") &&
+	       !identity_is_inventory_stream(&trace->identity, track->stream->name) &&
+	       tape_time(trace, packet_end(packet_at(track, track->next - 1))) <
+		       player->last - EARLY_END_NS;
+}
+
 static void play(struct player *player)
 {
 	if (!nap(player, 0))
@@ -292,6 +307,8 @@ static void play(struct player *player)
 		if (!idle_until(player, deadline_of(player, cue->time), cue->time))
 			return;
 		send_next_packet(player->feed, track);
+		if (has_ended_early(player, track))
+			feed_close_stream(player->feed, g_steal_pointer(&track->target));
 	}
 	if (feed_settle(player->feed, NULL))
 		announce(player->options, REPLAY_PLAYED);
