@@ -83,6 +83,13 @@ bool channel_send(const struct channel *channel, const void *data, size_t size,
 	return true;
 }
 
+/* The relay holds its next small reply until the last is acknowledged, which could take 40 ms. */
+static bool await_reply(const struct channel *channel)
+{
+	setsockopt(channel->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
+	return await(channel, POLLIN);
+}
+
 bool channel_receive(const struct channel *channel, void *data, size_t size,
 		     struct failure *failure)
 {
@@ -93,7 +100,7 @@ bool channel_receive(const struct channel *channel, void *data, size_t size,
 			done += (size_t) count;
 		else if (count == 0)
 			return channel_fail(channel, "it hung up", failure);
-		else if (errno != EAGAIN || !await(channel, POLLIN))
+		else if (errno != EAGAIN || !await_reply(channel))
 			return channel_fail(channel, strerror(errno), failure);
 	}
 	return true;
