@@ -2,12 +2,12 @@
 
 #include "providers/pages.h"
 
-/* Most series are slow or short-lived. One gets a whole block only if it fills this much so soon.
- */
+/* Most series are slow or brief. One gets a whole block only if it fills this much so soon. */
 #define FIRST_BLOCK_WORDS 12
 #define GROWTH_NS (10 * NS_PER_S)
+/* See has_room_to_spare(). */
 #define BRIEF_SPAN_NS (5 * NS_PER_S)
-/* A full block's share of its series' queue, which may be a quarter full. */
+/* A full block's share of its series' queue, which is mostly over half full. */
 #define QUEUED_BYTES (2 * sizeof(void *))
 
 struct ring_page {

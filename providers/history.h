@@ -90,7 +90,7 @@ static inline uint64_t *series_append_with(struct history *history, struct serie
 		   (uintptr_t) series->limit) ||
 	    SELDOM(__builtin_mul_overflow(time - series->base, 1 << HISTORY_VALUE_BITS, &stamp))) {
 		entry = series_extend(history, series, time, payload_words);
-		stamp = (time - series->base) << HISTORY_VALUE_BITS;
+		stamp = (time - series->base) * (1 << HISTORY_VALUE_BITS);
 	}
 	*entry = GUINT64_TO_LE((uint64_t) stamp + value);
 	series->next = entry + 1 + payload_words;
@@ -112,7 +112,7 @@ bool series_at(const struct series *series, int64_t time, struct span *span);
 /* The same, but the span has its own ends; that of the newest is INT64_MAX. */
 bool series_entry_at(const struct series *series, int64_t time, struct span *span);
 
-/* No fewer than the entries from the one in force at `time` on, and at most two blocks more. */
+/* No fewer than the entries from the one in force at `time` on: each block counts as full. */
 size_t series_size_from(const struct series *series, int64_t time);
 
 /* Walks the spans that cover (from, to], cut to it. Time before the first entry has none. */

@@ -143,14 +143,13 @@ void attaching_take_new_streams(struct viewing *self, struct relay_domain *domai
 		domain->due = steps_from(self->link.now, domain->period, 1);
 	} else if (self->domains->len == 1 || domain->reattached) {
 		domain->closed = true;
-		if (domain->open_streams)
-			self->sink.noted(self->sink.context, true, UNOPENED_STREAMS);
+		self->sink.noted(self->sink.context, true, UNOPENED_STREAMS);
 	} else if (has_nothing_unread(self, domain)) {
 		detach_to_return(self, domain);
 	}
 }
 
-/* Ends what a new connection has not brought back. Only user space has streams that come and go. */
+/* Ends what attaching again has not brought back. Only user space has streams that come and go. */
 static void abandon_missing(struct viewing *self, struct relay_domain *domain)
 {
 	for (guint i = 0; i < self->streams->len; i++) {
@@ -194,8 +193,7 @@ void attaching_take_attachment(struct viewing *self, struct relay_domain *domain
 	abandon_missing(self, domain);
 }
 
-/* The relay has forgotten its cursors, and owes it no reply. Its streams find their places again.
- */
+/* The relay has forgotten its streams, and owes them no reply. They find their places again. */
 static void attach_again(struct viewing *self, struct relay_domain *domain)
 {
 	self->resumed_at = self->link.now;
