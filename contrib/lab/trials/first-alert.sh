@@ -9,8 +9,10 @@ list_files() {
 	find / /dev/shm -xdev -type f ! -path /tmp/files
 }
 
+# The list is made first, since diff keeps its input in a file.
 writes_no_file() {
-	list_files | diff /tmp/files -
+	files=$(list_files)
+	echo "$files" | diff /tmp/files -
 }
 
 has_no_children() {
