@@ -8,8 +8,12 @@
 #include "src/analysis/shares.h"
 #include "src/util/log.h"
 
+#include <malloc.h>
+
 /* Rules read their blame from the history, so no limit may cut it below their usual look back. */
 #define HISTORY_FLOOR_NS (NS_PER_S + 2 * TICK_NS)
+/* These take some 10 MiB of the heap, which would keep that for good unless it is trimmed. */
+#define MANY_THREADS 16384
 
 static void advise(struct session *session, bool ending)
 {
@@ -162,12 +166,16 @@ struct session *session_begin(struct analysis *analysis, const char *host_name, 
 
 static void session_free(struct session *session)
 {
+	const bool was_large = session->host->model.threads.count > MANY_THREADS;
+
 	scope_close(&session->scope);
 	pairing_remove(session->analysis->joining.pairing, &session->member);
 	advice_release(&session->advice);
 	host_free(session->host);
 	g_free(session->boot_name);
 	g_free(session);
+	if (was_large)
+		malloc_trim(0);
 }
 
 void sessions_forget_ended(struct analysis *analysis, bool all)
