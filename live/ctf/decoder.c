@@ -75,6 +75,7 @@ static inline uint32_t fold_waking(const struct flat_pass *pass, struct flat_pla
 	struct flat_place after = *place;
 
 	if (!step(pass, &after) || after.shape != FLAT_WAKEUP ||
+	    after.class->binding.blank.kind != EVENT_WAKEUP ||
 	    flat_woken_tid(&after.class->flat, after.fields) !=
 		    flat_woken_tid(&place->class->flat, place->fields))
 		return 0;

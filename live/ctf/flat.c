@@ -129,11 +129,11 @@ static bool fit_wakeup(struct flat_event *flat)
 
 static enum flat_shape fit_shape(struct flat_event *flat, enum event_kind kind, uint32_t size)
 {
-	if (kind == EVENT_WAKING && fit_wakeup(flat))
-		return FLAT_WAKING;
-	if (kind == EVENT_WAKEUP && fit_wakeup(flat))
-		return FLAT_WAKEUP;
-	return fit_switch(flat, size) ? FLAT_SWITCH : FLAT_OTHER;
+	if (fit_switch(flat, size))
+		return FLAT_SWITCH;
+	if (!fit_wakeup(flat))
+		return FLAT_OTHER;
+	return kind == EVENT_WAKING ? FLAT_WAKING : FLAT_WAKEUP;
 }
 
 struct flat_stride flat_event_init(struct flat_event *flat, const struct plan_step *plan,

@@ -39,7 +39,7 @@ struct flat_copy {
 enum __attribute__((packed)) flat_shape {
 	FLAT_SWITCH, /* two such threads, a state that is not last, and maybe the first's process */
 	FLAT_WAKING, /* such a name and id, and a target CPU */
-	FLAT_WAKEUP, /* likewise */
+	FLAT_WAKEUP, /* any other kind with those, such as a migration */
 	FLAT_OTHER,
 	FLAT_UNUSED,
 };
