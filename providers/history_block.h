@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
-#include <string.h>
+#include "providers/little_endian.h"
 
 #define HISTORY_BLOCK_WORDS 64
 #define HISTORY_VALUE_BITS 24
@@ -48,18 +46,9 @@ static inline const uint8_t *history_block_entries(const struct history_block *b
 	return (const uint8_t *) block->words;
 }
 
-/* The entry is in its low bits. */
-static inline uint64_t entry_word(const uint8_t *entry)
-{
-	uint64_t word;
-
-	memcpy(&word, entry, sizeof(word));
-	return GUINT64_FROM_LE(word);
-}
-
 static inline int64_t entry_time(const struct history_block *block, const uint8_t *entry)
 {
-	const uint64_t number = entry_word(entry) & UINT64_MAX >> block->form.excess;
+	const uint64_t number = load_le64(entry) & UINT64_MAX >> block->form.excess;
 
 	return block->base + (int64_t) (number >> block->form.value_bits);
 }
@@ -67,5 +56,5 @@ static inline int64_t entry_time(const struct history_block *block, const uint8_
 static inline uint32_t entry_value(const struct history_block *block, const uint8_t *entry)
 {
 	return block->form.common |
-	       ((uint32_t) entry_word(entry) & ((1U << block->form.value_bits) - 1));
+	       ((uint32_t) load_le64(entry) & ((1U << block->form.value_bits) - 1));
 }

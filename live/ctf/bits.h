@@ -1,25 +1,7 @@
-/* Little-endian integers at any alignment. Callers check the bounds. */
+/* Little-endian fields of any width and position. Callers check the bounds. */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
-#include <string.h>
-
-static inline uint32_t load_le32(const uint8_t *bytes)
-{
-	uint32_t value;
-
-	memcpy(&value, bytes, sizeof(value));
-	return GUINT32_FROM_LE(value);
-}
-
-static inline uint64_t load_le64(const uint8_t *bytes)
-{
-	uint64_t value;
-
-	memcpy(&value, bytes, sizeof(value));
-	return GUINT64_FROM_LE(value);
-}
+#include "providers/little_endian.h"
 
 /* `bits` is from 1 to 64. */
 static inline uint64_t bit_mask(uint64_t bits)

@@ -1,5 +1,7 @@
 #include "providers/model/kernel_stack.h"
 
+#include "providers/little_endian.h"
+
 #include <string.h>
 
 /* Every 64-bit kernel is in the upper half. Tracers use the last page's numbers as marks. */
@@ -66,8 +68,7 @@ kernel_stack_id kernel_stacks_add(struct kernel_stacks *stacks, const char *fram
 	key.stack.depth = 0;
 	for (size_t at = 0; at + sizeof(address) <= size && key.stack.depth < KERNEL_FRAME_LIMIT;
 	     at += sizeof(address)) {
-		memcpy(&address, frames + at, sizeof(address));
-		address = GUINT64_FROM_LE(address);
+		address = load_le64(frames + at);
 		if (address >= KERNEL_START && address < FIRST_MARK)
 			key.stack.frames[key.stack.depth++] = address;
 	}
