@@ -24,6 +24,11 @@ void identity_read(const char *directory, struct identity *identity);
 /* The id of this machine's boot, which is the UUID of its traces' clocks. Unknown without /proc. */
 struct boot_id identity_of_this_boot(void);
 
+static inline bool identity_is_kernel(const struct identity *identity)
+{
+	return !strcmp(identity->domain, "kernel");
+}
+
 /* Whether a stream of this trace, or one of its files, is the inventory's. */
 bool identity_is_inventory_stream(const struct identity *identity, const char *name);
 

@@ -123,16 +123,11 @@ static void name_after_directory(const char *path, char *name, size_t size)
 	g_strlcpy(name, *chosen ? chosen : "trace", size);
 }
 
-static bool is_kernel(const struct identity *identity)
-{
-	return !strcmp(identity->domain, "kernel");
-}
-
 static bool belongs(const struct session_run *run, const struct identity *trace)
 {
 	if (strcmp(run->first.host, trace->host) != 0 || strcmp(run->first.name, trace->name) != 0)
 		return false;
-	if (is_kernel(trace) && is_kernel(&run->kernel))
+	if (identity_is_kernel(trace) && identity_is_kernel(&run->kernel))
 		return identity_same_trace(&run->kernel, trace);
 	return !*run->first.created || !*trace->created ||
 	       !strcmp(run->first.created, trace->created);
@@ -195,7 +190,7 @@ static void add_trace(GPtrArray *runs, const char *directory, struct identity tr
 			g_ptr_array_new_with_free_func((GDestroyNotify) g_strfreev);
 		g_ptr_array_add(runs, run);
 	}
-	if (is_kernel(&trace))
+	if (identity_is_kernel(&trace))
 		run->kernel = trace;
 	add_directory(&run->recording, directory, &trace);
 }

@@ -287,8 +287,7 @@ static bool has_ended_early(const struct player *player, const struct track *tra
 {
 	const struct tape_trace *trace = track->stream->trace;
 
-	return track->next == track->stream->packets->len &&
-	       !strcmp(trace->identity.domain, "kernel") &&
+	return track->next == track->stream->packets->len && identity_is_kernel(&trace->identity) &&
 	       !identity_is_inventory_stream(&trace->identity, track->stream->name) &&
 	       tape_time(trace, packet_end(packet_at(track, track->next - 1))) <
 		       player->last - EARLY_END_NS;
