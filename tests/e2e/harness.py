@@ -17,6 +17,7 @@ import re
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -101,6 +102,11 @@ def version_of(program):
     """The major and minor version of an installed program."""
     text = subprocess.run([program, '--version'], capture_output=True, text=True).stdout
     return tuple(map(int, re.search(r'(\d+)\.(\d+)\.\d', text).groups()))
+
+
+def index_rows(stream):
+    """(offset, size in bits, content bits, begin, end, ...) of each packet of a stream's file."""
+    return list(struct.iter_unpack('>9Q', (stream.parent / 'index' / f'{stream.name}.idx').read_bytes()[16:]))
 
 
 def recording(name):

@@ -3,12 +3,11 @@ import json
 import os
 import pty
 import shutil
-import struct
 
 import pytest
 
 from alerts import assert_paired, fired, seconds, summary_of, vm_names
-from harness import (RECORDINGS, SHARED, analyze, expected, needs_shared, recording, run,
+from harness import (RECORDINGS, SHARED, analyze, expected, index_rows, needs_shared, recording, run,
                      scratch_directory, version_of)
 from made_up import IDLE, MS, S, MadeUp
 
@@ -208,7 +207,7 @@ def cut_stream(name, cpu, keep):
     """A copy of a recording with only those of one CPU's packets that `keep(seconds)` wants."""
     trace = shutil.copytree(recording(name) / 'trace', scratch_directory() / 'trace')
     stream, index = trace / f'kernel/ch_{cpu}', trace / f'kernel/index/ch_{cpu}.idx'
-    rows, data = list(struct.iter_unpack('>9Q', index.read_bytes()[16:])), stream.read_bytes()
+    rows, data = index_rows(stream), stream.read_bytes()
     stream.write_bytes(b''.join(data[offset:offset + bits // 8] for offset, bits, _, begin, *_ in rows
                                 if keep((begin - rows[0][3]) / 1e9)))
     index.unlink()

@@ -11,7 +11,7 @@ import struct
 import pytest
 
 import traced_programs
-from harness import TOOLS, Process, free_port, recording, scratch_directory
+from harness import TOOLS, Process, free_port, index_rows, recording, scratch_directory
 
 BROKEN, REFUSED = 1, 5
 # Offsets in the fixtures' packets.
@@ -38,8 +38,7 @@ def time_of(line):
 
 
 def packets(stream):
-    index = (stream.parent / 'index' / f'{stream.name}.idx').read_bytes()
-    return [Packet(*row[:5]) for row in struct.iter_unpack('>9Q', index[16:])]
+    return [Packet(*row[:5]) for row in index_rows(stream)]
 
 
 def patch(path, offset, data):

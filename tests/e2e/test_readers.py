@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import traced_programs
-from harness import (SHARED, TOOLS, Process, SessionDaemon, expected, needs_shared, recording,
+from harness import (SHARED, TOOLS, Process, SessionDaemon, expected, index_rows, needs_shared, recording,
                      scratch_directory, wait_until)
 
 BROKEN, BUSY, REFUSED = 1, 4, 5
@@ -110,18 +110,13 @@ def test_public_traces(name):
         assert_agree(native.finish(), dump)
 
 
-def packets(directory, stream):
-    """(offset, size in bits, content bits, begin, end, ...) of each."""
-    return list(struct.iter_unpack('>9Q', (directory / 'index' / f'{stream}.idx').read_bytes()[16:]))
-
-
 def test_the_chunks_of_a_rotated_session_are_one_trace(tmp_path):
     kernel = trace('lossy') / 'kernel'
     for number, chunk in enumerate([tmp_path / 'archives/0/kernel', tmp_path / 'archives/1/kernel']):
         chunk.mkdir(parents=True)
         shutil.copy(kernel / 'metadata', chunk)
         for stream in kernel.glob('ch_*'):
-            data, cut = stream.read_bytes(), packets(kernel, stream.name)[-10][0]
+            data, cut = stream.read_bytes(), index_rows(kernel / stream.name)[-10][0]
             (chunk / stream.name).write_bytes(data[cut:] if number else data[:cut])
     assert_same(read_with_both(tmp_path).events(), Dump('babeltrace', kernel).finish().events())
 
@@ -143,7 +138,7 @@ def test_the_time_of_a_first_event_of_no_use_is_delivered(tmp_path, domain):
 
 def test_missing_packets_are_a_loss(tmp_path):
     kernel = shutil.copytree(trace('starved') / 'kernel', tmp_path / 'kernel')
-    index, data = packets(kernel, 'ch_0'), (kernel / 'ch_0').read_bytes()
+    index, data = index_rows(kernel / 'ch_0'), (kernel / 'ch_0').read_bytes()
     (kernel / 'ch_0').write_bytes(data[:index[10][0]] + data[index[13][0]:])
     shutil.rmtree(kernel / 'index')
     loss, = read_with_both(kernel).events('loss')
@@ -162,7 +157,7 @@ def test_missing_packets_are_a_loss(tmp_path):
 def test_a_damaged_packet(tmp_path, offset, junk):
     kernel = shutil.copytree(trace('starved') / 'kernel', tmp_path / 'kernel')
     whole = Dump('native', kernel).finish().events()
-    index, data = packets(kernel, 'ch_0'), bytearray((kernel / 'ch_0').read_bytes())
+    index, data = index_rows(kernel / 'ch_0'), bytearray((kernel / 'ch_0').read_bytes())
     data[index[10][0] + offset:index[10][0] + offset + len(junk)] = junk
     (kernel / 'ch_0').write_bytes(data)
     assert 'damaged' in error_of(Dump('babeltrace', kernel), BROKEN)
@@ -244,9 +239,9 @@ def test_a_late_viewer_does_not_report_earlier_losses(relay, reader):
 
     def is_past_the_loss():
         for stream in kernel.glob('ch_*'):
-            total = packets(kernel, stream.name)[-1][5]
+            total = index_rows(kernel / stream.name)[-1][5]
             stored = [packet[5] for index in relay.output.rglob(f'{stream.name}.idx')
-                      for packet in packets(index.parents[1], stream.name)]
+                      for packet in index_rows(index.parents[1] / stream.name)]
             if total and stored.count(total) < 2:
                 return False
         return True

@@ -4,14 +4,13 @@ import pty
 import shutil
 import signal
 import socket
-import struct
 import time
 
 import pytest
 
 from alerts import fired, summary_of
-from harness import (SHARED, TOOLS, Process, Relay, analyze, expected, free_port, needs_shared, recording, run,
-                     schedwatch, wait_until, watch)
+from harness import (SHARED, TOOLS, Process, Relay, analyze, expected, free_port, index_rows, needs_shared,
+                     recording, run, schedwatch, wait_until, watch)
 from made_up import MS, S, stalls
 
 EVENTS = 9682   # in both domains of `callstack`
@@ -91,9 +90,8 @@ def test_holding_the_session_open_does_not_move_time_past_the_end(relay):
 def test_a_cpu_whose_stream_ends_early_is_not_vouched_for(relay, reader):
     """The second guest's short wait is open where its CPU's stream is cut."""
     crashed = stalls([(250 * MS, 950 * MS), (250 * MS, 350 * MS)], 2 * S)
-    index = crashed / 'kernel/index/ch_1.idx'
-    offset, *_ = list(struct.iter_unpack('>9Q', index.read_bytes()[16:]))[3]
-    os.truncate(index, 16 + 3 * 72)
+    offset, *_ = index_rows(crashed / 'kernel/ch_1')[3]
+    os.truncate(crashed / 'kernel/index/ch_1.idx', 16 + 3 * 72)
     os.truncate(crashed / 'kernel/ch_1', offset)
     live = watch(relay.replay(crashed, speed=2).url, '--until-end', '--summary', '--reader', reader).finish().records
     assert [alert['tid'] for alert in fired(live, rule='vcpu_stall')] == [1001]
