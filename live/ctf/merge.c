@@ -1,22 +1,5 @@
 #include "live/ctf/merge.h"
 
-#include "providers/seldom.h"
-
-/*
- * A key is a time above a lane's index, so that a match is one comparison with no branch. Times
- * beyond two seconds saturate. When one of them wins the tree is rebuilt and the batch ends, so
- * that a trace whose time races cannot hold the loop for the ticks of hundreds of silences.
- */
-#define INDEX_BITS 14
-#define INDEX_MASK ((UINT64_C(1) << INDEX_BITS) - 1)
-#define FAR_TIME (UINT64_C(1) << 31)
-#define NO_KEY UINT64_MAX
-_Static_assert(LANE_LIMIT == 1 << INDEX_BITS, "every lane has an index");
-
-/* A tree has at least this many levels. Lanes that would not need them are kept in a list. */
-#define LEAST_DEPTH 4
-#define FEW_LANES (1 << (LEAST_DEPTH - 1))
-
 /* What ends a batch early. A refill decodes one window at most. */
 #define REFILL_LIMIT 48
 #define BATCH_TEXT_LIMIT 65536
@@ -24,76 +7,26 @@ _Static_assert(LANE_LIMIT == 1 << INDEX_BITS, "every lane has an index");
 void merge_clear(struct merge *merge)
 {
 	g_free(merge->lanes);
-	g_free(merge->tree);
+	ranking_clear(&merge->ranking);
+	g_aligned_free(merge->events);
 	g_free(merge->successors);
 	if (merge->text)
 		g_string_free(merge->text, TRUE);
 }
 
-static uint64_t key_of(int64_t time, int64_t epoch, size_t index)
-{
-	uint64_t elapsed = (uint64_t) time - (uint64_t) epoch;
-
-	if (SELDOM(elapsed > FAR_TIME))
-		elapsed = time > epoch ? FAR_TIME : 0;
-	return elapsed << INDEX_BITS | index;
-}
-
 /* Returns the key of a lane's head, and notes the next. */
-static uint64_t load_lane(struct merge *merge, size_t index)
+static uint64_t load_lane(void *context, size_t index)
 {
+	struct merge *merge = context;
+	const struct key_form form = merge->ranking.form;
+
 	if (index >= merge->lane_count || merge->lanes[index]->finished)
 		return NO_KEY;
 
 	const struct event *head = merge->lanes[index]->head;
 
-	merge->successors[index] = key_of(head[1].time, merge->epoch, index);
-	return key_of(head->time, merge->epoch, index);
-}
-
-/* Plays every match below `node`, and returns the winner. */
-static uint64_t play(struct merge *merge, size_t node)
-{
-	if (node >= merge->leaves)
-		return load_lane(merge, node - merge->leaves);
-
-	const uint64_t left = play(merge, 2 * node), right = play(merge, 2 * node + 1);
-
-	merge->tree[node] = MAX(left, right);
-	return MIN(left, right);
-}
-
-/* Plays the matches on the way up from the last winner's leaf, which now has `key`. */
-static inline uint64_t replay(uint64_t *tree, size_t leaf, uint64_t key)
-{
-	size_t node = leaf / 2;
-
-	/* Unrolled, this takes a sixth less time. */
-#pragma GCC unroll 14
-	for (int level = 0; level < INDEX_BITS; level++, node /= 2) {
-		if (level >= LEAST_DEPTH && !node)
-			break;
-
-		const uint64_t rival = tree[node];
-		const uint64_t both = key + rival;
-
-		key = MIN(key, rival);
-		tree[node] = both - key;
-	}
-	return key;
-}
-
-/* With few lanes: puts the last winner, which now has `key`, in its place among the others. */
-static inline void sink(uint64_t *sorted, uint64_t key)
-{
-	for (; sorted[1] < key; sorted++)
-		sorted[0] = sorted[1];
-	sorted[0] = key;
-}
-
-static bool has_few_lanes(const struct merge *merge)
-{
-	return merge->leaves <= FEW_LANES;
+	merge->successors[index] = key_of(form, head[1].time, merge->epoch, index);
+	return key_of(form, head->time, merge->epoch, index);
 }
 
 static void rebuild(struct merge *merge)
@@ -102,27 +35,21 @@ static void rebuild(struct merge *merge)
 	for (size_t i = 0; i < merge->lane_count; i++)
 		if (!merge->lanes[i]->finished)
 			merge->epoch = MIN(merge->epoch, merge->lanes[i]->head->time);
-	if (!has_few_lanes(merge)) {
-		merge->tree[0] = play(merge, 1);
-		return;
-	}
-	merge->tree[merge->leaves] = NO_KEY;
-	for (size_t i = merge->leaves; i-- > 0;)
-		sink(merge->tree + i, load_lane(merge, i));
+	ranking_fill(&merge->ranking, load_lane, merge);
 }
 
 void merge_set_lanes(struct merge *merge, struct lane *const *lanes, size_t count)
 {
-	g_assert(count <= LANE_LIMIT);
-	for (merge->leaves = 1; merge->leaves < count;)
-		merge->leaves *= 2;
+	ranking_resize(&merge->ranking, ranking_kind_for(count), count);
 	g_free(merge->lanes);
 	merge->lanes = g_memdup2(lanes, count * sizeof(*lanes));
 	merge->lane_count = count;
-	merge->tree = g_renew(uint64_t, merge->tree, merge->leaves + 1);
 	merge->successors = g_renew(uint64_t, merge->successors, count);
-	if (!merge->text)
+	if (!merge->events) {
+		merge->events =
+			g_aligned_alloc(BATCH_SIZE + 1, sizeof(struct event), sizeof(struct event));
 		merge->text = g_string_new(NULL);
+	}
 	merge->leading = 0;
 	for (size_t i = 0; i < count; i++)
 		merge->leading += !lanes[i]->finished && !lanes[i]->aside;
@@ -138,77 +65,142 @@ static inline bool is_among(const struct event *event, event_set kinds)
 	return kinds >> event->kind & 1;
 }
 
-static void end_copying(struct merge *merge, const struct event *out, int64_t time)
-{
-	const size_t count = (size_t) (out - merge->events);
+/* What a hot loop goes by: local copies, which stores to events cannot change. */
+struct copying {
+	struct lane *const *lanes;
+	uint64_t *successors;
+	int64_t epoch, time;
+	event_set plain;
+	struct event *out;
+	const struct event *full;
+};
 
-	merge->time = time;
+static inline struct copying begin_copying(const struct merge *merge)
+{
+	return (struct copying){ merge->lanes,
+				 merge->successors,
+				 merge->epoch,
+				 merge->time,
+				 merge->plain,
+				 merge->events + merge->count,
+				 merge->events + BATCH_SIZE };
+}
+
+static inline void end_copying(struct merge *merge, const struct copying *copying)
+{
+	const size_t count = (size_t) (copying->out - merge->events);
+
+	merge->time = copying->time;
 	merge->trace_events += count - merge->count;
 	merge->count = count;
 }
 
 /*
- * The two hot loops stop when the batch is full or the winner needs more than a copy. With few
- * lanes, the winner mostly has several events in a row.
+ * Copies the winner's head, and sets `key` to that of the next. False if the batch is full, or the
+ * head needs more than a copy, as one that is late does.
  */
-static G_NO_INLINE void merge_few_lanes(struct merge *merge)
+static inline bool copy_head(struct copying *copying, struct key_form form, uint64_t *key)
 {
-	struct lane *const *lanes = merge->lanes;
-	uint64_t *sorted = merge->tree;
-	const int64_t epoch = merge->epoch;
-	const event_set plain = merge->plain;
-	struct event *out = merge->events + merge->count;
-	const struct event *full = merge->events + BATCH_SIZE;
-	int64_t time = merge->time;
+	if (copying->out == copying->full || key_is_far(form, *key))
+		return false;
 
-	while (out < full && sorted[0] < FAR_TIME << INDEX_BITS) {
-		const size_t index = sorted[0] & INDEX_MASK;
-		const int64_t rival = epoch + (int64_t) (sorted[1] >> INDEX_BITS);
-		struct lane *lane = lanes[index];
-		const struct event *event = lane->head;
+	const size_t index = key_index(form, *key);
+	struct lane *lane = copying->lanes[index];
+	const struct event *event = lane->head;
 
-		if (!is_among(event, plain))
-			break;
-		do {
-			time = MAX(time, event->time);
-			*out = *event++;
-			out++->time = time;
-		} while (event->time < rival && is_among(event, plain) && out < full);
-		lane->head = event;
-		sink(sorted, key_of(event->time, epoch, index));
-	}
-	end_copying(merge, out, time);
+	if (SELDOM(!is_among(event, copying->plain)) || SELDOM(event->time < copying->time))
+		return false;
+	__builtin_prefetch(event + 3);
+	/* Finding the next winner waits for no event to be loaded. */
+	*key = copying->successors[index];
+	copying->successors[index] = key_of(form, event[2].time, copying->epoch, index);
+	copying->time = event->time;
+	*copying->out++ = *event;
+	lane->head = event + 1;
+	return true;
 }
 
-static G_NO_INLINE void merge_many_lanes(struct merge *merge)
+/* With few lanes, the winner mostly has several events in a row. */
+static G_NO_INLINE void copy_by_list(struct merge *merge)
 {
-	struct lane *const *lanes = merge->lanes;
-	uint64_t *tree = merge->tree, *successors = merge->successors;
-	const size_t leaves = merge->leaves;
-	const int64_t epoch = merge->epoch;
-	const event_set plain = merge->plain;
-	struct event *out = merge->events + merge->count;
-	const struct event *full = merge->events + BATCH_SIZE;
-	uint64_t key = tree[0];
-	int64_t time = merge->time;
+	struct copying copying = begin_copying(merge);
+	uint64_t *sorted = merge->ranking.keys;
 
-	while (out < full && key < FAR_TIME << INDEX_BITS) {
-		const size_t index = key & INDEX_MASK;
-		const struct event *event = lanes[index]->head;
+	while (copying.out < copying.full && !key_is_far(WIDE_KEYS, sorted[0])) {
+		const size_t index = key_index(WIDE_KEYS, sorted[0]);
+		const int64_t rival = copying.epoch + (int64_t) (sorted[1] >> WIDE_INDEX_BITS);
+		struct lane *lane = copying.lanes[index];
+		const struct event *event = lane->head;
 
-		/* One that is late needs its time moved. */
-		if (SELDOM(!is_among(event, plain)) || SELDOM(event->time < time))
+		if (!is_among(event, copying.plain))
 			break;
-		__builtin_prefetch(event + 3);
-		/* Finding the next winner waits for no event to be loaded. */
-		key = replay(tree, leaves + index, successors[index]);
-		successors[index] = key_of(event[2].time, epoch, index);
-		time = event->time;
-		*out++ = *event;
-		lanes[index]->head = event + 1;
+		do {
+			copying.time = MAX(copying.time, event->time);
+			*copying.out = *event++;
+			copying.out++->time = copying.time;
+		} while (event->time < rival && is_among(event, copying.plain) &&
+			 copying.out < copying.full);
+		lane->head = event;
+		list_replace(sorted, key_of(WIDE_KEYS, event->time, copying.epoch, index));
 	}
-	tree[0] = key;
-	end_copying(merge, out, time);
+	end_copying(merge, &copying);
+}
+
+static G_NO_INLINE void copy_by_tree(struct merge *merge)
+{
+	struct copying copying = begin_copying(merge);
+	uint64_t *tree = merge->ranking.keys;
+	const size_t leaves = merge->ranking.places;
+	uint64_t winner = tree[0];
+
+	for (uint64_t key = winner; copy_head(&copying, WIDE_KEYS, &key); key = winner)
+		winner = tree_replace(tree, leaves + key_index(WIDE_KEYS, winner), key);
+	tree[0] = winner;
+	end_copying(merge, &copying);
+}
+
+#ifdef HAS_LADDER
+static inline LADDER_CODE __attribute__((always_inline)) void copy_by_rungs(struct merge *merge,
+									    size_t count)
+{
+	struct copying copying = begin_copying(merge);
+	uint64_t key = merge->ranking.keys[0];
+	__m256i rungs[LADDER_RUNG_LIMIT];
+
+	ladder_load(&merge->ranking.ladder, rungs, count);
+	while (copy_head(&copying, NARROW_KEYS, &key))
+		key = ladder_replace(rungs, count, (uint32_t) key);
+	ladder_store(&merge->ranking.ladder, rungs, count);
+	merge->ranking.keys[0] = key;
+	end_copying(merge, &copying);
+}
+
+static G_NO_INLINE LADDER_CODE __attribute__((flatten)) void copy_by_ladder(struct merge *merge)
+{
+	const size_t count = merge->ranking.places / LADDER_WIDTH;
+
+	if (count == 4)
+		copy_by_rungs(merge, 4);
+	else if (count == 8)
+		copy_by_rungs(merge, 8);
+	else if (count == 12)
+		copy_by_rungs(merge, 12);
+	else
+		copy_by_rungs(merge, 16);
+}
+#endif
+
+/* Goes on until the batch is full or the winner needs more than a copy. */
+static void copy_plain_events(struct merge *merge)
+{
+	if (merge->ranking.kind == RANKING_LIST)
+		copy_by_list(merge);
+	else if (merge->ranking.kind == RANKING_TREE)
+		copy_by_tree(merge);
+#ifdef HAS_LADDER
+	else
+		copy_by_ladder(merge);
+#endif
 }
 
 static void move_text(struct merge *merge, const struct lane *lane, struct event_text *span)
@@ -255,20 +247,18 @@ enum merge_status merge_run(struct merge *merge)
 {
 	g_string_truncate(merge->text, 0);
 	for (unsigned refills = 0; refills < REFILL_LIMIT && merge->text->len < BATCH_TEXT_LIMIT;) {
-		if (has_few_lanes(merge))
-			merge_few_lanes(merge);
-		else
-			merge_many_lanes(merge);
+		copy_plain_events(merge);
 		if (!merge->leading)
 			return MERGE_FINISHED;
 		if (merge->count == BATCH_SIZE)
 			break;
-		if (merge->tree[0] >> INDEX_BITS == FAR_TIME) {
+		/* The batch ends too, so that a trace whose time races cannot hold the loop. */
+		if (key_is_far(merge->ranking.form, merge->ranking.keys[0])) {
 			rebuild(merge);
 			break;
 		}
 
-		const size_t index = merge->tree[0] & INDEX_MASK;
+		const size_t index = key_index(merge->ranking.form, merge->ranking.keys[0]);
 		struct lane *lane = merge->lanes[index];
 		const bool too_early = lane->aside && !merge->time;
 
@@ -284,13 +274,7 @@ enum merge_status merge_run(struct merge *merge)
 			merge->blocker = lane;
 			return MERGE_STARVED;
 		}
-
-		const uint64_t key = load_lane(merge, index);
-
-		if (has_few_lanes(merge))
-			sink(merge->tree, key);
-		else
-			merge->tree[0] = replay(merge->tree, merge->leaves + index, key);
+		ranking_replace(&merge->ranking, load_lane(merge, index));
 	}
 	return MERGE_MORE;
 }

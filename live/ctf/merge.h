@@ -1,9 +1,9 @@
-/* Merges streams of events by time, through a tree of losers, or a sorted list if they are few. */
+/* Merges streams of events by time. */
 #pragma once
 
 #include "live/ctf/decoder.h"
+#include "live/ctf/ranking.h"
 
-#define LANE_LIMIT 16384
 #define BATCH_SIZE 512
 
 enum lane_state {
@@ -32,14 +32,13 @@ struct merge {
 	struct lane **lanes; /* earlier ones win ties */
 	size_t lane_count;
 	size_t leading; /* those that are neither finished nor aside */
-	uint64_t *tree; /* the winner, then the loser of each match; or all in order, then an end */
+	struct ranking ranking;
 	uint64_t *successors; /* by lane: the key of what follows its head */
-	size_t leaves;
-	int64_t epoch;	 /* what the times in the tree are counted from */
-	int64_t time;	 /* how far the merge has got */
-	event_set plain; /* the trace's own kinds that need no more than a copy */
+	int64_t epoch;	      /* what the keys' times are counted from */
+	int64_t time;	      /* how far the merge has got */
+	event_set plain;      /* the trace's own kinds that need no more than a copy */
 
-	struct event events[BATCH_SIZE + 1];
+	struct event *events; /* BATCH_SIZE and one more, each in a cache line */
 	size_t count;
 	uint64_t trace_events;
 	GString *text;

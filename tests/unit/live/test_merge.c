@@ -75,7 +75,7 @@ static void merge_sources(size_t count, int64_t longest_gap)
 
 static void orders_by_time_then_by_lane(void **state)
 {
-	static const size_t counts[] = { 0, 1, 2, 3, 5, 8, 9, 17, 64, 257 };
+	static const size_t counts[] = { 0, 1, 2, 3, 5, 8, 9, 32, 33, 64, 65, 128, 129, 257 };
 
 	(void) state;
 	for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
@@ -87,6 +87,9 @@ static void spans_longer_than_a_key_can_hold(void **state)
 	(void) state;
 	merge_sources(7, NS_PER_S * 86400 * 10);
 	merge_sources(7, NS_PER_S * 86400 * 100);
+	merge_sources(40, 50 * NS_PER_MS);
+	merge_sources(40, NS_PER_S * 86400);
+	merge_sources(200, 3 * NS_PER_S);
 }
 
 static enum lane_state finish(struct lane *lane)
@@ -98,13 +101,13 @@ static enum lane_state finish(struct lane *lane)
 static void an_event_that_is_late_is_moved_to_the_present(void **state)
 {
 	(void) state;
-	for (size_t count = 2; count <= 32; count *= 4) {
+	for (size_t count = 2; count <= 512; count *= 4) {
 		const struct event events[] = { { 40, 0, EVENT_EXIT, .task.tid = 1 },
 						{ 60, 0, EVENT_EXIT, .task.tid = 2 },
 						{ .time = 60 },
 						{ .time = 60 } };
 		struct lane late = { events, .refill = finish }, over = { .finished = true };
-		struct lane *lanes[32] = { &late };
+		struct lane *lanes[512] = { &late };
 		struct merge merge = { .time = 50 };
 		struct event_batch batch;
 
