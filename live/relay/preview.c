@@ -110,9 +110,9 @@ unsigned preview_count(const struct preview *self, const struct trace *trace, un
 	return count;
 }
 
-void preview_take_packet(struct preview *self, const struct viewer_index *index,
-			 GByteArray *content)
+void preview_take_packet(struct preview *self, struct relay_packet *packet)
 {
+	const struct viewer_index *index = &packet->index;
 	const uint64_t size = index->packet_bits / 8;
 	const bool is_another_file = index->offset != self->offset;
 
@@ -121,9 +121,8 @@ void preview_take_packet(struct preview *self, const struct viewer_index *index,
 		self->refused = 0;
 	}
 	if (self->bytes)
-		g_byte_array_append(
-			content, self->bytes->data + self->taken,
-			(guint) MIN((index->content_bits + 7) / 8, preview_length(self)));
+		relay_packet_append(packet, self->bytes->data + self->taken,
+				    MIN((index->content_bits + 7) / 8, preview_length(self)));
 	if (size < preview_length(self))
 		self->taken += size;
 	else

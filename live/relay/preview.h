@@ -11,7 +11,7 @@
 #pragma once
 
 #include "live/ctf/trace.h"
-#include "live/relay/viewer/protocol.h"
+#include "live/relay/relay_packet.h"
 
 /* How far the tracer has got, as all the streams of a session have shown it. */
 struct frontier {
@@ -45,9 +45,8 @@ void preview_take_data(struct preview *self, const struct viewer_request *reques
 /* The packets that are next in the index and whose whole content is here, up to `limit`. */
 unsigned preview_count(const struct preview *self, const struct trace *trace, unsigned limit);
 
-/* Takes the next entry of the index, and moves what is here of its content to `content`. */
-void preview_take_packet(struct preview *self, const struct viewer_index *index,
-			 GByteArray *content);
+/* Takes the next entry of the index, and adds what is here of its content. */
+void preview_take_packet(struct preview *self, struct relay_packet *packet);
 /* Learns from that packet's times, if they are sound. */
 void preview_follow(struct preview *self, struct frontier *frontier,
 		    const struct viewer_index *index, int64_t now);

@@ -28,8 +28,7 @@ static const struct packet *peek_next(const struct relay_stream *self, struct pa
 	const struct relay_packet *next = second ? second->data : NULL;
 
 	return next && !next->failed &&
-			       packet_parse(self->stream.trace, next->bytes->data, next->bytes->len,
-					    header)
+			       packet_parse(self->stream.trace, next->bytes, next->length, header)
 		       ? header
 		       : NULL;
 }
@@ -65,12 +64,12 @@ static enum lane_state open_packet(struct relay_stream *self, struct relay_packe
 {
 	struct packet header, next;
 
-	if (packet_unfetched(packet) && packet->bytes->len < PACKET_HEADER_LIMIT) {
+	if (packet_unfetched(packet) && packet->length < PACKET_HEADER_LIMIT) {
 		self->needs_more = true;
 		return LANE_STARVED;
 	}
 	if (packet->failed ||
-	    !packet_parse(self->stream.trace, packet->bytes->data, packet->bytes->len, &header) ||
+	    !packet_parse(self->stream.trace, packet->bytes, packet->length, &header) ||
 	    !matches_index(self, &header, &packet->index)) {
 		stream_count_damage(&self->stream);
 	} else if (is_premature(self, &header)) {
@@ -86,8 +85,8 @@ static enum lane_state open_packet(struct relay_stream *self, struct relay_packe
 static enum lane_state decode_packet(struct relay_stream *self, struct relay_packet *packet)
 {
 	const size_t done = relay_stream_spent(self);
-	const struct window window = { packet->bytes->data + done, packet->start + done,
-				       packet->bytes->len - done };
+	const struct window window = { packet->bytes + done, packet->start + done,
+				       packet->length - done };
 
 	if (!stream_decode(&self->stream, &window))
 		return LANE_MOVED;

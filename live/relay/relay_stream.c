@@ -11,14 +11,6 @@ static struct relay_packet *newest_packet(const struct relay_stream *self)
 	return self->packets.tail ? self->packets.tail->data : NULL;
 }
 
-static void packet_free(void *pointer)
-{
-	struct relay_packet *packet = pointer;
-
-	g_byte_array_unref(packet->bytes);
-	g_free(packet);
-}
-
 int64_t relay_stream_time(const struct relay_stream *self, uint64_t cycles)
 {
 	const struct trace *trace = self->stream.trace;
@@ -31,8 +23,8 @@ void relay_stream_drop_oldest(struct relay_stream *self)
 {
 	struct relay_packet *packet = g_queue_pop_head(&self->packets);
 
-	self->buffered -= packet->bytes->len;
-	packet_free(packet);
+	self->buffered -= packet->length;
+	relay_packet_free(packet);
 }
 
 int64_t relay_stream_horizon(const struct relay_stream *self)
@@ -305,8 +297,8 @@ static void forget_unfetched(struct relay_stream *self)
 {
 	const struct relay_packet *packet = newest_packet(self);
 
-	if (packet_unfetched(packet) && !packet->bytes->len)
-		packet_free(g_queue_pop_tail(&self->packets));
+	if (packet_unfetched(packet) && !packet->length)
+		relay_packet_free(g_queue_pop_tail(&self->packets));
 	else
 		abandon_fetch(self);
 }
@@ -316,8 +308,8 @@ static void queue_packet(struct relay_stream *self, const struct viewer_index *i
 	struct relay_packet *packet = g_new(struct relay_packet, 1);
 	const uint64_t end = index->end ? index->end : index->begin;
 
-	*packet = (struct relay_packet){ .index = *index, .bytes = g_byte_array_new() };
-	preview_take_packet(&self->preview, index, packet->bytes);
+	*packet = (struct relay_packet){ .index = *index };
+	preview_take_packet(&self->preview, packet);
 	packet->failed = !index->content_bits || index->content_bits > index->packet_bits ||
 			 index->packet_bits / 8 > PACKET_SIZE_LIMIT || index->begin > end ||
 			 !take_time(self, end, false);
@@ -333,10 +325,10 @@ static void queue_packet(struct relay_stream *self, const struct viewer_index *i
 	}
 	/* A bad packet does not end a stall, whose loss covers it. */
 	if (packet->failed && self->stalled) {
-		packet_free(packet);
+		relay_packet_free(packet);
 		return;
 	}
-	self->buffered += packet->bytes->len;
+	self->buffered += packet->length;
 	g_queue_push_tail(&self->packets, packet);
 }
 
@@ -495,19 +487,10 @@ void relay_stream_take_data(struct relay_stream *self, const struct viewer_reque
 	if (packet->opened) {
 		const size_t done = relay_stream_spent(self);
 
-		g_byte_array_remove_range(packet->bytes, 0, (guint) done);
-		packet->start += done;
+		relay_packet_skip(packet, done);
 		self->buffered -= done;
 	}
-	if (packet->bytes->len) {
-		g_byte_array_append(packet->bytes, reply->data, (guint) reply->count);
-	} else {
-		/* Appending would round its size up to a power of two, and touch more pages in all.
-		 */
-		g_byte_array_unref(packet->bytes);
-		packet->bytes =
-			g_byte_array_new_take(g_memdup2(reply->data, reply->count), reply->count);
-	}
+	relay_packet_take(packet, reply);
 	self->buffered += reply->count;
 }
 
@@ -531,7 +514,7 @@ struct relay_stream *relay_stream_new(struct viewing_link *link, struct relay_tr
 
 void relay_stream_free(struct relay_stream *self)
 {
-	g_queue_clear_full(&self->packets, packet_free);
+	g_queue_clear_full(&self->packets, relay_packet_free);
 	preview_clear(&self->preview, &self->link->frontier);
 	stream_clear(&self->stream);
 	g_free(self->name);

@@ -3,6 +3,7 @@
 
 #include "live/ctf/stream.h"
 #include "live/relay/preview.h"
+#include "live/relay/relay_packet.h"
 #include "live/relay/relay_trace.h"
 
 /* A live timer's period is cut into this many steps, and the relay is only polled on a step. */
@@ -32,13 +33,6 @@ enum cursor {
 	CURSOR_GONE,   /* with the connection; the stream is yet to be announced again */
 	CURSOR_BEHIND, /* passing over what was read before the cut */
 	CURSOR_AHEAD,  /* looking for the newest packet; only a new connection brings it back */
-};
-
-struct relay_packet {
-	struct viewer_index index;
-	bool failed, opened;
-	uint64_t start; /* offset in the packet of bytes->data */
-	GByteArray *bytes;
 };
 
 struct relay_stream {
@@ -138,18 +132,6 @@ double relay_stream_rate(const struct relay_stream *self, int64_t timer);
 
 /* Whether a new connection would get them again: the relay attaches no session that is closed. */
 bool relay_streams_can_return(const GPtrArray *streams);
-
-static inline uint64_t packet_fetched(const struct relay_packet *packet)
-{
-	return packet->start + packet->bytes->len;
-}
-
-static inline uint64_t packet_unfetched(const struct relay_packet *packet)
-{
-	return !packet || packet->failed
-		       ? 0
-		       : (packet->index.content_bits + 7) / 8 - packet_fetched(packet);
-}
 
 /* Whether it is the inventory, as far as the metadata has shown. */
 static inline bool relay_stream_is_aside(const struct relay_stream *self)

@@ -1,13 +1,13 @@
 #include "live/relay/viewer/connection.h"
 
 #include "live/relay/resolver.h"
+#include "live/relay/viewer/inbox.h"
 #include "live/system/worker.h"
 
 #include <errno.h>
 #include <glib.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <string.h>
 #include <unistd.h>
 
 /*
@@ -19,12 +19,6 @@
 /* As much as Linux lets the relay's socket hold. Distant is a round trip of this many seconds. */
 #define DISTANT_FLIGHT_DATA_LIMIT ((size_t) 4 << 20)
 #define DISTANT_ROUND_TRIP 0.01
-/* The input buffer has room for what is owed, between these. The larger still fits a CPU's cache.
- */
-#define SMALLEST_INPUT ((size_t) 32 << 10)
-#define LARGEST_INPUT ((size_t) 256 << 10)
-/* A larger input buffer is given back once it is empty. */
-#define INPUT_KEPT_LIMIT ((size_t) 1 << 20)
 /*
  * The relay writes each reply by itself, and a wake-up costs more than a reply does. So this many
  * or more are left to gather, until all are in or for about the seconds that they take a relay.
@@ -51,7 +45,6 @@ struct connection {
 		FAILED
 	} state;
 	bool greeted;
-	uint32_t minor;		 /* the relay's version, once it is greeted */
 	int error;		 /* of the last attempt to connect */
 	int lookup_error;	 /* as from getaddrinfo() */
 	struct worker *resolver; /* NULL unless a name is being looked up */
@@ -67,12 +60,9 @@ struct connection {
 	bool was_idle;		 /* at `last_heard`, so that the next reply takes one round trip */
 	ev_tstamp round_trip;
 
-	GArray *requests; /* struct viewer_request: the answered, those in flight, then the rest */
-	guint answered, sent;
-	size_t owed; /* bytes, as expected of the replies to those in flight */
+	GArray *requests; /* struct viewer_request: those that are not yet in flight */
 	GByteArray *output;
-	uint8_t *input;
-	size_t input_length, input_capacity;
+	struct inbox *inbox;
 };
 
 /* It may outlast the connection. */
@@ -208,29 +198,33 @@ static void finish_connecting(struct connection *self)
 	connection_flush(self);
 }
 
-static struct viewer_request *request_at(const struct connection *self, guint index)
+/* What follows the greeting waits, in case this is some other service. */
+static bool may_send(const struct connection *self)
 {
-	return &g_array_index(self->requests, struct viewer_request, index);
+	const size_t data_limit =
+		connection_is_distant(self) ? DISTANT_FLIGHT_DATA_LIMIT : FLIGHT_DATA_LIMIT;
+
+	return inbox_count(self->inbox) < (self->greeted ? FLIGHT_REQUEST_LIMIT : 1) &&
+	       inbox_lacking(self->inbox) < data_limit;
 }
 
 static void encode_requests(struct connection *self)
 {
-	const size_t data_limit =
-		connection_is_distant(self) ? DISTANT_FLIGHT_DATA_LIMIT : FLIGHT_DATA_LIMIT;
 	uint8_t bytes[VIEWER_REQUEST_SIZE];
+	guint sent = 0;
 
-	if (self->sent == self->answered) {
+	if (!inbox_count(self->inbox)) {
 		self->last_heard = ev_now(self->loop);
 		self->was_idle = true;
 	}
-	/* What follows the greeting waits, in case this is some other service. */
-	while (self->sent < (self->greeted ? self->requests->len : 1) &&
-	       self->sent - self->answered < FLIGHT_REQUEST_LIMIT && self->owed < data_limit) {
-		const struct viewer_request *request = request_at(self, self->sent++);
+	while (sent < self->requests->len && may_send(self)) {
+		const struct viewer_request *request =
+			&g_array_index(self->requests, struct viewer_request, sent++);
 
-		self->owed += viewer_expected_size(request);
+		inbox_expect(self->inbox, request);
 		g_byte_array_append(self->output, bytes, (guint) viewer_encode(request, bytes));
 	}
+	g_array_remove_range(self->requests, 0, sent);
 }
 
 static void set_low_water(struct connection *self, int bytes)
@@ -243,15 +237,17 @@ static void set_low_water(struct connection *self, int bytes)
 /* The timer is needed because a reply may be shorter than expected, or held back by Nagle. */
 static void await_replies(struct connection *self)
 {
-	if (!self->sent || ev_is_active(&self->gathering))
+	const size_t owed = inbox_count(self->inbox);
+
+	if (!owed || ev_is_active(&self->gathering))
 		return;
-	if (self->sent < GATHER_COUNT || self->quiet || self->owed <= self->input_length) {
+	if (owed < GATHER_COUNT || self->quiet) {
 		set_low_water(self, 1);
 		return;
 	}
-	set_low_water(self, (int) MIN(self->owed - self->input_length, FLIGHT_DATA_LIMIT));
+	set_low_water(self, (int) MIN(inbox_lacking(self->inbox), FLIGHT_DATA_LIMIT));
 	ev_now_update(self->loop);
-	ev_timer_set(&self->gathering, MIN(self->sent * GATHER_TIME_EACH, GATHER_TIME_LIMIT), 0);
+	ev_timer_set(&self->gathering, MIN((double) owed * GATHER_TIME_EACH, GATHER_TIME_LIMIT), 0);
 	ev_timer_start(self->loop, &self->gathering);
 }
 
@@ -274,47 +270,20 @@ void connection_flush(struct connection *self)
 	await_replies(self);
 }
 
-static void reserve_input(struct connection *self, size_t size)
-{
-	if (size <= self->input_capacity &&
-	    (self->input_length || self->input_capacity <= INPUT_KEPT_LIMIT))
-		return;
-	self->input_capacity = size + SMALLEST_INPUT;
-	self->input = g_realloc(self->input, self->input_capacity);
-}
-
 /* Hands over every whole reply. False if the input makes no sense. */
 static bool take_replies(struct connection *self)
 {
-	size_t taken = 0, size = 1;
+	struct viewer_request request;
+	struct viewer_reply reply;
+	enum inbox_status status;
 
-	while (self->answered < self->sent) {
-		struct viewer_request request = *request_at(self, self->answered);
-		struct viewer_reply reply;
-
-		request.minor = self->minor;
-		size = viewer_parse(&request, self->input + taken, self->input_length - taken,
-				    &reply);
-		if (!size)
-			return false;
-		if (size > self->input_length - taken)
-			break;
-		taken += size;
-		self->answered++;
-		self->owed -= viewer_expected_size(&request);
-		self->minor = reply.minor;
+	while ((status = inbox_take(self->inbox, &request, &reply)) == INBOX_REPLY) {
 		if (request.command == VIEWER_CONNECT)
 			self->greeted = true;
 		else
 			self->sink.replied(self->sink.context, &request, &reply);
 	}
-	self->input_length -= taken;
-	memmove(self->input, self->input + taken, self->input_length);
-	reserve_input(self, self->input_length ? size : 1);
-	g_array_remove_range(self->requests, 0, self->answered);
-	self->sent -= self->answered;
-	self->answered = 0;
-	return self->sent || !self->input_length;
+	return status == INBOX_WAITING;
 }
 
 static void note_arrival(struct connection *self)
@@ -331,10 +300,8 @@ static void note_arrival(struct connection *self)
 static bool drain(struct connection *self)
 {
 	for (size_t total = 0; total < FLIGHT_DATA_LIMIT;) {
-		reserve_input(self, MIN(self->owed, LARGEST_INPUT));
-
-		const size_t room = self->input_capacity - self->input_length;
-		const ssize_t size = recv(self->io.fd, self->input + self->input_length, room, 0);
+		bool filled;
+		const ssize_t size = inbox_read(self->inbox, self->io.fd, &filled);
 
 		if (size < 0 && (errno == EAGAIN || errno == EINTR))
 			break;
@@ -343,7 +310,6 @@ static bool drain(struct connection *self)
 			     remedy_for_bad_answer(self));
 			return false;
 		}
-		self->input_length += (size_t) size;
 		total += (size_t) size;
 		note_arrival(self);
 		if (!take_replies(self)) {
@@ -351,7 +317,7 @@ static bool drain(struct connection *self)
 			     remedy_for_bad_answer(self));
 			return false;
 		}
-		if ((size_t) size < room || !self->sent)
+		if (!filled || !inbox_count(self->inbox))
 			break;
 	}
 	return true;
@@ -367,7 +333,7 @@ static void receive(struct connection *self)
 	 * The relay holds its next small replies until this one is acknowledged (Nagle). On the
 	 * same machine, they are then here at once.
 	 */
-	if (self->sent && !self->quiet) {
+	if (inbox_count(self->inbox) && !self->quiet) {
 		set_tcp_option(self, TCP_QUICKACK);
 		if (!drain(self))
 			return;
@@ -409,7 +375,8 @@ static void on_attempt(struct ev_loop *loop, ev_timer *timer, int events)
 static void on_patience(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	struct connection *self = timer->data;
-	const ev_tstamp waited = self->requests->len ? ev_now(loop) - self->last_heard : 0;
+	const bool is_owed = self->requests->len || inbox_count(self->inbox);
+	const ev_tstamp waited = is_owed ? ev_now(loop) - self->last_heard : 0;
 	char text[48];
 
 	(void) events;
@@ -444,7 +411,7 @@ struct connection *connection_open(struct ev_loop *loop, const struct relay_addr
 	self->last_heard = ev_now(loop);
 	self->requests = g_array_new(FALSE, FALSE, sizeof(struct viewer_request));
 	self->output = g_byte_array_new();
-	reserve_input(self, 1);
+	self->inbox = inbox_new();
 	connection_send(self, &(struct viewer_request){ .command = VIEWER_CONNECT });
 	ev_init(&self->io, on_io);
 	self->io.fd = -1;
@@ -470,7 +437,7 @@ void connection_close(struct connection *self)
 	g_clear_pointer(&self->addresses, freeaddrinfo);
 	g_array_unref(self->requests);
 	g_byte_array_unref(self->output);
-	g_free(self->input);
+	inbox_free(self->inbox);
 	g_free(self);
 }
 

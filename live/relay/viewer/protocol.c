@@ -1,6 +1,5 @@
 #include "live/relay/viewer/protocol.h"
 
-#include <glib.h>
 #include <string.h>
 
 /* Each side speaks the older of the two versions. Since 2.4 only the list of sessions differs. */

@@ -3,6 +3,8 @@
 
 #include "live/relay/url.h"
 
+#include <glib.h>
+
 #define VIEWER_REQUEST_SIZE 36 /* the largest */
 #define VIEWER_SESSION_LIMIT 65536
 #define VIEWER_STREAM_LIMIT 16384
@@ -63,6 +65,7 @@ struct viewer_reply {
 	struct viewer_index index;
 	const uint8_t *data; /* points into what was parsed */
 	size_t count;	     /* of the bytes, sessions or streams in `data` */
+	GByteArray *buffer;  /* unless it is NULL, a reference to it keeps `data` */
 };
 
 struct viewer_stream {
