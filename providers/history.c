@@ -15,33 +15,44 @@ struct ring_page {
 	char *end; /* of its blocks */
 };
 
-static struct history_block *queue_at(const struct block_queue *queue, uint32_t index)
+static bool queue_is_allocated(const struct block_queue *queue)
 {
-	return queue->blocks[(queue->first + index) & (queue->capacity - 1)];
+	return queue->capacity > 1;
 }
 
+static struct history_block *queue_at(const struct block_queue *queue, uint32_t index)
+{
+	return queue_is_allocated(queue)
+		       ? queue->many[(queue->first + index) & (queue->capacity - 1)]
+		       : queue->one;
+}
+
+/* From a capacity that is not 0, to one above 1. */
 static G_NO_INLINE void queue_resize(struct block_queue *queue, uint32_t capacity)
 {
 	const struct block_queue old = *queue;
-
-	*queue = (struct block_queue){ g_new(struct history_block *, capacity), 0, old.count,
-				       capacity };
-	if (!old.capacity)
-		return;
-
+	struct history_block *const *blocks = queue_is_allocated(&old) ? old.many : &old.one;
 	const uint32_t first = old.first & (old.capacity - 1);
 	const uint32_t unwrapped = MIN(old.count, old.capacity - first);
 
-	memcpy(queue->blocks, old.blocks + first, unwrapped * sizeof(void *));
-	memcpy(queue->blocks + unwrapped, old.blocks, (old.count - unwrapped) * sizeof(void *));
-	g_free(old.blocks);
+	*queue = (struct block_queue){ .many = g_new(struct history_block *, capacity),
+				       .count = old.count,
+				       .capacity = capacity };
+	memcpy(queue->many, blocks + first, unwrapped * sizeof(void *));
+	memcpy(queue->many + unwrapped, blocks, (old.count - unwrapped) * sizeof(void *));
+	if (queue_is_allocated(&old))
+		g_free(old.many);
 }
 
 static void queue_push(struct block_queue *queue, struct history_block *block)
 {
+	if (!queue->count && !queue_is_allocated(queue)) {
+		*queue = (struct block_queue){ .one = block, .count = 1, .capacity = 1 };
+		return;
+	}
 	if (queue->count == queue->capacity)
-		queue_resize(queue, MAX(2, 2 * queue->capacity));
-	queue->blocks[(queue->first + queue->count++) & (queue->capacity - 1)] = block;
+		queue_resize(queue, 2 * queue->capacity);
+	queue->many[(queue->first + queue->count++) & (queue->capacity - 1)] = block;
 }
 
 static void queue_pop(struct block_queue *queue)
@@ -237,7 +248,8 @@ void series_release(struct history *history, struct series *series)
 	for (uint32_t i = 0; history->oldest && i < series->sealed.count; i++)
 		block_at(series, i)->owner = NULL;
 	free_open_block(series);
-	g_free(series->sealed.blocks);
+	if (queue_is_allocated(&series->sealed))
+		g_free(series->sealed.many);
 	*series = (struct series){ 0 };
 }
 

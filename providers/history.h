@@ -19,7 +19,11 @@ struct history_limits {
 
 /* A circular array, oldest first. Empty when zeroed. */
 struct block_queue {
-	struct history_block **blocks;
+	union {
+		struct history_block
+			*one; /* up to a capacity of 1, which most threads never pass */
+		struct history_block **many;
+	};
 	uint32_t first, count, capacity;
 };
 

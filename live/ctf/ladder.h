@@ -31,29 +31,24 @@ static inline bool ladder_runs_here(void)
 	return __builtin_cpu_supports("avx2");
 }
 
-/* The rungs stay in registers only where `count` is a constant. */
-
-static inline LADDER_CODE void ladder_load(const struct ladder *ladder, __m256i *rungs,
-					   size_t count)
+static inline __m256i_u *ladder_rungs(struct ladder *ladder)
 {
-#pragma GCC unroll 16
-	for (size_t i = 0; i < count; i++)
-		rungs[i] = _mm256_loadu_si256((const void *) ladder->rungs[i]);
+	return (__m256i_u *) ladder->rungs;
 }
 
-static inline LADDER_CODE void ladder_store(struct ladder *ladder, const __m256i *rungs,
-					    size_t count)
+/* To or from a local array, which stays in registers if `count` is a constant. */
+static inline LADDER_CODE void ladder_copy(__m256i_u *to, const __m256i_u *from, size_t count)
 {
 #pragma GCC unroll 16
 	for (size_t i = 0; i < count; i++)
-		_mm256_storeu_si256((void *) ladder->rungs[i], rungs[i]);
+		to[i] = from[i];
 }
 
 /*
  * Drops the least key, puts `key` in its place among the others, and returns the least. Each rank
  * takes the middle one of its own key, the next rank's and the new one.
  */
-static inline LADDER_CODE uint32_t ladder_replace(__m256i *rungs, size_t count, uint32_t key)
+static inline LADDER_CODE uint32_t ladder_replace(__m256i_u *rungs, size_t count, uint32_t key)
 {
 	const uint32_t second = (uint32_t) _mm256_cvtsi256_si32(rungs[1]);
 	const __m256i keys = _mm256_set1_epi32((int) key);

@@ -165,12 +165,12 @@ static inline LADDER_CODE __attribute__((always_inline)) void copy_by_rungs(stru
 {
 	struct copying copying = begin_copying(merge);
 	uint64_t key = merge->ranking.keys[0];
-	__m256i rungs[LADDER_RUNG_LIMIT];
+	__m256i_u rungs[LADDER_RUNG_LIMIT];
 
-	ladder_load(&merge->ranking.ladder, rungs, count);
+	ladder_copy(rungs, ladder_rungs(&merge->ranking.ladder), count);
 	while (copy_head(&copying, NARROW_KEYS, &key))
 		key = ladder_replace(rungs, count, (uint32_t) key);
-	ladder_store(&merge->ranking.ladder, rungs, count);
+	ladder_copy(ladder_rungs(&merge->ranking.ladder), rungs, count);
 	merge->ranking.keys[0] = key;
 	end_copying(merge, &copying);
 }

@@ -46,13 +46,8 @@ void ranking_clear(struct ranking *ranking)
 #ifdef HAS_LADDER
 static LADDER_CODE void replace_on_ladder(struct ranking *ranking, uint64_t key)
 {
-	const size_t count = ranking->places / LADDER_WIDTH;
-	__m256i rungs[LADDER_RUNG_LIMIT];
-
-	g_assert(count >= LADDER_RUNG_STEP && count <= LADDER_RUNG_LIMIT);
-	ladder_load(&ranking->ladder, rungs, count);
-	ranking->keys[0] = ladder_replace(rungs, count, (uint32_t) key);
-	ladder_store(&ranking->ladder, rungs, count);
+	ranking->keys[0] = ladder_replace(ladder_rungs(&ranking->ladder),
+					  ranking->places / LADDER_WIDTH, (uint32_t) key);
 }
 #endif
 

@@ -88,12 +88,15 @@ static void identify(const struct model *model, struct blame *blame, const struc
 {
 	for (struct culprit *each = blame->culprits; each < blame->culprits + blame->count;
 	     each++) {
+		if (each->last_seen < from)
+			continue;
+
 		const struct thread *thread =
 			threads_deref(&model->threads, each->ref, each->last_seen);
 		struct guest *guest =
 			victim && each->kind == CULPRIT_SAME_VM ? victim->guest : NULL;
 
-		if (each->last_seen < from || (thread ? thread->serial : 0) != each->serial)
+		if ((thread ? thread->serial : 0) != each->serial)
 			continue;
 		each->comm = running_comm(thread, each->last_cpu, each->last_seen);
 		each->tid = thread ? thread->tid : 0;
