@@ -2,7 +2,7 @@
 
 /* How long a packet that does not give its end may last. */
 #define UNFINISHED_SPAN (3600 * NS_PER_S)
-#define PREFETCH_DISTANCE 384
+#define PREFETCH_DISTANCE 768
 /* A waking that is folded is known that much later. The two are mostly a few us apart. */
 #define WAKING_LEAD_LIMIT NS_PER_MS
 
@@ -27,9 +27,8 @@ void decoder_start(struct decoder *decoder, const struct trace *trace, const str
 
 /* What a pass over flat events goes by: local copies, which stores to events cannot change. */
 struct flat_pass {
-	void *const *classes;
-	const struct flat_stride *strides;
-	uint64_t id_count;
+	struct usual_events usual;
+	const struct stream_class *class;
 	const uint8_t *end; /* of what may be read */
 	struct header_form form;
 };
@@ -37,47 +36,47 @@ struct flat_pass {
 struct flat_place {
 	int64_t next; /* where the next event is. Negative: it counts up to the pass's `end` */
 	uint64_t clock;
-	/* Of the event that has just been passed. */
-	const struct event_class *class;
-	enum flat_shape shape;
-	const uint8_t *fields;
+	const uint8_t *fields; /* of the event that has just been passed */
 };
 
-/* Moves past one event. False, and stays, if that is not flat or not whole. */
-static inline bool step(const struct flat_pass *pass, struct flat_place *place)
+/* Gives the next event's id. False if the pass ends too soon to tell. */
+static inline bool peek(const struct flat_pass *pass, const struct flat_place *place, uint64_t *id)
+{
+	if (SELDOM(place->next > -8))
+		return false;
+	*id = load_le64(pass->end + place->next) & bit_mask(pass->form.id_bits);
+	return true;
+}
+
+/* Moves past that event, whose fields have this size. False, and stays, if it is not whole. */
+static inline bool step(const struct flat_pass *pass, struct flat_place *place, int64_t size)
 {
 	const struct header_form form = pass->form;
 	const int64_t header_size = (form.id_bits + form.time_bits) / 8;
-
-	if (SELDOM(place->next > -8))
-		return false;
-
-	const uint64_t word = load_le64(pass->end + place->next);
-	const uint64_t id = word & bit_mask(form.id_bits);
-
-	if (SELDOM(id >= pass->id_count))
-		return false;
-
-	const int64_t next = place->next + header_size + pass->strides[id].size;
+	const int64_t next = place->next + header_size + size;
+	const uint8_t *header = pass->end + place->next;
 
 	if (SELDOM(next > 0))
 		return false;
-	*place = (struct flat_place){
-		next, clock_advance(place->clock, word >> form.id_bits, bit_mask(form.time_bits)),
-		pass->classes[id], pass->strides[id].shape, pass->end + place->next + header_size
-	};
+	__builtin_prefetch(header + PREFETCH_DISTANCE);
+	*place = (struct flat_place){ next,
+				      clock_advance(place->clock, load_le64(header) >> form.id_bits,
+						    bit_mask(form.time_bits)),
+				      header + header_size };
 	return true;
 }
 
 /* After a waking: moves past its wake-up if that is next, and returns its `waking_lead`; or 0. */
 static inline uint32_t fold_waking(const struct flat_pass *pass, struct flat_place *place)
 {
+	const struct usual_events *usual = &pass->usual;
 	struct flat_place after = *place;
+	uint64_t id;
 
-	if (!step(pass, &after) || after.shape != FLAT_WAKEUP ||
-	    after.class->binding.blank.kind != EVENT_WAKEUP ||
-	    flat_woken_tid(&after.class->flat, after.fields) !=
-		    flat_woken_tid(&place->class->flat, place->fields))
+	if (!peek(pass, &after, &id) || id != usual->wakeup.id ||
+	    !step(pass, &after, usual->wakeup.size) ||
+	    flat_woken_tid(&usual->wakeup.class->flat, after.fields) !=
+		    flat_woken_tid(&usual->waking.class->flat, place->fields))
 		return 0;
 
 	const uint64_t lead = after.clock - place->clock;
@@ -88,6 +87,60 @@ static inline uint32_t fold_waking(const struct flat_pass *pass, struct flat_pla
 	return (uint32_t) lead;
 }
 
+enum flat_outcome {
+	FLAT_STORED,
+	FLAT_SKIPPED,
+	FLAT_STUCK, /* it is not flat, or not whole */
+};
+
+static inline enum flat_outcome take_waking(const struct flat_pass *pass, struct flat_place *place,
+					    bool may_fold, struct run *run, struct event *event)
+{
+	if (!step(pass, place, pass->usual.waking.size))
+		return FLAT_STUCK;
+
+	const uint32_t lead = may_fold ? fold_waking(pass, place) : 0;
+	const struct event_class *class =
+		lead ? pass->usual.wakeup.class : pass->usual.waking.class;
+
+	flat_store_wakeup(&class->flat, &class->binding, place->fields, event);
+	event->task.waking_lead = lead;
+	run->unused += lead > 0;
+	return FLAT_STORED;
+}
+
+static inline enum flat_outcome take_switch(const struct flat_pass *pass, struct flat_place *place,
+					    struct event *event)
+{
+	const struct event_class *class = pass->usual.sched_switch.class;
+
+	if (!step(pass, place, pass->usual.sched_switch.size))
+		return FLAT_STUCK;
+	flat_store_switch(&class->flat, &class->binding, place->fields, event);
+	return FLAT_STORED;
+}
+
+static inline enum flat_outcome take_other(const struct flat_pass *pass, struct flat_place *place,
+					   uint64_t id, struct event *event)
+{
+	if (SELDOM(id >= pass->class->flat_header.id_count || id >= pass->class->events->len))
+		return FLAT_STUCK;
+
+	const struct flat_stride stride =
+		g_array_index(pass->class->strides, struct flat_stride, id);
+	const struct event_class *class = pass->class->events->pdata[id];
+
+	if (!step(pass, place, stride.size))
+		return FLAT_STUCK;
+	if (stride.shape == FLAT_UNUSED)
+		return FLAT_SKIPPED;
+	if (stride.shape == FLAT_WAKEUP)
+		flat_store_wakeup(&class->flat, &class->binding, place->fields, event);
+	else
+		flat_store_other(&class->flat, &class->binding, place->fields, event);
+	return FLAT_STORED;
+}
+
 /* Decodes up to the first event that is not flat or not whole. It does not check their times. */
 static inline __attribute__((always_inline)) void decode_flat_events(struct decoder *decoder,
 								     const struct window *window,
@@ -96,11 +149,8 @@ static inline __attribute__((always_inline)) void decode_flat_events(struct deco
 {
 	const struct decoder start = *decoder;
 	const uint64_t length = MIN(window->length, start.content_end / 8 - window->offset);
-	const struct flat_pass pass = {
-		start.class->events->pdata, (const void *) start.class->strides->data,
-		MIN(start.class->flat_header.id_count, start.class->events->len),
-		window->bytes + length, form
-	};
+	const struct flat_pass pass = { start.class->usual, start.class, window->bytes + length,
+					form };
 	struct flat_place place = { .next = (int64_t) (start.position / 8 - window->offset -
 						       length),
 				    .clock = start.clock };
@@ -109,24 +159,17 @@ static inline __attribute__((always_inline)) void decode_flat_events(struct deco
 	/* The first is never folded, since a trace may begin with it. */
 	const struct event *last_unfolded = start.folds_wakings ? event : full;
 
-	while (event < full && step(&pass, &place)) {
-		__builtin_prefetch(place.fields + PREFETCH_DISTANCE);
-		if (place.shape == FLAT_SWITCH) {
-			flat_store_switch(&place.class->flat, &place.class->binding, place.fields,
-					  event);
-		} else if (place.shape == FLAT_WAKING || place.shape == FLAT_WAKEUP) {
-			const uint32_t lead = place.shape == FLAT_WAKING && event > last_unfolded
-						      ? fold_waking(&pass, &place)
-						      : 0;
+	/* A usual event's size is known with its id, so the next header waits for no table. */
+	for (uint64_t id; event < full && peek(&pass, &place, &id);) {
+		const enum flat_outcome outcome =
+			id == pass.usual.sched_switch.id ? take_switch(&pass, &place, event)
+			: id == pass.usual.waking.id
+				? take_waking(&pass, &place, event > last_unfolded, run, event)
+				: take_other(&pass, &place, id, event);
 
-			flat_store_wakeup(&place.class->flat, &place.class->binding, place.fields,
-					  event);
-			event->task.waking_lead = lead;
-			run->unused += lead > 0;
-		} else if (place.shape == FLAT_OTHER) {
-			flat_store_other(&place.class->flat, &place.class->binding, place.fields,
-					 event);
-		} else {
+		if (SELDOM(outcome == FLAT_STUCK))
+			break;
+		if (outcome == FLAT_SKIPPED) {
 			run->unused++;
 			continue;
 		}

@@ -127,13 +127,11 @@ static bool fit_wakeup(struct flat_event *flat)
 	       names_thread(flat, 0, AT(task.comm), AT(task.tid));
 }
 
-static enum flat_shape fit_shape(struct flat_event *flat, enum event_kind kind, uint32_t size)
+static enum flat_shape fit_shape(struct flat_event *flat, uint32_t size)
 {
 	if (fit_switch(flat, size))
 		return FLAT_SWITCH;
-	if (!fit_wakeup(flat))
-		return FLAT_OTHER;
-	return kind == EVENT_WAKING ? FLAT_WAKING : FLAT_WAKEUP;
+	return fit_wakeup(flat) ? FLAT_WAKEUP : FLAT_OTHER;
 }
 
 struct flat_stride flat_event_init(struct flat_event *flat, const struct plan_step *plan,
@@ -152,7 +150,7 @@ struct flat_stride flat_event_init(struct flat_event *flat, const struct plan_st
 	for (uint64_t state = 0; flat->state_size && state < FLAT_STATE_COUNT; state++)
 		flat->reasons[state] = (uint8_t) binding_switch_reason(binding->encoding, state);
 	stride.size = (uint32_t) (plan->bits / 8);
-	stride.shape = binding ? fit_shape(flat, binding->blank.kind, stride.size) : FLAT_UNUSED;
+	stride.shape = binding ? fit_shape(flat, stride.size) : FLAT_UNUSED;
 	return stride;
 }
 

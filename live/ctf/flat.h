@@ -35,11 +35,11 @@ struct flat_copy {
 #define FLAT_TID_AT sizeof(struct comm)
 #define FLAT_PRIORITY_AT (FLAT_TID_AT + sizeof(int32_t))
 
-/* Nearly every event is one of the first three, so each has code of its own. */
+/* Nearly every event is one of the first two, so each has code of its own. */
 enum __attribute__((packed)) flat_shape {
 	FLAT_SWITCH, /* two such threads, a state that is not last, and maybe the first's process */
-	FLAT_WAKING, /* such a name and id, and a target CPU */
-	FLAT_WAKEUP, /* any other kind with those, such as a migration */
+	FLAT_WAKEUP, /* such a name and id, and a target CPU. A waking and a migration have it too
+		      */
 	FLAT_OTHER,
 	FLAT_UNUSED,
 };
@@ -77,7 +77,7 @@ static inline void flat_store_state(const struct flat_event *flat, const struct 
 					     : (enum switch_reason) flat->reasons[state];
 }
 
-/* Of a FLAT_WAKING or FLAT_WAKEUP whose fields are at `source`. */
+/* Of a FLAT_WAKEUP whose fields are at `source`. */
 static inline int32_t flat_woken_tid(const struct flat_event *flat, const uint8_t *source)
 {
 	return (int32_t) load_le32(source + flat->comms[0].from + FLAT_TID_AT);

@@ -101,6 +101,10 @@ static void learn_environment(struct trace *trace)
 		trace->lateness = 10 * NS_PER_MS;
 }
 
+static const struct usual_events no_usual_events = { { .id = NO_USUAL_ID },
+						     { .id = NO_USUAL_ID },
+						     { .id = NO_USUAL_ID } };
+
 static void compile_stream(struct trace *trace, const struct stream_declaration *declaration)
 {
 	const struct type *header = declaration->event_header;
@@ -113,6 +117,7 @@ static void compile_stream(struct trace *trace, const struct stream_declaration 
 	class->declaration = *declaration;
 	class->events = g_ptr_array_new_with_free_func(g_free);
 	class->strides = g_array_new(FALSE, FALSE, sizeof(struct flat_stride));
+	class->usual = no_usual_events;
 	g_ptr_array_add(trace->streams, class);
 	if (!locate_packet_fields(trace, class))
 		trace->planner.refusal = "its packets have an unusual header";
@@ -127,14 +132,33 @@ static void compile_stream(struct trace *trace, const struct stream_declaration 
 static void forget_events(struct trace *trace)
 {
 	for (guint i = 0; i < trace->streams->len; i++) {
-		const struct stream_class *class = trace->streams->pdata[i];
+		struct stream_class *class = trace->streams->pdata[i];
 
+		class->usual = no_usual_events;
 		g_ptr_array_set_size(class->events, 0);
 		g_array_set_size(class->strides, 0);
 	}
 	g_array_set_size(trace->waiting_events, 0);
 	trace->seen_events = 0;
 	trace->info.event_kinds = 0;
+}
+
+static void flatten_event(struct stream_class *stream, uint64_t id, struct event_class *class)
+{
+	const struct flat_stride stride =
+		flat_event_init(&class->flat, class->plan, class->used ? &class->binding : NULL);
+	const struct usual_event usual = { id, stride.size, class };
+	const enum event_kind kind = class->binding.blank.kind;
+
+	g_array_index(stream->strides, struct flat_stride, id) = stride;
+	if (stride.size == NOT_FLAT || id >= stream->flat_header.id_count)
+		return;
+	if (stride.shape == FLAT_SWITCH)
+		stream->usual.sched_switch = usual;
+	else if (stride.shape == FLAT_WAKEUP && kind == EVENT_WAKING)
+		stream->usual.waking = usual;
+	else if (stride.shape == FLAT_WAKEUP && kind == EVENT_WAKEUP)
+		stream->usual.wakeup = usual;
 }
 
 /* False if this class changes the meaning of earlier ones. */
@@ -167,8 +191,7 @@ static bool compile_event(struct trace *trace, struct stream_class *stream,
 	class->used = binder_bind(&trace->binder, &view, &class->binding);
 	class->plan = plan_event(&trace->planner, &layout, class->used ? &class->binding : NULL);
 	if (!trace->planner.refusal)
-		g_array_index(stream->strides, struct flat_stride, id) = flat_event_init(
-			&class->flat, class->plan, class->used ? &class->binding : NULL);
+		flatten_event(stream, id, class);
 	if (class->used)
 		binder_describe(&trace->binder, &class->binding, &trace->info);
 	return true;

@@ -20,6 +20,19 @@ struct event_class {
 	struct binding binding;
 };
 
+/* The flat class of one of the commonest kinds. */
+struct usual_event {
+	uint64_t id;  /* NO_USUAL_ID if the stream has none */
+	int64_t size; /* bytes after the header */
+	const struct event_class *class;
+};
+
+#define NO_USUAL_ID UINT64_MAX
+
+struct usual_events {
+	struct usual_event sched_switch, waking, wakeup;
+};
+
 struct stream_class {
 	struct stream_declaration declaration;
 	struct bit_range context[ROLE_COUNT]; /* of its packets */
@@ -28,6 +41,7 @@ struct stream_class {
 	struct flat_header flat_header;
 	GPtrArray *events; /* struct event_class, or NULL, by id */
 	GArray *strides;   /* struct flat_stride, by id */
+	struct usual_events usual;
 };
 
 struct trace {
