@@ -1,6 +1,7 @@
 #include "live/relay/attaching.h"
 
 #include "live/relay/describing.h"
+#include "live/relay/placing.h"
 #include "live/relay/relay_lane.h"
 
 /* Failures to list new streams may pass. This many in a row will not. */
@@ -48,7 +49,7 @@ static void reclaim_stream(struct viewing *self, struct relay_trace *trace, uint
 		struct relay_stream *stream = self->streams->pdata[i];
 
 		if (stream->cursor == CURSOR_GONE && stream->trace == trace && stream->id == id) {
-			relay_stream_seek(stream, trace->domain->from_start);
+			placing_seek(stream, trace->domain->from_start);
 			return;
 		}
 	}
@@ -81,7 +82,7 @@ static void add_stream(struct viewing *self, struct relay_domain *domain,
 			relay_stream_new(&self->link, trace, announcement, relay_lane_refill);
 
 		if (self->rewind.until && !domain->attached)
-			relay_stream_skip_to(stream, self->rewind.from);
+			placing_skip_to(stream, self->rewind.from);
 		binding_name_channel(&trace->trace->info, announcement->name, ID_UNKNOWN);
 		g_ptr_array_add(self->streams, stream);
 		trace->stream_count++;
@@ -160,7 +161,7 @@ static void abandon_missing(struct viewing *self, struct relay_domain *domain)
 			continue;
 		if (!domain->closed && trace_is_kernel(&trace->trace->info))
 			viewing_give_up_resuming(self, "has other streams than before");
-		relay_stream_abandon(stream);
+		placing_abandon(stream);
 		g_hash_table_remove(trace->stream_ids, &stream->id);
 	}
 	for (guint i = 0; i < self->traces->len; i++) {
@@ -203,7 +204,7 @@ static void attach_again(struct viewing *self, struct relay_domain *domain)
 		struct relay_stream *stream = self->streams->pdata[i];
 
 		if (stream->trace->domain == domain)
-			relay_stream_cut(stream);
+			placing_cut(stream);
 	}
 	for (guint i = 0; i < self->traces->len; i++) {
 		struct relay_trace *trace = self->traces->pdata[i];

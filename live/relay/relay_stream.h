@@ -1,4 +1,4 @@
-/* A live stream: asks the relay for its packets a little ahead of the merge. */
+/* A live stream: the packets that it holds, and what it has asked of the relay. */
 #pragma once
 
 #include "live/ctf/stream.h"
@@ -8,6 +8,7 @@
 
 /* A live timer's period is cut into this many steps, and the relay is only polled on a step. */
 #define STEPS_PER_PERIOD 8
+#define QUEUED_PACKET_LIMIT 256
 /* Beacons and packets race a little. A time that is further out of order than this is wrong. */
 #define ORDER_TOLERANCE ((uint64_t) NS_PER_S)
 
@@ -82,27 +83,18 @@ struct relay_stream *relay_stream_new(struct viewing_link *link, struct relay_tr
 				      enum lane_state (*refill)(struct lane *lane));
 void relay_stream_free(struct relay_stream *self);
 
-/* Sends what is due. Returns when to call again if no reply or merging comes first, or INT64_MAX.
- */
-int64_t relay_stream_pump(struct relay_stream *self);
-
-void relay_stream_take_index(struct relay_stream *self, const struct viewer_reply *reply);
-void relay_stream_take_data(struct relay_stream *self, const struct viewer_request *request,
-			    const struct viewer_reply *reply);
-
-/* Forgets what it asked of a connection that is gone. */
-void relay_stream_cut(struct relay_stream *self);
-/* A new connection has it again, from its oldest packet if `from_start`. */
-void relay_stream_seek(struct relay_stream *self, bool from_start);
-
-/* It is new, at its oldest packet, and is to pass over those that end by then, in cycles. */
-void relay_stream_skip_to(struct relay_stream *self, uint64_t cycles);
-
-/* The relay has it no more: it ends with what it has, and a loss. */
-void relay_stream_abandon(struct relay_stream *self);
+void relay_stream_ask_index(struct relay_stream *self);
+/* Of the relay's present file: for the preview, or for the packet of the last index. */
+void relay_stream_ask_bytes(struct relay_stream *self, uint64_t offset, uint64_t length);
+void relay_stream_ask_data(struct relay_stream *self, uint64_t offset, uint64_t length);
+/* What it lacks of its newest packet can no longer be had. */
+void relay_stream_abandon_fetch(const struct relay_stream *self);
 
 /* Ends a stall. What the merge has passed meanwhile will be counted, but not delivered. */
 void relay_stream_rejoin(struct relay_stream *self);
+
+/* Whether it holds as much as it may. */
+bool relay_stream_is_full(const struct relay_stream *self);
 
 /* Whether it has more to give than it is allowed to hold, or all it ever will. */
 bool relay_stream_is_backed_up(const struct relay_stream *self);
@@ -130,8 +122,11 @@ int64_t relay_stream_newest(const struct relay_stream *self);
 bool relay_stream_may_have_past(const struct relay_stream *self);
 double relay_stream_rate(const struct relay_stream *self, int64_t timer);
 
-/* Whether a new connection would get them again: the relay attaches no session that is closed. */
-bool relay_streams_can_return(const GPtrArray *streams);
+/* NULL if it holds none. */
+static inline struct relay_packet *relay_stream_newest_packet(const struct relay_stream *self)
+{
+	return self->packets.tail ? self->packets.tail->data : NULL;
+}
 
 /* Whether it is the inventory, as far as the metadata has shown. */
 static inline bool relay_stream_is_aside(const struct relay_stream *self)

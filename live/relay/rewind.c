@@ -1,5 +1,7 @@
 #include "live/relay/rewind.h"
 
+#include "live/relay/placing.h"
+
 /* It goes back as far as this many bytes last at the present rate, within these bounds. */
 #define BYTE_BUDGET ((double) (256 << 20))
 #define SHORTEST_PAST (10 * NS_PER_S)
@@ -38,7 +40,7 @@ static void choose_start(struct rewind *rewind, const GPtrArray *streams, int64_
 		rate += relay_stream_rate(stream, timer);
 	}
 	*rewind = (struct rewind){ .start = START_NEWEST };
-	if (!has_past || !relay_streams_can_return(streams))
+	if (!has_past || !placing_can_return(streams))
 		return;
 
 	const uint64_t past = (uint64_t) CLAMP(BYTE_BUDGET / MAX(rate, 1e-9),

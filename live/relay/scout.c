@@ -1,5 +1,7 @@
 #include "live/relay/scout.h"
 
+#include "live/relay/placing.h"
+
 /* A backlog that is read in less time than this is not worth measuring. */
 #define PATIENCE (2 * NS_PER_S)
 /* And it takes this many more round trips to come abreast of a distant relay. */
@@ -36,7 +38,7 @@ static int64_t survey(struct scout *scout, int64_t now, const GPtrArray *streams
 			newest = MAX(newest, horizon);
 	}
 	scout->done = newest;
-	if (!newest && busy && relay_streams_can_return(streams)) {
+	if (!newest && busy && placing_can_return(streams)) {
 		busy->cursor = CURSOR_AHEAD;
 		*scout = (struct scout){ now, .ahead = true };
 	}
@@ -55,7 +57,7 @@ static int64_t follow(struct scout *scout, int64_t now, const GPtrArray *streams
 		/* A new connection would not bring it back, and might cost all the others too. */
 		if (stream->hung_up || stream->trace->domain->closed) {
 			scout->ahead = false;
-			relay_stream_abandon(stream);
+			placing_abandon(stream);
 		}
 		return relay_stream_newest(stream);
 	}

@@ -2,6 +2,7 @@
 
 #include "live/relay/attaching.h"
 #include "live/relay/describing.h"
+#include "live/relay/fetching.h"
 
 /* The streams' read-ahead shares this much memory, within these bounds for each. */
 #define READ_AHEAD_MEMORY ((size_t) 8 << 20)
@@ -43,7 +44,7 @@ static void take_index(struct viewing *self, struct relay_stream *stream,
 	struct relay_domain *domain = stream->trace->domain;
 	const bool had_ended = stream->ended;
 
-	relay_stream_take_index(stream, reply);
+	fetching_take_index(stream, reply);
 	if (had_ended)
 		return;
 	if (stream->errors >= INDEX_ERROR_LIMIT && !domain->closed &&
@@ -65,7 +66,7 @@ static void take_index(struct viewing *self, struct relay_stream *stream,
 	/* The flag does not say of which domain. */
 	for (guint i = 0; reply->flags & VIEWER_HAS_STREAMS && i < self->domains->len; i++)
 		((struct relay_domain *) self->domains->pdata[i])->announced = true;
-	relay_stream_pump(stream);
+	fetching_pump(stream);
 }
 
 void viewing_take_reply(struct viewing *self, const struct viewer_request *request,
@@ -78,7 +79,7 @@ void viewing_take_reply(struct viewing *self, const struct viewer_request *reque
 	if (request->command == VIEWER_NEXT_INDEX)
 		take_index(self, request->owner, reply);
 	else if (request->command == VIEWER_GET_PACKET)
-		relay_stream_take_data(request->owner, request, reply);
+		fetching_take_data(request->owner, request, reply);
 	else if (request->command == VIEWER_GET_METADATA)
 		describing_take(self, request->owner, reply);
 	else if (request->command == VIEWER_NEW_STREAMS)
@@ -166,7 +167,7 @@ static int64_t pump_streams(struct viewing *self)
 	for (guint i = self->streams->len; i--;) {
 		struct relay_stream *stream = self->streams->pdata[i];
 		struct relay_trace *trace = stream->trace;
-		const int64_t due = relay_stream_pump(stream);
+		const int64_t due = fetching_pump(stream);
 
 		wake = MIN(wake, due);
 		if (!trace->whole && !trace->overdue && stream->packets.length)
