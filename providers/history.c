@@ -27,7 +27,7 @@ static struct history_block *queue_at(const struct block_queue *queue, uint32_t 
 		       : queue->one;
 }
 
-/* From a capacity that is not 0, to one above 1. */
+/* It must have held a block, and `capacity` must be above 1. */
 static G_NO_INLINE void queue_resize(struct block_queue *queue, uint32_t capacity)
 {
 	const struct block_queue old = *queue;

@@ -20,8 +20,7 @@ struct history_limits {
 /* A circular array, oldest first. Empty when zeroed. */
 struct block_queue {
 	union {
-		struct history_block
-			*one; /* up to a capacity of 1, which most threads never pass */
+		struct history_block *one; /* which is all that a brief thread needs */
 		struct history_block **many;
 	};
 	uint32_t first, count, capacity;

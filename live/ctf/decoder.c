@@ -141,6 +141,18 @@ static inline enum flat_outcome take_other(const struct flat_pass *pass, struct 
 	return FLAT_STORED;
 }
 
+/* A usual event's size is known with its id, so the next header waits for no table. */
+static inline enum flat_outcome take_event(const struct flat_pass *pass, struct flat_place *place,
+					   uint64_t id, bool may_fold, struct run *run,
+					   struct event *event)
+{
+	if (id == pass->usual.sched_switch.id)
+		return take_switch(pass, place, event);
+	if (id == pass->usual.waking.id)
+		return take_waking(pass, place, may_fold, run, event);
+	return take_other(pass, place, id, event);
+}
+
 /* Decodes up to the first event that is not flat or not whole. It does not check their times. */
 static inline __attribute__((always_inline)) void decode_flat_events(struct decoder *decoder,
 								     const struct window *window,
@@ -159,13 +171,9 @@ static inline __attribute__((always_inline)) void decode_flat_events(struct deco
 	/* The first is never folded, since a trace may begin with it. */
 	const struct event *last_unfolded = start.folds_wakings ? event : full;
 
-	/* A usual event's size is known with its id, so the next header waits for no table. */
 	for (uint64_t id; event < full && peek(&pass, &place, &id);) {
 		const enum flat_outcome outcome =
-			id == pass.usual.sched_switch.id ? take_switch(&pass, &place, event)
-			: id == pass.usual.waking.id
-				? take_waking(&pass, &place, event > last_unfolded, run, event)
-				: take_other(&pass, &place, id, event);
+			take_event(&pass, &place, id, event > last_unfolded, run, event);
 
 		if (SELDOM(outcome == FLAT_STUCK))
 			break;

@@ -38,8 +38,7 @@ struct flat_copy {
 /* Nearly every event is one of the first two, so each has code of its own. */
 enum __attribute__((packed)) flat_shape {
 	FLAT_SWITCH, /* two such threads, a state that is not last, and maybe the first's process */
-	FLAT_WAKEUP, /* such a name and id, and a target CPU. A waking and a migration have it too
-		      */
+	FLAT_WAKEUP, /* such a name and id, and a target CPU; so a waking or a migration too */
 	FLAT_OTHER,
 	FLAT_UNUSED,
 };

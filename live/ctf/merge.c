@@ -101,7 +101,7 @@ static inline void end_copying(struct merge *merge, const struct copying *copyin
  */
 static inline bool copy_head(struct copying *copying, struct key_form form, uint64_t *key)
 {
-	if (copying->out == copying->full || key_is_far(form, *key))
+	if (copying->out >= copying->full || key_is_far(form, *key))
 		return false;
 
 	const size_t index = key_index(form, *key);

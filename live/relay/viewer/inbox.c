@@ -67,6 +67,7 @@ static void enlarge(struct inbox *self, struct slot *slot, size_t size)
 		g_byte_array_set_size(slot->large, (guint) size);
 	} else if (size > sizeof(slot->small)) {
 		/* An array that grew would round its size up to a power of two. */
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the array takes it over */
 		slot->large = g_byte_array_new_take(g_malloc(size), size);
 		memcpy(slot->large->data, slot->small, slot->length);
 	}
