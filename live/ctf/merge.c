@@ -175,6 +175,8 @@ static inline LADDER_CODE __attribute__((always_inline)) void copy_by_rungs(stru
 	end_copying(merge, &copying);
 }
 
+_Static_assert(LADDER_RUNG_STEP == 4 && LADDER_RUNG_LIMIT == 16, "each count has its loop");
+
 static G_NO_INLINE LADDER_CODE __attribute__((flatten)) void copy_by_ladder(struct merge *merge)
 {
 	const size_t count = merge->ranking.places / LADDER_WIDTH;

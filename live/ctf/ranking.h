@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "live/ctf/bits.h"
 #include "live/ctf/ladder.h"
 #include "providers/seldom.h"
 
@@ -25,6 +26,7 @@ struct key_form {
 	uint64_t far;
 };
 
+/* Wide keys reach about 2 s. Narrow ones fit 32 bits, and reach 33 ms. */
 #define WIDE_INDEX_BITS 14
 #define WIDE_KEYS ((struct key_form){ WIDE_INDEX_BITS, UINT64_C(1) << 31 })
 #define NARROW_KEYS ((struct key_form){ 7, (UINT64_C(1) << 25) - 2 })
@@ -65,7 +67,7 @@ static inline uint64_t key_of(struct key_form form, int64_t time, int64_t epoch,
 
 static inline size_t key_index(struct key_form form, uint64_t key)
 {
-	return key & ((UINT64_C(1) << form.index_bits) - 1);
+	return key & bit_mask(form.index_bits);
 }
 
 /* Such keys are in no order. */

@@ -1,6 +1,6 @@
 /*
  * The replies that a relay owes. Each is read straight into a buffer of the size that it should
- * have, so a packet is never copied. Only what follows a reply of another size has to be moved.
+ * have, which its taker may keep. Only what follows a reply of another size has to be moved.
  */
 #pragma once
 
@@ -32,7 +32,6 @@ size_t inbox_lacking(const struct inbox *self);
  */
 ssize_t inbox_read(struct inbox *self, int socket, bool *filled);
 
-/* Gives the oldest reply once it is whole, and its request. It lasts until the next is asked for.
- */
+/* Gives the oldest reply once it is whole, and its request. It lasts until the next take. */
 enum inbox_status inbox_take(struct inbox *self, struct viewer_request *request,
 			     struct viewer_reply *reply);

@@ -170,14 +170,19 @@ static void a_packet_outlasts_its_reply(void **state)
 	g_byte_array_unref(packet.buffer);
 }
 
+static void assert_nonsense_after(struct wire *wire, guint replies)
+{
+	assert_int_equal(pass(wire, 0, wire->bytes->len), INBOX_NONSENSE);
+	assert_int_equal(wire->answered, replies);
+}
+
 static void a_byte_after_the_last_reply_is_nonsense(void **state)
 {
 	struct wire *wire = *state;
 
 	ask(wire, VIEWER_NEXT_INDEX, 0, 0);
 	put_32(wire->bytes, 0);
-	assert_int_equal(pass(wire, 0, wire->bytes->len), INBOX_NONSENSE);
-	assert_int_equal(wire->answered, 1);
+	assert_nonsense_after(wire, 1);
 }
 
 static void so_is_one_after_a_refusal(void **state)
@@ -186,8 +191,7 @@ static void so_is_one_after_a_refusal(void **state)
 
 	ask(wire, VIEWER_GET_PACKET, 1000, 0);
 	put_32(wire->bytes, 0);
-	assert_int_equal(pass(wire, 0, wire->bytes->len), INBOX_NONSENSE);
-	assert_int_equal(wire->answered, 1);
+	assert_nonsense_after(wire, 1);
 }
 
 static void so_is_more_of_a_packet_than_was_asked_for(void **state)
@@ -195,8 +199,7 @@ static void so_is_more_of_a_packet_than_was_asked_for(void **state)
 	struct wire *wire = *state;
 
 	ask(wire, VIEWER_GET_PACKET, 1000, 1001);
-	assert_int_equal(pass(wire, 0, wire->bytes->len), INBOX_NONSENSE);
-	assert_int_equal(wire->answered, 0);
+	assert_nonsense_after(wire, 0);
 }
 
 #define ON_A_WIRE(test) cmocka_unit_test_setup_teardown(test, open_wire, close_wire)
