@@ -7,8 +7,6 @@
 #include "providers/sched/running.h"
 #include "providers/sched/status.h"
 
-#include <stdlib.h>
-
 #define CGROUP_KEY (UINT64_C(1) << 63)
 #define SHARE_COUNT 32
 _Static_assert(CULPRIT_KIND_COUNT == CROWD_CLASS_COUNT, "each kind is a class of a crowd");
@@ -445,20 +443,24 @@ void blame_copy(struct blame *copy, const struct blame *blame)
 	cgroup_ref(copy->throttled.by);
 }
 
-static int compare_amounts(const void *a, const void *b)
+static bool outranks(const struct culprit *one, const struct culprit *other)
 {
-	const struct culprit *left = a, *right = b;
-
-	if (left->amount != right->amount)
-		return left->amount > right->amount ? -1 : 1;
-	if (left->tid != right->tid)
-		return left->tid - right->tid;
-	return (left->serial > right->serial) - (left->serial < right->serial);
+	if (one->amount != other->amount)
+		return one->amount > other->amount;
+	if (one->tid != other->tid)
+		return one->tid < other->tid;
+	return one->serial != other->serial ? one->serial < other->serial : one->key < other->key;
 }
 
-void blame_rank(struct blame *blame)
+const struct culprit *blame_next(const struct blame *blame, const struct culprit *before)
 {
-	qsort(blame->culprits, blame->count, sizeof(*blame->culprits), compare_amounts);
+	const struct culprit *next = NULL;
+
+	for (const struct culprit *each = blame->culprits; each < blame->culprits + blame->count;
+	     each++)
+		if ((!next || outranks(each, next)) && (!before || outranks(before, each)))
+			next = each;
+	return next;
 }
 
 enum culprit_kind blame_cause(const struct blame *blame)

@@ -92,8 +92,8 @@ void blame_crew(const struct sched *sched, GHashTable *threads, int64_t from, in
 void blame_switches(const struct model *model, const struct cpu *cpu, int64_t from, int64_t to,
 		    struct blame *blame);
 
-/* Sorts the culprits, largest amount first. */
-void blame_rank(struct blame *blame);
+/* Walks the culprits, largest amount first, from NULL and until NULL. Each step looks at all. */
+const struct culprit *blame_next(const struct blame *blame, const struct culprit *before);
 /* The known kind with the largest amount, or CULPRIT_UNKNOWN if there is none. */
 enum culprit_kind blame_cause(const struct blame *blame);
 /* As in records; NULL for CULPRIT_UNKNOWN. */

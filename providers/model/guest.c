@@ -17,6 +17,14 @@ struct guest *guests_find(const struct guests *guests, int32_t pid)
 	return g_hash_table_lookup(guests->by_pid, GINT_TO_POINTER(pid));
 }
 
+struct guest guest_of_pid(int32_t pid)
+{
+	struct guest guest = { .pid = pid };
+
+	g_snprintf(guest.label, sizeof(guest.label), "pid-%" PRId32, pid);
+	return guest;
+}
+
 void guest_identify(struct guest *guest, const char *name, uint64_t uuid_high, uint64_t uuid_low)
 {
 	g_free(guest->name);
@@ -52,8 +60,10 @@ static struct guest *add_guest(struct guests *guests, int32_t pid)
 {
 	struct guest *guest = g_atomic_rc_box_new(struct guest);
 
-	*guest = (struct guest){ pid, ++guests->serials, .vcpus = g_ptr_array_new(),
-				 .link.data = guest };
+	*guest = guest_of_pid(pid);
+	guest->serial = ++guests->serials;
+	guest->vcpus = g_ptr_array_new();
+	guest->link.data = guest;
 	g_hash_table_insert(guests->by_pid, GINT_TO_POINTER(pid), guest);
 	g_queue_push_tail_link(&guests->present, &guest->link);
 	return guest;

@@ -12,8 +12,9 @@ struct guest {
 	int32_t pid;
 	uint64_t serial; /* rises with each guest of this host */
 	char *name; /* as its host knows it, for g_free(); NULL until that has been found out */
-	char uuid[UUID_TEXT_SIZE]; /* likewise empty */
-	GPtrArray *vcpus;	   /* struct thread: those that it has now */
+	char uuid[UUID_TEXT_SIZE];	       /* likewise empty */
+	char label[sizeof("pid--2147483648")]; /* what it goes by without either */
+	GPtrArray *vcpus;		       /* struct thread: those that it has now */
 	GList link;
 };
 
@@ -46,6 +47,8 @@ void guests_leave(struct guests *guests, struct thread *thread, int64_t now);
 /* It turns out never to have been one, or is about to be forgotten. */
 void guests_disown(struct guests *guests, struct thread *thread);
 
+/* One that has only a pid and its label, and holds nothing. */
+struct guest guest_of_pid(int32_t pid);
 /* An empty name and a UUID of 0 stand for none. */
 void guest_identify(struct guest *guest, const char *name, uint64_t uuid_high, uint64_t uuid_low);
 

@@ -27,7 +27,7 @@ static const char *named_session(void *context, const struct member *host, const
 
 static void tell_link(const struct joining *joining, const struct link *link, bool is_first)
 {
-	g_autofree char *vm = view_guest_name(view_of(link->host), link->alignment.vm.guest);
+	const char *vm = view_guest_name(view_of(link->host), link->alignment.vm.guest);
 	const char *host = link->guest->host_name, *session = link->guest->session_name;
 	struct clock_reading clock;
 

@@ -52,7 +52,7 @@ bool query_selects_view(const struct query *query, const struct view *view)
 
 bool query_selects_guest(const struct query *query, const struct guest *guest)
 {
-	g_autofree char *name = query->choice.vm ? view_guest_name(query->view, guest) : NULL;
+	const char *name = query->choice.vm ? view_guest_name(query->view, guest) : NULL;
 
 	return selector_takes(query->choice.vm, name, guest_uuid(guest));
 }

@@ -166,7 +166,7 @@ static json_t *list_guests(const struct view *view, size_t limit)
 	g_array_sort(rows, compare_guests);
 	for (guint i = 0; i < MIN(rows->len, limit); i++) {
 		const struct guest_steal *row = &g_array_index(rows, struct guest_steal, i);
-		g_autofree char *name = view_guest_name(view, row->guest);
+		const char *name = view_guest_name(view, row->guest);
 
 		json_array_append_new(list, json_pack("{so so si si so}", "vm", json_text(name),
 						      "vm_uuid", json_text(guest_uuid(row->guest)),

@@ -91,7 +91,7 @@ static const void *key_of(const struct thread *thread, void *context)
 
 static json_t *describe_task(const struct tally *tally, const struct thread *thread)
 {
-	g_autofree char *guest =
+	const char *guest =
 		view_guest_name(tally->query->view, view_guest_of(tally->query->view, thread));
 
 	return render_cgroup(

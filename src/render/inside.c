@@ -74,7 +74,7 @@ json_t *inside_json_hypervisor(const struct view *view, int64_t from, int64_t to
 		return json_null();
 
 	const struct guest *vm = last->alignment.vm.guest;
-	g_autofree char *name = view_guest_name(view_of(last->host), vm);
+	const char *name = view_guest_name(view_of(last->host), vm);
 	json_t *object =
 		json_session(last->host->host_name, last->host->session_name, last->grounds);
 

@@ -315,7 +315,7 @@ json_t *render_cgroup(json_t *object, const struct cgroup *cgroup)
 
 json_t *render_vcpu(const struct view *view, const struct vcpu *vcpu)
 {
-	g_autofree char *guest = view_guest_name(view, vcpu->guest);
+	const char *guest = view_guest_name(view, vcpu->guest);
 	const struct thread *thread =
 		threads_deref(&view->host->model.threads, vcpu->ref, vcpu->found_at);
 	json_t *object = json_pack("{so so so si so}", "vm", json_text(guest), "vm_pid",

@@ -32,9 +32,7 @@ struct named_quota name_quota(GStringChunk *texts, const struct cgroup *cgroup)
 static void name_process(GStringChunk *texts, const struct view *view, const struct guest *guest,
 			 const struct program *program, struct named_thread *named)
 {
-	g_autofree char *name = view_guest_name(view, guest);
-
-	named->guest = name_text(texts, name);
+	named->guest = name_text(texts, view_guest_name(view, guest));
 	named->guest_uuid = name_text(texts, guest_uuid(guest));
 	named->executable = name_text(texts, program ? program->executable : NULL);
 }
@@ -84,10 +82,11 @@ static struct named_culprit name_culprit(GStringChunk *texts, const struct view 
 	return named;
 }
 
-void name_blame(GStringChunk *texts, const struct view *view, struct blame *blame,
+void name_blame(GStringChunk *texts, const struct view *view, const struct blame *blame,
 		struct named_blame *named)
 {
-	blame_rank(blame);
+	const struct culprit *culprit = NULL;
+
 	*named = (struct named_blame){ blame->cpus, blame_cause(blame),
 				       .count = MIN(blame->count, NAMED_CULPRIT_LIMIT) };
 	named->cause_amount = blame->by_kind[named->cause];
@@ -95,11 +94,15 @@ void name_blame(GStringChunk *texts, const struct view *view, struct blame *blam
 	named->quota = name_quota(texts, blame->throttled.by);
 	for (enum culprit_kind kind = 0; kind < CULPRIT_KIND_COUNT; kind++)
 		named->total += blame->by_kind[kind];
-	for (size_t i = 0; i < named->count; i++)
-		named->culprits[i] = name_culprit(texts, view, &blame->culprits[i]);
-	for (size_t i = 0; i < blame->count && !named->holder.amount; i++)
-		if (blame->culprits[i].kind == named->cause)
-			named->holder = name_culprit(texts, view, &blame->culprits[i]);
+	for (size_t i = 0; i < named->count; i++) {
+		culprit = blame_next(blame, culprit);
+		named->culprits[i] = name_culprit(texts, view, culprit);
+		if (!named->holder.amount && culprit->kind == named->cause)
+			named->holder = named->culprits[i];
+	}
+	while (!named->holder.amount && (culprit = blame_next(blame, culprit)))
+		if (culprit->kind == named->cause)
+			named->holder = name_culprit(texts, view, culprit);
 }
 
 GArray *name_stack(GStringChunk *texts, const struct view *view, const struct callstack *stack,

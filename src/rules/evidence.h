@@ -180,8 +180,7 @@ struct named_thread name_thread(GStringChunk *texts, const struct view *view,
 				const struct thread *thread, int64_t time);
 /* `source` may be 0. */
 struct named_source name_source(GStringChunk *texts, const struct view *view, source_id source);
-/* Ranks the blame too. */
-void name_blame(GStringChunk *texts, const struct view *view, struct blame *blame,
+void name_blame(GStringChunk *texts, const struct view *view, const struct blame *blame,
 		struct named_blame *named);
 /* The stack at `time`. Unref the array. */
 GArray *name_stack(GStringChunk *texts, const struct view *view, const struct callstack *stack,

@@ -29,7 +29,7 @@ static bool fits_holder(const char *glob, const void *subject)
 static bool is_suspect(const struct rule_run *run, const struct thread *thread)
 {
 	const struct guest *guest = thread ? view_guest_of(run->view, thread) : NULL;
-	g_autofree char *name = view_guest_name(run->view, guest);
+	const char *name = view_guest_name(run->view, guest);
 
 	return selector_takes_by(run->rule->culprit, fits_holder, &(struct holder){ thread, name });
 }

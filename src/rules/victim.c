@@ -20,12 +20,14 @@ const struct thread *victim_of(const struct rule_run *run, const struct finding 
 /* `vm` also picks a guest's other threads, and those of any process that the user has named. */
 static bool is_in_vm(const struct rule *rule, const struct view *view, const struct thread *thread)
 {
-	const struct guest process = { .pid = thread->pid };
 	const struct guest *guest = view_guest_of(view, thread);
-	g_autofree char *name =
-		view_guest_name(view, guest || thread->pid == ID_UNKNOWN ? guest : &process);
 
-	return selector_takes(rule->vm, name, guest_uuid(guest));
+	if (guest || thread->pid == ID_UNKNOWN)
+		return selector_takes(rule->vm, view_guest_name(view, guest), guest_uuid(guest));
+
+	const struct guest process = guest_of_pid(thread->pid);
+
+	return selector_takes(rule->vm, view_guest_name(view, &process), NULL);
 }
 
 bool victim_is_placed(const struct rule *rule, const struct view *view, const struct thread *thread)

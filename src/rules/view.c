@@ -44,7 +44,7 @@ const struct guest *view_guest_of(const struct view *view, const struct thread *
 	return thread->guest ? thread->guest : guests_find(&view->host->model.guests, thread->pid);
 }
 
-char *view_guest_name(const struct view *view, const struct guest *guest)
+const char *view_guest_name(const struct view *view, const struct guest *guest)
 {
 	if (!guest)
 		return NULL;
@@ -52,13 +52,13 @@ char *view_guest_name(const struct view *view, const struct guest *guest)
 	const char *given = look_up_guest(view->names->guests, view, guest);
 	const char *name = given ? given : guest->name ? guest->name : guest_uuid(guest);
 
-	return name ? g_strdup(name) : g_strdup_printf("pid-%" PRId32, guest->pid);
+	return name ? name : guest->label;
 }
 
 const char *view_guest_session(const struct view *view, const struct guest *guest)
 {
 	GHashTable *table = view->names->guest_sessions;
-	g_autofree char *name = table ? view_guest_name(view, guest) : NULL;
+	const char *name = table ? view_guest_name(view, guest) : NULL;
 	const char *session = look_up_guest(table, view, guest);
 
 	return session || !name ? session : look_up(table, view, name);

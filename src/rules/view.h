@@ -57,8 +57,11 @@ const char *view_history_cut_by(const struct view *view);
 char *view_host_label(const char *host_name, const char *boot);
 /* That of a vCPU, or of another thread in a guest's process; or NULL. */
 const struct guest *view_guest_of(const struct view *view, const struct thread *thread);
-/* The user's name for it, else its host's, its UUID or pid-PID. NULL for NULL. For g_free(). */
-char *view_guest_name(const struct view *view, const struct guest *guest);
+/*
+ * The user's name for it, else its host's, its UUID or pid-PID. NULL for NULL. The text lasts until
+ * the next event or reload.
+ */
+const char *view_guest_name(const struct view *view, const struct guest *guest);
 /* The host name that the user has given for its own session, or NULL. */
 const char *view_guest_session(const struct view *view, const struct guest *guest);
 /* As the linker or the user's event has it, or NULL. The text lasts until the next call. */

@@ -100,7 +100,7 @@ static void take_vcpu(void *context, void *data, const struct vcpu *vcpu, bool l
 	struct mark *mark = data;
 	const struct vcpu_totals totals = vcpu_totals(&tally->view->host->vcpus, vcpu);
 	const struct mark now = { true, totals.steal_ns, totals.run_ns, vcpu->caused };
-	g_autofree char *known = view_guest_name(tally->view, vcpu->guest);
+	const char *known = view_guest_name(tally->view, vcpu->guest);
 	const char *name = known ? known : "unknown",
 		   *uuid = guest_uuid(vcpu->guest) ? vcpu->guest->uuid : "";
 

@@ -178,7 +178,7 @@ static void join_others(struct ledger *ledger, GTree *guests, struct vcpu_mark *
 static void follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *mark,
 			const struct view *view, const struct vcpu *vcpu)
 {
-	g_autofree char *name = view_guest_name(view, vcpu->guest);
+	const char *name = view_guest_name(view, vcpu->guest);
 	const char *uuid = guest_uuid(vcpu->guest);
 
 	if (mark->account && mark->index == vcpu->index && !g_strcmp0(name, mark->name) &&
@@ -192,7 +192,7 @@ static void follow_name(struct ledger *ledger, GTree *guests, struct vcpu_mark *
 	join(ledger, guests, mark, own, vcpu->index);
 	g_free(mark->name);
 	g_free(mark->uuid);
-	mark->name = g_steal_pointer(&name);
+	mark->name = g_strdup(name);
 	mark->uuid = g_strdup(uuid);
 	mark->index = vcpu->index;
 }

@@ -103,11 +103,12 @@ static void check(struct host *host, int count)
 		assert_int_equal(vcpu->caused, scene.caused[i]);
 	}
 	assert_memory_equal(scene.blame.by_kind, scene.steal[0], sizeof(scene.steal[0]));
-	blame_rank(&scene.blame);
-	assert_int_equal(scene.blame.culprits[0].tid, HOG_TID);
-	assert_int_equal(scene.blame.culprits[0].amount, scene.hog_held_from_first);
-	for (size_t i = 1; i < scene.blame.count; i++) {
-		const struct culprit *culprit = &scene.blame.culprits[i];
+
+	const struct culprit *culprit = blame_next(&scene.blame, NULL);
+
+	assert_int_equal(culprit->tid, HOG_TID);
+	assert_int_equal(culprit->amount, scene.hog_held_from_first);
+	while ((culprit = blame_next(&scene.blame, culprit))) {
 		const int64_t held = scene.held_from_first[culprit->tid - FIRST_TID];
 
 		assert_int_in_range(culprit->amount, count < CULPRIT_LIMIT ? held : 0, held);
@@ -298,9 +299,8 @@ static void blame_loners(void *context)
 
 		g_hash_table_add(crew, script_thread(host, FIRST_TID + i));
 		blame_crew(&host->sched, crew, AT(0), AT(LENGTH_MS), NULL, &blame);
-		blame_rank(&blame);
-		assert_string_equal(blame.culprits[0].cgroup->path, "/swarm.service");
-		assert_int_equal(blame.culprits[0].amount, MS(LENGTH_MS / 2));
+		assert_string_equal(blame_next(&blame, NULL)->cgroup->path, "/swarm.service");
+		assert_int_equal(blame_next(&blame, NULL)->amount, MS(LENGTH_MS / 2));
 		blame_release(&blame);
 	}
 	assert_non_null(host->model.cpus[0]->indexing);
@@ -380,9 +380,8 @@ static void a_question_about_more_than_an_index_holds_is_exact_for_little_work(v
 	for (int i = 0; i < MANY_VCPUS; i++) {
 		struct blame *blame = &question->inquiry.blames[i];
 
-		blame_rank(blame);
-		assert_int_equal(blame->culprits[0].tid, HOG_TID);
-		assert_int_equal(blame->culprits[0].amount, MS(asked / 10));
+		assert_int_equal(blame_next(blame, NULL)->tid, HOG_TID);
+		assert_int_equal(blame_next(blame, NULL)->amount, MS(asked / 10));
 		blame_release(blame);
 	}
 }
@@ -397,9 +396,8 @@ static void ask_about_burst(void *context, int64_t from, int64_t to)
 	assert_non_null(host->model.cpus[0]->indexing);
 	blame_waits(&host->sched, script_thread(host, FIRST_TID + MANY_VCPUS), from, to,
 		    &question->inquiry.choosy.filter, &blame);
-	blame_rank(&blame);
-	assert_int_equal(blame.culprits[0].tid, HOG_TID);
-	assert_int_equal(blame.culprits[0].amount, MS(20));
+	assert_int_equal(blame_next(&blame, NULL)->tid, HOG_TID);
+	assert_int_equal(blame_next(&blame, NULL)->amount, MS(20));
 	blame_release(&blame);
 }
 

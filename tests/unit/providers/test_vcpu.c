@@ -94,8 +94,7 @@ static void blame_goes_by_time_held_and_follows_a_migration(void **state)
 	script_switch(host, 47, 1, 0, SWITCH_RUNNABLE, 30);
 	script_switch(host, 48, 1, 30, SWITCH_BLOCKED, 11);
 	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(48), NULL, &blame);
-	blame_rank(&blame);
-	assert_int_equal(blame.culprits[0].tid, 21);
+	assert_int_equal(blame_next(&blame, NULL)->tid, 21);
 	assert_int_equal(blame.by_kind[CULPRIT_OTHER_VM], MS(40));
 	assert_int_equal(blame.by_kind[CULPRIT_SAME_VM], MS(5));
 	assert_int_equal(blame.by_kind[CULPRIT_IDLE_CPU], MS(2));
@@ -121,8 +120,7 @@ static void a_heavy_culprit_is_found_among_many_light_ones(void **state)
 		}
 	}
 	blame_waits(&host->sched, script_thread(host, 11), AT(0), host->model.now, NULL, &blame);
-	blame_rank(&blame);
-	assert_int_equal(blame.culprits[0].tid, 50);
+	assert_int_equal(blame_next(&blame, NULL)->tid, 50);
 }
 
 /* The guest's tid and pid both pass to a host task, whose time is a host task's. */
@@ -143,15 +141,17 @@ static void a_guest_is_blamed_after_it_has_gone(void **state)
 
 	blame_waits(&host->sched, script_thread(host, 11), AT(0), AT(40), NULL, &blame);
 	script_time(host, 120000); /* the history forgets what the blame still holds */
-	blame_rank(&blame);
-	assert_int_equal(blame.count, 2);
-	assert_int_equal(blame.culprits[0].kind, CULPRIT_OTHER_VM);
-	assert_int_equal(blame.culprits[0].vcpu, 3);
-	assert_int_equal(blame.culprits[0].amount, MS(30));
-	assert_string_equal(blame.culprits[0].guest->name, "noisy");
-	assert_int_equal(blame.culprits[1].kind, CULPRIT_HOST_TASK);
-	assert_string_equal(blame.culprits[1].comm.text, "job");
-	assert_null(blame.culprits[1].guest);
+
+	const struct culprit *first = blame_next(&blame, NULL), *second = blame_next(&blame, first);
+
+	assert_null(blame_next(&blame, second));
+	assert_int_equal(first->kind, CULPRIT_OTHER_VM);
+	assert_int_equal(first->vcpu, 3);
+	assert_int_equal(first->amount, MS(30));
+	assert_string_equal(first->guest->name, "noisy");
+	assert_int_equal(second->kind, CULPRIT_HOST_TASK);
+	assert_string_equal(second->comm.text, "job");
+	assert_null(second->guest);
 	blame_release(&blame);
 }
 
