@@ -24,8 +24,8 @@ struct entry_form history_block_narrowest(const struct history_block *open, size
 	if (open->form.width > WORD_BYTES)
 		return open->form;
 #pragma GCC unroll 4
-	for (size_t i = 0; i < words; i++)
-		varying |= open->words[i] ^ open->words[0];
+	for (const uint64_t *word = open->words; word < open->words + words; word++)
+		varying |= *word ^ open->words[0];
 	varying = GUINT64_FROM_LE(varying);
 
 	const unsigned value_bits = bits_in(varying & VALUE_MASK);
@@ -63,9 +63,10 @@ void history_block_pack(struct history_block *sealed, struct entry_form form,
 		memcpy(entry, open->words, words * WORD_BYTES);
 		return;
 	}
-#pragma GCC unroll 8
-	for (size_t i = 0; i < words; i++, entry += form.width) {
-		const uint64_t wide = GUINT64_FROM_LE(open->words[i]);
+#pragma GCC unroll 4
+	for (const uint64_t *word = open->words; word < open->words + words;
+	     word++, entry += form.width) {
+		const uint64_t wide = GUINT64_FROM_LE(*word);
 		const uint64_t narrow = GUINT64_TO_LE(
 			wide >> HISTORY_VALUE_BITS << form.value_bits | (wide & value_mask));
 
