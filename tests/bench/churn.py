@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import harness
-from inputs import INDEX_HEADER, INDEX_ROW, VCPU, VMM
+from harness import INDEX_HEADER, INDEX_ROW
+from inputs import VCPU, VMM
 
 # Metrics keep what has gone for five minutes. This many guests fill those tables early in the soak.
 PACKET_NS, FORKS_PER_PACKET, GUESTS_PER_PACKET, GUEST_LIFE_PACKETS = 80_000_000, 2000, 32, 25

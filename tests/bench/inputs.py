@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import harness
+from harness import INDEX_HEADER, INDEX_ROW
 from made_up import IDLE, MS, S, MadeUp
 
-INDEX_HEADER, INDEX_ROW = 16, struct.Struct('>9Q')
 INSTANCE_AT, CPU_AT = 24, 80    # in a packet's header
 VMM, VCPU = b'firecracker', b'fc_vcpu 0'
 
@@ -66,7 +66,7 @@ def idle(cpus: int) -> Path:
     (out / 'index').mkdir(parents=True)
     shutil.copy(source / 'metadata', out)
     index = (source / 'index/ch_1.idx').read_bytes()
-    row = INDEX_ROW.unpack_from(index, INDEX_HEADER)
+    row = harness.index_rows(source / 'ch_1')[0]
     packet = bytearray((source / 'ch_1').read_bytes()[:row[1] // 8])
     for cpu in range(cpus):
         struct.pack_into('<Q', packet, INSTANCE_AT, cpu)

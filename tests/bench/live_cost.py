@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import harness
 import inputs
 from alerts import seconds
-from inputs import INDEX_HEADER, INDEX_ROW
 from processes import cpu_seconds, memory_mib
 from tables import Row, duration
 
@@ -49,8 +48,8 @@ def watching(_: Namespace) -> Iterator[Row]:
 def stall_delay(reader: str) -> float:
     """feed.py starts its clock, at the first packet's time, when it prints `viewer`."""
     trace = harness.recording('starved') / 'trace'
-    origin = inputs.clock_offset(trace) + min(INDEX_ROW.unpack_from(index.read_bytes(), INDEX_HEADER)[3]
-                                              for index in trace.glob('kernel/index/*')) / 1e9
+    origin = inputs.clock_offset(trace) + min(harness.index_rows(stream)[0][3]
+                                              for stream in trace.glob('kernel/ch_*')) / 1e9
     with harness.tidy():
         feeder = harness.Relay().feed(trace, '--pace=real')
         watcher = harness.watch(feeder.url, '--reader', reader)

@@ -43,6 +43,7 @@ SHARED = ROOT.parent / 'shared'
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason='there is no ../shared')
 
 TIMEOUT = 60    # seconds; only a failing test waits this long
+INDEX_HEADER, INDEX_ROW = 16, struct.Struct('>9Q')    # of a stream's index file
 SANITIZER_REPORT = re.compile(r'(ERROR|SUMMARY): \w+Sanitizer|: runtime error: ')
 
 cleanups = []   # functions that tidy() calls, newest first
@@ -106,7 +107,7 @@ def version_of(program):
 
 def index_rows(stream):
     """(offset, size in bits, content bits, begin, end, ...) of each packet of a stream's file."""
-    return list(struct.iter_unpack('>9Q', (stream.parent / 'index' / f'{stream.name}.idx').read_bytes()[16:]))
+    return list(INDEX_ROW.iter_unpack((stream.parent / 'index' / f'{stream.name}.idx').read_bytes()[INDEX_HEADER:]))
 
 
 def recording(name):
