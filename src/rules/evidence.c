@@ -97,10 +97,8 @@ void name_blame(GStringChunk *texts, const struct view *view, const struct blame
 	for (size_t i = 0; i < named->count; i++) {
 		culprit = blame_next(blame, culprit);
 		named->culprits[i] = name_culprit(texts, view, culprit);
-		if (!named->holder.amount && culprit->kind == named->cause)
-			named->holder = named->culprits[i];
 	}
-	while (!named->holder.amount && (culprit = blame_next(blame, culprit)))
+	for (culprit = NULL; !named->holder.amount && (culprit = blame_next(blame, culprit));)
 		if (culprit->kind == named->cause)
 			named->holder = name_culprit(texts, view, culprit);
 }

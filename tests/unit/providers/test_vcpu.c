@@ -144,6 +144,7 @@ static void a_guest_is_blamed_after_it_has_gone(void **state)
 
 	const struct culprit *first = blame_next(&blame, NULL), *second = blame_next(&blame, first);
 
+	assert_int_equal(blame.count, 2);
 	assert_null(blame_next(&blame, second));
 	assert_int_equal(first->kind, CULPRIT_OTHER_VM);
 	assert_int_equal(first->vcpu, 3);
