@@ -2,7 +2,7 @@
 import collections
 import struct
 
-from harness import recording, scratch_directory
+from harness import INDEX_HEADER, INDEX_ROW, recording, scratch_directory
 
 MS, S = 10**6, 10**9
 STATEDUMP, EXIT, FORK, WAKEUP_NEW, WAKEUP, WAKING, SWITCH = 3, 7, 9, 11, 12, 13, 14   # the events' ids in that metadata
@@ -70,11 +70,11 @@ class MadeUp:
             (model / 'metadata').read_bytes().replace(b'"hv1"', f'"{host}"'.encode()))
         identity = (model / 'ch_0').read_bytes()[:20]
         for cpu in self.running:
-            data, index = bytearray(), (model / 'index' / 'ch_0.idx').read_bytes()[:16]
+            data, index = bytearray(), (model / 'index' / 'ch_0.idx').read_bytes()[:INDEX_HEADER]
             for number in range(length // PACKET):
                 events = b''.join(raw for _, raw in sorted(self.packets[cpu, number], key=lambda each: each[0]))
                 bits, begin = 8 * (HEAD.size + len(events)), ORIGIN + number * PACKET
-                index += struct.pack('>9Q', len(data), bits, bits, begin, begin + PACKET, 0, 0, cpu, number)
+                index += INDEX_ROW.pack(len(data), bits, bits, begin, begin + PACKET, 0, 0, cpu, number)
                 data += HEAD.pack(identity, 0, cpu, begin, begin + PACKET, bits, bits, number, 0, cpu) + events
             (root / 'kernel' / f'ch_{cpu}').write_bytes(data)
             (root / 'kernel' / 'index' / f'ch_{cpu}.idx').write_bytes(index)

@@ -11,7 +11,7 @@ import pytest
 
 from alerts import assert_paired, fired, summary_of
 from faulty_relay import FaultyRelay, Stream
-from harness import analyze, recording, watch
+from harness import INDEX_HEADER, analyze, recording, watch
 
 SEEDS = range(int(os.environ.get('FAULT_SEEDS', 24)))
 HONEST = {'trace_loss', 'source_down', 'source_lagging'}
@@ -85,8 +85,8 @@ def remove_packets(path, since, until):
     """Those of a stream that end within that range of cycles."""
     stream, index_path = Stream(path), path.parent / 'index' / f'{path.name}.idx'
     entries, data = index_path.read_bytes(), b''
-    index, step = entries[:16], (len(entries) - 16) // len(stream.packets)
-    for at, packet in zip(range(16, len(entries), step), stream.packets):
+    index, step = entries[:INDEX_HEADER], (len(entries) - INDEX_HEADER) // len(stream.packets)
+    for at, packet in zip(range(INDEX_HEADER, len(entries), step), stream.packets):
         if not since < packet.end < until:
             index += len(data).to_bytes(8, 'big') + entries[at + 8:at + step]
             data += stream.data[packet.offset:packet.offset + packet.size // 8]
